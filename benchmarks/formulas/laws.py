@@ -38,7 +38,7 @@ def attempt(law, run) -> dict:
     else:
         problem = Problem(inputs, target, dimensions=law.dimensions if run.units else None)
         tactics = TACTICS._replace(**ABLATIONS.get(run.without, {}))
-        with mock.patch("paratope.search.archipelago.TACTICS", tactics):
+        with mock.patch("paratope.search.islands.archipelago.TACTICS", tactics):
             outcome = search(problem, Settings(max_time=run.seconds), seed=solver_seed)
         formula = Formula(outcome.front[outcome.chosen].expression, tuple(law.names))
         took, found = outcome.seconds, formula.sympy()

@@ -8,13 +8,13 @@ from paratope.formula.expression import Call, columns, evaluate, nodes, size
 from paratope.formula.parse import parse
 from paratope.formula.printing import to_text
 from paratope.search.evidence import Evidence
-from paratope.search.innate import linear_formulas
 from paratope.search.rules import columns_of
 from paratope.search.run import search
 from paratope.search.settings import DEFAULT_OPERATORS, Settings
-from paratope.search.snapping import Estimate, rounded, snap
-from paratope.search.spikes import has_unseen_spike
 from paratope.search.task import Problem
+from paratope.search.verdict.innate import linear_formulas
+from paratope.search.verdict.snapping import Estimate, rounded, snap
+from paratope.search.verdict.spikes import has_unseen_spike
 
 NAMES = ["m", "v", "c"]
 INPUTS = np.random.default_rng(0).uniform([1, 1, 3], [5, 2, 10], (300, 3))

@@ -11,16 +11,16 @@ from paratope.formula.expression import constants, evaluate, with_constants
 from paratope.formula.machine import blocks_of
 from paratope.formula.parse import parse
 from paratope.kernel import Record, bare_kernel, records
-from paratope.search import lookup
-from paratope.search.canonical import POOL, canonicalise
+from paratope.search.breeding import lookup
+from paratope.search.breeding.enumeration import fill
+from paratope.search.breeding.library import PLAIN, Storeroom
 from paratope.search.chance import stream_from
-from paratope.search.enumeration import fill
-from paratope.search.fitting import FITTER, fit
-from paratope.search.library import PLAIN, Storeroom
-from paratope.search.poles import INTERVALS, may_be_undefined
 from paratope.search.rules import columns_of, rules_of
+from paratope.search.selection.canonical import POOL, canonicalise
+from paratope.search.selection.fitting import FITTER, fit
+from paratope.search.selection.poles import INTERVALS, may_be_undefined
+from paratope.search.selection.sweep import GRAM, TO_HALF, TO_ZERO, simplify, sweep
 from paratope.search.settings import Settings
-from paratope.search.sweep import GRAM, TO_HALF, TO_ZERO, simplify, sweep
 from paratope.search.task import Problem
 
 NAMES = ["x", "y", "z"]
@@ -133,7 +133,7 @@ def scanned(make_target):
         Storeroom(3000).empty_library(1500, 2),
         blocks_of(inputs, np.ones(128), np.ones(128)),
     )
-    fill(library, few, rules_of(problem, Settings(), 0.0)[0], columns_of(problem), 0)
+    fill(library, few, rules_of(problem, Settings())[0], columns_of(problem), 0)
     fragments = library.fragments[library.labels[PLAIN, : library.counts[PLAIN]]["fragment"]]
     trees = records(len(fragments), ANTIBODY)
     trees["length"], width = fragments["length"], fragments["head"].shape[1]

@@ -214,6 +214,22 @@ def function(out: np.ndarray, gene: int, a: np.ndarray) -> None:
 
 
 @bare_kernel
+def function_at(x: float, gene: int, power: float) -> float:
+    """The same for one number. `power` is that of RAISE."""
+    if gene in (RAISE, EXP):
+        return x**power if gene == RAISE else math.exp(x)
+    if gene in (ABS, NEGATE):
+        return abs(x) if gene == ABS else -x
+    if gene in (LOG, TANH):
+        return math.log(x) if gene == LOG else math.tanh(x)
+    if gene in (SIN, COS):
+        return math.sin(x) if gene == SIN else math.cos(x)
+    if gene == ARCTAN:
+        return math.atan(x)
+    return math.asin(x) if gene == ARCSIN else math.acos(x)
+
+
+@bare_kernel
 def differentiate(machine: Record, antibody: Record, block: np.ndarray, everywhere: bool) -> None:
     """After `run` on a tree, the slope of the weighted result by each tunable slot, or by all.
 

@@ -14,7 +14,7 @@ from paratope.search.task import Problem
 
 _EXACT = 1e-11  # A fit is exact within this share of the target's spread,
 _ROUNDING = 4e-15  # or within this share of its size.
-FLOOR = _EXACT**2
+FLOOR = _EXACT**2  # An error this small is rounding.
 _TAME = 30.0  # median deviations
 
 

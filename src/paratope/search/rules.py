@@ -7,10 +7,12 @@ import numpy as np
 from paratope.formula import antibody as genes
 from paratope.formula.antibody import ARITY, GENES, INSTRUCTIONS, MAX_GENES
 from paratope.kernel import Record, bare_kernel, layout, records
-from paratope.search.fitting import MAX_CONSTANTS
+from paratope.search.evidence import FLOOR
 from paratope.search.settings import Settings
 from paratope.search.task import Problem
 from paratope.search.variation import ALPHABET, alphabet_of
+
+MAX_CONSTANTS = 36
 
 COST = np.ones(INSTRUCTIONS, np.int64)
 COST[[genes.CONSTANT, genes.TERM]] = 2
@@ -36,7 +38,6 @@ RULES = layout(
     max_nesting=int,
     max_constants=int,
     dimension=float,  # of the target
-    floor=float,  # an error this small is rounding: the fit is exact
     pressure=float,  # the least gain in log error that pays for one unit of cost
 )
 # What is known of each node. A `free` one holds a constant that could take any units.
@@ -55,7 +56,7 @@ def columns_of(problem: Problem) -> np.ndarray:
     return columns
 
 
-def rules_of(problem: Problem, settings: Settings, floor: float) -> np.ndarray:
+def rules_of(problem: Problem, settings: Settings) -> np.ndarray:
     """An array of one record."""
     array = records(1, RULES)
     rules = array[0]
@@ -70,25 +71,21 @@ def rules_of(problem: Problem, settings: Settings, floor: float) -> np.ndarray:
     rules["max_size"], rules["max_nesting"] = settings.max_size, settings.max_nesting
     rules["has_units"] = _dimensions(problem).any()
     rules["dimension"] = _dimensions(problem)[-1]
-    rules["floor"] = floor
     return array
 
 
 def adapt(rules: Record, rows: int, columns: int, max_cost: int) -> Record:
     """Set what depends on how much of the table an island sees."""
     rules["max_constants"] = most_constants(rows)
-    rules["pressure"], rules["alphabet"]["columns"] = least_pressure(rows), columns
+    # A unit of cost takes about 1.5 nats to describe, and the residuals rows/2 × log error.
+    rules["pressure"] = 3.0 / rows
+    rules["alphabet"]["columns"] = columns
     rules["rows"], rules["max_cost"] = rows, max_cost
     return rules
 
 
 def most_constants(rows: int) -> int:
     return min(MAX_CONSTANTS, max(1, round(0.6 * rows)))
-
-
-def least_pressure(rows: int) -> float:
-    """A unit of cost takes about 1.5 nats to describe, and the residuals rows/2 × log error."""
-    return 3.0 / rows
 
 
 def _dimensions(problem: Problem) -> np.ndarray:
@@ -162,7 +159,7 @@ def small_enough(antibody: Record, rules: Record) -> bool:
         gene = antibody.head[position]
         unit_weight = gene == genes.TERM and abs(abs(antibody.tail[position]) - 1.0) < 0.01
         nodes += 1 if unit_weight else _NODES[gene]
-    if antibody.cost > rules.max_cost and antibody.error > rules.floor:
+    if antibody.cost > rules.max_cost and antibody.error > FLOOR:
         return False
     return nodes <= rules.max_size + 4 and constant_count(antibody) <= rules.max_constants
 

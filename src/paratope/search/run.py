@@ -5,22 +5,23 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from paratope.compilation import on_compiling
-from paratope.search.appraisal import Appraiser
-from paratope.search.archipelago import ISLANDS, Archipelago
 from paratope.search.checks import check_guesses, check_magnitudes
-from paratope.search.evidence import FLOOR, Evidence
-from paratope.search.finishing import Finisher
-from paratope.search.innate import linear_formulas
-from paratope.search.jury import Jury
+from paratope.search.evidence import Evidence
+from paratope.search.islands.archipelago import ISLANDS, Archipelago
 from paratope.search.published import PublishedSearch
 from paratope.search.rules import columns_of, most_constants, rules_of
-from paratope.search.settings import Settings
+from paratope.search.settings import Preset, Settings
 from paratope.search.task import Memory, Outcome, Problem, Progress, Reason
+from paratope.search.verdict.appraisal import Appraiser
+from paratope.search.verdict.finishing import Finisher
+from paratope.search.verdict.innate import linear_formulas
+from paratope.search.verdict.jury import Jury
 
 _WORK = 3.4e9  # the budget at an effort of 1: about 10 s of one core
 _LINES_TO_BREED = 20
@@ -50,6 +51,7 @@ def search(
             stack.enter_context(on_compiling(lambda: report(Progress(None, 0.0, 0, memory))))
         compile_kernels(settings.preset)
         if executor is not None:
+            # Dask would run equal tasks only once, so each has a number of its own.
             for future in [executor.submit(compile_kernels, "default", n) for n in range(ISLANDS)]:
                 future.result()
         elif n_jobs > 1:
@@ -58,10 +60,11 @@ def search(
         return _Search(problem, settings, seed, executor, memory).run(report)
 
 
-def compile_kernels(preset: str = "default", seed: int = 0) -> None:
+@cache
+def compile_kernels(preset: Preset = "default", seed: int = 0) -> None:
     """A moment's search of a trivial table, so that no clock runs while the kernels compile."""
-    problem = Problem(np.ones((2, 1)), np.arange(2.0))
-    settings = Settings(effort=1e-9, preset="paper" if preset == "paper" else "default")
+    problem = Problem(np.arange(8.0)[:, None], np.arange(8.0))
+    settings = Settings(effort=1e-9, preset=preset)
     if _Search(problem, settings, seed, None, Memory()).run(None).stopped_by == "interrupt":
         raise KeyboardInterrupt  # There is no best so far to keep.
 
@@ -74,7 +77,7 @@ class _Search:
         self._time_limit, self._rounds = settings.max_time, memory.rounds
         evidence = Evidence.of(problem, settings.loss, seed)
         sample, box = evidence.first(_ROWS_TO_BREED), columns_of(problem)
-        rules, standing = rules_of(problem, settings, FLOOR), list(problem.guesses)
+        rules, standing = rules_of(problem, settings), list(problem.guesses)
         # A few rows support only small formulas, and those are soon all tried.
         self._budget = settings.effort * _WORK * min(1.0, max(sample.rows, 8) / 64)
         self._engine: Archipelago | PublishedSearch

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from paratope.formula.expression import Constant, Expression
-from paratope.search.finishing import Finisher
-from paratope.search.front import choose, front_through
 from paratope.search.task import Candidate
+from paratope.search.verdict.finishing import Finisher
+from paratope.search.verdict.front import choose, front_through
 
 _ROWS_TO_CHOOSE = 16384  # Only the chosen formula is fitted to the rows beyond these.
 

@@ -12,13 +12,13 @@ import numpy as np
 from paratope.formula.expression import evaluate
 from paratope.formula.machine import BLOCK
 from paratope.kernel import aligned, records
-from paratope.search.affinity import Sample
-from paratope.search.climate import LIBRARY_ROOM, Climate
-from paratope.search.enumeration import fill
+from paratope.search.breeding.enumeration import fill
+from paratope.search.breeding.library import MAX_FEW, Libraries, Storeroom
 from paratope.search.evidence import Evidence
-from paratope.search.island import BENCH, evolve
-from paratope.search.library import MAX_FEW, Libraries, Storeroom
+from paratope.search.islands.climate import LIBRARY_ROOM, Climate
+from paratope.search.islands.island import BENCH, evolve
 from paratope.search.rules import adapt
+from paratope.search.selection.affinity import Sample
 from paratope.search.tactics import Tactics
 
 _DONATIONS = 256

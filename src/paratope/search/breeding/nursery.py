@@ -3,12 +3,13 @@
 import numpy as np
 
 from paratope.kernel import Record, bare_kernel, layout
-from paratope.search import editing, elite, mutations
-from paratope.search.affinity import Sample
-from paratope.search.library import MARROW, Libraries, clear, stock, stocked
-from paratope.search.links import GROWTH, INVERSE, LINKS, POWER, PRODUCT, SUM
+from paratope.search.breeding import editing, mutations
+from paratope.search.breeding.library import MARROW, Libraries, clear, stock, stocked
+from paratope.search.breeding.links import GROWTH, INVERSE, LINKS, POWER, PRODUCT, SUM
+from paratope.search.breeding.study import STUDY, examine
 from paratope.search.rules import inspect
-from paratope.search.study import STUDY, examine
+from paratope.search.selection import elite
+from paratope.search.selection.affinity import Sample
 
 # The first operators are receptor editing through each of its links.
 CHANGE, ENCLOSE, GRAFT, CROSS, PRUNE, REGROUP, LOOSEN, FREE_POWERS, JOLT = range(LINKS, LINKS + 9)

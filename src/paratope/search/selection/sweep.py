@@ -36,7 +36,7 @@ def _eliminate(gram: np.ndarray, size: int, pivot: int, keep: float) -> None:
             row[pivot] = share * keep
     for column in range(size):
         own[column] *= inverse * keep
-    own[pivot] = -inverse * keep
+    own[pivot] = -inverse * abs(keep)
 
 
 @bare_kernel
@@ -47,6 +47,12 @@ def sweep(gram: np.ndarray, size: int, pivot: int, least: float) -> None:
     else:
         for index in range(size):
             gram[pivot, index] = gram[index, pivot] = 0.0
+
+
+@bare_kernel
+def toggle(gram: np.ndarray, pivot: int) -> None:
+    """Bring a column into the fit or, if it is in, take it out again."""
+    _eliminate(gram, len(gram), pivot, 1.0 if gram[pivot, pivot] > 0.0 else -1.0)
 
 
 @bare_kernel

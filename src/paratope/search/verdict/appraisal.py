@@ -8,12 +8,17 @@ import numpy as np
 from paratope.formula.antibody import MAX_GENES, encode
 from paratope.formula.expression import Expression, constants, with_constants
 from paratope.kernel import Record, bare_kernel, layout, records
-from paratope.search.fitting import FITTER, MAX_CONSTANTS, fit, leave_covariance
-from paratope.search.poles import INTERVALS, may_be_undefined
-from paratope.search.rules import INSPECTION, inspect
+from paratope.search.rules import INSPECTION, MAX_CONSTANTS, differ, inspect
+from paratope.search.selection.fitting import FITTER, fit, leave_covariance
+from paratope.search.selection.poles import INTERVALS, may_be_undefined
 
 _DESK = layout(
-    fitter=FITTER, inspection=INSPECTION, intervals=INTERVALS, sound=bool, undefined=bool
+    fitter=FITTER,
+    inspection=INSPECTION,
+    intervals=INTERVALS,
+    sound=bool,
+    undefined=bool,
+    dimensional=int,
 )
 
 
@@ -40,16 +45,15 @@ class Appraiser:
         error = _appraise(desk, tree, blocks, passes, self.rules, self.box)
         if not math.isfinite(error):
             return None
-        fitter, own, root = desk["fitter"], slice(1, count + 1), desk["inspection"]["stack"][0]
-        off = abs(root["dimension"] - self.rules["dimension"]) > 1e-7
+        fitter, own = desk["fitter"], slice(1, count + 1)
         return Appraisal(
             with_constants(expression, fitter["values"][own]),
             error,
             inverse=-fitter["gram"][own, own],
             curvature=np.diag(fitter["best"])[own].copy(),
             undefined=bool(desk["undefined"]),
-            sound=bool(desk["sound"] and (root["free"] or not off)),
-            dimensional=int(desk["inspection"]["clashes"] + off),
+            sound=bool(desk["sound"]),
+            dimensional=int(desk["dimensional"]),
         )
 
 
@@ -60,5 +64,9 @@ def _appraise(
     error = fit(desk.fitter, tree, blocks, passes, math.inf, 1e-7)
     leave_covariance(desk.fitter)
     desk.undefined = may_be_undefined(tree, box, desk.intervals)
-    desk.sound = inspect(tree, rules, box, desk.inspection)
+    sound_within = inspect(tree, rules, box, desk.inspection)
+    root = desk.inspection.stack[0]
+    clash = differ(root.dimension, rules.dimension)
+    desk.sound = sound_within and (root.free or not clash)
+    desk.dimensional = desk.inspection.clashes + clash
     return error

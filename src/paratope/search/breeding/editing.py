@@ -13,14 +13,14 @@ from paratope.formula import antibody as genes
 from paratope.formula.antibody import append, apply, extend, subtree_start
 from paratope.formula.machine import BLOCK, dot, function
 from paratope.kernel import Record, bare_kernel, layout
-from paratope.search import links
-from paratope.search.affinity import Sample
+from paratope.search.breeding import links
+from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, SHELF_WIDTH, Libraries
+from paratope.search.breeding.links import FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
+from paratope.search.breeding.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
+from paratope.search.breeding.study import BROOD_SIZE, ROWS, begin_child, choose_site, end_child
 from paratope.search.chance import below, chance, log_uniform
-from paratope.search.library import FRAGMENT, LOGARITHM, PLAIN, SHELF_WIDTH, Libraries
-from paratope.search.links import FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
-from paratope.search.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
-from paratope.search.study import BROOD_SIZE, ROWS, begin_child, choose_site, end_child
-from paratope.search.sweep import (
+from paratope.search.selection.affinity import Sample
+from paratope.search.selection.sweep import (
     FREE,
     GRAM,
     MAX_COLUMNS,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.search.turn import Habitat, Turn, take_turn
+from paratope.search.islands.turn import Habitat, Turn, take_turn
 
 
 class Crew:

@@ -8,7 +8,7 @@ import numpy as np
 from paratope.formula.derivatives import jacobian
 from paratope.formula.expression import Call, Constant, Expression, Variable, nodes
 from paratope.search.evidence import Evidence
-from paratope.search.snapping import FITTED_NATS, exact_nats
+from paratope.search.verdict.snapping import FITTED_NATS, exact_nats
 
 _OPERATOR_NATS = {"*": 1.0, "/": 1.3, "+": 1.5, "-": 1.5, "**": 1.0, "negative": 0.5, "sqrt": 2.5}
 _FUNCTION_NATS = 3.5

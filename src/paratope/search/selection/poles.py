@@ -6,6 +6,7 @@ import numpy as np
 
 from paratope.formula import antibody as genes
 from paratope.formula.antibody import ARITY, MAX_GENES
+from paratope.formula.machine import function_at
 from paratope.kernel import Record, bare_kernel
 
 INTERVALS = (float, (MAX_GENES, 2))
@@ -65,22 +66,9 @@ def _unary(gene: int, power: float, low: float, high: float) -> tuple[float, flo
         )
     if gene == genes.RAISE and power < 0.0 and spans_zero:
         return -math.inf, math.inf
-    a, b = monotone(gene, power, low), monotone(gene, power, high)
+    # The other functions are monotone on each side of 0.
+    a, b = function_at(low, gene, power), function_at(high, gene, power)
     if math.isnan(a + b):
         return -math.inf, math.inf
     folds = gene == genes.ABS or (gene == genes.RAISE and power % 2.0 == 0.0)
     return 0.0 if folds and spans_zero else min(a, b), max(a, b)
-
-
-@bare_kernel
-def monotone(gene: int, power: float, x: float) -> float:
-    """A function that is monotone on each side of 0."""
-    if gene in (genes.RAISE, genes.EXP):
-        return x**power if gene == genes.RAISE else math.exp(x)
-    if gene in (genes.ABS, genes.NEGATE):
-        return abs(x) if gene == genes.ABS else -x
-    if gene in (genes.LOG, genes.TANH):
-        return math.log(x) if gene == genes.LOG else math.tanh(x)
-    if gene == genes.ARCTAN:
-        return math.atan(x)
-    return math.asin(x) if gene == genes.ARCSIN else math.acos(x)

@@ -13,11 +13,12 @@ from paratope.automaton import choose, reward
 from paratope.formula import antibody as genes
 from paratope.formula.antibody import ANTIBODY, append, copy, extend, unfold
 from paratope.kernel import Record, bare_kernel, layout, records
-from paratope.search import elite, pairing
-from paratope.search.affinity import ASSAY, SELF_SET, Sample, confirm, screen
-from paratope.search.breeding import FOUNDING, FREE_POWERS, NURSERY, OPERATORS, breed
+from paratope.search.breeding import pairing
+from paratope.search.breeding.library import Libraries, pick, stocked
+from paratope.search.breeding.nursery import FOUNDING, FREE_POWERS, NURSERY, OPERATORS, breed
 from paratope.search.chance import below, chance, log_uniform, stream_from, uniform
-from paratope.search.library import Libraries, pick, stocked
+from paratope.search.selection import elite
+from paratope.search.selection.affinity import ASSAY, SELF_SET, Sample, confirm, screen
 
 _COMMON_SIZE = 8
 _LEAST_ODDS = 0.3 / OPERATORS

@@ -6,8 +6,8 @@ import numpy as np
 
 from paratope.formula import antibody as genes
 from paratope.kernel import Record, records
+from paratope.search.breeding.library import MARROW, RECIPE, Library, follow
 from paratope.search.chance import stream_from
-from paratope.search.library import MARROW, RECIPE, Library, follow
 
 # How many levels each step climbs. Products are the commonest thing in a law, so they come early.
 _BINARY = {genes.MUL: 1, genes.DIV: 1, genes.ADD: 2, genes.SUB: 2}

@@ -26,9 +26,9 @@ from paratope.formula.antibody import (
     VARIABLE,
     append,
 )
+from paratope.formula.machine import function_at
 from paratope.kernel import Record, bare_kernel, layout
 from paratope.search.chance import mix
-from paratope.search.poles import monotone
 
 _CAPACITY = 16 * MAX_GENES
 _NONE = 0  # the node that stands for a missing operand
@@ -173,8 +173,7 @@ def _function(pool: Record, gene: int, operand: int) -> int:
     if gene in (genes.EXP, genes.SIN, genes.COS):
         offset = _gather_sum(pool, operand)
         if not pool.member_count:
-            phase = offset + (math.pi / 2 if gene == genes.COS else 0.0)
-            return _number(pool, math.exp(offset) if gene == genes.EXP else math.sin(phase))
+            return _number(pool, function_at(offset, gene, 0.0))
         core, scale = _unscaled(pool, _sum(pool, 0.0))
         if gene != genes.EXP:
             return _wave(pool, core, scale, offset + (math.pi / 2 if gene == genes.COS else 0.0))
@@ -183,7 +182,7 @@ def _function(pool: Record, gene: int, operand: int) -> int:
         growth = _node(pool, gene, 0.0, _scaled(pool, core, scale), _NONE)
         return _scaled(pool, growth, math.exp(offset))
     if pool.nodes[operand].gene == CONSTANT:
-        return _number(pool, monotone(gene, 0.0, pool.nodes[operand].value))
+        return _number(pool, function_at(pool.nodes[operand].value, gene, 0.0))
     core, scale = _unscaled(pool, operand)
     sign = math.copysign(1.0, scale)
     if gene == genes.LOG and not pool.has_units:

@@ -14,8 +14,8 @@ from paratope.formula.machine import (
     run,
 )
 from paratope.kernel import Record, bare_kernel, layout
+from paratope.search.breeding.library import MAX_FEW
 from paratope.search.chance import below, chance
-from paratope.search.library import MAX_FEW
 from paratope.search.rules import INSPECTION
 
 ROWS = MAX_FEW + 16  # A stride that is a power of two would crowd a few cache sets.

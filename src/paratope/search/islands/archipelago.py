@@ -10,14 +10,14 @@ import numpy as np
 from paratope.formula.antibody import ANTIBODY, MAX_GENES, decode, encode
 from paratope.formula.expression import Constant, Expression, with_inputs
 from paratope.kernel import records
-from paratope.search.climate import Climate, Climates
-from paratope.search.crew import Crew
-from paratope.search.elite import MAX_COST, STYLES
 from paratope.search.evidence import FLOOR, Evidence
-from paratope.search.island import new_island
+from paratope.search.islands.climate import Climate, Climates
+from paratope.search.islands.crew import Crew
+from paratope.search.islands.island import new_island
+from paratope.search.islands.turn import Habitat, Turn
 from paratope.search.losses import ROBUST
+from paratope.search.selection.elite import MAX_COST, STYLES
 from paratope.search.tactics import TACTICS
-from paratope.search.turn import Habitat, Turn
 
 _HOMES = (1, 4)  # how many blocks screen a child on each
 ISLANDS = len(_HOMES) + TACTICS.explorers

@@ -13,9 +13,9 @@ import numpy as np
 from paratope.formula.antibody import decode
 from paratope.formula.expression import Expression, Variable, columns, evaluate
 from paratope.formula.machine import BLOCK
-from paratope.search.donors import dimension_of, donate
 from paratope.search.evidence import Evidence
-from paratope.search.patches import smooth_patch
+from paratope.search.islands.donors import dimension_of, donate
+from paratope.search.islands.patches import smooth_patch
 from paratope.search.rules import COLUMN
 from paratope.search.tactics import Tactics
 

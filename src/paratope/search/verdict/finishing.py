@@ -17,16 +17,16 @@ from paratope.formula.expression import (
     with_constants,
 )
 from paratope.formula.tidying import tidy
-from paratope.search.appraisal import Appraisal, Appraiser
-from paratope.search.description import formula_nats, held_out_nats
 from paratope.search.evidence import FLOOR, Evidence
 from paratope.search.losses import ROBUST
-from paratope.search.poles import HANDICAP
 from paratope.search.rules import most_constants
+from paratope.search.selection.poles import HANDICAP
 from paratope.search.settings import Loss, Settings
-from paratope.search.snapping import Estimate, rounded, snap
-from paratope.search.spikes import has_unseen_spike
 from paratope.search.task import Candidate
+from paratope.search.verdict.appraisal import Appraisal, Appraiser
+from paratope.search.verdict.description import formula_nats, held_out_nats
+from paratope.search.verdict.snapping import Estimate, rounded, snap
+from paratope.search.verdict.spikes import has_unseen_spike
 
 _DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
 _PROPORTIONAL_NATS = 2.0  # for saying that the noise is proportional

@@ -6,13 +6,13 @@ import numpy as np
 
 from paratope.formula.machine import BLOCK, dot
 from paratope.kernel import Record, bare_kernel, layout
-from paratope.search import pairing
+from paratope.search.breeding import pairing
+from paratope.search.breeding.library import SHELF_WIDTH, Library
+from paratope.search.breeding.pairing import PAIRING, WITNESSES
+from paratope.search.breeding.study import ROWS
 from paratope.search.chance import uniform
-from paratope.search.library import SHELF_WIDTH, Library
-from paratope.search.pairing import PAIRING, WITNESSES
 from paratope.search.rules import differ
-from paratope.search.study import ROWS
-from paratope.search.sweep import GRAM, MAX_COLUMNS
+from paratope.search.selection.sweep import GRAM, MAX_COLUMNS
 
 HITS = 3
 _MAX_COST = 64

@@ -8,12 +8,20 @@ import numpy as np
 from paratope.formula import antibody as genes
 from paratope.formula.antibody import ANTIBODY, append, copy, unfold
 from paratope.kernel import Record, bare_kernel, layout
-from paratope.search import elite
-from paratope.search.canonical import POOL, canonicalise
 from paratope.search.chance import chance
-from paratope.search.fitting import FITTER, MAX_CONSTANTS, fit, trim
-from paratope.search.poles import HANDICAP, INTERVALS, may_be_undefined
-from paratope.search.rules import INSPECTION, constant_count, inspect, lacks, small_enough
+from paratope.search.evidence import FLOOR
+from paratope.search.rules import (
+    INSPECTION,
+    MAX_CONSTANTS,
+    constant_count,
+    inspect,
+    lacks,
+    small_enough,
+)
+from paratope.search.selection import elite
+from paratope.search.selection.canonical import POOL, canonicalise
+from paratope.search.selection.fitting import FITTER, fit, trim
+from paratope.search.selection.poles import HANDICAP, INTERVALS, may_be_undefined
 from paratope.search.tactics import Tactics
 
 SELF_SET = (np.uint16, 1 << 16)  # marks of the shapes tried lately
@@ -92,16 +100,16 @@ def _mature(
     for _ in range(4):
         assay.evaluations += 1
         variant.error = fit(assay.fitter, variant, blocks, 25, bar, 0.3 * rules.pressure)
-        variant.error = max(variant.error, rules.floor)
+        variant.error = max(variant.error, FLOOR)
         if variant.error < bar and may_be_undefined(variant, sample.columns, assay.intervals):
-            variant.error *= HANDICAP if variant.error > rules.floor else 1.0
+            variant.error *= HANDICAP if variant.error > FLOOR else 1.0
         gains = elite.score(variant.error, variant.cost, pressure) < elite.score(
             antibody.error, antibody.cost, pressure
         )
         if not (gains or (force and variant.error < math.inf)):
             return
         copy(antibody, variant)
-        if not (variant.error < bar and trim(assay.fitter, variant, pressure, rules.floor, force)):
+        if not (variant.error < bar and trim(assay.fitter, variant, pressure, FLOOR, force)):
             return
         unfold(assay.tree, variant)
         if not _express(assay, variant, assay.tree, sample):

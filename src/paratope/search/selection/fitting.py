@@ -19,7 +19,7 @@ from paratope.formula.machine import (
     run,
 )
 from paratope.kernel import Record, bare_kernel, layout
-from paratope.search.sweep import (
+from paratope.search.selection.sweep import (
     GRAM,
     MAX_COLUMNS,
     TO_HALF,
@@ -30,7 +30,6 @@ from paratope.search.sweep import (
     sweep,
 )
 
-MAX_CONSTANTS = 36
 _DEPENDENT = 1e-13  # a column with a smaller share left after projection says nothing new
 
 FITTER = layout(
@@ -168,7 +167,7 @@ def _step(fitter: Record, damping: float) -> float:
 @bare_kernel
 def trim(fitter: Record, antibody: Record, pressure: float, floor: float, force: bool) -> bool:
     """After `fit`, set the constants that matter too little to values that remove them."""
-    _step(fitter, 0.0)
+    leave_covariance(fitter)
     for index in range(1, fitter.size):
         # The step that is left may be a wild one, so judge the constants where they stand.
         fitter.gram[index, 0] = fitter.gram[0, index] = 0.0

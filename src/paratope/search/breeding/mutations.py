@@ -7,9 +7,9 @@ from paratope.formula.antibody import ARITY, append, apply, extend, subtree_star
 from paratope.formula.machine import BLOCK, load, read, run
 from paratope.kernel import Record, bare_kernel
 from paratope.search import variation
+from paratope.search.breeding.library import Library, pick, stocked, wrap
+from paratope.search.breeding.study import begin_child, choose_site, end_child, extent
 from paratope.search.chance import below, chance, log_uniform, sign, uniform
-from paratope.search.library import Library, pick, stocked, wrap
-from paratope.search.study import begin_child, choose_site, end_child, extent
 
 _POWERS = (2.0, 2.0, -1.0, -1.0, 0.5, 0.5, -0.5, -2.0, 3.0)
 

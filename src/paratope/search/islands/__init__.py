@@ -1,0 +1,1 @@
+"""Where the search happens: islands, the slant that each sees, and their turns of work."""
