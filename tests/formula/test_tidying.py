@@ -52,6 +52,11 @@ def test_only_the_given_operators_are_written():
     assert tidied("sqrt(m)/v", ("*", "**")) == "v**(-1)*m**0.5"
 
 
+@pytest.mark.parametrize("text", ["2.5/(m + 567.1)**470.3", "(m + 1e-200)**2.2"])
+def test_a_factor_that_would_underflow_stays_inside(text):
+    assert tidied(text) == text
+
+
 def test_tidying_keeps_the_value_wherever_there_was_one():
     rng = np.random.default_rng(0)
     inputs = np.c_[rng.uniform(0.3, 2, (40, 2)), rng.uniform(-2, 2, 40)]

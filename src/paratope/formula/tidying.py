@@ -143,7 +143,9 @@ class _Tidier:
                         inside = Group(
                             collect(t for part in base.terms for t in as_sum(over(part, divisor)))
                         )
-                        yield times(rest, raised(divisor, exponent), lone(inside, exponent))
+                        moved = times(rest, raised(divisor, exponent), lone(inside, exponent))
+                        if 0 < abs(moved.coefficient.value) < math.inf:
+                            yield moved
             elif isinstance(base, Function) and whole:
                 yield from _respellings(base, exponent, rest)
         for (a, exponent), (b, other) in combinations(term.factors, 2):

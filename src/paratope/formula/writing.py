@@ -141,20 +141,18 @@ def _gathered(factors: list[_Factor], power: Constant, operators: Collection[str
 
 
 def _kind(base: Expression) -> int:
-    return (
-        0
-        if isinstance(base, Variable)
-        else 1
-        if isinstance(base, Call) and len(base.operands) == 2
-        else 2
-    )
+    """Columns come first, then what is in parentheses, and then functions."""
+    if isinstance(base, Variable):
+        return 0
+    return 1 if isinstance(base, Call) and len(base.operands) == 2 else 2
 
 
 def _spelled(number: Constant, operators: Collection[str]) -> tuple[list[_Factor], bool]:
     """A positive number as factors, and whether it is their product's square root."""
     spelling = None if number.fitted or "/" not in operators else numbers.spell(number.value)
-    if number.fitted and "/" in operators and _digits(1 / number.value) + 5 < _digits(number.value):
-        return [(Constant(1 / number.value), MINUS_ONE)], False
+    inverse = numbers.power(number, MINUS_ONE)
+    if number.fitted and "/" in operators and _digits(inverse.value) + 5 < _digits(number.value):
+        return [(inverse, MINUS_ONE)], False
     if spelling is None or (
         spelling[1:] == (0, False) and spelling[0].numerator > 1 and _digits(number.value) < 4
     ):
