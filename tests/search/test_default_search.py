@@ -12,9 +12,10 @@ from paratope.search.rules import columns_of
 from paratope.search.run import search
 from paratope.search.settings import DEFAULT_OPERATORS, Settings
 from paratope.search.task import Problem
+from paratope.search.verdict.description import formula_nats
 from paratope.search.verdict.innate import linear_formulas
 from paratope.search.verdict.snapping import Estimate, rounded, snap
-from paratope.search.verdict.spikes import has_unseen_spike
+from paratope.search.verdict.spikes import spike_handicap
 
 NAMES = ["m", "v", "c"]
 INPUTS = np.random.default_rng(0).uniform([1, 1, 3], [5, 2, 10], (300, 3))
@@ -49,6 +50,14 @@ def test_noise_in_proportion_is_not_fitted():
     target = law("3.7*c**4") * np.random.default_rng(1).lognormal(0, 0.05, len(INPUTS))
     outcome = search(Problem(INPUTS, target), Settings(effort=0.1), seed=0)
     assert chosen_text(outcome).endswith("*c**4")
+
+
+def test_a_large_offset_makes_no_term_cheaper():
+    def price_of_a_term(precision):
+        line = formula_nats(parse("0.1*m + 7.0", NAMES), 3, np.array([2.0, precision]))
+        return line - formula_nats(parse("7.0", NAMES), 3, np.array([precision]))
+
+    assert price_of_a_term(1e9) == pytest.approx(price_of_a_term(10.0))
 
 
 def test_inverse_trigonometry_on_request():
@@ -142,7 +151,13 @@ def test_stepwise_regression_finds_the_best_subsets():
 
 @pytest.mark.parametrize(
     ("value", "deviation", "text"),
-    [(2.001, 0.002, "2*m"), (2.1, 0.3, "2.1*m"), (2.03, 0.002, "2.03*m"), (3.1416, 1e-4, "pi*m")],
+    [
+        (2.001, 0.002, "2*m"),
+        (2.1, 0.3, "2.1*m"),
+        (2.03, 0.002, "2.03*m"),
+        (3.1416, 1e-4, "pi*m"),
+        (3.13, 0.02, "3.13*m"),
+    ],
 )
 def test_a_constant_becomes_exact_only_on_good_evidence(value, deviation, text):
     estimate = Estimate(np.array([value]), np.array([[deviation**2]]))
@@ -157,6 +172,8 @@ def test_rounding_one_constant_moves_those_that_go_with_it():
 def test_a_pole_is_told_from_a_gap_that_closes():
     problem = Problem(INPUTS, law("m"))
     evidence, box = Evidence.of(problem, "squared", 0), columns_of(problem)
-    assert has_unseen_spike(parse("m + 1e-6/(c - 5.1)**2", NAMES), evidence, box)
-    assert has_unseen_spike(parse("m + 1e-30*exp(m*v*c)", NAMES), evidence, box)
-    assert not has_unseen_spike(parse("m + sin(c - 5.1)/(c - 5.1)", NAMES), evidence, box)
+    pole, runaway, buzz, gap = (
+        spike_handicap(parse(f"m + {text}", NAMES), evidence, box)
+        for text in ("1e-6/(c - 5.1)**2", "1e-30*exp(m*v*c)", "sin(c**5)", "sin(c - 5.1)/(c - 5.1)")
+    )
+    assert pole > runaway == buzz > gap == 1.0

@@ -26,11 +26,10 @@ from paratope.search.task import Candidate
 from paratope.search.verdict.appraisal import Appraisal, Appraiser
 from paratope.search.verdict.description import formula_nats, held_out_nats
 from paratope.search.verdict.snapping import Estimate, rounded, snap
-from paratope.search.verdict.spikes import has_unseen_spike
+from paratope.search.verdict.spikes import spike_handicap
 
 _DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
 _PROPORTIONAL_NATS = 2.0  # for saying that the noise is proportional
-_BANNED = 1e6  # as a factor on the error
 
 
 @dataclass(frozen=True)
@@ -106,8 +105,7 @@ class Finisher:
         expression, error = fitted.expression, fitted.error
         if error <= FLOOR:
             return self._misfit(error)
-        if has_unseen_spike(expression, self.evidence, self.appraiser.box):
-            error *= _BANNED
+        error *= spike_handicap(expression, self.evidence, self.appraiser.box)
         error *= HANDICAP if fitted.undefined else 1.0
         return self._misfit(error) + held_out_nats(expression, self.evidence)
 

@@ -6,36 +6,41 @@ from paratope.errors import InputError
 from paratope.formula.expression import size
 from paratope.search.task import Candidate
 
-_SIMPLE = 25.0  # nats; a shorter formula has too little front before it to show a slope
 _CORNER = 6.0  # At a corner, the last third of a formula saves this many times its length.
-_LENIENCE = 0.45
-_ROWS_FOR_LENIENCE = 100
+_LENIENCE = 0.42
+_CLEAR_GAIN = 2.0  # nats
 
 
-def choose(candidates: Iterable[Candidate | None], rows: int) -> Candidate:
+def choose(candidates: Iterable[Candidate | None]) -> Candidate:
     """The shortest description, if the front has a corner there, as it does at a law.
 
     Where error only slopes down with size, no law is in reach. Each further part is then more
     likely to be real than its length suggests, and so length counts for less.
     """
     found = list(filter(None, candidates))
-    best = _shortest(found, 0.0)
-    simpler = [each for each in found if each.form_length <= 0.65 * best.form_length]
-    if best.exact or not simpler or best.form_length < _SIMPLE or rows < _ROWS_FOR_LENIENCE:
+    if not found:
+        raise InputError(
+            "No formula was found that keeps to the limits. Allow a larger size or more "
+            "operators, or require fewer variables."
+        )
+    best, longer = min(found, key=_length), min(found, key=_lenient_length)
+    if best.exact or _is_corner(best, found):
         return best
-    rival = _shortest(simpler, 0.0)
-    saving = rival.description_length - best.description_length
-    is_corner = saving > _CORNER * (best.form_length - rival.form_length)
-    return best if is_corner else _shortest(found, _LENIENCE)
+    return longer if _lenient_length(longer) < _lenient_length(best) - _CLEAR_GAIN else best
 
 
-def _shortest(found: list[Candidate], lenience: float) -> Candidate:
-    if found:
-        return min(found, key=lambda each: each.description_length - lenience * each.form_length)
-    raise InputError(
-        "No formula was found that keeps to the limits. Allow a larger size or more operators, "
-        "or require fewer variables."
-    )
+def _length(candidate: Candidate) -> float:
+    return candidate.description_length
+
+
+def _lenient_length(candidate: Candidate) -> float:
+    return candidate.description_length - _LENIENCE * candidate.form_length
+
+
+def _is_corner(best: Candidate, found: list[Candidate]) -> bool:
+    simpler = (each for each in found if each.form_length <= 0.65 * best.form_length)
+    rival = min(simpler, key=_length, default=best)
+    return _length(rival) - _length(best) > _CORNER * (best.form_length - rival.form_length)
 
 
 def front_through(chosen: Candidate, others: Iterable[Candidate | None]) -> tuple[Candidate, ...]:

@@ -16,14 +16,11 @@ def linear_formulas(evidence: Evidence, most: int) -> list[Expression]:
     table = table / np.maximum(np.abs(table).max(axis=0), 1e-300)
     table = (table - np.average(table, axis=0, weights=scales**2)) * scales[:, None]
     gram = table.T @ table
-    total, norms, left = (
-        gram[0, 0],
-        np.diag(gram)[1:].copy(),
-        np.diag(gram)[1:],
-    )  # `left` is a view.
+    total, norms = gram[0, 0], np.diag(gram)[1:].copy()
     inside = np.zeros(len(norms), bool)
     best: dict[int, tuple[float, np.ndarray]] = {}
     for _ in range(6 * most):
+        left = np.diag(gram)[1:]
         with np.errstate(all="ignore"):
             changes = gram[1:, 0] ** 2 / np.abs(left)
         gains = np.where(~inside & (left > 1e-10 * norms), changes, 0.0)

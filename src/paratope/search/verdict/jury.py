@@ -17,7 +17,6 @@ class Jury:
         """`standing` formulas are always candidates, and `saved` ones are so just as they are."""
         self._on_all_rows = finisher
         self._finisher = finisher.under(finisher.evidence.first(_ROWS_TO_CHOOSE))
-        self._rows = self._finisher.evidence.rows
         self._standing = [Constant(self._finisher.evidence.mean()), *standing]
         self._saved = [self._finisher.judge(formula) for formula in saved]
         self._finished: dict[Expression, Candidate | None] = {}
@@ -28,17 +27,17 @@ class Jury:
 
     def favourite(self, formulas: list[Expression]) -> Candidate | None:
         candidates = self._candidates(formulas)
-        return choose(candidates, self._rows) if any(candidates) else None
+        return choose(candidates) if any(candidates) else None
 
     def verdict(self, formulas: list[Expression]) -> tuple[tuple[Candidate, ...], Candidate]:
         """The front, and the one chosen from it."""
         candidates, whole = self._candidates(formulas), self._on_all_rows
-        chosen = choose(candidates, self._rows)
-        if whole.evidence.rows > self._rows:
+        chosen = choose(candidates)
+        if whole.evidence.rows > _ROWS_TO_CHOOSE:
             others = [each for each in front_through(chosen, candidates) if each is not chosen]
             candidates = [whole.finish(chosen.expression)]
             candidates += [whole.judge(each.expression) for each in others]
-            chosen = choose(candidates, self._rows)
+            chosen = choose(candidates)
         return front_through(chosen, candidates), chosen
 
     def _candidates(self, formulas: list[Expression]) -> list[Candidate | None]:

@@ -14,8 +14,9 @@ import numpy as np
 from paratope.formula import numbers
 from paratope.formula.expression import Call, Constant, Expression, nodes, with_constants
 
-FITTED_NATS = 2.8  # to give a fitted constant's sign and order of magnitude
+FITTED_NATS = 2.2  # to give a fitted constant's sign and order of magnitude
 _MARGIN = 2.5  # An exact number must be e**_MARGIN times as likely as a coincidence.
+_IRRATIONAL_MARGIN = 6.0  # Multiples of π and roots lie so thick that one is always near.
 
 
 @dataclass
@@ -51,18 +52,20 @@ def exact_nats(value: float) -> float:
 
 @cache
 def _exact_numbers(for_exponent: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Candidates in rising order, and their lengths. A short decimal, such as 2.5, stays one."""
+    """Candidates, and the nats that each must save. A short decimal, such as 2.5, stays one."""
     values = {float(n) for n in range(1, 101)} | {0.5, 0.25, 0.125}
     values |= {top / bottom for bottom in (3, 6, 7, 9) for top in range(1, 3 * bottom + 2)}
+    irrationals: set[float] = set()
     if for_exponent:
         values |= {top / 4 for top in range(1, 12)} | {top / 2 for top in range(1, 20)}
     else:
         small = (1, 2, 3, 4, 6, 8, 16, 32)
         plain = {top / bottom for top in (*small, 5) for bottom in (*small, 5, 20)}
-        values |= {value * math.pi**power for value in plain for power in (-3, -2, -1, 1, 2)}
-        values |= {math.sqrt(value) for value in (2, 1 / 2, 3, 1 / 3, math.tau, 1 / math.tau)}
-    ordered = np.array(sorted(values))
-    return ordered, np.array([exact_nats(value) for value in ordered.tolist()])
+        irrationals |= {value * math.pi**power for value in plain for power in (-3, -2, -1, 1, 2)}
+        irrationals |= {math.sqrt(value) for value in (2, 1 / 2, 3, 1 / 3, math.tau, 1 / math.tau)}
+    margins = dict.fromkeys(sorted(values), _MARGIN)
+    margins |= dict.fromkeys(sorted(irrationals), _IRRATIONAL_MARGIN)
+    return np.array(list(margins)), np.array([exact_nats(v) + m for v, m in margins.items()])
 
 
 def _best_exact(value: float, deviation: float, for_exponent: bool) -> tuple[float, float]:
@@ -72,10 +75,10 @@ def _best_exact(value: float, deviation: float, for_exponent: bool) -> tuple[flo
     values, nats = _exact_numbers(for_exponent)
     if 100 < abs(value) < 1e5:
         values = np.array([float(round(abs(value)))])
-        nats = np.array([exact_nats(values[0])])
+        nats = np.array([exact_nats(values[0]) + _MARGIN])
     lengths = nats + 0.5 * np.minimum(np.abs(values - abs(value)) / deviation, 1e9) ** 2
     best = int(np.argmin(lengths))
-    saving = FITTED_NATS + math.log(abs(value) / deviation) - lengths[best] - _MARGIN
+    saving = FITTED_NATS + math.log(abs(value) / deviation) - lengths[best]
     if abs(values[best] - abs(value)) > 3.3 * deviation:
         saving = -math.inf
     return math.copysign(values[best], value), saving

@@ -1,4 +1,4 @@
-"""Poles and runaway growth between the rows, which a formula can use to fit outliers."""
+"""What a formula does between the rows to fit their noise: poles, runaway growth and buzzing."""
 
 from collections.abc import Iterator
 
@@ -9,22 +9,43 @@ from paratope.search.evidence import Evidence
 
 _BEYOND = 0.25  # of an input's range
 _PROBES = 512
+_BUZZ = 4 * np.pi  # two turns for each row
+_POLE = 1e6  # a ban, but for exact fits
+_WILD = 2.0  # no ban: a steep law runs away too, in the corners that few rows do not reach
 
 
-def has_unseen_spike(expression: Expression, evidence: Evidence, box: np.ndarray) -> bool:
-    """Whether a formula runs wild within the inputs' ranges, though the target never does."""
+def spike_handicap(expression: Expression, evidence: Evidence, box: np.ndarray) -> float:
+    """A factor on the error of a formula that runs wild, though the target never does."""
     if evidence.tame_range is None:
-        return False
-    middle, reach = evidence.tame_range
+        return 1.0
     shares = np.random.default_rng(0).uniform(-0.5, 1.5, (_PROBES, len(box))).clip(0, 1)
-    points = np.r_[evidence.inputs[:_PROBES], box["low"] + shares * (box["high"] - box["low"])]
-    # Just past the ranges a true law may have a pole, but it will not explode all along one side.
+    within = np.r_[evidence.inputs[:_PROBES], box["low"] + shares * (box["high"] - box["low"])]
+    if _has_pole(expression, within, *evidence.tame_range):
+        return _POLE
+    if _buzzes(expression, evidence):
+        return _WILD
     margin = _BEYOND * (box["high"] - box["low"])
     low = np.where(box["low"] >= 0, box["low"], box["low"] - margin)
     high = np.where(box["high"] <= 0, box["high"], box["high"] + margin)
-    for probes, times, share in ((points, 300.0, 0.0), (low + shares * (high - low), 20.0, 0.03)):
+    middle, reach = evidence.tame_range
+    # Just past the ranges a true law may have a pole, but it will not explode all along one side.
+    for probes, times, share in ((within, 300.0, 0.0), (low + shares * (high - low), 20.0, 0.03)):
         if np.mean(np.abs(evaluate(expression, probes) - middle) > times * reach) > share:
-            return True
+            return _WILD
+    return 1.0
+
+
+def _buzzes(expression: Expression, evidence: Evidence) -> bool:
+    """Whether a wave turns so often between neighbouring rows that it acts as a random number."""
+    return any(
+        np.ptp(evaluate(node.operands[0], evidence.inputs[:_PROBES])) > _BUZZ * evidence.rows
+        for node in nodes(expression)
+        if isinstance(node, Call) and node.operator in ("sin", "cos")
+    )
+
+
+def _has_pole(expression: Expression, points: np.ndarray, middle: float, reach: float) -> bool:
+    """Close in on where a divisor changes its sign, and see what the formula does there."""
     for divisor in _divisors(expression):
         values = evaluate(divisor, points)
         if (values < 0).any() and (values > 0).any():
