@@ -80,10 +80,8 @@ def test_the_front_rises_in_size_and_falls_in_error():
 
 
 def test_threads_change_nothing():
-    problem, settings = (
-        Problem(INPUTS, law("sin(m*v)/c + tanh(m - c/2)", 0.01)),
-        Settings(effort=0.1),
-    )
+    problem = Problem(INPUTS, law("sin(m*v)/c + tanh(m - c/2)", 0.01))
+    settings = Settings(effort=0.1)
     alone, together = (search(problem, settings, seed=3, n_jobs=n_jobs) for n_jobs in (1, 3))
     assert (alone.front, alone.evaluations) == (together.front, together.evaluations)
 

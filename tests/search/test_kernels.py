@@ -70,11 +70,9 @@ def test_twins_share_a_shape_and_keep_no_redundant_constant(one, other, inner_co
 )
 def test_fitting_reaches_scipys_minimum(text):
     rng = np.random.default_rng(1)
-    inputs, weights, truth = (
-        rng.uniform(0.2, 2, (150, 3)),
-        rng.uniform(0.5, 2, 150),
-        parse(text, NAMES),
-    )
+    inputs = rng.uniform(0.2, 2, (150, 3))
+    weights = rng.uniform(0.5, 2, 150)
+    truth = parse(text, NAMES)
     target = evaluate(truth, inputs) + rng.normal(0, 0.05, 150)
     start = np.array(constants(truth)) * 1.15
     reference = least_squares(
@@ -129,10 +127,8 @@ def scanned(make_target):
     """A scan for what to add to a fit on 1 and x, and the outputs of the library that it scans."""
     inputs = np.random.default_rng(4).uniform(0.5, 3, (128, 3))
     problem = Problem(inputs, inputs[:, 0])
-    library, few = (
-        Storeroom(3000).empty_library(1500, 2),
-        blocks_of(inputs, np.ones(128), np.ones(128)),
-    )
+    library = Storeroom(3000).empty_library(1500, 2)
+    few = blocks_of(inputs, np.ones(128), np.ones(128))
     fill(library, few, rules_of(problem, Settings())[0], columns_of(problem), 0)
     fragments = library.fragments[library.labels[PLAIN, : library.counts[PLAIN]]["fragment"]]
     trees = records(len(fragments), ANTIBODY)

@@ -1,6 +1,7 @@
 """Random numbers for kernels. A stream is an array of one uint64, so each island owns its own."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,12 @@ def uniform(stream: np.ndarray) -> float:
 @bare_kernel
 def below(stream: np.ndarray, limit: int) -> int:
     return int(uniform(stream) * limit)
+
+
+@bare_kernel
+def one_of(stream: np.ndarray, options: Any) -> Any:
+    """One of a tuple or an array. Listing an option twice doubles its odds."""
+    return options[below(stream, len(options))]
 
 
 @bare_kernel

@@ -74,7 +74,8 @@ def edit(
     may_keep = link != INVERSE and study.tree.length > 1
     editor.keeps = link == FACTOR or (may_keep and chance(stream, 0.65))
     _pose(editor, study, stream)
-    if chance(stream, 1.0 if link == PRODUCT else 0.7 if link == GROWTH else 0.3 * editor.keeps):
+    odds_of_powers = 1.0 if link == PRODUCT else 0.7 if link == GROWTH else 0.3 * editor.keeps
+    if chance(stream, odds_of_powers):
         _offer_powers(editor, sample, stream)
     if link == PRODUCT:
         _conceive(editor, study, pressure, stream)
@@ -86,10 +87,9 @@ def edit(
     steps = int(log_uniform(stream, 1.0, _MOST_FRAGMENTS + 1.0))
     steps = 1 if reach > 3000 and chance(stream, 0.6) else steps
     pairs = chance(stream, sample.tactics.pairing)
+    generosity = 0.7 if steps == 1 else 0.25
     for _ in range(min(steps, MAX_COLUMNS - 1 - editor.regression.size)):
-        if not _step(
-            editor, study, libraries, reach, pairs, 0.7 if steps == 1 else 0.25, pressure, stream
-        ):
+        if not _step(editor, study, libraries, reach, pairs, generosity, pressure, stream):
             break
 
 
@@ -150,6 +150,7 @@ def _pose(editor: Record, study: Record, stream: np.ndarray) -> None:
     regression, link, rows = editor.regression, editor.link.kind, study.rows
     values, slopes = study.values[editor.site], study.slopes[editor.site]
     share, carrier = editor.share[:], regression.carrier[:]
+    # The basis is built later, so its rows are free. `bend` carries a slope through the link.
     target, emphasis, bend = regression.basis[0], regression.basis[1], regression.basis[2]
     agreement = magnitude = peak = 0.0
     for row in range(rows):
@@ -182,17 +183,10 @@ def _pose(editor: Record, study: Record, stream: np.ndarray) -> None:
     start, stop = _term_around(study.tree, editor.site)
     for position in range(study.tree.length):
         beside = start <= position <= stop
-        if study.tree.head[position] == genes.CONSTANT and (
-            not beside or (editor.keeps and link != POWER)
-        ):
-            _offer(
-                editor,
-                _OWN_CONSTANT,
-                position,
-                FREE,
-                study.slopes[position],
-                bend if beside else emphasis,
-            )
+        may_move = not beside or (editor.keeps and link != POWER)
+        if study.tree.head[position] == genes.CONSTANT and may_move:
+            weights = bend if beside else emphasis
+            _offer(editor, _OWN_CONSTANT, position, FREE, study.slopes[position], weights)
     if link == SUM and editor.keeps and chance(stream, 0.5):
         _offer(editor, _SCALE, 0, TO_ZERO, share, emphasis)
     for row in range(rows):
@@ -243,10 +237,8 @@ def _offer_powers(editor: Record, sample: Sample, stream: np.ndarray) -> None:
 @bare_kernel
 def _offer_fragment(editor: Record, libraries: Libraries, table: int, entry: int) -> None:
     library, place = libraries[entry % 2], entry // 2
-    regression, fragment = (
-        editor.regression,
-        library.fragments[library.labels[table, place].fragment],
-    )
+    regression = editor.regression
+    fragment = library.fragments[library.labels[table, place].fragment]
     editor.fragments[regression.size] = fragment
     output = regression.basis[regression.size]
     scale = max(-fragment.low, fragment.high) if table == PLAIN else 1.0
@@ -254,9 +246,8 @@ def _offer_fragment(editor: Record, libraries: Libraries, table: int, entry: int
         shelf = library.shelves[table, place // SHELF_WIDTH, row // BLOCK]
         output[row] = shelf.rows[row % BLOCK, place % SHELF_WIDTH] * scale
     exponent = TO_WHOLE if fragment.low < 0.0 < fragment.high else TO_HALF
-    _offer(
-        editor, _FRAGMENT, 0, TO_ZERO if table == PLAIN else exponent, output, regression.carrier[:]
-    )
+    kind = TO_ZERO if table == PLAIN else exponent
+    _offer(editor, _FRAGMENT, 0, kind, output, regression.carrier[:])
 
 
 @bare_kernel
@@ -291,23 +282,20 @@ def _conceive(editor: Record, study: Record, pressure: float, stream: np.ndarray
 @bare_kernel
 def _append_factors(child: Record, editor: Record) -> None:
     for index in range(1, editor.regression.size):
-        role, value, fragment = (
-            editor.roles[index],
-            editor.coefficients[index],
-            editor.fragments[index],
-        )
+        role = editor.roles[index]
+        value = editor.coefficients[index]
+        fragment = editor.fragments[index]
         if role == _SCALE:
             apply(child, genes.MUL, 1.0 + value)
-        elif value and (
-            role == _INPUT_POWER or (role == _FRAGMENT and editor.link.kind == PRODUCT)
-        ):
-            if role == _INPUT_POWER:
-                apply(child, genes.MUL, math.exp(-value * editor.centres[index]))
-                append(child, genes.VARIABLE, editor.subjects[index])
-            else:
-                extend(child, fragment, 0, fragment.length)
-                if fragment.high <= 0.0:
-                    append(child, genes.NEGATE, 0.0)
+        elif value and role == _INPUT_POWER:
+            apply(child, genes.MUL, math.exp(-value * editor.centres[index]))
+            append(child, genes.VARIABLE, editor.subjects[index])
+            apply(child, genes.POW, value)
+            append(child, genes.MUL, 0.0)
+        elif value and role == _FRAGMENT and editor.link.kind == PRODUCT:
+            extend(child, fragment, 0, fragment.length)
+            if fragment.high <= 0.0:
+                append(child, genes.NEGATE, 0.0)
             apply(child, genes.POW, value)
             append(child, genes.MUL, 0.0)
 
@@ -316,11 +304,9 @@ def _append_factors(child: Record, editor: Record) -> None:
 def _append_sum(child: Record, editor: Record) -> None:
     append(child, genes.CONSTANT, 0.0)
     for index in range(1, editor.regression.size):
-        role, value, fragment = (
-            editor.roles[index],
-            editor.coefficients[index],
-            editor.fragments[index],
-        )
+        role = editor.roles[index]
+        value = editor.coefficients[index]
+        fragment = editor.fragments[index]
         if role == _OFFSET:
             apply(child, genes.ADD, value)
         elif value and role == _FRAGMENT and editor.link.kind != PRODUCT:

@@ -12,7 +12,7 @@ from paratope.formula import antibody as genes
 from paratope.formula.antibody import ANTIBODY, ARITY, append, apply, extend
 from paratope.formula.machine import BLOCK, MACHINE, function, load, read, result_slot, run
 from paratope.kernel import Record, bare_kernel, layout, records
-from paratope.search.chance import below, chance, log_uniform, mix, sign, uniform
+from paratope.search.chance import chance, log_uniform, mix, one_of, sign, uniform
 from paratope.search.rules import INSPECTION, inspect
 
 MAX_FEW = 1024  # rows
@@ -22,6 +22,7 @@ _WRAPPERS = np.repeat(
     [genes.SIN, genes.EXP, genes.RAISE, genes.POW, genes.LOG, genes.TANH, genes.ABS, genes.ARCTAN],
     [3, 2, 3, 1, 1, 1, 1, 1],
 )
+_POWERS = (2.0, 2.0, -1.0, -1.0, -1.0, 0.5, -2.0, -0.5)
 
 FRAGMENT = layout(
     cost=int,
@@ -106,16 +107,12 @@ def stock(
 
     fragment, root = library.fragments[stocked(library)], draft.head[draft.length - 1]
     for position in range(draft.length):
-        fragment.head[position], fragment.tail[position] = (
-            draft.head[position],
-            draft.tail[position],
-        )
-    fragment.length, fragment.cost, fragment.low, fragment.high = (
-        draft.length,
-        draft.cost,
-        low,
-        high,
-    )
+        fragment.head[position] = draft.head[position]
+        fragment.tail[position] = draft.tail[position]
+    fragment.length = draft.length
+    fragment.cost = draft.cost
+    fragment.low = low
+    fragment.high = high
     # Adding a constant changes nothing in a linear fit, nor multiplying in a logarithmic one.
     if not (root == genes.ADD and draft.head[draft.length - 2] == genes.CONSTANT):
         _shelve(library, PLAIN, marrow, 1.0 / peak)
@@ -167,9 +164,9 @@ def pick(library: Library, stream: np.ndarray) -> Record:
 @bare_kernel
 def wrap(tree: Record, low: float, high: float, rules: Record, stream: np.ndarray) -> None:
     """Put a random function around the top of the stack, with constants that suit its range."""
-    gene = _WRAPPERS[below(stream, len(_WRAPPERS))]
+    gene = one_of(stream, _WRAPPERS)
     gene = gene if rules.allowed[gene] else genes.RAISE
-    power = (2.0, 2.0, -1.0, -1.0, -1.0, 0.5, -2.0, -0.5)[below(stream, 8)]
+    power = one_of(stream, _POWERS)
     span = high - low
     if gene == genes.SIN:
         apply(tree, genes.MUL, log_uniform(stream, 1.5, 70.0) / span)

@@ -18,7 +18,7 @@ import numpy as np
 from paratope.formula import antibody as genes
 from paratope.formula.antibody import append, apply
 from paratope.kernel import Record, bare_kernel, layout
-from paratope.search.chance import below, chance
+from paratope.search.chance import chance, one_of
 
 SUM, FACTOR, INVERSE, POWER, GROWTH, PRODUCT = range(6)
 LINKS = 6
@@ -30,8 +30,8 @@ _FUNCTIONS = (*[genes.SIN] * 4, genes.LOG, genes.LOG, genes.TANH, genes.ARCSIN, 
 
 @bare_kernel
 def draw(link: Record, kind: int, stream: np.ndarray) -> None:
-    link.kind, link.power = kind, _POWERS[below(stream, len(_POWERS))]
-    link.function = _FUNCTIONS[below(stream, len(_FUNCTIONS))]
+    link.kind, link.power = kind, one_of(stream, _POWERS)
+    link.function = one_of(stream, _FUNCTIONS)
 
 
 @bare_kernel

@@ -9,9 +9,11 @@ from paratope.kernel import Record, bare_kernel
 from paratope.search import variation
 from paratope.search.breeding.library import Library, pick, stocked, wrap
 from paratope.search.breeding.study import begin_child, choose_site, end_child, extent
-from paratope.search.chance import below, chance, log_uniform, sign, uniform
+from paratope.search.chance import below, chance, log_uniform, one_of, sign, uniform
 
 _POWERS = (2.0, 2.0, -1.0, -1.0, 0.5, 0.5, -0.5, -2.0, 3.0)
+_JOINTS = (genes.ADD, genes.SUB, genes.MUL, genes.DIV)
+_DONATION_JOINTS = (*_JOINTS, genes.MUL)
 
 
 @bare_kernel
@@ -24,13 +26,11 @@ def change_genes(study: Record, rules: Record, stream: np.ndarray) -> None:
 @bare_kernel
 def append_function(tree: Record, rules: Record, stream: np.ndarray) -> None:
     """Put a function with no constants around the top of the stack."""
-    gene = genes.EXP + below(stream, 9)
-    if (gene <= genes.TANH and rules.allowed[gene]) or (
-        rules.allowed[gene] and chance(stream, 0.5)
-    ):
+    gene = genes.EXP + below(stream, genes.INSTRUCTIONS - genes.EXP)
+    if rules.allowed[gene] and (gene <= genes.TANH or chance(stream, 0.5)):
         append(tree, gene, 0.0)
     else:
-        append(tree, genes.RAISE, _POWERS[below(stream, len(_POWERS))])
+        append(tree, genes.RAISE, one_of(stream, _POWERS))
 
 
 @bare_kernel
@@ -68,7 +68,7 @@ def _splice(
     if chance(stream, 0.25):
         apply(child, genes.MUL, sign(stream) * log_uniform(stream, 0.2, 3.0))
     if keep:
-        append(child, (genes.ADD, genes.SUB, genes.MUL, genes.DIV)[below(stream, 4)], 0.0)
+        append(child, one_of(stream, _JOINTS), 0.0)
     if chance(stream, 0.4):
         _match(child, study, site, block, stream)
     end_child(study, child, site)
@@ -132,11 +132,9 @@ def _match(child: Record, study: Record, site: int, block: np.ndarray, stream: n
     mass = new_sum = old_sum = cross_sum = square_sum = 0.0
     for row in range(BLOCK):
         weight = slopes[row] ** 2
-        mass, new_sum, old_sum = (
-            mass + weight,
-            new_sum + weight * new[row],
-            old_sum + weight * old[row],
-        )
+        mass += weight
+        new_sum += weight * new[row]
+        old_sum += weight * old[row]
         cross_sum += weight * new[row] * old[row]
         square_sum += weight * new[row] ** 2
     study.work += 500 + machine.effort
@@ -159,11 +157,8 @@ def regroup(study: Record, stream: np.ndarray) -> None:
     factor = below(stream, tree.length)
     if chance(stream, 0.6):  # One of the sum's own, to take out.
         factor = site - 1 - below(stream, site - subtree_start(tree, site))
-    inward = (
-        genes.DIV
-        if subtree_start(tree, site) <= factor < site and chance(stream, 0.8)
-        else genes.MUL
-    )
+    is_inside = subtree_start(tree, site) <= factor < site
+    inward = genes.DIV if is_inside and chance(stream, 0.8) else genes.MUL
     if tree.head[factor] in (genes.CONSTANT, genes.MUL, genes.DIV):
         return
     child, start = begin_child(study, site, False), subtree_start(tree, factor)
@@ -196,11 +191,9 @@ def loosen(study: Record, stream: np.ndarray) -> None:
         else:
             append(child, gene, tree.tail[position])
             low, _, high = extent(study, position)
-            kind = below(stream, 3 if low >= 0.0 else 2)
-            if kind == 0:
-                apply(child, genes.ADD, sign(stream) * 0.01 * min(high - low, abs(low) or high))
-            else:
-                apply(child, genes.MUL if kind == 1 else genes.POW, 1.01)
+            freedom = (genes.ADD, genes.MUL, genes.POW)[below(stream, 3 if low >= 0.0 else 2)]
+            nudge = sign(stream) * 0.01 * min(high - low, abs(low) or high)
+            apply(child, freedom, nudge if freedom == genes.ADD else 1.01)
 
 
 @bare_kernel
@@ -258,12 +251,9 @@ def draft_donation(
     elif kind <= 6:
         fragment = pick(library, stream)
         if chance(stream, 0.5):
-            fragment = library.fragments[
-                below(stream, min(rules.alphabet.columns, stocked(library)))
-            ]
+            inputs = min(rules.alphabet.columns, stocked(library))  # They are the first fragments.
+            fragment = library.fragments[below(stream, inputs)]
         extend(draft, fragment, 0, fragment.length)
-        append(
-            draft, (genes.MUL, genes.MUL, genes.DIV, genes.ADD, genes.SUB)[below(stream, 5)], 0.0
-        )
+        append(draft, one_of(stream, _DONATION_JOINTS), 0.0)
         if chance(stream, 0.3):
             append_function(draft, rules, stream)

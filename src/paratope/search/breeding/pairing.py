@@ -40,6 +40,13 @@ def begin(pairing: Record) -> None:
 
 
 @bare_kernel
+def _cell_of(a: float, b: float, c: float) -> int:
+    """A spatial hash. Three coordinates fix a direction."""
+    x, y, z = int(a * _FINENESS), int(b * _FINENESS), int(c * _FINENESS)
+    return (x * 73856093 + y * 19349663 + z * 8349279) & (_CELLS - 1)
+
+
+@bare_kernel
 def meet(
     pairing: Record, entry: int, cost: int, gain: float, norm: float, left: tuple[float, ...]
 ) -> None:
@@ -50,22 +57,16 @@ def meet(
     if not blur < 1e-3:
         return
     a, b, c, d, gain = a * scale, b * scale, c * scale, d * scale, gain * scale
-    key = (
-        int(a * _FINENESS) * 73856093 + int(b * _FINENESS) * 19349663 + int(c * _FINENESS) * 8349279
-    )
-    cell = pairing.cells[key & (_CELLS - 1)]
-    if cell.stamp != np.int16(pairing.stamp):
-        other = cell.direction
-        other[0], other[1], other[2], other[3] = a, b, c, d
-        cell.gain, cell.blur, cell.entry, cell.cost, cell.stamp = (
-            gain,
-            blur,
-            entry,
-            cost,
-            pairing.stamp,
-        )
-        return
+    cell = pairing.cells[_cell_of(a, b, c)]
     other = cell.direction
+    if cell.stamp != np.int16(pairing.stamp):
+        other[0], other[1], other[2], other[3] = a, b, c, d
+        cell.gain = gain
+        cell.blur = blur
+        cell.entry = entry
+        cell.cost = cost
+        cell.stamp = pairing.stamp
+        return
     gap = (a - other[0]) ** 2 + (b - other[1]) ** 2 + (c - other[2]) ** 2 + (d - other[3]) ** 2
     blur = (blur + cell.blur) ** 2
     share = (gap + blur) / (gain - cell.gain) ** 2  # of the residual, that the pair would leave

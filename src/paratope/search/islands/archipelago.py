@@ -94,18 +94,16 @@ class Archipelago:
         """New home islands, which start from `formulas`. A robust loss weighs rows by `best`."""
         self._discounts = np.ones(self._evidence.rows)
         if self._evidence.loss in ROBUST:
-            self._discounts = (
-                self._evidence.discounted(best, "huber").scales / self._evidence.scales
-            )
+            discounted = self._evidence.discounted(best, "huber")
+            self._discounts = discounted.scales / self._evidence.scales
         self._niches = records(MAX_COST * STYLES, ANTIBODY)  # the best of the whole islands
         arrivals = _encoded(formulas)
         homes = (self._climates.home(few) for few in _HOMES)
         self._islands = [self._found(climate, arrivals) for climate in homes]
 
     def _found(self, climate: Climate, arrivals: np.ndarray) -> _Island:
-        is_whole = climate.inputs == self._climates.every_input and np.array_equal(
-            climate.emphasis, np.ones(self._evidence.rows)
-        )
+        has_all_rows = np.array_equal(climate.emphasis, np.ones(self._evidence.rows))
+        is_whole = has_all_rows and climate.inputs == self._climates.every_input
         climate = replace(climate, emphasis=climate.emphasis * self._discounts[climate.rows])
         self.work += 500 * climate.capacity * climate.few  # to build its library
         return _Island(climate, new_island(climate.seed), arrivals, is_whole)
@@ -171,16 +169,11 @@ class Archipelago:
     def _successor(self, explorer: _Island) -> _Island:
         """Itself, or its heir on a larger patch, or a new one once it has stalled."""
         explorer.grow_older()
-        grown = (
-            self._climates.grown(explorer.climate, _errors(explorer.niches).min())
-            if explorer.age > 1
-            else None
-        )
-        if grown:
+        error = _errors(explorer.niches).min()
+        if explorer.age > 1 and (grown := self._climates.grown(explorer.climate, error)):
             return self._found(grown, _leaders(explorer.niches))
-        return (
-            self._explorer() if explorer.idle >= _PATIENCE or explorer.age > _LIFESPAN else explorer
-        )
+        is_spent = explorer.idle >= _PATIENCE or explorer.age > _LIFESPAN
+        return self._explorer() if is_spent else explorer
 
     def formulas(self) -> list[Expression]:
         """The champion first, then those that could yet beat it when finished, then the front."""

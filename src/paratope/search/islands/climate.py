@@ -130,10 +130,8 @@ class Climates:
         formulas = [decode(each) for each in front[:: 1 + len(front) // 12]]
         inputs = self._evidence.inputs[climate.rows]
         for part in donate(formulas, inputs, self._rng.choice([1, 1, 2, 3]), self._rng):
-            values, dimension = (
-                evaluate(part, inputs),
-                dimension_of(part, inputs, self._box["dimension"]),
-            )
+            values = evaluate(part, inputs)
+            dimension = dimension_of(part, inputs, self._box["dimension"])
             if np.isfinite(values).all() and math.isfinite(dimension):
                 column = np.array([(values.min(), values.max(), dimension, False)], COLUMN)
                 box = np.concatenate([climate.box, column], dtype=COLUMN)

@@ -51,11 +51,8 @@ def _arguments(formula: Expression) -> Iterator[Expression]:
         match node:
             case Call("+" | "-", operands):
                 a, b = map(_bare, operands)
-                if (
-                    not (_is_sum(a) or _is_sum(b) or constants(node)[2:])
-                    and columns(a)
-                    and columns(b)
-                ):
+                is_short = not (_is_sum(a) or _is_sum(b) or len(constants(node)) > 2)
+                if is_short and columns(a) and columns(b):
                     yield call("/", b, a)
             case Call("*" | "/", operands):
                 yield from map(_bare, filter(_is_sum, operands))
@@ -68,10 +65,11 @@ def _is_sum(node: Expression) -> bool:
 
 
 def _bare(node: Expression) -> Expression:
+    """Without its sign, factor and offset."""
     match node:
-        case Call("+" | "*", (operand, Constant()) | (Constant(), operand)) | Call(
-            "negative", (operand,)
-        ):
+        case Call("+" | "*", (operand, Constant()) | (Constant(), operand)):
+            return _bare(operand)
+        case Call("negative", (operand,)):
             return _bare(operand)
     return node
 

@@ -16,7 +16,7 @@ from paratope.kernel import Record, bare_kernel, layout, records
 from paratope.search.breeding import pairing
 from paratope.search.breeding.library import Libraries, pick, stocked
 from paratope.search.breeding.nursery import FOUNDING, FREE_POWERS, NURSERY, OPERATORS, breed
-from paratope.search.chance import below, chance, log_uniform, stream_from, uniform
+from paratope.search.chance import below, chance, log_uniform, one_of, stream_from, uniform
 from paratope.search.selection import elite
 from paratope.search.selection.affinity import ASSAY, SELF_SET, Sample, confirm, screen
 
@@ -61,7 +61,7 @@ def evolve(
     append(blank, genes.EXACT, 1.0)
     append(blank, genes.TERM, 1.0)
     blank.glance = math.inf
-    for index in range(-1, len(arrivals)):
+    for index in range(-1, len(arrivals)):  # A constant arrives first, so the elite is never empty.
         unfold(study.brood[0], arrivals[index] if index >= 0 else blank)
         if screen(assay, island, study.brood[0], blank, sample, sample.rules.pressure, False):
             confirm(assay, island, sample)
@@ -88,7 +88,7 @@ def _generation(island: Record, bench: Record, sample: Sample, libraries: Librar
 
     action = choose(island.odds, uniform(stream))
     if parent.head[0] == genes.EXACT:  # A constant has nothing to mutate.
-        action = FOUNDING[below(stream, len(FOUNDING))]
+        action = one_of(stream, FOUNDING)
     spent, paid, study = _work(bench), False, bench.nursery.study
     breed(bench.nursery, parent, action, island.elite, sample, libraries, pressure, stream)
     for index in range(study.brood_size):

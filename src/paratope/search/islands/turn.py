@@ -37,10 +37,8 @@ class _Workshop:
 
     def __init__(self) -> None:
         self.bench = records(1, BENCH)[0]
-        self._marrow, self._donations = (
-            Storeroom(LIBRARY_ROOM),
-            Storeroom(_DONATIONS * MAX_FEW // BLOCK),
-        )
+        self._marrow = Storeroom(LIBRARY_ROOM)
+        self._donations = Storeroom(_DONATIONS * MAX_FEW // BLOCK)
         self._seed = -1
 
     def suit(self, climate: Climate, habitat: "Habitat") -> tuple[Sample, Libraries]:

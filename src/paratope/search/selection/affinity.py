@@ -52,6 +52,7 @@ class Sample(NamedTuple):
 
 @bare_kernel
 def _express(assay: Record, antibody: Record, tree: Record, sample: Sample) -> bool:
+    """Write a tree in canonical form, with the required inputs. False if it breaks a rule."""
     assay.work += 300 + 40 * tree.length
     assay.pool.has_units = sample.rules.has_units
     if not canonicalise(antibody, tree, assay.pool):
@@ -62,18 +63,16 @@ def _express(assay: Record, antibody: Record, tree: Record, sample: Sample) -> b
             append(antibody, genes.TERM, 1.0)
             if antibody.length > genes.MAX_GENES:
                 return False
-    return constant_count(antibody) <= MAX_CONSTANTS and inspect(
-        antibody, sample.rules, sample.columns, assay.inspection
-    )
+    if constant_count(antibody) > MAX_CONSTANTS:
+        return False
+    return inspect(antibody, sample.rules, sample.columns, assay.inspection)
 
 
 @bare_kernel
 def _is_self(self_set: np.ndarray, antibody: Record, stream: np.ndarray) -> bool:
     """Whether this shape was tried lately. One with inner constants gets the odd second chance."""
-    slot, mark = (
-        antibody.shape % np.uint64(len(self_set)),
-        np.uint16(antibody.shape >> np.uint64(48)),
-    )
+    slot = antibody.shape % np.uint64(len(self_set))
+    mark = np.uint16(antibody.shape >> np.uint64(48))
     if self_set[slot] != mark:
         self_set[slot] = mark
         return False
@@ -81,6 +80,11 @@ def _is_self(self_set: np.ndarray, antibody: Record, stream: np.ndarray) -> bool
         if antibody.head[position] == genes.CONSTANT:
             return chance(stream, 0.8)
     return True
+
+
+@bare_kernel
+def _score(antibody: Record, pressure: float) -> float:
+    return elite.score(antibody.error, antibody.cost, pressure)
 
 
 @bare_kernel
@@ -103,9 +107,7 @@ def _mature(
         variant.error = max(variant.error, FLOOR)
         if variant.error < bar and may_be_undefined(variant, sample.columns, assay.intervals):
             variant.error *= HANDICAP if variant.error > FLOOR else 1.0
-        gains = elite.score(variant.error, variant.cost, pressure) < elite.score(
-            antibody.error, antibody.cost, pressure
-        )
+        gains = _score(variant, pressure) < _score(antibody, pressure)
         if not (gains or (force and variant.error < math.inf)):
             return
         copy(antibody, variant)
@@ -131,11 +133,8 @@ def screen(
     if not _express(assay, child, tree, sample):
         return False
     is_bred = parent.glance < math.inf
-    if (
-        is_bred
-        and sample.tactics.negative_selection
-        and _is_self(island.self_set, child, island.stream[:])
-    ):
+    is_selected = is_bred and sample.tactics.negative_selection
+    if is_selected and _is_self(island.self_set, child, island.stream[:]):
         return False
     bar = parent.glance * math.exp(pressure * max(parent.cost - child.cost, 0))
     bar = max(bar, elite.bar(island.elite, child, sample.rules, True))

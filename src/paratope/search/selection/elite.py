@@ -48,9 +48,8 @@ def bar(elite: Record, antibody: Record, rules: Record, at_a_glance: bool) -> fl
     least = math.inf
     for index in (_niche(antibody), elite.leaders[antibody.cost * 3 // 4]):
         if index >= 0 and elite.niches[index].length:
-            least = min(
-                least, elite.niches[index].glance if at_a_glance else elite.niches[index].error
-            )
+            rival = elite.niches[index]
+            least = min(least, rival.glance if at_a_glance else rival.error)
     if elite.count:
         # Far past the champion's cost, an antibody must describe the data better to be of use.
         champion = elite.niches[elite.champion]

@@ -122,9 +122,8 @@ def _linearise(fitter: Record, antibody: Record, blocks: np.ndarray) -> float:
         sweep(gram, size, pivot, _DEPENDENT * fitter.norms[pivot])
     cancelled = fitter.norms[0]
     for index in range(1, size):
-        cancelled += fitter.norms[index] * (
-            gram[index, 0] ** 2 if index < fitter.first_inner else 0.0
-        )
+        weight = gram[index, 0] if index < fitter.first_inner else 0.0
+        cancelled += fitter.norms[index] * weight**2
     return 4e-15 * cancelled
 
 

@@ -1,6 +1,7 @@
 """From an antibody to a formula fit to print, with the length of its description."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -25,7 +26,7 @@ from paratope.search.settings import Loss, Settings
 from paratope.search.task import Candidate
 from paratope.search.verdict.appraisal import Appraisal, Appraiser
 from paratope.search.verdict.description import formula_nats, held_out_nats
-from paratope.search.verdict.snapping import Estimate, rounded, snap
+from paratope.search.verdict.snapping import Estimate, rounded, shortened, snap
 from paratope.search.verdict.spikes import spike_handicap
 
 _DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
@@ -64,7 +65,8 @@ class Finisher:
         error = math.sqrt(fitted.error) * evidence.spread
         if evidence.loss == "absolute":
             error = float(np.abs(evidence.residuals(expression)).mean())
-        precision = np.abs(constants(expression)) * np.sqrt(fitted.curvature / self._noise(fitted))
+        sways = np.abs(constants(expression)) * np.sqrt(fitted.curvature)
+        precision = sways / math.sqrt(self._noise(fitted))
         form = formula_nats(expression, len(self.appraiser.box), precision)
         form += _DIMENSIONAL_NATS * fitted.dimensional
         length = form + weighted._residual_nats(fitted)
@@ -145,12 +147,18 @@ class Finisher:
         """With the fewest digits that leave the fit as good as it was."""
         before = self._fit(fitted.expression, 1) or fitted
         allowed = self._misfit(before.error) + 0.1 * len(fitted.curvature)
-        for tolerance in (0.2, 0.01, 1e-4):
-            values = rounded(self._estimate(fitted), tolerance)
-            after = self._fit(with_constants(fitted.expression, values), 1)
-            if after and self._misfit(after.error) <= allowed:
-                return after.expression
-        return fitted.expression
+
+        def first_as_good(options: Iterable[list[float]], otherwise: Expression) -> Expression:
+            for values in options:
+                after = self._fit(with_constants(otherwise, values), 1)
+                if after and self._misfit(after.error) <= allowed:
+                    return after.expression
+            return otherwise
+
+        by_errors = (rounded(self._estimate(fitted), share) for share in (0.2, 0.01, 1e-4))
+        expression = first_as_good(by_errors, fitted.expression)
+        # Constants that nearly stand in for each other have no standard errors to go by.
+        return first_as_good(shortened(constants(expression)), expression)
 
     @cached_property
     def _required(self) -> set[int]:

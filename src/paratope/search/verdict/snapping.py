@@ -5,7 +5,7 @@ along their correlations, so nothing needs refitting in between.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -45,9 +45,8 @@ def exact_nats(value: float) -> float:
         return 1.0 if value == 0 else 12.0
     fraction, pi_power, rooted = spelling
     top, bottom = fraction.as_integer_ratio()
-    return (
-        1.5 + 1.6 * math.log(top * bottom) + (top > 1 < bottom) + 2.5 * abs(pi_power) + 4.0 * rooted
-    )
+    nats = 1.5 + 1.6 * math.log(top * bottom) + (top > 1 and bottom > 1)
+    return nats + 2.5 * abs(pi_power) + 4.0 * rooted
 
 
 @cache
@@ -124,6 +123,15 @@ def rounded(estimate: Estimate, tolerance: float) -> list[float]:
         undecided.remove(index)
         estimate.fix(index, value)
     return estimate.values.tolist()
+
+
+def shortened(values: Sequence[float]) -> Iterator[list[float]]:
+    """The constants cut to 8 digits, then to 9, and so on while that changes any."""
+    for digits in range(8, 17):
+        cut = [float(f"{value:.{digits}g}") for value in values]
+        if cut == list(values):
+            return
+        yield cut
 
 
 def _shortest(value: float, room: float) -> tuple[int, float]:
