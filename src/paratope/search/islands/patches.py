@@ -1,12 +1,21 @@
 """Neighbourhoods of rows in which a target that swings fast elsewhere is slow enough to follow."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from paratope.formula.machine import BLOCK
 
 _POOL = 2048  # rows
+
+
+class _Patch(NamedTuple):
+    rows: np.ndarray
+    distances: np.ndarray  # of all rows from its centre
+    stretch: np.ndarray  # how much each column counts in those
+    misfit: float  # the mean square that a bowl leaves
+    roughness: float  # that, as a share of the patch's variance
 
 
 def smooth_patch(
@@ -21,18 +30,25 @@ def smooth_patch(
     size, width = rng.choice([BLOCK * 5 // 8, BLOCK]), inputs.shape[1]
     if len(inputs) < 4 * BLOCK or 3 * width >= size // 2:
         return None
-    best, least, misfit, stretch = None, math.inf, math.inf, np.ones(width)
+    best: _Patch | None = None
     for attempt in range(rng.choice([6, 12, 24, 40])):
         # First anywhere, and then every other time around the best so far.
-        centre = rng.choice(
-            inputs if best is None or attempt % 2 or attempt < 6 else inputs[best[0]]
-        )
-        scales = stretch * rng.lognormal(0.0, 0.8, width)
-        order = np.argsort((((inputs - centre) * scales) ** 2).sum(axis=1), kind="stable")
-        rows = order[:size]
-        near, values = inputs[rows] - centre, target[rows]
-        bowl = np.c_[np.ones(size), near, near**2, near * np.roll(near, 1, axis=1)]
-        left = np.var(values - bowl @ np.linalg.lstsq(bowl, values)[0])
-        if values.var() and left / values.var() < least:
-            best, least, misfit, stretch = (rows, order[size:]), left / values.var(), left, scales
-    return best if misfit < 0.15 * error else None
+        near_best = attempt >= 6 and attempt % 2 == 0
+        centre = rng.choice(inputs[best.rows] if best and near_best else inputs)
+        stretch = (best.stretch if best else 1.0) * rng.lognormal(0.0, 0.8, width)
+        patch = _patch(inputs - centre, target, stretch, size)
+        if patch.roughness < (best.roughness if best else math.inf):
+            best = patch
+    if best is None or not best.misfit < 0.15 * error:
+        return None
+    order = np.argsort(best.distances, kind="stable")
+    return order[:size], order[size:]
+
+
+def _patch(offsets: np.ndarray, target: np.ndarray, stretch: np.ndarray, size: int) -> _Patch:
+    distances = offsets**2 @ stretch**2
+    rows = np.argpartition(distances, size)[:size]
+    near, values = offsets[rows], target[rows]
+    bowl = np.column_stack([np.ones(size), near, near**2, near * np.roll(near, 1, axis=1)])
+    misfit, spread = np.var(values - bowl @ np.linalg.lstsq(bowl, values)[0]), values.var()
+    return _Patch(rows, distances, stretch, misfit, misfit / spread if spread else math.inf)
