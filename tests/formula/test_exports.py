@@ -70,6 +70,21 @@ def test_sympy_has_the_names_as_symbols_and_floats_only_for_fitted_constants():
     assert expression.has(sympy.pi, sympy.Rational(1, 3))
 
 
+@pytest.mark.parametrize(
+    "text, value",
+    [("a*9**9**9", sympy.oo), ("a + exp(exp(1e5))", sympy.oo), ("a + 9**-9**9", 1.0)],
+)
+def test_sympy_overflows_where_the_formula_does(text, value):
+    assert Formula(parse(text, "a"), ("a",)).sympy().subs("a", 1.0) == value
+
+
+@pytest.mark.parametrize(
+    "text", ["(3*a)**999999999", "tanh(tanh(a**999999999))*9**9**9", "0**tanh(1e308**(1e308 + a))"]
+)
+def test_sympy_does_not_expand_a_huge_power(text):
+    assert Formula(parse(text, "a"), ("a",)).sympy().has(sympy.Float)
+
+
 def test_spreadsheet_columns():
     assert [cell(place) for place in (0, 25, 26, 701, 702)] == ["A2", "Z2", "AA2", "ZZ2", "AAA2"]
 

@@ -1,13 +1,16 @@
 """SymPy, as an object or as a script. Names never pass through `sympify`, which executes text."""
 
 import keyword
+import math
 import operator
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from paratope.formula.exports.identifiers import identifiers
-from paratope.formula.expression import PI, Constant, Expression, Variable, columns
+from paratope.formula.expression import PI, Constant, Expression, Variable, columns, evaluate
 from paratope.formula.operators import OPERATORS
 from paratope.formula.printing import Dialect, as_written, number_text, write
 
@@ -18,7 +21,7 @@ _ARITHMETIC: dict[str, Any] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": lambda a, b: a * b**-1 if b.is_Number and b.is_zero else a / b,  # Floats would raise.
-    "**": operator.pow,
+    "**": lambda a, b: _power(a, b),
     "negative": operator.neg,
 }
 
@@ -34,10 +37,30 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> Any:
                 return sympy.pi
             fraction = _fraction(node)
             return sympy.Float(node.value) if fraction is None else sympy.Rational(fraction)
+        # SymPy would go on to work out 9**9**9, where the formula itself has overflowed.
+        if not columns(node) and not 1e-300 < abs(value := _value(node)) < math.inf:
+            return sympy.Float(value)
         function = _ARITHMETIC.get(node.operator) or getattr(sympy, _FUNCTIONS[node.operator])
-        return function(*map(convert, node.operands))
+        operands = [*map(convert, node.operands)]
+        try:
+            return function(*operands)
+        except OverflowError:  # in taking apart something like 1e308**(1e308 + x)
+            with sympy.evaluate(False):
+                return function(*operands)
 
     return convert(as_written(expression))
+
+
+def _value(constant: Expression) -> float:
+    return evaluate(constant, np.empty((1, 0))).item()
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """A huge exponent is no longer exact, or (3*x)**999999999 would take hours to expand."""
+    factor = base.as_coeff_Mul()[0]
+    bits = max(abs(factor.p), factor.q).bit_length() if factor.is_Rational else 0
+    is_huge = exponent.is_Rational and max(bits, 10) * abs(exponent) > 1000
+    return base ** (exponent.evalf() if is_huge else exponent)
 
 
 def source(expression: Expression, names: Sequence[str]) -> str:
