@@ -1,6 +1,5 @@
 """The search as a scikit-learn regressor."""
 
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, fields
@@ -22,6 +21,7 @@ from paratope.model.discovery import Discovery
 from paratope.model.model import Model
 from paratope.search.settings import Loss, Preset, Settings
 from paratope.search.task import Progress
+from paratope.storage import FilePath
 from paratope.wording import COMPILING
 
 
@@ -111,7 +111,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         sigma: Any = None,
         units: arrays.Units = None,
         executor: Any = None,
-        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint: FilePath | None = None,
     ) -> Self:
         """Search for the formula. Ctrl-C keeps the best so far.
 
@@ -175,7 +175,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.model_ = self._fitted.select(row)
         return self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the whole front as JSON, for `paratope.load` and the command line."""
         self._fitted.save(path)
 

@@ -1,13 +1,13 @@
 """Opening any saved file."""
 
-import os
 from typing import Any
 
 from paratope import storage
 from paratope.errors import InputError
+from paratope.storage import FilePath
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: FilePath) -> Any:
     """What `save` wrote: either regressor, the result of `fit_formula`, or a Tracker."""
     kind, content = storage.read_any(path)
     match kind:

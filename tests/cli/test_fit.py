@@ -223,3 +223,11 @@ def test_a_formula_names_its_target_as_flags_do(left):
     table = b"flow rate (l/s),x,z\n2,1,7\n4,2,1\n6,3,4\n"
     result = paratope("fit", "-", "--formula", f"{left} = a*x", "--json", stdin=table).json
     assert (result["target"], result["constants"]) == ("flow rate (l/s)", {"a": pytest.approx(2)})
+
+
+@pytest.mark.parametrize("flags, cause", [((), "--interval"), (("--interval", 0.9), "is in mV")])
+def test_error_bars_of_new_rows_are_not_misused(flags, cause):
+    Path("volts.csv").write_text("x,s (mV),y (V)\n1,9,3.1\n2,9,4.9\n3,9,7.1\n")
+    assert paratope("fit", "volts.csv", "--formula", "a*x", "--save", "volts.json").status == 0
+    done = paratope("predict", "volts.json", "volts.csv", "--sigma", "s", *flags)
+    assert done.status == 2 and cause in done.err

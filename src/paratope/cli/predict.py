@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from paratope.cli.table_options import DayFirst, DecimalMark, File, Sheet, mark_of
 from paratope.cli.terminal import note
+from paratope.errors import InputError
 from paratope.wording import numbered
 
 if TYPE_CHECKING:
@@ -43,18 +44,18 @@ def predict(
     day_first: DayFirst = None,
 ) -> None:
     """Print a saved model's prediction for each row of a table, as CSV."""
-    from paratope.formula.names import find_column
     from paratope.io.files import read_table
-    from paratope.io.selection import plain_numbers
-    from paratope.model.new_rows import read_inputs
+    from paratope.model.new_rows import read_error_bars, read_inputs
 
+    if sigma is not None and interval is None:
+        raise InputError("--sigma is for --interval.")
     model = open_model(saved, select)
     table = read_table(file, sheet, mark_of(decimal))
     inputs, remarks = read_inputs(model, table, day_first)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # said below, by line
         columns = {"prediction": model.predict(inputs)}
         if interval is not None:
-            bars = sigma and plain_numbers(table, find_column(sigma, table.header.names))
+            bars = None if sigma is None else read_error_bars(model, table, sigma)
             columns["lower"], columns["upper"] = model.predict_interval(inputs, interval, bars)
     print(",".join(columns))
     for row in zip(*(values.tolist() for values in columns.values()), strict=True):

@@ -22,6 +22,7 @@ from paratope.model.model import Domain, Model, Run
 from paratope.model.template import Template
 from paratope.search.settings import Loss, Settings
 from paratope.search.task import Memory, Outcome, Problem, Progress
+from paratope.storage import FilePath
 from paratope.wording import listed
 
 CHECKPOINT_SECONDS = 2.0
@@ -44,7 +45,7 @@ class Discovery:
         n_jobs: int = 1,
         executor: Any = None,
         earlier: Model | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint: FilePath | None = None,
         report: Callable[[Progress], None] | None = None,
     ) -> Model:
         """Search, going on from `earlier` if given. A checkpoint is a saved model too."""
@@ -86,7 +87,7 @@ class Discovery:
         return model
 
     def _problem(self) -> Problem:
-        row_scales(self.data, self.settings.loss)
+        row_scales(self.data, self.settings.loss)  # refuses a relative loss where y is 0
         data = _in_standard_order(self.data)
         return Problem(
             data.inputs,

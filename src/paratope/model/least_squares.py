@@ -1,4 +1,7 @@
-"""Fitting a template's constants, to the last digit."""
+"""Fitting a template's constants, to the last digit, for typed formulas and for streams.
+
+The search has a fitter of its own, which is compiled, and stops as soon as it can rank a formula.
+"""
 
 from dataclasses import dataclass
 
@@ -58,24 +61,17 @@ class Objective:
 
     def descend(self, start: np.ndarray, evaluations: int) -> np.ndarray:
         """MINPACK's Levenberg-Marquardt, from a start at which the formula is defined."""
-        from scipy.optimize import least_squares
+        from scipy.optimize import leastsq
 
         def bounded(values: np.ndarray) -> np.ndarray:
             residuals = self.residuals(values)
             return np.where(np.abs(residuals) < 1e100, residuals, 1e100)
 
-        with np.errstate(all="ignore"):
-            end = least_squares(
-                bounded,
-                start,
-                self.slopes,
-                method="lm",
-                x_scale="jac",
-                ftol=_TOLERANCE,
-                xtol=_TOLERANCE,
-                gtol=_TOLERANCE,
-                max_nfev=evaluations,
-            ).x
+        tolerances = dict.fromkeys(("ftol", "xtol", "gtol"), _TOLERANCE)
+        with np.errstate(all="ignore"):  # With its full output, it gives no warning of its own.
+            end, *_ = leastsq(
+                bounded, start, Dfun=self.slopes, full_output=True, maxfev=evaluations, **tolerances
+            )
         return end if np.isfinite(end).all() and self.cost(end) <= self.cost(start) else start
 
     def polish(self, values: np.ndarray) -> np.ndarray:

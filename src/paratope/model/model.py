@@ -1,6 +1,5 @@
 """What a fit gives: one or more formulas, of which one is chosen."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from paratope.io.observations import Observations
 from paratope.model.entry import Entry
 from paratope.search.settings import Loss, Settings
 from paratope.search.task import Memory
+from paratope.storage import FilePath
 from paratope.wording import numbered
 
 
@@ -181,7 +181,7 @@ class Model:
             return excel.source(formula.expression, domain.names, domain.places, domain.origins)
         return formula.export(language)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the whole front as JSON, for `paratope.load` and the command line."""
         from paratope.model.saved import save
 

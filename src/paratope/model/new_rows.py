@@ -3,6 +3,7 @@
 import numpy as np
 
 from paratope.errors import InputError
+from paratope.formula.names import find_column
 from paratope.io.arrays import match_names
 from paratope.io.selection import check_unit, describe_gaps, numbers, plain_numbers
 from paratope.io.table import Table
@@ -37,3 +38,9 @@ def read_inputs(model: Model, table: Table, day_first: bool | None) -> tuple[np.
         remarks.append(f"Warning: there is no prediction for {gaps}.")
     inputs[np.isnan(inputs).any(axis=1)] = np.nan
     return inputs, remarks
+
+
+def read_error_bars(model: Model, table: Table, name: str) -> np.ndarray:
+    place = find_column(name, table.header.names)
+    check_unit(table, place, model.domain.units.get(model.domain.target), "the target")
+    return plain_numbers(table, place)

@@ -1,7 +1,6 @@
 """A model as the content of a saved file, and back, checked throughout."""
 
 import math
-import os
 from dataclasses import asdict
 from datetime import date
 from typing import Annotated, Any
@@ -27,6 +26,7 @@ from paratope.model.template import Template
 from paratope.model.uncertainty import LEVELS, Uncertainty
 from paratope.search.settings import Loss, Settings
 from paratope.search.task import Memory
+from paratope.storage import FilePath
 
 KIND = "model"
 
@@ -82,7 +82,7 @@ class _Model(BaseModel):
     run: _Run | None
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: FilePath) -> None:
     names = model.domain.names
     content = vars(model.domain) | {
         "loss": model.loss,
@@ -111,11 +111,11 @@ def _plain_run(run: Run) -> dict[str, Any]:
     }
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: FilePath) -> Model:
     return from_content(storage.read(path, KIND), path)
 
 
-def from_content(content: dict[str, Any], path: str | os.PathLike[str]) -> Model:
+def from_content(content: dict[str, Any], path: FilePath) -> Model:
     try:
         return _build(_Model.model_validate(content))
     except ValidationError as error:

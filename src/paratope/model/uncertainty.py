@@ -70,7 +70,8 @@ def assess(template: Template, data: Observations, loss: Loss, rows: int) -> Unc
     if has_bars:  # Error bars are trusted, unless the scatter shows them to be too small.
         noise = max(noise, 1.0)
     studentized = residuals / np.sqrt(np.maximum(1 - leverage, 1e-12))
-    floor, share = _noise_shape(studentized, np.nan_to_num(predicted))
+    with np.errstate(over="ignore"):
+        floor, share = _noise_shape(studentized, np.nan_to_num(predicted))
     local = np.maximum(np.hypot(floor, share * predicted), np.finfo(float).tiny)
     levels = LEVELS[(1 - LEVELS) * count >= _MISSES_BEYOND]
     # The k-th of n misses is exceeded by a new one with the odds 1 - k/(n + 1).

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from html import escape
@@ -19,11 +18,11 @@ from paratope.io.observations import Observations
 from paratope.model.model import Model
 from paratope.report import formula_facts as facts
 from paratope.report.formula_plots import as_fitted, draw_fit, draw_front, draw_residuals
-from paratope.storage import write_atomically
+from paratope.storage import FilePath, write_atomically
 
 
 def write_report(
-    path: str | os.PathLike[str],
+    path: FilePath,
     model: Any,
     X: Any,
     y: Any,
@@ -39,7 +38,7 @@ def write_report(
 
 
 def write_page(
-    path: str | os.PathLike[str], model: Model, data: Observations, held_out: Observations | None
+    path: FilePath, model: Model, data: Observations, held_out: Observations | None
 ) -> None:
     if held_out:
         kind, tested = "held out", [facts.scores(model, entry, held_out) for entry in model.entries]
