@@ -91,6 +91,11 @@ def test_encodings(read, encoding):
     assert (*data.names, data.target_name) == ("T (°C)", "µ", "Größe")
 
 
+@pytest.mark.parametrize("name", ["Δp (Pa)", "−x", "€"])
+def test_utf_8_that_looks_messy_is_still_utf_8(read, name):
+    assert read(f"x,{name}\n1,2\n2,3\n")[0].target_name == name
+
+
 @pytest.mark.parametrize(
     "text", [BODY, SPACED, "A title\n" + SPACED, "Title\n" + BODY, GERMAN.partition("\n")[2]]
 )

@@ -88,10 +88,10 @@ def test_a_pattern_is_told_from_noise():
     random = np.random.default_rng(4)
     inputs, noise = random.uniform(-1, 1, (1000, 4)), random.normal(size=1000)
     a, b = inputs.T[:2]
-    assert not has_pattern(noise, inputs, [0, 1], 0)
-    assert not has_pattern(noise * (1.1 + a), inputs, [0, 1], 0)
-    assert has_pattern(noise + 0.4 * np.sin(5 * inputs[:, 3]), inputs, [0, 1], 0)
-    assert has_pattern(noise + 2 * a * b, inputs, [0, 1], 0)
+    assert not has_pattern(noise, inputs, [0, 1], 1.0)
+    assert not has_pattern(noise * (1.1 + a), inputs, [0, 1], 1.0)
+    assert has_pattern(noise + 0.4 * np.sin(5 * inputs[:, 3]), inputs, [0, 1], 1.0)
+    assert has_pattern(noise + 2 * a * b, inputs, [0, 1], 1.0)
 
 
 def test_the_window_gives_up_a_sparse_column_sooner_than_its_rows():

@@ -119,6 +119,72 @@ def test_gaps_outliers_and_more_noise_are_no_change_of_law(model):
     assert model.noise_ == pytest.approx(4 * NOISE, rel=0.15)
 
 
+def test_laws_that_hold_only_briefly_are_remembered():
+    model = StreamingRegressor(effort=0.1, random_state=0)
+    for seed, law in enumerate([product, quotient, product, quotient]):
+        errors = feed(model, rows_of(law, 110, seed))
+    assert kinds(model) == ["new law"] * 2 + ["law recalled"] * 2
+    assert [event.since for event in model.events_] == pytest.approx([1, 111, 221, 331], abs=2)
+    assert rms(errors[2:]) < 1.3 * NOISE
+
+
+def test_a_faint_law_is_not_taken_for_a_loud_one_with_other_constants():
+    model = StreamingRegressor(effort=EFFORT, random_state=0)
+    feed(model, rows_of(lambda a, b, c: 3 * a - 2 * b + 5, 300, 0))
+    feed(model, rows_of(lambda a, b, c: 0.12 * a * b, 250, 1, noise=0.02))
+    assert kinds(model) == ["new law", "new law"]
+
+
+def test_a_change_in_a_small_region_is_reported_once(model, monkeypatch):
+    monkeypatch.setattr(searches, "searched", lambda *_: [])
+    rows = list(rows_of(lambda a, b, c: product(a, b, c) + 5 * (c > 3.8), 2400, 1))
+    feed(model, rows[:1600])
+    searched = model.stream_.searches.count
+    feed(model, rows[1600:])
+    assert kinds(model) == ["new law", "poor fit"]
+    assert model.events_[1].since == pytest.approx(501, abs=100)
+    assert model.stream_.searches.count <= searched + 2  # They fail, and so grow rarer.
+
+
+def test_a_sensor_that_sticks_for_a_while_leaves_no_trace(model):
+    for count in (3, 5, 8, 50):
+        feed(model, ((x, -999.0) for x, _ in rows_of(product, count, count)))
+        assert np.abs(feed(model, rows_of(product, 100, count + 1))[1:]).max() < 5 * NOISE
+    assert kinds(model) == ["new law"]
+
+
+def test_an_input_that_is_gone_gives_way_to_another(model):
+    rows = (({"b": x["b"], "c": 2 * x["a"]}, y) for x, y in rows_of(product, 600, 1))
+    assert rms(feed(model, rows)[450:]) < 1.2 * NOISE
+    assert model.formula_.variables == ["b", "c"]
+
+
+@pytest.mark.parametrize("wild", [-999.0, 9.9e37, 1e120])
+def test_wild_inputs_do_not_bend_the_first_law(wild):
+    model, rows = StreamingRegressor(effort=EFFORT, random_state=0), rows_of(quotient, 200, 0)
+    for number, (x, y) in enumerate(rows):
+        faults = {"abc"[number % 3]: wild} if number % 20 == 5 else {}
+        model.learn_one(x | faults | {"tiny": 1e-200 * number}, y)
+    assert str(model.formula_).endswith("*c/a")
+
+
+@pytest.mark.parametrize("kind", ["counts", "idle"])
+def test_a_target_that_is_mostly_zero_is_no_constant(kind):
+    random = np.random.default_rng(1)
+    a = random.uniform(1, 4, 400) * (random.random(400) < (0.35 if kind == "idle" else 1))
+    truth = 0.06 * a**2
+    y = random.poisson(truth) if kind == "counts" else truth * random.normal(1, 0.05, 400)
+    model = StreamingRegressor(effort=EFFORT, random_state=0).fit(a[:, None], y)
+    assert np.mean(y == 0) > 0.6
+    assert rms(model.predict(a[:, None]) - truth) < 0.5 * truth.std()
+
+
+def test_an_idle_spell_does_not_make_the_noise_a_surprise(model):
+    before = model.noise_
+    feed(model, [({"a": 0.0, "b": 2.0, "c": 1.0}, 0.0)] * 3000)
+    assert model.noise_ == before
+
+
 def test_inputs_that_leave_their_range_refine_the_law():
     model = StreamingRegressor(effort=0.05, random_state=0)
     random = np.random.default_rng(0)
@@ -146,7 +212,7 @@ def test_an_exact_law_is_kept_exactly_at_any_scale(scale, text):
 
 def test_a_flat_target_that_steps():
     model = StreamingRegressor(effort=1e-3, random_state=0)
-    feed(model, [({"a": 1.0}, 0.0)] * 300 + [({"a": 1.0}, 5.0)] * 100)
+    feed(model, [({"a": 1.0}, 0.0)] * 300 + [({"a": 1.0}, 5.0)] * 50)
     assert kinds(model) == ["new law", "constants drifted"]
     assert model.predict_one({"a": 1.0}) == pytest.approx(5.0)
 

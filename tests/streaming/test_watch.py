@@ -4,8 +4,10 @@ import json
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from commands import PROGRAM, paratope
 
@@ -120,3 +122,39 @@ def test_bad_input_names_its_cause(arguments, cause):
 def test_one_date_settles_the_order_of_day_and_month_for_all(tmp_path):
     (path := tmp_path / "log.csv").write_text("day,y\n01/02/2024,1\n02/02/2024,2\n13/02/2024,3\n")
     assert read(path, inputs=["day"])[2][:, 0].tolist() == [0, 1, 12]
+
+
+@pytest.mark.parametrize(
+    "labels, kept", [(["a", "b", "Total", "Mean"], 2), (["a", "sum", "b", "sum"], 4)]
+)
+def test_only_last_rows_are_summaries(tmp_path, labels, kept):
+    lines = [f"{label},{at},{2 * at}\n" for at, label in enumerate(labels)]
+    (path := tmp_path / "log.csv").write_text("id,x,y\n" + "".join(lines))
+    assert read(path)[2].tolist() == [[at, 2 * at] for at in range(kept)]
+
+
+def test_a_column_that_fills_only_later_is_watched(tmp_path):
+    (path := tmp_path / "log.csv").write_text("late,x,y,\n" + ",1,2,\n" * 600 + "3,4,5,\n")
+    names, target, rows = read(path)
+    assert (names, target, rows[-1].tolist()) == (("late", "x"), "y", [3, 4, 5])
+
+
+def test_a_workbook_is_known_by_its_content(tmp_path):
+    pd.DataFrame({"x": [1, 2], "y": [3, 4]}).to_excel(path := tmp_path / "log.xlsx", index=False)
+    assert read(path.rename(tmp_path / "export"))[2].tolist() == [[1, 3], [2, 4]]
+
+
+@pytest.mark.parametrize("is_moved", [True, False])
+def test_following_outlives_the_rotation_of_a_log(tmp_path, monkeypatch, is_moved):
+    (log := tmp_path / "log.csv").write_text("x,y\n" + "1,2\n" * 50)
+    texts = ["x,y\n" + "2,2\n" * 40]
+
+    def rotate(_):
+        if not texts:
+            raise KeyboardInterrupt
+        if is_moved:
+            log.rename(tmp_path / "old.csv")
+        log.write_text(texts.pop())
+
+    monkeypatch.setattr("paratope.io.live.time", SimpleNamespace(sleep=rotate))
+    assert paratope("watch", log, "--follow", "--effort", 1e-4).out.startswith("After 90 rows")

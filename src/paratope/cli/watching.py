@@ -13,13 +13,12 @@ from paratope.cli.signals import Interrupts, on_ending
 from paratope.cli.terminal import note, say
 from paratope.compilation import on_compiling
 from paratope.errors import InputError
-from paratope.io.live import Feed, Wanted, open_feed
+from paratope.io.live import Feed, Wanted, is_file, open_feed
 from paratope.report.pictures import check_picture_path, save_picture
 from paratope.storage import check_writable
 from paratope.streaming import saved
 from paratope.streaming.events import Event
-from paratope.streaming.searches import Searches
-from paratope.streaming.settings import DEFAULTS, changed
+from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.source import Source
 from paratope.streaming.stream import Stream
 from paratope.wording import COMPILING, counted, listed
@@ -47,11 +46,8 @@ class Watch:
         interrupts = Interrupts()
         with on_ending(interrupts.receive), on_compiling(lambda: note(COMPILING)):
             try:
-                with (
-                    suppress(KeyboardInterrupt),
-                    open_feed(self.file, self._columns(stream), self.follow) as feed,
-                ):
-                    self._learn(stream, feed, interrupts)
+                with suppress(KeyboardInterrupt):
+                    self._read(stream, interrupts)
             finally:  # What was learned outlives a bad line, or a closed pipe.
                 self._save(stream)
         if stream.law is not None:
@@ -68,6 +64,15 @@ class Watch:
             return saved.load_stream(self.checkpoint)
         return Stream(Searches(DEFAULTS, self.seed))
 
+    def _read(self, stream: Stream, interrupts: Interrupts) -> None:
+        follows = self.follow and is_file(self.file)
+        while True:
+            with open_feed(self.file, self._columns(stream), follows) as feed:
+                self._learn(stream, feed, interrupts)
+            if not follows:
+                return
+            note(f"{self.file} was replaced.")
+
     def _columns(self, stream: Stream) -> Wanted:
         """A resumed stream keeps its columns, unless others are named."""
         source, wanted = stream.source, self.wanted
@@ -83,7 +88,8 @@ class Watch:
         stream.add_columns(feed.names)
         places = [stream.names.index(name) for name in feed.names]
         after = f", after {counted(stream.rows, 'row')}" if stream.rows else ""
-        note(f"Watching {feed.target_name!r} from {listed(feed.names)}{after}.")
+        left_out = f" Left out: {'; '.join(feed.left_out)}." if feed.left_out else ""
+        note(f"Watching {feed.target_name!r} from {listed(feed.names)}{after}.{left_out}")
         due = time.monotonic() + _CHECKPOINT_SECONDS
         for row in source.unseen(feed.rows):
             inputs = np.full(len(stream.names), np.nan)
@@ -110,7 +116,7 @@ class Watch:
     def _sum_up(self, stream: Stream, noise: float) -> None:
         """With --json, standard output holds nothing but events."""
         assert stream.source is not None
-        name, gaps = stream.source.target_name, stream.source.gaps
+        name, gaps = stream.source.target_name, stream.gaps
         rows = counted(stream.rows, "row") + (f" ({gaps:,} with a gap)" if gaps else "")
         doubt = ", not yet confirmed" if stream.inquiry else ""
         summary = f"After {rows}: {name} = {stream.formula}, with errors of {noise:.3g}{doubt}."

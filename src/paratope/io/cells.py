@@ -21,6 +21,7 @@ _PLAIN = {  # Fortran writes 1.5D+03.
 _SPELLINGS = str.maketrans("−–－．，\u00a0\u2009\u202fE", "---.,   e")
 _ACCOUNTED = re.compile(r"\((.+)\)|(.+)-")
 _GAP = re.compile(r"|[-–—?.]+|n/?a|n\.a\.|[-+]?(nan|inf|infinity)|null|none|#[a-z/0]+[!?]?", re.I)
+_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|summe|mean|average)\W*", re.I)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){{1,2}}|\d{{4}}-[01]\d"
@@ -74,6 +75,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def is_gap(cell: str) -> bool:
     """Empty, or a way of saying so, such as `n/a` or `#DIV/0!`."""
     return bool(_GAP.fullmatch(cell.strip()))
+
+
+def is_summary(cell: str) -> bool:
+    """The label of a row of totals or means."""
+    return bool(_SUMMARY.fullmatch(cell))
 
 
 def is_date(cell: str) -> bool:

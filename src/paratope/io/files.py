@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 
 from paratope.errors import InputError
@@ -13,6 +14,7 @@ from paratope.io.table import MAX_BYTES, Table, TableBuilder
 from paratope.io.workbook import OLD_EXCEL, ZIP, read_workbook
 from paratope.storage import FilePath, read_bytes, read_to_end
 
+BINARY = (ZIP, OLD_EXCEL, PARQUET)  # how such files begin
 MAX_LINE_LENGTH = 100_000
 _BLOCK_CHARACTERS = 300_000
 
@@ -26,14 +28,24 @@ def read_table(path: FilePath, sheet: str | None = None, decimal: str | None = N
     )
     if not data.strip():
         raise InputError(f"{name} is empty.")
+    with blaming(path):
+        return table_in(data, sheet, decimal)
+
+
+def table_in(data: bytes, sheet: str | None, decimal: str | None) -> Table:
+    if data.startswith((ZIP, OLD_EXCEL)):
+        return read_workbook(data, sheet, decimal)
+    if sheet is not None:
+        raise InputError("--sheet is for workbooks, and this is none.")
+    return read_parquet(data) if data.startswith(PARQUET) else _read_text(data, decimal)
+
+
+@contextmanager
+def blaming(path: FilePath) -> Iterator[None]:
     try:
-        if data.startswith((ZIP, OLD_EXCEL)):
-            return read_workbook(data, sheet, decimal)
-        if sheet is not None:
-            raise InputError("--sheet is for workbooks, and this is none.")
-        return read_parquet(data) if data.startswith(PARQUET) else _read_text(data, decimal)
+        yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error
+        raise InputError(f"{source_name(path)}: {error}") from error
 
 
 def source_name(path: FilePath) -> str:
@@ -43,11 +55,12 @@ def source_name(path: FilePath) -> str:
 def encoding_of(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # Tables are not prose: its measure of messy text would refuse some, and misjudge their UTF-8.
-    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
-    if not matches:
+    # Tables are not prose, and its measure of messy text would misread them: it sees one byte.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    best = from_bytes(data, steps=1, chunk_size=1, threshold=100, cp_isolation=encodings).best()
+    if best is None:
         raise InputError("This is not text, a workbook or Parquet. Save it as CSV in UTF-8.")
-    return max(matches, key=lambda match: match.encoding == "utf_8").encoding
+    return best.encoding
 
 
 def check_line(line: str) -> None:

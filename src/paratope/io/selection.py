@@ -21,27 +21,10 @@ def select(
     sigma: str | None = None,
     day_first: bool | None = None,
 ) -> tuple[Observations, str]:
-    """The observations, and a summary of them.
-
-    By default, the target is the last column of numbers, and the inputs are the others.
-    """
+    """The observations, and a summary of them."""
     names = table.header.names
     bars = [] if sigma is None else [find_column(sigma, names)]
-    places = list(dict.fromkeys(find_column(name, names) for name in inputs))
-    goal = _last_numbers(table, bars + places) if target is None else find_column(target, names)
-    if goal in bars + places:
-        raise InputError(f"{names[goal]!r} cannot be the target and an input or error bar too.")
-    left_out = {}
-    if not places:
-        others = [at for at in range(len(names)) if at not in (goal, *bars)]
-        left_out = {at: reason for at in others if (reason := _why_left_out(table, at))}
-        places = [at for at in others if at not in left_out]
-    if not places:
-        raise InputError(
-            f"There is no column of numbers beside {names[goal]!r}."
-            + "".join(f" Left out: {part}." for part in _columns_left_out(table, left_out)[:3])
-        )
-
+    places, goal, left_out = choose_columns(table, target, inputs, bars)
     origins: dict[str, str] = {}
     columns = {at: numbers(table, at, origins, day_first) for at in places}
     columns |= {at: plain_numbers(table, at) for at in (goal, *bars)}
@@ -66,9 +49,40 @@ def select(
     summary += "".join(f"; {name!r} in days since {day}" for name, day in origins.items())
     if len(table.header.unnamed) == len(names):
         summary += "; there is no header"
-    omitted = [*_columns_left_out(table, left_out), *filter(None, [dropped]), *table.remarks]
+    omitted = [*left_out, *filter(None, [dropped]), *table.remarks]
     summary += f". Left out: {'; '.join(omitted)}." if omitted else "."
     return data, summary
+
+
+def choose_columns(
+    table: Table,
+    target: str | None,
+    inputs: Sequence[str],
+    bars: Sequence[int] = (),
+    may_fill: bool = False,
+) -> tuple[list[int], int, list[str]]:
+    """The places of the inputs and of the target, and remarks on the columns left out.
+
+    By default, the target is the last column of numbers, and the inputs are the others.
+    `may_fill` says that more rows will come, so that a column is worth keeping for all its gaps.
+    """
+    names = table.header.names
+    places = list(dict.fromkeys(find_column(name, names) for name in inputs))
+    taken = [*bars, *places]
+    goal = _last_numbers(table, taken) if target is None else find_column(target, names)
+    if goal in taken:
+        raise InputError(f"{names[goal]!r} cannot be the target and an input or error bar too.")
+    if places:
+        return places, goal, []
+    others = [at for at in range(len(names)) if at not in (goal, *bars)]
+    reasons = {at: reason for at in others if (reason := _why_left_out(table, at, may_fill))}
+    left_out = _columns_left_out(table, reasons)
+    if len(reasons) == len(others):
+        raise InputError(
+            f"There is no column of numbers beside {names[goal]!r}."
+            + "".join(f" Left out: {part}." for part in left_out[:3])
+        )
+    return [at for at in others if at not in reasons], goal, left_out
 
 
 def numbers(
@@ -129,11 +143,13 @@ def _last_numbers(table: Table, taken: list[int]) -> int:
     raise InputError("There is no column of numbers to be the target.")
 
 
-def _why_left_out(table: Table, place: int) -> str | None:
+def _why_left_out(table: Table, place: int, may_fill: bool) -> str | None:
     column = table.columns[place]
+    if column.kind == "empty" and may_fill and place not in table.header.unnamed:
+        return None
     if column.kind != "numbers":
         return "dates, unless named in --inputs" if column.kind == "dates" else column.kind
-    if np.isnan(column.values).mean() > 0.5:
+    if np.isnan(column.values).mean() > 0.5 and not may_fill:
         return "mostly empty"
     is_index = place == 0 and table.header.unnamed[:1] == (0,) and 1 not in table.header.unnamed
     if is_index and len(table.columns) > 2 and not np.any(column.values % 1):

@@ -1,7 +1,6 @@
 """A table as it was read: every column and row, with whatever was no number kept as text."""
 
 import math
-import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,7 +20,7 @@ from paratope.wording import counted
 
 MAX_BYTES = 512 * 2**20  # of a file, packed or unpacked
 _CELLS_AT_ONCE = 20_000
-_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|summe|mean|average)\W*", re.I)
+MOST_SUMMARIES = 3  # rows at the end of a table
 
 
 @dataclass(frozen=True)
@@ -120,8 +119,8 @@ def _summary_rows(texts: list[dict[int, str]], rows: int) -> int:
     """How many of the last rows are labelled as totals or means, unlike any row above them."""
     for labels in texts:
         count = 0
-        while count < 3 and _SUMMARY.fullmatch(labels.get(rows - 1 - count, "")):
+        while count < MOST_SUMMARIES and cells.is_summary(labels.get(rows - 1 - count, "")):
             count += 1
-        if 0 < count == sum(bool(_SUMMARY.fullmatch(text)) for text in labels.values()) < rows:
+        if 0 < count == sum(map(cells.is_summary, labels.values())) < rows:
             return count
     return 0

@@ -22,6 +22,7 @@ _MARKS = {
     "new law": ("o", "#c0392b"),
     "law recalled": ("D", "#1b8a5a"),
     "law refined": ("^", "#e69f00"),
+    "poor fit": ("X", "black"),
     "constants drifted": ("|", _ERROR),
 }
 
@@ -59,7 +60,7 @@ def plot_timeline(model: "StreamingRegressor | Stream") -> Figure:
         for kind, (marker, color) in _MARKS.items()
         if kind in kinds
     ]
-    figure.legend(handles=keys, loc="outside upper right", ncols=4, frameon=False)
+    figure.legend(handles=keys, loc="outside upper right", ncols=len(_MARKS), frameon=False)
     return figure
 
 

@@ -3,36 +3,39 @@
 Only a pattern leads to a search, and the longer searches fail, the rarer they become.
 """
 
-import math
-
+from paratope.formula.expression import columns
 from paratope.streaming.events import Event, Kind
 from paratope.streaming.inquiry import open_inquiry
 from paratope.streaming.law import Law, Remembered
-from paratope.streaming.rivals import Verdict, refitted
+from paratope.streaming.residuals import rows_since_rise
+from paratope.streaming.rivals import Verdict
 from paratope.streaming.state import CHECKUP, State
 from paratope.streaming.window import WINDOW
 
 _LONGEST_PAUSE = 32_768  # rows
+_OUTAGE = 256  # rows without an input, after which a law that does without it is sought
 _NOTABLE_DRIFT = 0.05  # of the target's spread
+_WORSE = 1.2  # times the law's least noise
 
 
 def check_up(state: State, law: Law) -> Event | None:
     regime, now = state.regime, state.window.count
     if state.age >= 2 * CHECKUP:
         state.least_noise = min(state.least_noise, law.noise)
-    if now >= regime.search_at:
-        rows = state.window.since(regime.start)
-        if not rows.cover(law.first):
-            if len(rows) == WINDOW:  # An input is gone for good.
-                open_inquiry(state, law, now - CHECKUP)
-            return None
-        holder = Verdict.on(refitted(law.expression, rows), rows)
+    if state.window.lacks(columns(law.first), _OUTAGE):
+        return open_inquiry(state, law, now - CHECKUP)
+    if now >= regime.search_at and (rows := state.window.since(regime.start)).cover(law.first):
+        holder = Verdict.on(state.memory.rival(law.expression, rows), rows)
         regime.search_at = now + min(state.age, WINDOW)
         if holder.leaves_a_pattern():
             best = state.challenge(holder, margin=8.0)
             regime.search_at = now + min(CHECKUP << regime.failures // 2, _LONGEST_PAUSE)
             if best is not holder:
                 return _replace(state, law, holder, best)
+            if law.noise > _WORSE * state.least_noise and not state.fits_poorly:
+                state.fits_poorly = True
+                onset = now - rows_since_rise(holder.errors, holder.noise)
+                return state.report("poor fit", law, not_before=state.window.number_at(onset))
     return state.report_drift(law, _NOTABLE_DRIFT)
 
 
@@ -46,8 +49,7 @@ def _replace(state: State, law: Law, holder: Verdict, best: Verdict) -> Event | 
         kind = "law recalled"
     elif state.events[-1].kind == "law recalled" and best.noise < 0.8 * holder.noise:
         kind = "new law"  # That recall was a mistake.
-    elif holder.noise > 1.2 * state.least_noise:
+    elif holder.noise > _WORSE * state.least_noise:
         kind = "new law"
         state.memory.add(Remembered(law.expression, state.least_noise))
-    state.least_noise = math.inf
     return state.report(kind, best.law)

@@ -6,7 +6,7 @@ from typing import Literal
 from paratope.formula.expression import Expression
 from paratope.formula.formula import Formula
 
-Kind = Literal["new law", "law recalled", "constants drifted", "law refined"]
+Kind = Literal["new law", "law recalled", "constants drifted", "law refined", "poor fit"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -14,6 +14,7 @@ class Event:
     """Rows count from 1, and include those with missing values.
 
     "law refined" is a better formula for a process that is not seen to have changed.
+    "poor fit" says that the errors have grown and show a pattern, which no search explained.
     """
 
     row: int  # at which it was reported
@@ -28,5 +29,5 @@ class Event:
         return self.kind in ("new law", "law recalled")
 
     def __repr__(self) -> str:
-        before = "" if self.before is None else f"{self.before}  ->  "
+        before = "" if self.before is None or self.kind == "poor fit" else f"{self.before}  ->  "
         return f"row {self.row}: {self.kind} (since row {self.since}): {before}{self.after}"

@@ -9,7 +9,6 @@ import numpy as np
 from paratope.formula.expression import Constant
 from paratope.streaming.events import Event
 from paratope.streaming.law import Law
-from paratope.streaming.residuals import noise_of
 from paratope.streaming.rivals import Verdict, best_of, refitted
 from paratope.streaming.state import ALARM, CHECKUP, Inquiry, Regime, State
 
@@ -18,15 +17,20 @@ _FIRST_SEARCH, _SOONEST, _LATEST = 32, 128, 416
 _DULLEST_ALARM = 4 * ALARM
 
 
-def open_inquiry(state: State, law: Law, onset: int) -> None:
+def open_inquiry(state: State, law: Law, onset: int) -> Event | None:
+    """The event is that of a law which held so briefly that its own inquiry is still open."""
     law.calm_down()
-    if state.inquiry is None:
+    inquiry, event = state.inquiry, None
+    if inquiry and onset < inquiry.adopted_at + _FIRST_SEARCH:
+        return None  # A formula that fails on its first fresh rows was wrong all along.
+    if inquiry and inquiry.has_stood:
+        event, inquiry = _announce(state, law.before_alarm()), None
+    if inquiry is None:
         state.memory.add(law.remembered())
-        state.inquiry = Inquiry(interrupted=state.regime)
-    elif onset < state.inquiry.adopted_at + _FIRST_SEARCH:
-        return  # A formula that fails on its first fresh rows was wrong all along.
+        state.inquiry = inquiry = Inquiry(interrupted=state.regime)
     state.regime = Regime(start=onset, search_at=onset + _FIRST_SEARCH)
-    state.inquiry.adopted_at, state.review_at = onset, 0
+    inquiry.adopted_at, state.review_at = onset, 0
+    return event
 
 
 def inquire(state: State, law: Law, inquiry: Inquiry) -> Event | None:
@@ -42,8 +46,9 @@ def inquire(state: State, law: Law, inquiry: Inquiry) -> Event | None:
     if now >= state.regime.search_at or state.age >= _LATEST:
         best = state.challenge(best, margin=2.0)
         state.regime.search_at = now + min(state.age, 64)
-        has_stood = best.form == holder.form and state.age >= _SOONEST
-        if state.age >= _LATEST or (has_stood and not best.leaves_a_pattern()):
+        is_tried = best.form == holder.form and state.age >= 2 * _FIRST_SEARCH
+        inquiry.has_stood = is_tried and not best.leaves_a_pattern()
+        if state.age >= (_SOONEST if inquiry.has_stood else _LATEST):
             return _close(state, inquiry, best, is_as_before=False)
     elif state.age >= _FIRST_SEARCH and (bridge := _bridge(state, inquiry, best)):
         state.law, state.inquiry = bridge, None
@@ -52,9 +57,9 @@ def inquire(state: State, law: Law, inquiry: Inquiry) -> Event | None:
 
     state.law = best.law
     if best.form != holder.form:
-        inquiry.adopted_at = now
+        inquiry.adopted_at, inquiry.has_stood = now, False
     low, high = float(rows.target.min()), float(rows.target.max())
-    reach = math.inf if best.is_exact or memory.place(best.form) is not None else high - low
+    reach = math.inf if best.law.is_exact or memory.place(best.form) is not None else high - low
     inquiry.bounds = (low - reach, high + reach)
     return None
 
@@ -76,7 +81,7 @@ def _bridge(state: State, inquiry: Inquiry, best: Verdict) -> Law | None:
     ):
         fitted = refitted(formula, rows).expression
         sides = np.split(rows.errors(fitted), [old])
-        if all(noise_of(side, rows.rounding) <= noise for side in sides):
+        if all(rows.noise(side) <= noise for side in sides):
             return Law.through(fitted, rows)[0]
     return None
 
@@ -84,10 +89,7 @@ def _bridge(state: State, inquiry: Inquiry, best: Verdict) -> Law | None:
 def _close(state: State, inquiry: Inquiry, best: Verdict, is_as_before: bool) -> Event | None:
     state.law, state.inquiry = best.law, None
     state.regime.search_at = state.window.count + min(state.age, CHECKUP)
-    if (place := state.memory.place(best.form)) != 0:
-        state.threshold, state.least_noise = ALARM, math.inf
-        return state.report("new law" if place is None else "law recalled", best.law)
-    if event := state.report_drift(best.law, share=0.0):
+    if event := _announce(state, best.law) or state.report_drift(best.law, share=0.0):
         return event
     # The law stands. Its errors have heavier tails than the test allows for, or have grown.
     state.threshold = min(1.6 * state.threshold, _DULLEST_ALARM)
@@ -96,3 +98,11 @@ def _close(state: State, inquiry: Inquiry, best: Verdict, is_as_before: bool) ->
         if (rows := state.window.since(state.regime.start)).cover(best.form):
             state.law, _ = Law.through(best.rival.expression, rows)
     return None
+
+
+def _announce(state: State, law: Law) -> Event | None:
+    """Unless it is the law that held last."""
+    if (place := state.memory.place(law.first)) == 0:
+        return None
+    state.threshold = ALARM
+    return state.report("new law" if place is None else "law recalled", law)

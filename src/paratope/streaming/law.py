@@ -2,7 +2,7 @@
 
 import math
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -28,7 +28,6 @@ from paratope.streaming.forgetting import (
     VARIANCE,
 )
 from paratope.streaming.forms import without_ones
-from paratope.streaming.residuals import noise_of
 from paratope.streaming.window import Rows
 
 _TRUST = 30.0  # The constants that a law starts with weigh as much as so many rows.
@@ -67,7 +66,7 @@ class Law:
         """The law after it has followed some rows, and its error on each before learning it."""
         values = np.array(constants(expression))
         predicted, slopes = jacobian(expression, rows.inputs)
-        noise = noise_of(rows.target - predicted, rows.rounding)
+        noise = rows.noise(rows.target - predicted)
         with np.errstate(all="ignore"):
             usual = np.abs(rows.target - predicted) <= OUTLIER * noise
             slopes = slopes[usual & np.isfinite(np.sum(slopes**2, axis=1))]
@@ -87,7 +86,7 @@ class Law:
         )
         errors = law.learn(rows.inputs, rows.target)
         # These rows chose the constants, so that fresh ones will be missed by a little more.
-        noise = noise_of(errors[len(rows) // 3 :], rows.rounding) * (1 + len(values) / len(rows))
+        noise = rows.noise(errors[len(rows) // 3 :]) * (1 + len(values) / len(rows))
         gauges[[VARIANCE, CALM_VARIANCE, ROWS]] = noise**2, noise**2, 2 + len(rows) / 2
         law.calm_down()
         return law, errors
@@ -117,6 +116,10 @@ class Law:
         return math.sqrt(self.gauges[VARIANCE])
 
     @property
+    def is_exact(self) -> bool:
+        return self.gauges[VARIANCE] < 100 * self.gauges[LEAST_VARIANCE]
+
+    @property
     def span(self) -> float:
         """About how many rows the constants now rest on."""
         return float(SPANS[self._leader])
@@ -130,6 +133,13 @@ class Law:
 
     def calm_down(self) -> None:
         self.gauges[SURPRISE:] = 0.0
+
+    def before_alarm(self) -> Self:
+        """With the constants and the noise that it had while its errors were calm."""
+        gauges = self.gauges.copy()
+        gauges[VARIANCE] = gauges[CALM_VARIANCE]
+        calm = np.broadcast_to(self.calm, self.constants.shape)
+        return replace(self, constants=calm, gauges=gauges)
 
     def remembered(self) -> Remembered:
         expression = with_constants(self.first, self.calm)

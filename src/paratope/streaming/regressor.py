@@ -1,7 +1,6 @@
 """The stream as a regressor for river and for scikit-learn."""
 
 import math
-import os
 import sys
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
@@ -21,10 +20,10 @@ from paratope.formula.names import default_names
 from paratope.io.arrays import named_columns
 from paratope.io.parameters import as_seed
 from paratope.search.run import compile_kernels
+from paratope.storage import FilePath
 from paratope.streaming import saved
 from paratope.streaming.events import Event
-from paratope.streaming.searches import Searches
-from paratope.streaming.settings import DEFAULTS, changed
+from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.stream import Stream
 from paratope.wording import COMPILING, listed
 
@@ -118,7 +117,7 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"X lacks {listed(absent)}, which the formula needs.")
         return np.array([stream.predict(row) for row in _arranged(inputs, names, stream.names)])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the whole state as JSON. What `paratope.load` returns goes on exactly."""
         saved.save(self._fitted, path)
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from paratope.formula.expression import Expression, constants
+from paratope.formula.expression import Expression, constants, evaluate
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_of, with_free_exponents
 from paratope.streaming.law import Remembered
-from paratope.streaming.residuals import nats_of
 from paratope.streaming.rivals import FINALISTS, RECALL_NATS, Rival, Verdict, refitted
 from paratope.streaming.window import Rows
 
 MAX_LAWS = 16
 _FEWEST_ROWS = 10  # to recall a law by
 _ROWS_TO_ACQUIT = 32  # The rows that raised an alarm must not be all that judge the last law.
+_ROWS_TO_OUTLAST = 96  # By then, two searches have offered rivals.
 _LEAD = 15.0  # nats over a mere constant, without which many a law would seem to fit
 
 
@@ -46,7 +46,7 @@ class Repertoire:
         rivals = [Rival(each, RECALL_NATS, is_unchanged=True) for each in formulas]
         loose = dict.fromkeys([*formulas, *map(with_free_exponents, formulas)])
         rivals += [refitted(each, rows, is_known=True) for each in loose]
-        rivals.sort(key=lambda r: r.nats + nats_of(rows.errors(r.expression), rows.rounding))
+        rivals.sort(key=lambda r: r.nats + rows.nats(rows.errors(r.expression)))
         return rivals[:FINALISTS]
 
     def hunch(self, rows: Rows, miss: float) -> Expression | None:
@@ -61,11 +61,19 @@ class Repertoire:
 
     def recognises(self, verdict: Verdict, level: Verdict) -> bool:
         """Whether a remembered form fits as well as it used to, on enough rows to tell."""
-        rival, rows = verdict.rival, len(verdict.rows)
+        rival, rows = verdict.rival, verdict.rows
         if (place := self.place(rival.expression)) is None:
             return False
+        law = self.laws[place]
         needed = _FEWEST_ROWS + 2 * len(constants(rival.expression)) * (not rival.is_unchanged)
         if place == 0 or verdict.nats > level.nats - _LEAD:
             needed = max(needed, _ROWS_TO_ACQUIT)
-        noise = max(self.laws[place].noise, verdict.rows.rounding)
-        return rows >= needed and verdict.noise <= noise * (1.05 + 1.3 / math.sqrt(rows))
+        # On a signal much fainter than it knew, a wrong form misses by no more than it used to.
+        expected = evaluate(law.expression, rows.inputs)
+        is_faint = rows.spread(expected) > 1.5 * rows.spread(rows.target)
+        slack = 1.05 + 1.3 / math.sqrt(len(rows))
+        return (
+            len(rows) >= (_ROWS_TO_OUTLAST if is_faint else needed)
+            and verdict.noise <= slack * max(law.noise, rows.rounding)
+            and not (is_faint and verdict.leaves_a_pattern())
+        )

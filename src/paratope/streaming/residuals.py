@@ -8,34 +8,43 @@ from paratope.search.losses import robust_spread, root_mean_square
 from paratope.streaming.forgetting import OUTLIER
 
 _TAIL = 5.0  # Student's degrees of freedom
+_WILD = 7.0  # nats
 _PATTERN = 4.0  # standard errors
 
 
-def rounding_of(target: np.ndarray) -> float:
-    """Errors below this are rounding, not noise."""
-    return max(1e-10 * float(np.quantile(np.abs(target), 0.9, method="lower")), 1e-150)
+def noise_of(errors: np.ndarray, least: float, has_ties: bool = False) -> float:
+    """The root mean square, with each outlier cut down to size. NaN is an outlier.
 
-
-def noise_of(errors: np.ndarray, least: float) -> float:
-    """The root mean square, with each outlier cut down to size. NaN is an outlier."""
+    Up to half may be outliers. But if many rows share one target, as counts and an idle machine
+    share 0, the others must not pass for outliers, and so only a tenth may.
+    """
     sizes = _sizes(errors)
-    noise = max(robust_spread(sizes), least)
+    rough = float(np.quantile(sizes, 0.9)) / 1.645 if has_ties else robust_spread(sizes)
+    noise = max(rough, least)
     for _ in range(2):
         noise = max(root_mean_square(np.minimum(sizes, OUTLIER * noise)), least)
     return noise
 
 
-def nats_of(errors: np.ndarray, least: float) -> float:
-    """The length of the errors' description under Student's law, which expects a few outliers."""
-    noise = noise_of(errors, least)
-    ratios = np.minimum(_sizes(errors) / noise, 1e6)
-    return float(np.sum(np.log(noise) + (_TAIL + 1) / 2 * np.log1p(ratios**2 / _TAIL)))
+def nats_of(errors: np.ndarray, noise: float) -> float:
+    """The length of the errors' description under Student's law, which expects a few outliers.
+
+    A wild one is marked as such and written out, so that a handful cannot outvote the other rows.
+    """
+    ratios = np.minimum(_sizes(errors) / noise, 1e9)
+    usual = (_TAIL + 1) / 2 * np.log1p(ratios**2 / _TAIL)
+    return float(np.sum(np.log(noise) + np.minimum(usual, _WILD + np.log1p(ratios))))
 
 
-def has_pattern(errors: np.ndarray, inputs: np.ndarray, used: Sequence[int], least: float) -> bool:
+def rows_since_rise(errors: np.ndarray, noise: float) -> int:
+    """For how many rows the errors have been larger, if they rose once."""
+    squares = np.minimum(_sizes(errors) / noise, 2 * OUTLIER) ** 2
+    return len(errors) - int(np.argmin(np.cumsum(squares - squares.mean())))
+
+
+def has_pattern(errors: np.ndarray, inputs: np.ndarray, used: Sequence[int], noise: float) -> bool:
     """Whether rows with like inputs have like errors, so that a better formula may exist."""
-    noise = noise_of(errors, least)
-    if noise <= least or len(errors) < 12:
+    if len(errors) < 12:
         return False
     errors = np.clip(np.nan_to_num(errors, posinf=0.0) / noise, -OUTLIER, OUTLIER)
     for first, second in _neighbours(inputs, used):

@@ -5,32 +5,24 @@ whose constants drift can beat a long one that only mimics the drift.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from paratope.formula.derivatives import jacobian
-from paratope.formula.expression import (
-    Expression,
-    Variable,
-    columns,
-    constants,
-    with_constants,
-    with_inputs,
-)
-from paratope.search.run import search
-from paratope.search.settings import Settings
-from paratope.search.task import Memory, Problem
+from paratope.formula.expression import Expression, columns, constants
+from paratope.io.observations import Observations
+from paratope.model.least_squares import Objective
+from paratope.model.template import Template
 from paratope.streaming.forgetting import OUTLIER
-from paratope.streaming.forms import form_nats, form_of, loosened
+from paratope.streaming.forms import form_nats, form_of
 from paratope.streaming.law import Law
-from paratope.streaming.residuals import has_pattern, nats_of, noise_of
+from paratope.streaming.residuals import has_pattern
 from paratope.streaming.window import Rows
 
 RECALL_NATS = 2.0  # to name a form that is in memory
 FINALISTS = 3
-_STEPS = 15
+_WEIGHINGS, _EVALUATIONS = 4, 6
 
 
 @dataclass(frozen=True)
@@ -53,7 +45,7 @@ class Verdict:
 
     @property
     def nats(self) -> float:
-        return self.rival.nats + nats_of(self.errors, self.rows.rounding)
+        return self.rival.nats + self.rows.nats(self.errors)
 
     @property
     def form(self) -> Expression:
@@ -62,15 +54,12 @@ class Verdict:
     @property
     def noise(self) -> float:
         """Of the later half, which the rows that raised an alarm are seldom part of."""
-        return noise_of(self.errors[len(self.errors) // 2 :], self.rows.rounding)
-
-    @property
-    def is_exact(self) -> bool:
-        return self.noise <= self.rows.rounding
+        return self.rows.noise(self.errors[len(self.errors) // 2 :])
 
     def leaves_a_pattern(self) -> bool:
-        used = sorted(columns(self.rival.expression))
-        return has_pattern(self.errors, self.rows.inputs, used, self.rows.rounding)
+        rows, used = self.rows, sorted(columns(self.rival.expression))
+        noise = rows.noise(self.errors)
+        return noise > rows.rounding and has_pattern(self.errors, rows.inputs, used, noise)
 
 
 def refitted(expression: Expression, rows: Rows, is_known: bool = False) -> Rival:
@@ -81,28 +70,6 @@ def refitted(expression: Expression, rows: Rows, is_known: bool = False) -> Riva
     return Rival(_fit(expression, rows), form + count * (2 + math.log(len(rows)) / 2) + overfit)
 
 
-def searched(
-    rows: Rows, known: Sequence[Expression], settings: Settings, seed: int
-) -> list[Expression]:
-    """The best that one search finds, going on from `known`. The first of those marks outliers."""
-    errors = np.abs(rows.errors(known[0]))
-    kept = ~(errors > 5 * noise_of(errors, rows.rounding)) | np.isinf(errors)
-    varying = [column for column in sorted(rows.known) if np.ptp(rows.inputs[kept, column]) > 0]
-    if not varying:
-        return []
-    places = {column: place for place, column in enumerate(varying)}
-    narrow = [Variable(places.get(column, -1)) for column in range(rows.inputs.shape[1])]
-    starts = (with_inputs(each, narrow) for each in known if columns(each) <= places.keys())
-    problem = Problem(np.ascontiguousarray(rows.inputs[kept][:, varying]), rows.target[kept])
-    outcome = search(problem, settings, seed=seed, memory=Memory(tuple(starts)))
-    if outcome.stopped_by == "interrupt":
-        raise KeyboardInterrupt
-    # Drift looks like a pattern to the search, so that its choice errs on the long side.
-    shorter = outcome.front[: outcome.chosen + 1]
-    finalists = sorted(shorter, key=lambda each: each.description_length)[:FINALISTS]
-    return [loosened(with_inputs(each.expression, [*map(Variable, varying)])) for each in finalists]
-
-
 def best_of(holder: Verdict, rivals: Iterable[Rival], margin: float) -> Verdict:
     """The holder, unless a rival beats it by so many nats."""
     verdicts = (Verdict.on(rival, holder.rows) for rival in rivals)
@@ -111,26 +78,17 @@ def best_of(holder: Verdict, rivals: Iterable[Rival], margin: float) -> Verdict:
 
 
 def _fit(expression: Expression, rows: Rows) -> Expression:
-    """Levenberg-Marquardt, with the rows weighed anew at each step so that outliers drop out."""
-    values, damping = np.array(constants(expression)), 1e-9
-    with np.errstate(all="ignore"):
-        for _ in range(_STEPS):
-            predicted, slopes = jacobian(expression, rows.inputs)
-            errors = rows.target - predicted
-            scales = np.minimum(1, OUTLIER * noise_of(errors, rows.rounding) / np.abs(errors))
-            kept = np.isfinite(errors * scales + np.sum(slopes**2, axis=1))
-            scales, errors = scales[kept], (errors * scales)[kept]
-            slopes = slopes[kept] * scales[:, None]
-            lengths = np.abs(slopes).max(axis=0, initial=1e-300)
-            slopes /= lengths
-            system = slopes.T @ slopes + damping * len(rows) * np.eye(len(values))
-            moved = values + np.linalg.solve(system, slopes.T @ errors) / lengths
-            trial = with_constants(expression, moved)
-            ratio = np.sum((rows.errors(trial)[kept] * scales) ** 2) / (errors @ errors)
-            if ratio < 1 and np.isfinite(moved).all():
-                expression, values, damping = trial, moved, max(damping / 30, 1e-13)
-            else:
-                damping = max(30 * damping, 1e-3)
-            if abs(ratio - 1) < 1e-4 or not errors.any():
-                break
-    return expression
+    """Least squares, with the rows weighed anew a few times so that outliers drop out."""
+    template = Template.numbered(expression, ())
+    for _ in range(_WEIGHINGS):
+        errors = np.abs(rows.errors(template.expression))
+        kept, knee = np.isfinite(errors), OUTLIER * rows.noise(errors)
+        if not 0 < len(template.places) <= kept.sum():
+            break
+        data = Observations(rows.inputs[kept], rows.target[kept], (), "")
+        objective = Objective.of(template, data, knee / np.maximum(errors[kept], knee))
+        start, end = template.values, objective.descend(template.values, _EVALUATIONS)
+        template = template.with_values(end)
+        if objective.cost(end) > 0.99 * objective.cost(start):
+            break
+    return template.expression

@@ -1,6 +1,5 @@
 """A stream as a saved file, from which it goes on exactly."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from paratope.formula import plain as trees
 from paratope.formula.antibody import MAX_GENES
 from paratope.formula.expression import constants, size
 from paratope.plain import from_plain, sealed, unsealed
+from paratope.storage import FilePath
 from paratope.streaming.forgetting import GAUGES, LEADER, SPANS
 from paratope.streaming.law import Law
 from paratope.streaming.stream import Stream
@@ -17,15 +17,15 @@ from paratope.streaming.timeline import STRETCHES
 from paratope.streaming.window import WINDOW
 
 
-def save(stream: Stream, path: str | os.PathLike[str]) -> None:
+def save(stream: Stream, path: FilePath) -> None:
     storage.write(path, "stream", sealed(stream))
 
 
-def load_stream(path: str | os.PathLike[str]) -> Stream:
+def load_stream(path: FilePath) -> Stream:
     return from_content(storage.read(path, "stream"), path)
 
 
-def from_content(content: dict[str, Any], path: str | os.PathLike[str]) -> Stream:
+def from_content(content: dict[str, Any], path: FilePath) -> Stream:
     with unsealed(content, path) as state:
         stream = from_plain(Stream, state)
         _check(stream)

@@ -1,12 +1,24 @@
-"""When a stream may search, and how hard. This is what bounds the work for each row."""
+"""A stream's searches for a formula. Their ration is what bounds the work for each row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from paratope.formula.expression import Expression
+import numpy as np
+
+from paratope.errors import InputError
+from paratope.formula.expression import Expression, Variable, columns, with_inputs
+from paratope.io.parameters import as_operators
+from paratope.search.run import search
 from paratope.search.settings import Settings
-from paratope.streaming.rivals import searched
+from paratope.search.task import Memory, Problem
+from paratope.streaming.forms import loosened
+from paratope.streaming.rivals import FINALISTS
 from paratope.streaming.window import Rows
+
+DEFAULTS = Settings(effort=0.1, max_size=40)
+LARGEST = 1e100  # that a search can take. A larger number counts as missing.
+_SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an antibody.
 
 _ROWS_FOR_A_SEARCH = 200  # A full search is earned by so many rows,
 _SAVINGS = 12  # and so many can be saved up for a change.
@@ -32,3 +44,37 @@ class Searches:
         found = searched(rows, known, settings, (self.seed * 1_000_003 + self.count) % 2**31)
         self.count, self.paid_until = self.count + 1, paid_until
         return found
+
+
+def searched(
+    rows: Rows, known: Sequence[Expression], settings: Settings, seed: int
+) -> list[Expression]:
+    """The best that one search finds, going on from `known`. The first of those marks outliers."""
+    errors = np.abs(rows.errors(known[0]))
+    kept = ~(errors > 5 * rows.noise(errors)) | np.isinf(errors)
+    varying = [column for column in sorted(rows.known) if _varies(rows.inputs[kept, column])]
+    if not (varying and _varies(rows.target[kept])):
+        return []
+    places = {column: place for place, column in enumerate(varying)}
+    narrow = [Variable(places.get(column, -1)) for column in range(rows.inputs.shape[1])]
+    starts = (with_inputs(each, narrow) for each in known if columns(each) <= places.keys())
+    problem = Problem(np.ascontiguousarray(rows.inputs[kept][:, varying]), rows.target[kept])
+    outcome = search(problem, settings, seed=seed, memory=Memory(tuple(starts)))
+    if outcome.stopped_by == "interrupt":
+        raise KeyboardInterrupt
+    # Drift looks like a pattern to the search, so that its choice errs on the long side.
+    shorter = outcome.front[: outcome.chosen + 1]
+    finalists = sorted(shorter, key=lambda each: each.description_length)[:FINALISTS]
+    return [loosened(with_inputs(each.expression, [*map(Variable, varying)])) for each in finalists]
+
+
+def _varies(values: np.ndarray) -> bool:
+    return bool(np.ptp(values) > 2 / LARGEST)
+
+
+def changed(settings: Settings, **changes: Any) -> Settings:
+    operators = as_operators(changes.pop("operators", settings.operators))
+    settings = replace(settings, operators=operators, **changes)
+    if settings.max_size > _SIZE_LIMIT:
+        raise InputError(f"On a stream, max_size is at most {_SIZE_LIMIT}.")
+    return settings

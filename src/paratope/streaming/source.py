@@ -1,6 +1,5 @@
 """Where a stream's rows come from, so that a resumed run learns none of them twice."""
 
-import math
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +17,6 @@ Row = Sequence[float]
 class Source:
     target_name: str
     origins: dict[str, str] = field(default_factory=dict)  # of the columns of dates
-    gaps: int = 0  # rows with a missing value, in all
     # Of the latest file: how many rows were read, and checksums of its opening and of them all.
     rows: int = 0
     opening: int = 0
@@ -39,7 +37,6 @@ class Source:
 
     def count(self, row: Row) -> None:
         self.rows += 1
-        self.gaps += not all(map(math.isfinite, row))
         self.whole = _checksum([row], self.whole)
         if self.rows <= _OPENING:
             self.opening = self.whole

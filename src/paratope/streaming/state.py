@@ -3,16 +3,12 @@
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from paratope.formula.expression import Constant, Expression, evaluate
 from paratope.formula.formula import Formula
-from paratope.search.losses import robust_spread
 from paratope.streaming.events import Event, Kind
 from paratope.streaming.forms import form_of, with_free_exponents
 from paratope.streaming.law import Law
 from paratope.streaming.repertoire import Repertoire
-from paratope.streaming.residuals import noise_of
 from paratope.streaming.rivals import Rival, Verdict, best_of
 from paratope.streaming.searches import Searches
 from paratope.streaming.source import Source
@@ -37,6 +33,7 @@ class Regime:
 class Inquiry:
     interrupted: Regime = field(default_factory=Regime)  # to go back to if the alarm was false
     adopted_at: int = 0  # when the present form took the lead
+    has_stood: bool = False  # whether it has since outlasted a search, and left no pattern
     bridges: int = 2  # searches left for a formula that also fits the rows before the alarm
     bounds: tuple[float, float] = (-math.inf, math.inf)  # on what an untried formula predicts
 
@@ -48,9 +45,11 @@ class State:
     searches: Searches
     names: list[str] = field(default_factory=list)
     rows: int = 0
+    gaps: int = 0  # rows that lacked the target, or an input of the formula
     window: Window = field(default_factory=Window)
     law: Law | None = None
     least_noise: float = math.inf  # of that law
+    fits_poorly: bool = False  # whether that has been reported of it
     threshold: float = ALARM
     wild_rows: int = 0  # in a row, up to now
     hunch: Expression | None = None  # a remembered law that explains them
@@ -84,7 +83,8 @@ class State:
         formulas = found or []
         # An exponent that looks exact on these rows may be one that drifts.
         formulas += [free for f in (own, *formulas[:1]) if (free := with_free_exponents(f)) != f]
-        rivals = [self.memory.rival(each, rows) for each in formulas] + self.memory.rivals(rows)
+        rivals = [self.memory.rival(each, rows) for each in formulas]
+        rivals += [r for r in self.memory.rivals(rows) if form_of(r.expression) != holder.form]
         judged = Verdict.on(Rival(own, holder.rival.nats), rows) if is_recent else holder
         best = best_of(judged, rivals, margin)
         if best is judged or (is_recent and best.noise > 0.7 * judged.noise):
@@ -100,12 +100,13 @@ class State:
             return None
         told = self.events[-1]
         shifts = evaluate(law.expression, rows.inputs) - told.after(rows.inputs)
-        spread = robust_spread(rows.target - np.median(rows.target))
-        if noise_of(shifts, 0.0) <= max(1.5 * law.noise, share * spread):
+        if rows.noise(shifts) <= max(1.5 * law.noise, share * rows.spread(rows.target)):
             return None
         return self.report("constants drifted", law, not_before=told.row)
 
     def report(self, kind: Kind, law: Law, not_before: int = 0) -> Event:
+        if kind not in ("constants drifted", "poor fit"):
+            self.least_noise, self.fits_poorly = math.inf, False
         before = self.events[-1].after if self.events else None
         since = max(self.window.number_at(self.regime.start), not_before)
         event = Event(self.rows, kind, before, self._written(law), since, form_of(law.first))

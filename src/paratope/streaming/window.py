@@ -7,10 +7,11 @@ import numpy as np
 
 from paratope.formula.expression import Expression, columns, evaluate
 from paratope.plain import Array
-from paratope.streaming.residuals import rounding_of
+from paratope.streaming.residuals import nats_of, noise_of
 
 WINDOW = 1024
 _LATELY = 64
+_FAR = 20  # times the range of the middle 80% of a column
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,24 @@ class Rows:
 
     @cached_property
     def rounding(self) -> float:
-        return rounding_of(self.target)
+        """Errors below this are rounding, not noise."""
+        return max(1e-10 * float(np.quantile(np.abs(self.target), 0.9, method="lower")), 1e-150)
+
+    @cached_property
+    def _has_ties(self) -> bool:
+        """Whether a third of the rows share a target, and not only while a sensor was stuck."""
+        values, counts = np.unique(self.target, return_counts=True)
+        is_tied = self.target == values[counts.argmax()]
+        return bool(is_tied.mean() > 1 / 3 and np.diff(is_tied).sum() > 3)
+
+    def noise(self, errors: np.ndarray) -> float:
+        return noise_of(errors, self.rounding, self._has_ties)
+
+    def nats(self, errors: np.ndarray) -> float:
+        return nats_of(errors, self.noise(errors))
+
+    def spread(self, values: np.ndarray) -> float:
+        return self.noise(values - np.median(values))
 
     def cover(self, expression: Expression) -> bool:
         return columns(expression) <= self.known
@@ -64,7 +82,7 @@ class Window:
         return int(self.numbers[self._places(count)[0]])
 
     def since(self, count: int) -> Rows:
-        """Without incomplete rows, and without columns so sparse that they would leave few."""
+        """Without incomplete or stray rows, and columns so sparse that they would leave few."""
         places = self._places(count)
         inputs, target = self.inputs[places], self.target[places]
         gaps = np.isnan(inputs)
@@ -72,7 +90,14 @@ class Window:
         spoiled = np.logical_or.accumulate(gaps[:, known], axis=1)
         known = known[spoiled.mean(axis=0) <= 0.8]
         complete = ~gaps[:, known].any(axis=1)
-        return Rows(inputs[complete], target[complete], frozenset(known.tolist()))
+        inputs, target = inputs[complete], target[complete]
+        sound = ~_strays(inputs[:, known])
+        return Rows(inputs[sound], target[sound], frozenset(known.tolist()))
+
+    def lacks(self, wanted: set[int], rows: int) -> bool:
+        """Whether one of these columns is missing in all of the last so many rows."""
+        lately = self.inputs[self._places(self.count - rows)]
+        return bool(np.isnan(lately[:, sorted(wanted)]).all(axis=0).any())
 
     def filled(self, inputs: np.ndarray) -> np.ndarray:
         """With each missing input at its latest mean."""
@@ -86,3 +111,14 @@ class Window:
 
     def _places(self, count: int) -> np.ndarray:
         return np.arange(max(count, self.count - WINDOW, 0), self.count) % WINDOW
+
+
+def _strays(inputs: np.ndarray) -> np.ndarray:
+    """Rows with a lone wild input, such as a sensor's -999, to which a formula would bend."""
+    tenth = len(inputs) // 10
+    if not tenth:
+        return np.zeros(len(inputs), bool)
+    low, high = np.sort(inputs, axis=0)[[tenth, -1 - tenth]]
+    reach = np.where(high > low, _FAR * (high - low), np.inf)
+    is_far = ((inputs < low - reach) | (inputs > high + reach)).any(axis=1)
+    return is_far & (np.convolve(is_far, np.ones(9), "same") < 5)  # A run of them is a new range.
