@@ -60,6 +60,12 @@ def test_a_large_offset_makes_no_term_cheaper():
     assert price_of_a_term(1e9) == pytest.approx(price_of_a_term(10.0))
 
 
+def test_abs_stays_only_where_a_sign_changes():
+    guess = parse("m/abs(v - c) + abs(m - c)", NAMES)
+    outcome = search(Problem(INPUTS, evaluate(guess, INPUTS), guesses=(guess,)), Settings(), seed=0)
+    assert chosen_text(outcome).count("abs") == 1
+
+
 def test_inverse_trigonometry_on_request():
     settings = Settings(operators=(*DEFAULT_OPERATORS, "arcsin"))
     assert (

@@ -17,6 +17,7 @@ MAX_CONSTANTS = 36
 COST = np.ones(INSTRUCTIONS, np.int64)
 COST[[genes.CONSTANT, genes.TERM]] = 2
 COST[genes.EXP :] = 2
+COST[[genes.TANH, genes.ABS]] = 3  # They are rare in laws, and handy in approximations.
 COST[genes.NEGATE] = 0
 _DIMENSIONAL_COST = 4  # of a constant that must carry units
 

@@ -120,7 +120,7 @@ class Archipelago:
     def solved(self) -> bool:
         """An exact fit ends the search once it has stopped shrinking. A long one may be an
         approximation, or a clumsy spelling, and so must stand for longer."""
-        return self.work - self._exact_since >= 1e6 * math.exp(self._exact_cost / 8)
+        return self.work - self._exact_since >= 1e6 * math.exp(self._exact_cost / 6.5)
 
     def advance(self, most: float = math.inf) -> None:
         """One round, of at most so much work."""

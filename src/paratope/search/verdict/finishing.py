@@ -11,8 +11,10 @@ import numpy as np
 from paratope.formula.expression import (
     Call,
     Expression,
+    call,
     columns,
     constants,
+    evaluate,
     nodes,
     size,
     with_constants,
@@ -141,6 +143,7 @@ class Finisher:
 
     def _tidy(self, expression: Expression) -> Expression:
         positive = frozenset(np.flatnonzero(self.appraiser.box["low"] >= 0).tolist())
+        expression = _without_idle_abs(expression, self.evidence.inputs)
         return tidy(expression, positive, self.settings.operators)
 
     def _rounded(self, fitted: Appraisal) -> Expression:
@@ -183,3 +186,17 @@ class Finisher:
             and len(fitted.curvature) <= most_constants(self.evidence.rows)
             and self._required <= columns(expression)
         )
+
+
+def _without_idle_abs(node: Expression, inputs: np.ndarray) -> Expression:
+    """An operand that has one sign on every row needs no abs."""
+    if not isinstance(node, Call):
+        return node
+    operands = [_without_idle_abs(operand, inputs) for operand in node.operands]
+    if node.operator == "abs":
+        values = evaluate(operands[0], inputs)
+        if (values >= 0).all():
+            return operands[0]
+        if (values <= 0).all():
+            return call("negative", operands[0])
+    return call(node.operator, *operands)
