@@ -54,23 +54,24 @@ def main() -> None:
     parser.add_argument("--tool", nargs="+", choices=["paratope", "operon"], default=["paratope"])
     parser.add_argument("--seconds", nargs="+", type=float, default=[10.0])
     parser.add_argument("--noise", nargs="+", type=float, default=[0.0])
-    parser.add_argument("--without", nargs="+", choices=list(laws.ABLATIONS), default=[""])
+    parser.add_argument("--without", nargs="+", choices=list(laws.ABLATIONS), default=["nothing"])
     parser.add_argument("--units", action="store_true")
     parser.add_argument("--every", type=int, default=1, help="take every nth problem")
     parser.add_argument("--only", nargs="+", help="take only the problems of these names")
-    parser.add_argument("--seed", type=int, default=31)
+    parser.add_argument("--seed", type=int, default=51)
     parser.add_argument("--store", type=Path, default=Path("benchmarks/results/formulas.jsonl"))
     parser.add_argument("--plot", help="draw recovery against time into this file")
     options = parser.parse_args()
-    if options.data is None and set(options.suites) & {"feynman", "strogatz", *TABLES}:
+    if options.data is None and set(options.suites) & {"feynman", "strogatz", "hard", *TABLES}:
         parser.error("those suites need --data DIR")
     runs = {}
     for key in product(
         options.suites, options.tool, options.seconds, options.noise, options.without
     ):
         run = Run(*key, options.units, options.seed)
-        runs[run] = results_of(run, options)
-        print_summary(run, runs[run])
+        if results := results_of(run, options):
+            runs[run] = results
+            print_summary(run, results)
     if options.plot:
         plot_recovery(runs, options.plot)
 

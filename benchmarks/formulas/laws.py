@@ -13,6 +13,7 @@ from paratope.search.tactics import TACTICS
 from paratope.search.task import Problem
 
 ABLATIONS = {
+    "nothing": {},
     "evolution": {"evolves": False, "elite_share": 0.0, "donations": 0, "parts": 0.0},
     "editing": {"edits": False},
     "pairs": {"pairing": 0.0},
@@ -37,7 +38,7 @@ def attempt(law, run) -> dict:
         took, found = time.monotonic() - start, operon.expression(model, law.symbols())
     else:
         problem = Problem(inputs, target, dimensions=law.dimensions if run.units else None)
-        tactics = TACTICS._replace(**ABLATIONS.get(run.without, {}))
+        tactics = TACTICS._replace(**ABLATIONS[run.without])
         with mock.patch("paratope.search.islands.archipelago.TACTICS", tactics):
             outcome = search(problem, Settings(max_time=run.seconds), seed=solver_seed)
         formula = Formula(outcome.front[outcome.chosen].expression, tuple(law.names))

@@ -9,7 +9,11 @@ import numpy as np
 import sympy
 
 TRAINING_ROWS, FRESH_ROWS = 1000, 2000
-SUITES = ("feynman", "textbook", "strogatz", "random", "sciences", "needles")
+SUITES = ("feynman", "textbook", "strogatz", "random", "sciences", "needles", "hard")
+# The named laws that took from 1.2 to 9 s on seed 41. Easy ones cannot tell mechanisms apart.
+HARD = """I.15.3t I.29.16 I.41.16 II.35.18 II.35.21 III.4.32 test_2 test_3 test_11 test_13 test_14
+test_20 two-decays signed-interaction oral-dose ergun resonance swamee-jain magnus projectile
+planck"""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,9 @@ class Law:
 def suite(name: str, data: Path | None, seed: int) -> list[Law]:
     if name == "random":
         return random_laws(40, seed)
+    if name == "hard":
+        named = (suite(each, data, seed) for each in ("feynman", "textbook", "sciences"))
+        return [law for laws in named for law in laws if law.name in HARD.split()]
     if name == "needles":
         return [_among_decoys(law) for law in random_laws(60, seed) if len(law.names) == 3][:10]
     if name in ("textbook", "sciences"):

@@ -145,6 +145,8 @@ class Algebra:
                 return column in self.positive
             case Group(terms):
                 return all(map(self.is_positive, terms))
+            case Function("tanh" | "arctan" | "arcsin", (operand,)):
+                return all(map(self.is_positive, operand))
         return base.name in ("exp", "abs", "arccos", "**")
 
     def _product(self, a: Sum, b: Sum) -> Sum:
