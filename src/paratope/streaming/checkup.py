@@ -15,7 +15,6 @@ from paratope.streaming.window import WINDOW
 _LONGEST_PAUSE = 32_768  # rows
 _OUTAGE = 256  # rows without an input, after which a law that does without it is sought
 _NOTABLE_DRIFT = 0.05  # of the target's spread
-_WORSE = 1.2  # times the law's least noise
 
 
 def check_up(state: State, law: Law) -> Event | None:
@@ -32,10 +31,9 @@ def check_up(state: State, law: Law) -> Event | None:
             regime.search_at = now + min(CHECKUP << regime.failures // 2, _LONGEST_PAUSE)
             if best is not holder:
                 return _replace(state, law, holder, best)
-            if law.noise > _WORSE * state.least_noise and not state.fits_poorly:
+            if not state.fits_poorly and (age := rows_since_rise(holder.errors, state.least_noise)):
                 state.fits_poorly = True
-                onset = now - rows_since_rise(holder.errors, holder.noise)
-                return state.report("poor fit", law, not_before=state.window.number_at(onset))
+                return state.report("poor fit", law, not_before=state.window.number_at(now - age))
     return state.report_drift(law, _NOTABLE_DRIFT)
 
 
@@ -49,7 +47,7 @@ def _replace(state: State, law: Law, holder: Verdict, best: Verdict) -> Event | 
         kind = "law recalled"
     elif state.events[-1].kind == "law recalled" and best.noise < 0.8 * holder.noise:
         kind = "new law"  # That recall was a mistake.
-    elif holder.noise > _WORSE * state.least_noise:
+    elif holder.noise > 1.2 * state.least_noise:
         kind = "new law"
         state.memory.add(Remembered(law.expression, state.least_noise))
     return state.report(kind, best.law)

@@ -9,6 +9,8 @@ from paratope.streaming.forgetting import OUTLIER
 
 _TAIL = 5.0  # Student's degrees of freedom
 _WILD = 7.0  # nats
+_RISE = 1.3  # times the noise
+_RISE_EVIDENCE = 150.0  # variances: five wild rows, or many mild ones
 _PATTERN = 4.0  # standard errors
 
 
@@ -37,9 +39,10 @@ def nats_of(errors: np.ndarray, noise: float) -> float:
 
 
 def rows_since_rise(errors: np.ndarray, noise: float) -> int:
-    """For how many rows the errors have been larger, if they rose once."""
-    squares = np.minimum(_sizes(errors) / noise, 2 * OUTLIER) ** 2
-    return len(errors) - int(np.argmin(np.cumsum(squares - squares.mean())))
+    """For how many rows the errors have been well above this noise, outliers included; else 0."""
+    excess = np.minimum(_sizes(errors) / noise, 2 * OUTLIER) ** 2 - _RISE**2
+    gains = np.cumsum(excess[::-1])
+    return int(gains.argmax()) + 1 if gains.max() > _RISE_EVIDENCE else 0
 
 
 def has_pattern(errors: np.ndarray, inputs: np.ndarray, used: Sequence[int], noise: float) -> bool:
