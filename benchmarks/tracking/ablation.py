@@ -15,18 +15,20 @@ def nothing(*arguments: object) -> None:
     """Stands in for a mechanism."""
 
 
-FROZEN = {"network.reward": nothing, "explorer.reward": nothing}
+FROZEN = {"exact.network.reward": nothing, "exact.explorer.reward": nothing}
 # Each replaces names in paratope.tracking.immune.
 ABLATIONS = {
     "Nothing": {},
     "The automata (odds stay as they start)": FROZEN,
-    "Descent": {"network.FIRST_ODDS": (1.0, 0.0)},
-    "Cloning": {"network.FIRST_ODDS": (0.0, 1.0), "network.reward": nothing},
-    "Scans": {"explorer.Explorer.wants_scan": nothing, "network.EXTRA_SCANS": 0.0},
-    "Memory (one cell)": {"memory.CAPACITY": 1},
-    "Negative selection": {"memory.Memory.most_foreign": lambda _, points, losses: losses.argmin()},
+    "Descent": {"exact.network.FIRST_ODDS": (1.0, 0.0)},
+    "Cloning": {"exact.network.FIRST_ODDS": (0.0, 1.0), "exact.network.reward": nothing},
+    "Scans": {"exact.explorer.Explorer.wants_scan": nothing, "exact.network.EXTRA_SCANS": 0.0},
+    "Memory (one cell)": {"exact.memory.CAPACITY": 1},
+    "Negative selection": {
+        "exact.explorer.most_foreign": lambda points, losses, _: losses.argmin()
+    },
     "Forecasts": {"forecast.MUST_BEAT": 0.0},
-    "The schedule of changes": {"watch.pairwise": lambda changes: []},
+    "The schedule of changes": {"exact.watch.pairwise": lambda changes: []},
 }
 
 

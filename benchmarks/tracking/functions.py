@@ -31,7 +31,7 @@ def follow_with_pycma(landscape: MovingFunction, periods: int, seed: int) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--periods", type=int, default=160, help="the second half is scored")
-    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--pycma-runs", type=int, default=1)
     parser.add_argument("--pycma-periods", type=int, default=50)
     parser.add_argument("--shifted", action="store_true")

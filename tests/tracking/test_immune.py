@@ -9,8 +9,8 @@ import pytest
 from scipy.optimize import lsq_linear
 
 from paratope import Tracker
-from paratope.tracking.immune import kalman, steering
-from paratope.tracking.immune.bowl import Bowl
+from paratope.tracking.immune.restless import kalman, steering
+from paratope.tracking.immune.restless.bowl import Bowl
 from paratope.tracking.landscapes.functions import MovingFunction
 from paratope.tracking.landscapes.peaks import GeneralizedMovingPeaks, MovingPeaks
 
@@ -94,6 +94,37 @@ def test_probes_stay_on_a_noisy_peak_with_flat_tails(max_step):
         tracker.tell(trial, powers[-1] + random.normal(0, 0.5))
         assert tracker.best.value < 103
     assert np.mean(powers[200:]) > 90
+
+
+@pytest.mark.parametrize(("noise", "drift"), [(0.05, 0.0), (0.0, 2e-4)], ids=["noise", "drift"])
+def test_a_distant_peak_that_grows_higher_takes_the_lead(noise, drift):
+    tracker, random = Tracker([(-5, 5)] * 2, start=(-3, -3), seed=0), np.random.default_rng(1)
+
+    def tops():
+        return np.array([[-3, -3], [3, 2]]) + drift * tracker.evaluations
+
+    def two_valleys(x, floors):
+        return (floors + ((x - tops()) ** 2).sum(axis=1)).min() + noise * random.normal()
+
+    for lowest, floors in ((0, [0, 2]), (1, [0, -2]), (0, [-4, -2])):
+        best = tracker.run(lambda x, floors=floors: two_valleys(x, floors), 500)
+        assert math.dist(best.x, tops()[lowest]) < 0.2
+        assert best.value == pytest.approx(floors[lowest], abs=0.2)
+
+
+def test_the_network_takes_over_again_when_the_noise_ends():
+    tracker, random = Tracker([(-5, 5)] * 3, seed=0), np.random.default_rng(1)
+    for noise, centre in ((0.1, 1), (0.0, 1), (0.1, -1)):
+        best = tracker.run(lambda x, s=noise, c=centre: abs(x - c).sum() + random.normal(0, s), 600)
+        assert (tracker._strategy.patrol is None) == (noise == 0)
+        assert best.x == pytest.approx([centre] * 3, abs=0.1 if noise else 1e-3)
+
+
+def test_wide_probes_do_not_bias_the_centre_of_a_lopsided_valley():
+    random = np.random.default_rng(1)
+    tracker = Tracker([(-3, 3)] * 2, seed=0)
+    best = tracker.run(lambda x: (np.exp(x) - x).sum() + random.normal(0, 0.1), 1500)
+    assert best.x == pytest.approx([0, 0], abs=0.1)
 
 
 def test_noise_in_many_dimensions():

@@ -29,9 +29,8 @@ def plot_history(history: History, variables: Sequence[str] | None = None) -> Fi
 
     figure = Figure(figsize=(8, 2.6 + 1.3 * len(shown)), layout="constrained")
     heights = [1.6] + [1] * len(shown)
-    top, *panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[
-        :, 0
-    ]
+    grid = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
+    top, *panels = grid.ravel()
     _draw_score(top, history)
     for panel, name in zip(panels, shown, strict=True):
         _draw_position(panel, history, name)
@@ -54,16 +53,8 @@ def _draw_score(panel: Axes, history: History) -> None:
         panel.set(ylabel="error", yscale="log" if (history.errors > 0).any() else "linear")
     if (failed := clock[~np.isfinite(history.values)]).size:
         failed = failed[_sample(failed)]
-        floor = panel.get_xaxis_transform()
-        panel.plot(
-            failed,
-            0 * failed + 0.02,
-            "|",
-            color=_FAILURE,
-            transform=floor,
-            label="failed",
-            markersize=4,
-        )
+        floor, height = panel.get_xaxis_transform(), np.full(failed.size, 0.02)
+        panel.plot(failed, height, "|", color=_FAILURE, transform=floor, label="failed", ms=4)
 
 
 def _draw_position(panel: Axes, history: History, name: str) -> None:

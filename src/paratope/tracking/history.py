@@ -25,22 +25,20 @@ class History:
 def record(tracker: Tracker, function: Callable[[np.ndarray], float], evaluations: int) -> History:
     """Do as `tracker.run` does, and keep what happened. A `Landscape` adds the truth."""
     names = list(tracker.variables)
-    rows: dict[str, list] = {key: [] for key in ("trials", "values", "best", "best_values")}
-    truth: dict[str, list] = (
-        {"optimum": [], "errors": []} if isinstance(function, Landscape) else {}
-    )
-
-    def watched(x: np.ndarray) -> float:
-        rows["trials"].append(x.copy())
-        if isinstance(function, Landscape):
-            truth["optimum"].append(function.optimum.copy())
-        rows["values"].append(value := function(x))
-        if isinstance(function, Landscape):
-            truth["errors"].append(function.error)
-        return value
-
+    landscape = function if isinstance(function, Landscape) else None
+    trials, values, positions, best_values, optimum, errors = [], [], [], [], [], []
     for _ in range(evaluations):
-        best = tracker.run(watched, 1)
-        rows["best"].append(best.x if best else np.full(len(names), np.nan))
-        rows["best_values"].append(best.value if best else np.nan)
-    return History(names, **{key: np.array(row, float) for key, row in (rows | truth).items()})
+        trial = tracker.ask()
+        trials.append(trial.x.copy())
+        if landscape:
+            optimum.append(landscape.optimum)
+        values.append(function(trial.x))
+        tracker.tell(trial, values[-1])
+        if landscape:
+            errors.append(landscape.error)
+        best = tracker.best
+        positions.append(best.x if best else np.full(len(names), np.nan))
+        best_values.append(best.value if best else np.nan)
+    truth = (optimum, errors) if landscape else ()
+    columns = (np.array(rows, float) for rows in (trials, values, positions, best_values, *truth))
+    return History(names, *columns)

@@ -17,6 +17,7 @@ from paratope.tracking.strategy import find_preset
 
 MAX_PENDING = 10_000  # Beyond this the oldest is forgotten, so trials never told cost no memory.
 _ON_THE_WAY = -1  # The ticket of a trial that is only a stop on a walk under `max_step`.
+_Request = tuple[int, Array, Array]  # A strategy's ticket, the `x` to try, and its point.
 
 
 @dataclass(slots=True, eq=False)
@@ -46,12 +47,12 @@ class Best(_Position):
 
 @dataclass
 class _Ledger:
-    """The tracker's own state. A request is a strategy's ticket, with an `x` and its point."""
+    """The tracker's own state."""
 
     asked: int = 0
     told: int = 0
-    pending: dict[int, tuple[int, Array, Array]] = field(default_factory=dict)
-    goal: tuple[int, Array, Array] | None = None  # The request that a walk is heading for.
+    pending: dict[int, _Request] = field(default_factory=dict)
+    goal: _Request | None = None  # The request that a walk is heading for.
     last: Array | None = None  # Where the system stands, under `max_step`.
 
 
@@ -201,7 +202,7 @@ class Tracker:
             tracker._strategy = from_plain(type(tracker._strategy), state["strategy"])
         return tracker
 
-    def _walk_toward(self, request: tuple[int, Array, Array]) -> tuple[int, Array, Array]:
+    def _walk_toward(self, request: _Request) -> _Request:
         """The request itself if it is one step away, else a stop on the way to it."""
         ledger, goal = self._ledger, request[1]
         last = goal if ledger.last is None else ledger.last

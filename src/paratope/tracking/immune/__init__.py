@@ -1,1 +1,1 @@
-"""The default tracker: an immune network, and a follower for when no reading repeats."""
+"""The default tracker: one search for readings that repeat, and one for those that do not."""

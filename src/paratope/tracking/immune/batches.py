@@ -1,12 +1,15 @@
-"""Points go out one at a time and come back in any order; the network thinks in batches."""
+"""Points go out one at a time and come back in any order; the search thinks in batches."""
 
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
 
 from paratope.plain import Array
+
+DELAY_LEARNING = 0.05
 
 
 class Move(IntEnum):
@@ -17,7 +20,8 @@ class Move(IntEnum):
     READ = 2  # The values of cells, after a change.
     SURVEY = 3  # Random points, of which one becomes a newcomer.
     SCAN = 4
-    RIDGE = 5  # Whether a ridge parts a newcomer from the only known peak.
+    RIDGE = 5  # Whether a ridge parts a newcomer from a better peak.
+    DUEL = 6  # Whether a rival beats the follower.
 
 
 @dataclass(slots=True)
@@ -33,6 +37,11 @@ class Batch:
     losses: list[float] = field(default_factory=list)
     missing: int = 0
 
+    def successes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points that did not fail, and their losses."""
+        read = np.isfinite(self.losses)
+        return self.points[read], np.array(self.losses)[read]
+
 
 @dataclass(slots=True)
 class Queue:
@@ -45,6 +54,11 @@ class Queue:
     delay: float = 1.0  # How many trials are out at once, on average.
     lowest: float = math.inf  # The lowest loss since the last change,
     best: tuple[Array, float] | None = None  # and its reading, kept until there is a newer one.
+
+    @classmethod
+    def starting_at(cls, ticket: int) -> Self:
+        """A queue that takes no late result of an earlier one for its own."""
+        return cls(asked=ticket, end=ticket)
 
     def is_empty(self) -> bool:
         return self.asked == self.end and not self.waiting
@@ -62,7 +76,7 @@ class Queue:
 
     def record(self, ticket: int, loss: float) -> list[Batch]:
         """The batches that this result completes, or overtakes so far that the rest have failed."""
-        self.delay += 0.05 * (self.asked - ticket - self.delay)
+        self.delay += DELAY_LEARNING * (self.asked - ticket - self.delay)
         finished, unfinished = [], []
         for batch in self.out:
             row = ticket - batch.first

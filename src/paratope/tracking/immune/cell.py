@@ -30,6 +30,11 @@ class Cell:
     def at(cls, point: np.ndarray, loss: float, radius: float) -> "Cell":
         return cls(point, loss, radius, math.inf, point.copy(), np.zeros(point.size))
 
+    @property
+    def doubt(self) -> float:
+        """A difference in loss that the cell's own moves could not make up."""
+        return 3 * self.promise
+
     def can_gain(self, at_least: float) -> bool:
         return self.promise > at_least and self.radius > SETTLED and self.loss < math.inf
 

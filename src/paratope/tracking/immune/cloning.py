@@ -15,6 +15,7 @@ from paratope.tracking.immune.cube import distance
 INHERITANCE = 0.65
 PATH_RATE = 0.4
 GROWTH, SHRINKAGE = 0.4, 0.04  # Of the radius: with the path's length, and regardless.
+ASTRAY = 5.0  # Radii from the best point, at which the centre is settling on a worse ripple.
 
 
 def clone(cell: Cell, at_least: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -32,7 +33,7 @@ def recombine(cell: Cell, points: np.ndarray, mutations: np.ndarray, losses: lis
     cell.select(points, losses)
     radius = _recombine(points[0], mutations, np.array(losses), cell.centre, cell.path)
     cell.radius = min(max(radius, SETTLED / 2), 0.5 * math.sqrt(cell.centre.size))
-    if distance(cell.centre, cell.point) > 5 * cell.radius:  # It is settling on a worse ripple.
+    if distance(cell.centre, cell.point) > ASTRAY * cell.radius:
         cell.recentre()
     read = sorted(loss for loss in losses if loss < math.inf)
     if read:

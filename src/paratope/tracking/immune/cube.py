@@ -1,5 +1,6 @@
 """The box scaled to a unit cube, in which every variable has the same range."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,11 @@ class Cube:
     def start(self) -> tuple[np.ndarray, np.ndarray]:
         """The corners of the region to start in."""
         return self.from_box(self.box.start_low), self.from_box(self.box.start_high)
+
+    @property
+    def may_roam(self) -> bool:
+        """Who limits the step does not want the box explored."""
+        return self.reach == math.inf
 
     def to_box(self, points: np.ndarray) -> np.ndarray:
         return self.box.low + self.span * points
@@ -61,3 +67,9 @@ def distance(a: np.ndarray, b: np.ndarray) -> float:
     for axis in range(a.size):
         total += (a[axis] - b[axis]) ** 2
     return np.sqrt(total)
+
+
+def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """From each row of `a` to each row of `b`."""
+    squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+    return np.sqrt(np.abs(squares))

@@ -12,11 +12,19 @@ from typing import Self
 import numpy as np
 
 from paratope.plain import Array
-from paratope.tracking.immune import kalman
-from paratope.tracking.immune.kalman import CURVATURE, LEVEL, OUTLIER, SLOPE, TREND, VELOCITY
+from paratope.tracking.immune.restless import kalman
+from paratope.tracking.immune.restless.kalman import CURVATURE, KINDS, LEVEL, SLOPE, TREND, VELOCITY
 
 MAX_COUPLED = 20  # With more variables than this, products of two different ones are left out.
-JUMP_EVIDENCE = 7.0  # Standard deviations of loss above the model's, added up, that mean a jump.
+# The belief before any reading. For each kind, the variance and what one evaluation adds to it;
+FIRST_DOUBT = (10.0, 7e-5, 2.5, 1e-5, 0.15)
+FIRST_WANDER = (1.6e-5, 1e-10, 6e-7, 2.6e-11, 2e-5)
+FIRST_BEND, BEND_DOUBT = 0.6, 0.65  # the mean and variance of a curvature that all axes share;
+FIRST_MISFIT, LEAST_FIRST_NOISE = 0.05, 1e-3  # and the variances of a reading.
+# A jump is three outliers close together, or surprises above an allowance that add up to enough.
+STRIKE_FADE, STRIKES = 0.7, 1.9
+ALLOWED_SURPRISE, MAX_SURPRISE, JUMP_EVIDENCE = 0.6, 3.0, 7.0
+JUMP_SLOPE, JUMP_CURVATURE = 6.0, 0.015  # How much doubt a jump casts on these.
 
 
 @dataclass
@@ -36,6 +44,7 @@ class Bowl:
     strikes: float = 0.0  # Outliers, fading.
     excess: float = 0.0  # The evidence for a jump too small to make outliers,
     excess_size: float = 0.0  # and its cost.
+    suspects: int = 0  # The readings since either kind of evidence began.
 
     @classmethod
     def vague(cls, dimensions: int, noise: float) -> Self:
@@ -45,48 +54,72 @@ class Bowl:
         rows += [(1, 1, TREND), *((1, i, VELOCITY) for i in axes)]
         rows += [(i, j, CURVATURE) for i in axes for j in axes if i == j or (coupled and i < j)]
         terms = np.array(rows, dtype=np.int64)
-        variances = np.array([10.0, 7e-5, 2.5, 1e-5, 0.15 / dimensions])[terms[:, 2]]
-        variances[dimensions + 2] *= 1e-6
+        doubts, wander = np.array(FIRST_DOUBT), np.array(FIRST_WANDER)
+        doubts[CURVATURE] /= dimensions
+        wander[SLOPE:] /= dimensions
+        variances = doubts[terms[:, 2]]
+        variances[dimensions + 2] *= 1e-6  # That of t².
         squares = 1.0 * (terms[:, 0] == terms[:, 1]) * (terms[:, 2] == CURVATURE)
-        noise = max(noise, 1e-3)
+        noise = max(noise, LEAST_FIRST_NOISE)
         return cls(
             terms,
-            theta=0.6 * squares,
-            covariance=np.diag(variances) + 0.65 * np.outer(squares, squares),
-            wander=np.array([1.6e-5, 1e-10, *(np.array([6e-7, 2.6e-11, 2e-5]) / dimensions)]),
-            sensitivity=np.zeros((5, len(terms))),
-            power=np.zeros(5),
-            scatter=np.array([noise, 0.05, noise]),
+            theta=FIRST_BEND * squares,
+            covariance=np.diag(variances) + BEND_DOUBT * np.outer(squares, squares),
+            wander=wander,
+            sensitivity=np.zeros((KINDS, len(terms))),
+            power=np.zeros(KINDS),
+            scatter=np.array([noise, FIRST_MISFIT, noise]),
             stiffness=np.eye(dimensions),
         )
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of a reading."""
+        return math.sqrt(self.scatter[kalman.NOISE])
+
+    def deviation(self, z: np.ndarray) -> float:
+        """That of a prediction's error at z."""
+        return math.sqrt(self.scatter[kalman.REST] + self.scatter[kalman.MISFIT] * (z @ z) ** 3)
 
     def level(self, time: int) -> float:
         """The loss at the centre of the frame."""
         return float(self.theta[0] + self.theta[1] * time)
 
-    def learn(self, time: float, z: np.ndarray, loss: float) -> float:
-        """Take in a reading, and return its surprise in standard deviations.
-
-        A lone outlier is left out. A run of them, or of readings a little high, is a jump.
-        """
+    def age(self) -> None:
+        """Add the doubt that comes with one evaluation's time."""
         kalman.age(self.covariance, self.wander, self.stiffness, self.bend)
+
+    def learn(self, time: int, z: np.ndarray, loss: float) -> tuple[float, int]:
+        """Take in a reading, unless it is an outlier, and return its surprise in deviations.
+
+        Also return, if it proves a jump, how many readings have come since; or else 0.
+        """
         state = self.theta, self.covariance, self.wander, self.sensitivity, self.power, self.scatter
-        error, surprise = kalman.update(self.terms, *state, time, z, loss)
-        self.strikes = 0.7 * self.strikes + (abs(surprise) > OUTLIER)
-        self.excess = max(0.0, self.excess + min(surprise, 3.0) - 0.6)
-        self.excess_size += 0.2 * (error * 3 / max(abs(surprise), 3.0) - self.excess_size)
-        if self.strikes > 1.9:
-            self.expect_jump(abs(error))
-            kalman.update(self.terms, *state, time, z, loss)
-        elif self.excess > JUMP_EVIDENCE:
-            self.expect_jump(abs(self.excess_size))
-        return surprise
+        error, surprise = kalman.update(self.terms, *state, float(time), z, loss)
+        self.strikes = STRIKE_FADE * self.strikes + (abs(surprise) > kalman.OUTLIER)
+        self.excess = max(0.0, self.excess + min(surprise, MAX_SURPRISE) - ALLOWED_SURPRISE)
+        tamed = error * MAX_SURPRISE / max(abs(surprise), MAX_SURPRISE)
+        self.excess_size += (tamed - self.excess_size) / 5
+        is_suspect = self.excess > 0 or self.strikes > STRIKE_FADE**3
+        self.suspects = suspects = self.suspects + 1 if is_suspect else 0
+        if self.strikes <= STRIKES and self.excess <= JUMP_EVIDENCE:
+            return surprise, 0
+        self.expect_jump(abs(error if self.strikes > STRIKES else self.excess_size))
+        return surprise, suspects
+
+    def relearn(self, time: int, z: np.ndarray, loss: float) -> None:
+        """Take in a reading again after a jump. The rates and the noise have had their lesson."""
+        wander, power, scatter = self.wander.copy(), self.power.copy(), self.scatter.copy()
+        state = self.theta, self.covariance, wander, self.sensitivity, power, scatter
+        kalman.update(self.terms, *state, float(time), z, loss)
 
     def expect_jump(self, cost: float) -> None:
         """Doubt the level and the slope as if the optimum had jumped at this cost."""
-        rates = np.array([cost**2, 0, 6 * cost / self.steepness, 0, 0.015 / len(self.stiffness)])
+        rates = np.zeros(KINDS)
+        rates[LEVEL], rates[SLOPE] = cost**2, JUMP_SLOPE * cost / self.steepness
+        rates[CURVATURE] = JUMP_CURVATURE / len(self.stiffness)
         kalman.age(self.covariance, rates, self.stiffness, self.bend)
-        self.strikes = self.excess = 0.0
+        self.strikes, self.excess, self.suspects = 0.0, 0.0, 0
 
     def read(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The model as a symmetric matrix over v, the slope's covariance, and the curvature's."""

@@ -1,4 +1,4 @@
-"""From a fitted bowl to the next centre, its velocity, and the shape of the probes around it."""
+"""From a fitted bowl to the next centre and its velocity."""
 
 import math
 from typing import NamedTuple
@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.kernel import kernel
-from paratope.tracking.immune.bowl import Bowl
+from paratope.tracking.immune.restless.bowl import Bowl
 
 STRIDE = 3.0  # The longest step of the centre, in radii of the probes.
-STRETCH = 1.5  # The most that the probes widen or narrow at once.
 PULL = 25.0  # 1/variance of the belief that the optimum lies near the anchor.
+SHRINKAGE = 0.35  # How far their doubt draws the curvatures toward their mean.
+FLATTEST, CAUTION = 0.005, 0.18  # The least curvature: of their mean, and of their doubt.
 
 
 class Shape(NamedTuple):
@@ -29,19 +30,31 @@ class Shape(NamedTuple):
         """The loss that is expected from not knowing where the optimum is."""
         return 0.5 * float(self.doubts @ (1 / self.firm))
 
+    @property
+    def hessian(self) -> np.ndarray:
+        """The firm curvature, in the cube."""
+        root = self.duals * np.sqrt(self.firm)
+        return root @ root.T
 
-def examine(bowl: Bowl, inverse: np.ndarray, time: int, z: np.ndarray) -> Shape:
-    """The bowl as it is at `z`, `time` evaluations after its last change of frame."""
+    def gain(self, step: np.ndarray) -> float:
+        """What a step in the cube wins, if it ends at the lowest point."""
+        return max(0.0, -0.5 * float(step @ self.duals @ self.slopes))
+
+
+def examine(
+    bowl: Bowl, inverse: np.ndarray, time: int, z: np.ndarray, bias: np.ndarray | float
+) -> Shape:
+    """The bowl at `z`, `time` evaluations into its frame, less the `bias` of its slope."""
     matrix, slope_covariance, doubt = bowl.read()
     raw, axes = np.linalg.eigh(2 * matrix[2:, 2:])
     mean = float(raw.sum()) / raw.size
     deviations = raw - mean
     variance = float(deviations @ deviations) / raw.size
-    bends = mean + deviations * max(0.0, 1 - 0.35 * doubt / (variance + 1e-300))
-    floor = 0.005 * abs(mean) + 0.18 * math.sqrt(doubt) + 1e-30
+    bends = mean + deviations * max(0.0, 1 - SHRINKAGE * doubt / (variance + 1e-300))
+    floor = FLATTEST * abs(mean) + CAUTION * math.sqrt(doubt) + 1e-30
     firm = np.maximum(np.maximum(bends, raw), floor)
     tilts = 2 * matrix[1, 2:] @ axes
-    slopes = 2 * matrix[0, 2:] @ axes + time * tilts + raw * (z @ axes)
+    slopes = (2 * matrix[0, 2:] - bias) @ axes + time * tilts + raw * (z @ axes)
     doubts = np.abs(((slope_covariance @ axes) * axes).sum(axis=0))
     return Shape(axes, inverse @ axes, slopes, tilts, doubts, bends, firm)
 
@@ -60,24 +73,6 @@ def aim(
     slope = duals @ (seen.slopes + tether * ((here - anchor) @ duals))
     later = slope + horizon * duals @ seen.tilts
     return _lowest_in_cube(curvature, slope, here), _lowest_in_cube(curvature, later, here)
-
-
-def reshape(
-    seen: Shape, frame: np.ndarray, cost: float, least: np.ndarray | None, widest: float
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """A frame in which a probe costs about `cost` in every direction, its inverse, and its width.
-
-    It is at least `least` wide in each variable, and at most `widest` in any direction.
-    """
-    wanted = 2 * cost / np.maximum(seen.bends, 1e-30)
-    shaped = frame @ seen.axes * np.sqrt(np.minimum(np.maximum(wanted, STRETCH**-2), STRETCH**2))
-    squares = shaped @ shaped.T
-    if least is not None:
-        np.fill_diagonal(squares, np.maximum(squares.diagonal(), least**2))
-        widest = max(widest, float(least.max()))
-    lengths, directions = np.linalg.eigh(squares)
-    lengths = np.minimum(np.sqrt(np.maximum(lengths, 1e-14 + 1e-10 * lengths[-1])), widest)
-    return directions * lengths @ directions.T, directions / lengths @ directions.T, lengths[-1]
 
 
 @kernel

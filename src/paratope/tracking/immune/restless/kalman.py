@@ -10,8 +10,13 @@ import numpy as np
 from paratope.kernel import kernel
 
 LEVEL, TREND, SLOPE, VELOCITY, CURVATURE = range(5)  # The kinds of coefficient.
-OUTLIER = 4.5  # Standard deviations.
-WANDER_LEARNING, NOISE_LEARNING = 0.08, 0.03
+KINDS = 5
+NOISE, MISFIT, REST = range(3)  # The variances in `scatter`.
+OUTLIER, TAME = 4.5, 2.5  # Standard deviations: to be left out, and to count in full for a rate.
+WANDER_LEARNING, NOISE_LEARNING, POWER_LEARNING, REST_LEARNING = 0.11, 0.04, 0.05, 0.1
+LEAST_MISFIT, LEAST_BLAME = 0.01, 0.1  # Shares that let the misfit and the noise grow back.
+SLOWEST, FASTEST = 6e-4, 0.5  # What one evaluation may add to the doubt, as a share of it.
+BENDING_TREND = 1e-4  # How fast the coefficient of t² wanders, against that of t.
 MEAN_LOG_SQUARE = -1.27  # Of a standard normal variable.
 
 
@@ -21,7 +26,7 @@ def age(covariance: np.ndarray, wander: np.ndarray, stiffness: np.ndarray, bend:
     size = len(stiffness)
     covariance[0, 0] += wander[LEVEL]
     covariance[1, 1] += wander[TREND]
-    covariance[2 + size, 2 + size] += wander[TREND] * 1e-4
+    covariance[2 + size, 2 + size] += wander[TREND] * BENDING_TREND
     for i in range(size):
         for j in range(size):
             covariance[2 + i, 2 + j] += wander[SLOPE] * stiffness[i, j]
@@ -50,7 +55,7 @@ def update(
     for i in range(z.size):
         v[2 + i] = z[i]
         squared += z[i] ** 2
-    misfit = scatter[1] * squared**3  # What a parabola leaves out grows with the cube of z.
+    misfit = scatter[MISFIT] * squared**3  # What a parabola leaves out grows with the cube of z.
     features, gain = np.empty(size), np.zeros(size)
     error, doubt = loss, 0.0
     for k in range(size):
@@ -61,27 +66,29 @@ def update(
     for k in range(size):
         doubt += features[k] * gain[k]
     doubt = max(doubt, 0.0)
-    variance = doubt + scatter[0] + misfit
+    variance = doubt + scatter[NOISE] + misfit
     surprise = error / math.sqrt(variance)
 
     # Errors larger than expected raise each source of variance, by its share of the blame.
     blame = NOISE_LEARNING * _clip(math.log(surprise**2) - MEAN_LOG_SQUARE, 5.0)
-    scatter[2] *= ((doubt + scatter[0]) / scatter[2]) ** 0.1
-    scatter[1] *= math.exp(2 * blame * math.sqrt(misfit / variance))
-    scatter[1] = max(scatter[1], 0.01 * scatter[2])
-    scatter[0] = max(scatter[0] * math.exp(blame * max(scatter[0] / variance, 0.1)), 1e-26)
+    scatter[REST] *= ((doubt + scatter[NOISE]) / scatter[REST]) ** REST_LEARNING
+    scatter[MISFIT] *= math.exp(2 * blame * math.sqrt(misfit / variance))
+    scatter[MISFIT] = max(scatter[MISFIT], LEAST_MISFIT * scatter[REST])
+    scatter[NOISE] *= math.exp(blame * max(scatter[NOISE] / variance, LEAST_BLAME))
+    scatter[NOISE] = max(scatter[NOISE], 1e-26)
     if abs(surprise) > OUTLIER:
         return error, surprise
 
     # A kind should wander faster if more of its past corrections would have lessened this error.
-    for kind in range(5):
+    for kind in range(KINDS):
         effect = 0.0
         for k in range(size):
             effect += features[k] * sensitivity[kind, k]
         for k in range(size):
             sensitivity[kind, k] += gain[k] / variance * (error * (terms[k, 2] == kind) - effect)
-        power[kind] += 0.05 * (effect**2 / variance - power[kind])
-        lag = _clip(surprise, 2.5) * _clip(effect / math.sqrt(variance * power[kind] + 1e-300), 2.5)
+        power[kind] += POWER_LEARNING * (effect**2 / variance - power[kind])
+        relief = effect / math.sqrt(variance * power[kind] + 1e-300)
+        lag = _clip(surprise, TAME) * _clip(relief, TAME)
         wander[kind] *= math.exp(WANDER_LEARNING * lag + blame * doubt / variance)
     for k in range(size):
         share = gain[k] / variance
@@ -121,7 +128,7 @@ def tidy(
     bend: float,
 ) -> None:
     """Undo rounding in the covariance, and keep each rate where its effect can still be felt."""
-    size, held, stiff = len(stiffness), np.zeros(5), 0.0
+    size, held, stiff = len(stiffness), np.zeros(KINDS), 0.0
     for k in range(len(terms)):
         covariance[k, k] = abs(covariance[k, k]) * (1 + 1e-10)
         held[terms[k, 2]] += covariance[k, k]
@@ -132,8 +139,8 @@ def tidy(
     held[SLOPE] /= stiff
     held[VELOCITY] /= stiff
     held[CURVATURE] /= (len(terms) - 3 - 2 * size) * bend**2
-    for kind in range(5):
-        wander[kind] = min(max(wander[kind], 2e-4 * held[kind]), 0.5 * held[kind])
+    for kind in range(KINDS):
+        wander[kind] = min(max(wander[kind], SLOWEST * held[kind]), FASTEST * held[kind])
 
 
 @kernel

@@ -10,6 +10,7 @@ from paratope.tracking.immune.cube import Cube
 from paratope.tracking.immune.forecast import Trail
 
 SHORTEST, LONGEST = 1e-3, 0.7
+REMEMBERED, JITTER = 10, 0.02  # Lengths that paid, and how exactly they are repeated.
 
 
 @dataclass(slots=True)
@@ -23,7 +24,7 @@ class Scan:
         size = cell.point.size
         hops = np.exp(random.uniform(math.log(SHORTEST), math.log(LONGEST), size))
         if self.lengths:
-            known = random.choice(self.lengths, size) * random.normal(1, 0.02, size)
+            known = random.choice(self.lengths, size) * random.normal(1, JITTER, size)
             hops = np.where(random.random(size) < 0.5, known, hops)
         steps = np.diag(np.maximum(hops, cube.grain(cell.point)))
         return cube.snap(cell.point + np.vstack([steps, -steps]))
@@ -32,13 +33,13 @@ class Scan:
         """Take the best hop if any paid, and return the point that makes all of those at once."""
         ahead, behind = np.reshape(losses, (2, -1))
         paid = np.minimum(ahead, behind) < cell.loss
-        if min(losses) >= cell.loss - 3 * cell.promise:  # No more than its own moves would gain.
+        if min(losses) >= cell.loss - cell.doubt:
             return None
         size = paid.size
         goals = np.where(ahead < behind, points[:size].diagonal(), points[size:].diagonal())
         hops = np.abs(goals - cell.point)[paid]
         joint = np.where(paid, goals, cell.point)
-        self.lengths = [*self.lengths, *hops.tolist()][-10:]
+        self.lengths = [*self.lengths, *hops.tolist()][-REMEMBERED:]
         cell.promise += cell.select(points, losses)
         cell.radius = max(cell.radius, 0.1 * float(hops.min()))
         cell.trail = Trail()

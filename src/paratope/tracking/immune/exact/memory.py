@@ -7,14 +7,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.tracking.immune.cell import SETTLED, Cell
-from paratope.tracking.immune.cube import distance
+from paratope.tracking.immune.cube import distance, distances
 from paratope.tracking.immune.forecast import Trail
 
 CAPACITY = 100
-FIRST_SHIFT = 0.02  # Assumed until a shift has been seen.
+REMEMBERED = 15  # Changes.
+FIRST_SHIFT, LEAST_SHIFT = 0.02, 1e-4  # The first is assumed until a shift has been seen,
+FIRST_DROP = 0.1  # and this share of the gaps between peaks as its cost.
+SAME_PEAK = 0.7  # Cells nearer than this share of a shift are twins.
+DISTANT = 0.05  # A leader this far from the last is on another peak.
 # Gains, as shares of what a change costs the leader:
 HOPED = 1.3  # what each cell may win back after a change,
 NEGLIGIBLE = 0.06  # what can wait,
+POLISH = 1e-3  # what an unchallenged leader is still moved for,
 UPKEEP, THOROUGH_UPKEEP = 2.0, 0.3  # and what a cell out of the running is still moved for.
 
 
@@ -35,7 +40,7 @@ class Memory:
     @property
     def contested(self) -> bool:
         """Whether the lead has lately passed from one peak to another."""
-        return len(self.cells) > 1 and self.reign < 15
+        return len(self.cells) > 1 and self.reign < REMEMBERED
 
     def everyone(self) -> dict[int, Cell]:
         return self.cells if self.newcomer is None else self.cells | {self.born: self.newcomer}
@@ -62,7 +67,7 @@ class Memory:
         # A first reading says little on a steep peak, so the last leader has the first turn.
         for key in (self.last_leader, leader):
             cell = self.cells.get(key)
-            if cell and cell.can_gain(1e-3 * self.drop):
+            if cell and cell.can_gain(POLISH * self.drop):
                 return key
         return None
 
@@ -92,25 +97,16 @@ class Memory:
                     least, nearest = apart, other
         return least, nearest
 
-    def most_foreign(self, points: np.ndarray, losses: np.ndarray) -> int:
-        """Negative selection: the point that is furthest below what the known peaks explain.
-
-        Each cell explains a cone around it, just steep enough that no point lies above it.
-        """
-        known = [cell for cell in self.cells.values() if cell.loss < math.inf]
-        if not known:
-            return int(losses.argmin())
-        floors = np.array([cell.loss for cell in known])[:, None]
-        apart = _distances(np.array([cell.point for cell in known]), points) + SETTLED
-        slopes = ((losses - floors) / apart).max(axis=1, keepdims=True)
-        return int(((floors + slopes * apart).min(axis=0) - losses).argmax())
+    def peaks(self) -> list[tuple[np.ndarray, float]]:
+        """The point and loss of each cell that has been read since the last change."""
+        return [(cell.point, cell.loss) for cell in self.cells.values() if cell.loss < math.inf]
 
     def wake(self) -> list[int]:
         """After a change: widen every cell's search, and return their keys, the best first."""
         if self.cells:
             self._suppress()
             self._learn_from_period()
-        shift, cells = max(self._shift(), 1e-4), self.everyone()
+        shift, cells = max(self._shift(), LEAST_SHIFT), self.everyone()
         ranked = sorted(cells, key=lambda key: cells[key].loss)
         for cell in self.cells.values():
             cell.wake(shift, HOPED * self.drop)
@@ -122,7 +118,7 @@ class Memory:
         """Of cells that share a peak keep the best, and of too many drop the worst."""
         ranked = sorted(self.cells, key=lambda key: self.cells[key].loss)
         points = np.array([self.cells[key].point for key in ranked])
-        near = _distances(points, points) < max(0.7 * self._shift(), 1e-4)
+        near = distances(points, points) < max(SAME_PEAK * self._shift(), LEAST_SHIFT)
         has_better_twin = np.tril(near, -1).sum(axis=1).tolist()
         for rank, key in enumerate(ranked):
             if has_better_twin[rank] or rank >= CAPACITY:
@@ -132,7 +128,7 @@ class Memory:
         leader = self.leader()
         lead = self.cells[leader]
         last = self.cells.get(self.last_leader, lead)
-        overtaken = leader <= self.newest and distance(lead.point, last.point) > 0.05
+        overtaken = leader <= self.newest and distance(lead.point, last.point) > DISTANT
         self.reign = 0 if overtaken else self.reign + 1
         self.last_leader, self.newest = leader, max(self.cells)
         for cell in self.cells.values():
@@ -141,21 +137,16 @@ class Memory:
             elif cell.trail.points:
                 cell.trail = Trail()
         if len(lead.trail.points) > 1 and lead.first_loss < math.inf:
-            self.shifts = [*self.shifts[-14:], lead.trail.last_shift]
-            self.drops = [*self.drops[-14:], lead.first_loss - lead.loss]
+            self.shifts = [*self.shifts[1 - REMEMBERED :], lead.trail.last_shift]
+            self.drops = [*self.drops[1 - REMEMBERED :], lead.first_loss - lead.loss]
             self.drop = statistics.median(self.drops)
 
     def _shift(self) -> float:
         return statistics.median(self.shifts) if self.shifts else FIRST_SHIFT
 
     def _scale(self) -> float:
-        """What a change costs; until one has been seen, a share of the gaps between peaks."""
+        """What a change costs."""
         if self.drop < math.inf:
             return self.drop
         losses = [cell.loss for cell in self.cells.values() if cell.loss < math.inf]
-        return 0.1 * (max(losses) - min(losses))
-
-
-def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
-    return np.sqrt(np.abs(squares))
+        return FIRST_DROP * (max(losses) - min(losses))

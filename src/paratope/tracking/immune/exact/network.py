@@ -11,15 +11,20 @@ from paratope.tracking.immune import cloning
 from paratope.tracking.immune.batches import Batch, Move, Queue
 from paratope.tracking.immune.cell import SETTLED, Cell
 from paratope.tracking.immune.cube import Cube
-from paratope.tracking.immune.curiosity import Curiosity
-from paratope.tracking.immune.descent import Descent
-from paratope.tracking.immune.explorer import Explorer
-from paratope.tracking.immune.memory import Memory
+from paratope.tracking.immune.exact.curiosity import Curiosity
+from paratope.tracking.immune.exact.descent import Descent
+from paratope.tracking.immune.exact.explorer import Explorer
+from paratope.tracking.immune.exact.memory import Memory
 
 FIRST_ODDS = (0.3, 0.7)  # Of cloning and of descent.
 RATE, FLOOR = 0.1, 0.02
 NEWBORN_RATE = 0.35  # A newborn's first step is the longest, and so tells most about the ground.
-EXTRA_SCANS = 0.4
+RIPPLE = 3e-4  # A step within this radius tells nothing about it.
+POLISHING_ODDS = 0.3  # Of descent, above which it is cheap to polish the leader.
+POLISH, TOUCH_UP = 0.9, 0.1  # The leader's share of the spare batches: then, and otherwise.
+EXTRA_SCANS = 0.4  # Of those that remain.
+EXHAUSTED = 3  # Fruitless newcomers, after which upkeep pays better than exploring.
+MAX_WAITING = 3  # Batches, beyond which suggestions are dropped.
 REREADS = 2  # Further tries at a cell whose reading fails after a change.
 
 
@@ -56,7 +61,7 @@ class Network:
         """Read points that are said to be good."""
         if not self.memory.cells:
             self.queue.waiting.append(Batch(Move.SURVEY, [], points))
-        elif len(self.queue.waiting) < 3:
+        elif len(self.queue.waiting) < MAX_WAITING:
             self.queue.waiting.append(
                 Batch(Move.READ, [self.memory.leader()] * len(points), points)
             )
@@ -84,16 +89,16 @@ class Network:
             is_being_read = any(batch.move == Move.READ for batch in self.queue.out)
             return self._move(leader) if is_being_read else self._survey()
         # Polishing pays only for a clear leader, on ground where descent makes it cheap.
-        polishes = not memory.contested and self.odds[Move.DESCEND] > 0.3
+        polishes = not memory.contested and self.odds[Move.DESCEND] > POLISHING_ODDS
         if (key := (memory.favourite if polishes else memory.contender)(leader)) is not None:
             return self._move(key)
         unsettled = memory.cells[leader].radius > SETTLED
-        if unsettled and self.random.random() < (0.9 if polishes else 0.1):
+        if unsettled and self.random.random() < (POLISH if polishes else TOUCH_UP):
             return self._move(leader)
         # A leader that nothing overtakes may be one hop from better, and its rivals can wait.
         if polishes and len(memory.cells) > 1 and self.random.random() < EXTRA_SCANS:
             return self._scan(leader)
-        if (key := memory.straggler(thorough=self.explorer.fruitless >= 3)) is not None:
+        if (key := memory.straggler(thorough=self.explorer.fruitless >= EXHAUSTED)) is not None:
             return self._move(key)
         if batch := self._explore(leader):
             batch.exploring = True
@@ -102,7 +107,7 @@ class Network:
 
     def _explore(self, leader: int) -> Batch | None:
         memory = self.memory
-        if self.cube.reach < math.inf:  # Who limits the step does not want the box roamed.
+        if not self.cube.may_roam:
             return None
         seems_alone = memory.newcomer is None and len(memory.cells) == 1
         if seems_alone and self.curiosity.balance(self.queue.lowest, self._is_smooth()) <= 0:
@@ -181,7 +186,7 @@ class Network:
         if paid is None:
             return Batch(Move.DESCEND, batch.keys, descent.propose(cell, self.cube))
         # Only a first step is judged. Later ones are short, and even a ripple is smooth up close.
-        if descent.steps == 1 and cell.radius > 3e-4:
+        if descent.steps == 1 and cell.radius > RIPPLE:
             rate = NEWBORN_RATE if cell.first_loss == math.inf else RATE
             reward(self.odds, int(Move.DESCEND if paid else Move.CLONE), rate, FLOOR)
         return None

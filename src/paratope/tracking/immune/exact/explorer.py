@@ -10,13 +10,19 @@ from paratope.plain import Array
 from paratope.tracking.immune.batches import Batch, Move
 from paratope.tracking.immune.cell import Cell
 from paratope.tracking.immune.cube import Cube
-from paratope.tracking.immune.memory import Memory
-from paratope.tracking.immune.scan import Scan
+from paratope.tracking.immune.exact.memory import Memory
+from paratope.tracking.immune.exact.scan import Scan
+from paratope.tracking.immune.selection import most_foreign
 
 NEWCOMER, SCAN = range(2)  # The actions of the automaton, rewarded for bettering the leader.
+FIRST_ODDS = (0.8, 0.2)
 RATE, FLOOR = 0.2, 0.07
 BIRTH_RADIUS = 0.28  # For each variable.
-MATURE_RADIUS = 0.03
+MATURE_RADIUS = 0.03  # A newcomer that has narrowed its search to this has found a peak.
+TOLERANCES = (0.04, 0.4)  # Of its first radius.
+FINE_RADIUS, FINE_TOLERANCE = 1e-4, 1e-3  # The same two, for a second peak on smooth ground,
+NEAR_RIDGE = 0.05  # whose ridge is sought this share of the way to the first.
+BLIND_WIDENING = 0.02
 MAX_SURVEY = 15  # Times its first size: each newcomer that finds nothing makes the next larger.
 
 
@@ -24,7 +30,7 @@ MAX_SURVEY = 15  # Times its first size: each newcomer that finds nothing makes 
 class Explorer:
     """It draws newcomers, and decides when one is suppressed or joins the memory."""
 
-    odds: Array = field(default_factory=lambda: np.array([0.8, 0.2]))
+    odds: Array = field(default_factory=lambda: np.array(FIRST_ODDS))
     scan: Scan = field(default_factory=Scan)
     tolerance: float = 0.0  # The newcomer is suppressed on coming this near to a better cell.
     fruitless: int = 0
@@ -37,7 +43,7 @@ class Explorer:
         """Random points: anywhere, or if `blind` in the starting region, widened as they fail."""
         low, high = cube.start
         count = 1 + 2 * low.size * min(1 + self.fruitless, MAX_SURVEY)
-        margin = 0.02 * self.blind_surveys**2 if blind else 1.0
+        margin = BLIND_WIDENING * self.blind_surveys**2 if blind else 1.0
         self.blind_surveys += blind
         low, high = np.maximum(low - margin, 0.0), np.minimum(high + margin, 1.0)
         points = random.uniform(low, high, (1 if (low == high).all() else count, low.size))
@@ -47,16 +53,15 @@ class Explorer:
         self, batch: Batch, memory: Memory, cube: Cube, random: np.random.Generator, smooth: bool
     ) -> None:
         """Start a cell at the point of a survey that the known peaks explain least."""
-        read = np.isfinite(batch.losses)
-        if not read.any() or memory.newcomer is not None:
+        points, losses = batch.successes()
+        if not losses.size or memory.newcomer is not None:
             return
-        points, losses = batch.points[read], np.array(batch.losses)[read]
-        row = memory.most_foreign(points, losses)
+        row = most_foreign(points, losses, memory.peaks())
         radius = min(BIRTH_RADIUS * math.sqrt(cube.span.size), cube.reach)
         memory.add_newcomer(Cell.at(points[row].copy(), float(losses[row]), radius))
         # A drawn tolerance lets some newcomers reach a peak that stands close beside another.
         is_precise = smooth and len(memory.cells) == 1
-        self.tolerance = 1e-3 if is_precise else radius * random.uniform(0.04, 0.4)
+        self.tolerance = FINE_TOLERANCE if is_precise else radius * random.uniform(*TOLERANCES)
         if all(cell.loss == math.inf for cell in memory.cells.values()):
             memory.admit()
 
@@ -70,14 +75,14 @@ class Explorer:
         elif len(memory.cells) > 1:
             if cell.radius < min(MATURE_RADIUS, self.tolerance):
                 self._admit(memory)
-        elif cell.radius < (1e-4 if smooth else MATURE_RADIUS):
+        elif cell.radius < (FINE_RADIUS if smooth else MATURE_RADIUS):
             # A second peak lifts the limit on exploring, so a valley's floor must not pass for one.
-            probe = cell.point + (0.05 if smooth else 0.5) * (better.point - cell.point)
+            probe = cell.point + (NEAR_RIDGE if smooth else 0.5) * (better.point - cell.point)
             return Batch(Move.RIDGE, [memory.born], cube.snap(probe)[None])
         return None
 
     def judge_ridge(self, cell: Cell, memory: Memory, loss: float) -> None:
-        if cell.loss + 3 * cell.promise + 1e-9 * abs(cell.loss) < loss < math.inf:
+        if cell.loss + cell.doubt + 1e-9 * abs(cell.loss) < loss < math.inf:
             self._admit(memory)
         else:
             self._dismiss(memory)

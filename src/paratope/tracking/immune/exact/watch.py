@@ -9,6 +9,9 @@ from paratope.plain import Array
 INTERVAL = 16  # Evaluations between checks,
 LONG_INTERVAL = 100  # and when changes are announced or come on a known schedule.
 RESTLESS = 4  # So many changes in a row, each too soon to settle in, mean noise or drift.
+EXACT = 1e-11  # Readings that differ by a smaller share are the same.
+FAILURES = 6  # So many checks in a row that fail mean a change.
+REMEMBERED = 5  # Changes, from which the period is learned.
 
 
 @dataclass(slots=True)
@@ -57,16 +60,16 @@ class Watch:
         """Whether a check shows a change. One failure does not, but a run of them does."""
         self.failures = self.failures + 1 if loss == math.inf else 0
         if loss == math.inf:
-            return self.failures >= 6
-        if math.isclose(loss, self.expected, rel_tol=1e-11):
+            return self.failures >= FAILURES
+        if math.isclose(loss, self.expected, rel_tol=EXACT):
             return False
         self.differences = [*self.differences[1 - RESTLESS :], abs(loss - self.expected)]
         return True
 
-    def restart(self, now: int, dimensions: int, delay: float) -> None:
+    def restart(self, now: int, settling_time: float) -> None:
         """After any change: wait for a new sentinel, and count the change if it came soon."""
         if now > self.last_change:
-            is_hasty = now - self.last_change < 25 + 5 * dimensions + 4 * delay
+            is_hasty = now - self.last_change < settling_time
             self.hasty_changes = self.hasty_changes + 1 if is_hasty else 0
         self.sentinel, self.expected, self.failures = None, math.inf, 0
         self.since = self.last_change = now
@@ -75,7 +78,7 @@ class Watch:
         """Note a change that was seen at this time, and work out when the next is due."""
         at = self.due if self.assumed else at
         self.assumed, self.next_check = False, 0
-        self.changes = [*self.changes[-4:], (min(self.last_calm + 1, at), at)]
+        self.changes = [*self.changes[1 - REMEMBERED :], (min(self.last_calm + 1, at), at)]
         self.last_calm, self.window, self.due = at, None, -1
         gaps = [(b[0] - a[1], b[1] - a[0]) for a, b in pairwise(self.changes)]
         if len(gaps) >= 2:

@@ -11,6 +11,11 @@ from paratope.tracking.immune.cube import Cube
 
 TRIES = 3  # Steps along the line before the ground is called rugged, and retries of a failure.
 ENOUGH = 0.3  # The share of the gain that the gradient predicts which a step must deliver.
+# In radii of the cell:
+NUDGE = 1e-6  # the length of a difference,
+SHORTEST, LONGEST = 0.1, 30.0  # and of the first try along a line.
+NUDGE_GROWTH, MAX_NUDGE = 300.0, 1e-2  # For readings with too few digits to show a difference.
+LEAST_SHRINK = 0.2  # One step leaves at least this share of a cell's radius and promise.
 
 
 @dataclass(slots=True)
@@ -53,7 +58,7 @@ class Descent:
         line = self.line
         if line.direction is not None:
             return cube.snap(line.origin + line.length * line.direction)[None]
-        nudge = max(self.nudge, 1e-6 * cell.radius) * (-1) ** line.tries
+        nudge = max(self.nudge, NUDGE * cell.radius) * (-1) ** line.tries
         nudges = np.where(np.abs(line.origin + nudge - 0.5) > 0.5, -nudge, nudge)
         missing = np.isnan(line.gradient)
         if not cube.has_integers:
@@ -88,12 +93,12 @@ class Descent:
         """Choose the direction, or say whether it is well that there is none."""
         gradient, origin = line.gradient, line.origin
         if not gradient[~cube.box.integer].any() and not cube.box.integer.all():
-            self.nudge = min(1e-2, 300 * max(self.nudge, 1e-6 * cell.radius))
+            self.nudge = min(MAX_NUDGE, NUDGE_GROWTH * max(self.nudge, NUDGE * cell.radius))
         free = np.where(gradient > 0, origin > 0, origin < 1)
         if self.last is not None:
             self._update_inverse(origin - self.last.origin, free * (gradient - self.last.gradient))
         direction = self._downhill(gradient, free, cell.radius)
-        if self.steps == 0 and math.hypot(*direction) < 0.1 * cell.radius:
+        if self.steps == 0 and math.hypot(*direction) < SHORTEST * cell.radius:
             self.inverse = self.proven = None  # It was the tip of a cone, not a bowl.
             direction = self._downhill(gradient, free, cell.radius)
         if cube.has_integers:  # Hold those that the step is too short to move.
@@ -104,7 +109,7 @@ class Descent:
             return False
         # A first try at the cell's own scale keeps ripples from passing for a smooth slope.
         stride = math.sqrt(direction @ direction)
-        line.length = min(max(stride, 0.1 * cell.radius), 30 * cell.radius, 1.0) / stride
+        line.length = min(max(stride, SHORTEST * cell.radius), LONGEST * cell.radius, 1.0) / stride
         return None
 
     def _downhill(self, gradient: np.ndarray, free: np.ndarray, radius: float) -> np.ndarray:
@@ -130,13 +135,18 @@ class Descent:
         self.steps += 1
         gain = line.loss - cell.loss
         if paid:
-            cell.radius *= max(math.dist(line.origin, cell.point) / cell.radius, 0.2) ** trust
-            known = 0 < cell.promise < math.inf
-            cell.promise = cell.promise * max(gain / cell.promise, 0.2) ** trust if known else gain
+            cell.radius *= (
+                max(math.dist(line.origin, cell.point) / cell.radius, LEAST_SHRINK) ** trust
+            )
+            if 0 < cell.promise < math.inf:
+                cell.promise *= max(gain / cell.promise, LEAST_SHRINK) ** trust
+            else:
+                cell.promise = gain
             if trust > 0.5:
                 cell.recentre()
         else:
             cell.radius *= 0.5 ** (trust * min(self.setbacks - 1, 4))
+        # On the parabola that the estimate describes, the length is 1 and the gain half the slope.
         as_predicted = paid and 0.5 < line.best_length < 2 and 0.3 < gain / line.slope < 0.9
         self.streak = self.streak + 1 if as_predicted else 0
         if self.streak >= 2:
