@@ -17,7 +17,6 @@ ABLATIONS = {
     "evolution": {"evolves": False, "elite_share": 0.0, "donations": 0, "parts": 0.0},
     "editing": {"edits": False},
     "pairs": {"pairing": 0.0},
-    "self-set": {"negative_selection": False},
     "donations": {"donations": 0},
     "elite": {"elite_share": 0.0},
     "automaton": {"learning_rate": 0.0},

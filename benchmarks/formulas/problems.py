@@ -9,11 +9,14 @@ import numpy as np
 import sympy
 
 TRAINING_ROWS, FRESH_ROWS = 1000, 2000
-SUITES = ("feynman", "textbook", "strogatz", "random", "sciences", "needles", "hard")
+SUITES = ("feynman", "textbook", "strogatz", "random", "sciences", "needles", "waves", "hard")
 # The named laws that took from 1.2 to 9 s on seed 41. Easy ones cannot tell mechanisms apart.
 HARD = """I.15.3t I.29.16 I.41.16 II.35.18 II.35.21 III.4.32 test_2 test_3 test_11 test_13 test_14
 test_20 two-decays signed-interaction oral-dose ergun resonance swamee-jain magnus projectile
 planck"""
+WAVES = """sin(3.1*x*y) z*cos(4.2*x*y) x+sin(2.5*x*y+z) sin(5.3*x*(y+1.2))*z cos(2.2*x**2*y)
+x*sin(6.1*x/y)+y sin(7.7*x+4.3*y)*z exp(-z/2)*cos(3.3*x*y) sin(9*x**2)+y y*sin(2.1*x*y*z)
+cos(3*exp(x)*y/4) x*y+cos(11*x-6*z) sin(4*x*y)**2 sin(4.4*x*sqrt(y)+y**2)"""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Law:
 def suite(name: str, data: Path | None, seed: int) -> list[Law]:
     if name == "random":
         return random_laws(40, seed)
+    if name == "waves":
+        return [Law(text, text, "x:-3:3 y:0.5:4 z:0.5:4") for text in WAVES.split()]
     if name == "hard":
         named = (suite(each, data, seed) for each in ("feynman", "textbook", "sciences"))
         return [law for laws in named for law in laws if law.name in HARD.split()]

@@ -32,6 +32,11 @@ def canonical(expression):
     return antibody
 
 
+def shape(antibody):
+    formula = decode(antibody)
+    return with_constants(formula, [1.0] * len(constants(formula)))
+
+
 def test_the_canonical_form_keeps_the_value():
     rng = np.random.default_rng(0)
     inputs = rng.uniform(-1, 2, (60, 3))
@@ -61,7 +66,7 @@ def test_the_canonical_form_keeps_the_value():
 )
 def test_twins_share_a_shape_and_keep_no_redundant_constant(one, other, inner_constants):
     a, b = (canonical(parse(text, NAMES)) for text in (one, other))
-    assert a["shape"] == b["shape"] != canonical(parse("x*x*y", NAMES))["shape"]
+    assert shape(a) == shape(b) != shape(canonical(parse("x*x*y", NAMES)))
     assert (a["head"][: a["length"]] == genes.CONSTANT).sum() == inner_constants
 
 

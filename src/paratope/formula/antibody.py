@@ -39,7 +39,6 @@ ANTIBODY = layout(
     error=float,
     glance=float,  # the error on the few rows that screen it
     cost=int,  # its complexity
-    shape=np.uint64,  # a hash of everything but its fitted numbers
     nats=float,  # the length of its description, residuals included, by a quick estimate
     tries=int,  # how often it has bred
 )
@@ -73,7 +72,7 @@ def copy(antibody: Record, source: Record) -> None:
         antibody.tail[position] = source.tail[position]
     antibody.length, antibody.preloaded = source.length, source.preloaded
     antibody.error, antibody.glance = source.error, source.glance
-    antibody.cost, antibody.shape, antibody.tries = source.cost, source.shape, 0
+    antibody.cost, antibody.tries = source.cost, 0
 
 
 @bare_kernel

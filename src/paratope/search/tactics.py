@@ -11,7 +11,6 @@ class Tactics(NamedTuple):
     evolves: bool = True  # Without it, every child is a sparse fit of the library to the target.
     edits: bool = True  # receptor editing
     pairing: float = 0.3  # the share of edits that also look for a pair, where there is no noise
-    negative_selection: bool = True
     donations: int = 2  # fragments that each parent adds to the library
     elite_share: float = 0.4  # of the parents; the others are of the common population
     learning_rate: float = 0.02  # of the automaton

@@ -1,4 +1,4 @@
-"""One island's three populations, and the loop that breeds them.
+"""One island's two populations, and the loop that breeds them.
 
 Each antibody of the common population is a lineage that climbs on its own, under its own pressure
 against cost, and is replaced when it stalls. The elite keeps what any of them finds, and breeds
@@ -18,7 +18,7 @@ from paratope.search.breeding.library import Libraries, pick, stocked
 from paratope.search.breeding.nursery import FOUNDING, FREE_POWERS, NURSERY, OPERATORS, breed
 from paratope.search.chance import below, chance, log_uniform, one_of, stream_from, uniform
 from paratope.search.selection import elite
-from paratope.search.selection.affinity import ASSAY, SELF_SET, Sample, confirm, screen
+from paratope.search.selection.affinity import ASSAY, Sample, confirm, screen
 
 _COMMON_SIZE = 8
 _LEAST_ODDS = 0.3 / OPERATORS
@@ -28,7 +28,6 @@ ISLAND = layout(
     elite=elite.ELITE,
     common=(ANTIBODY, _COMMON_SIZE),
     pressures=(float, _COMMON_SIZE),
-    self_set=SELF_SET,
     odds=(float, OPERATORS),
     stream=(np.uint64, 1),
 )
@@ -63,8 +62,8 @@ def evolve(
     blank.glance = math.inf
     for index in range(-1, len(arrivals)):  # A constant arrives first, so the elite is never empty.
         unfold(study.brood[0], arrivals[index] if index >= 0 else blank)
-        if screen(assay, island, study.brood[0], blank, sample, sample.rules.pressure, False):
-            confirm(assay, island, sample)
+        if screen(assay, island.elite, study.brood[0], blank, sample, sample.rules.pressure, False):
+            confirm(assay, island.elite, sample)
     while stocked(libraries[0]) and _work(bench) < budget:  # It is empty if no input varies.
         _generation(island, bench, sample, libraries)
 
@@ -93,13 +92,14 @@ def _generation(island: Record, bench: Record, sample: Sample, libraries: Librar
     breed(bench.nursery, parent, action, island.elite, sample, libraries, pressure, stream)
     for index in range(study.brood_size):
         rounds_powers = action == FREE_POWERS and chance(stream, 0.5)
-        if screen(bench.assay, island, study.brood[index], parent, sample, pressure, rounds_powers):
+        tree = study.brood[index]
+        if screen(bench.assay, island.elite, tree, parent, sample, pressure, rounds_powers):
             child = bench.assay.child
             to_beat = elite.score(parent.glance, parent.cost, pressure) - 0.3 * pressure
             if is_common and elite.score(child.glance, child.cost, pressure) < to_beat:
                 copy(parent, child)
                 paid = True
-            paid |= confirm(bench.assay, island, sample)
+            paid |= confirm(bench.assay, island.elite, sample)
     if paid:
         # An operator earns by what it finds for its work, not by what it finds for a turn.
         thrift = min(1.0, _CHEAP_TURN * len(sample.few) / (_work(bench) - spent))

@@ -8,7 +8,6 @@ import numpy as np
 from paratope.formula import antibody as genes
 from paratope.formula.antibody import ANTIBODY, append, copy, unfold
 from paratope.kernel import Record, bare_kernel, layout
-from paratope.search.chance import chance
 from paratope.search.evidence import FLOOR
 from paratope.search.rules import (
     INSPECTION,
@@ -23,8 +22,6 @@ from paratope.search.selection.canonical import POOL, canonicalise
 from paratope.search.selection.fitting import FITTER, fit, trim
 from paratope.search.selection.poles import HANDICAP, INTERVALS, may_be_undefined
 from paratope.search.tactics import Tactics
-
-SELF_SET = (np.uint16, 1 << 16)  # marks of the shapes tried lately
 
 ASSAY = layout(
     fitter=FITTER,
@@ -52,7 +49,10 @@ class Sample(NamedTuple):
 
 @bare_kernel
 def _express(assay: Record, antibody: Record, tree: Record, sample: Sample) -> bool:
-    """Write a tree in canonical form, with the required inputs. False if it breaks a rule."""
+    """Write a tree in canonical form, with the required inputs.
+
+    False if it breaks a limit or the units: this search's negative selection.
+    """
     assay.work += 300 + 40 * tree.length
     assay.pool.has_units = sample.rules.has_units
     if not canonicalise(antibody, tree, assay.pool):
@@ -66,20 +66,6 @@ def _express(assay: Record, antibody: Record, tree: Record, sample: Sample) -> b
     if constant_count(antibody) > MAX_CONSTANTS:
         return False
     return inspect(antibody, sample.rules, sample.columns, assay.inspection)
-
-
-@bare_kernel
-def _is_self(self_set: np.ndarray, antibody: Record, stream: np.ndarray) -> bool:
-    """Whether this shape was tried lately. One with inner constants gets the odd second chance."""
-    slot = antibody.shape % np.uint64(len(self_set))
-    mark = np.uint16(antibody.shape >> np.uint64(48))
-    if self_set[slot] != mark:
-        self_set[slot] = mark
-        return False
-    for position in range(antibody.length):
-        if antibody.head[position] == genes.CONSTANT:
-            return chance(stream, 0.8)
-    return True
 
 
 @bare_kernel
@@ -121,7 +107,7 @@ def _mature(
 @bare_kernel
 def screen(
     assay: Record,
-    island: Record,
+    elitists: Record,
     tree: Record,
     parent: Record,
     sample: Sample,
@@ -132,13 +118,9 @@ def screen(
     child = assay.child
     if not _express(assay, child, tree, sample):
         return False
-    is_bred = parent.glance < math.inf
-    is_selected = is_bred and sample.tactics.negative_selection
-    if is_selected and _is_self(island.self_set, child, island.stream[:]):
-        return False
     bar = parent.glance * math.exp(pressure * max(parent.cost - child.cost, 0))
-    bar = max(bar, elite.bar(island.elite, child, sample.rules, True))
-    if child.cost > sample.rules.max_cost and is_bred:
+    bar = max(bar, elite.bar(elitists, child, sample.rules, True))
+    if child.cost > sample.rules.max_cost and parent.glance < math.inf:
         bar = 0.01 * parent.glance
     _mature(assay, child, sample.few, sample, bar, pressure, force)
     child.glance = child.error
@@ -146,14 +128,14 @@ def screen(
 
 
 @bare_kernel
-def confirm(assay: Record, island: Record, sample: Sample) -> bool:
+def confirm(assay: Record, elitists: Record, sample: Sample) -> bool:
     """Offer the screened child to the elite, on all rows. True if it is admitted."""
     finalist, rules = assay.finalist, sample.rules
-    if not assay.child.glance < 0.999 * elite.bar(island.elite, assay.child, rules, True):
+    if not assay.child.glance < 0.999 * elite.bar(elitists, assay.child, rules, True):
         return False
     copy(finalist, assay.child)
     if len(sample.few) < len(sample.blocks):
-        bar = 1.1 * elite.bar(island.elite, finalist, rules, False)
+        bar = 1.1 * elite.bar(elitists, finalist, rules, False)
         _mature(assay, finalist, sample.blocks, sample, bar, rules.pressure, False)
         finalist.glance = assay.child.glance
-    return elite.admit(island.elite, finalist, rules)
+    return elite.admit(elitists, finalist, rules)

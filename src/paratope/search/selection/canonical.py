@@ -1,4 +1,4 @@
-"""One spelling for each formula, so that twins share a hash and no constant is redundant.
+"""One spelling for each formula, so that twins have one cost and no constant is redundant.
 
 Sums and products are flattened, merged and sorted. A factor common to a whole subtree moves
 outward, until it meets a function or becomes the weight of a term. A number that is exactly 0 or
@@ -67,14 +67,12 @@ def canonicalise(antibody: Record, tree: Record, pool: Record) -> bool:
             return False
     intercept = _gather_sum(pool, _settle(pool, pool.stack[0]))
     antibody.length = antibody.preloaded = 0
-    antibody.shape = np.uint64(intercept != 0.0)
     for index in range(pool.member_count):
         term = pool.members[index]
         if pool.count == _CAPACITY or antibody.length + pool.nodes[term.node].length > MAX_GENES:
             return False
         _write(antibody, pool, term.node)
         append(antibody, TERM, term.factor)
-        antibody.shape = mix(antibody.shape, pool.nodes[term.node].shape)
     if intercept != 0.0 or not pool.member_count:
         append(antibody, EXACT, 1.0)
         append(antibody, TERM, intercept)
