@@ -173,11 +173,17 @@ def test_rounding_one_constant_moves_those_that_go_with_it():
     assert rounded(estimate, 0.2) == [1.0, 5.0]
 
 
-def test_a_pole_is_told_from_a_gap_that_closes():
+@pytest.mark.parametrize(
+    ("term", "handicap"),
+    [
+        ("1e-6/(c - 5.1)**2", 1e6),  # a pole
+        ("sin(c - 5.1)/(c - 5.1)", 1.0),  # a gap that closes
+        ("1e-38*exp(m*v*c)", 1e6),  # an explosion that serves one row
+        ("(m*c/30)**12", 2.0),  # a steep power, with no constant that one row could decide
+        ("sin(c**5)", 2.0),  # buzzing
+    ],
+)
+def test_what_a_formula_does_between_the_rows_counts_against_it(term, handicap):
     problem = Problem(INPUTS, law("m"))
     evidence, box = Evidence.of(problem, "squared", 0), columns_of(problem)
-    pole, runaway, buzz, gap = (
-        spike_handicap(parse(f"m + {text}", NAMES), evidence, box)
-        for text in ("1e-6/(c - 5.1)**2", "1e-30*exp(m*v*c)", "sin(c**5)", "sin(c - 5.1)/(c - 5.1)")
-    )
-    assert pole > runaway == buzz > gap == 1.0
+    assert spike_handicap(parse(f"m + {term}", NAMES), evidence, box) == handicap

@@ -27,7 +27,8 @@ from paratope.search.selection.poles import HANDICAP
 from paratope.search.settings import Loss, Settings
 from paratope.search.task import Candidate
 from paratope.search.verdict.appraisal import Appraisal, Appraiser
-from paratope.search.verdict.description import formula_nats, held_out_nats
+from paratope.search.verdict.description import formula_nats
+from paratope.search.verdict.held_out import held_out_nats
 from paratope.search.verdict.snapping import Estimate, rounded, shortened, snap
 from paratope.search.verdict.spikes import spike_handicap
 

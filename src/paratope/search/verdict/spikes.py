@@ -6,12 +6,13 @@ import numpy as np
 
 from paratope.formula.expression import Call, Constant, Expression, evaluate, nodes
 from paratope.search.evidence import Evidence
+from paratope.search.verdict.held_out import greatest_leverage
 
+_BAN = 1e6  # Only an exact fit outweighs it.
+_DOUBT = 2.0
 _BEYOND = 0.25  # of an input's range
 _PROBES = 512
 _BUZZ = 4 * np.pi  # two turns for each row
-_POLE = 1e6  # a ban, but for exact fits
-_WILD = 2.0  # no ban: a steep law runs away too, in the corners that few rows do not reach
 
 
 def spike_handicap(expression: Expression, evidence: Evidence, box: np.ndarray) -> float:
@@ -21,18 +22,20 @@ def spike_handicap(expression: Expression, evidence: Evidence, box: np.ndarray) 
     shares = np.random.default_rng(0).uniform(-0.5, 1.5, (_PROBES, len(box))).clip(0, 1)
     within = np.r_[evidence.inputs[:_PROBES], box["low"] + shares * (box["high"] - box["low"])]
     if _has_pole(expression, within, *evidence.tame_range):
-        return _POLE
-    if _buzzes(expression, evidence):
-        return _WILD
+        return _BAN
     margin = _BEYOND * (box["high"] - box["low"])
     low = np.where(box["low"] >= 0, box["low"], box["low"] - margin)
     high = np.where(box["high"] <= 0, box["high"], box["high"] + margin)
     middle, reach = evidence.tame_range
+    inside, outside = (
+        np.abs(evaluate(expression, probes) - middle) / reach
+        for probes in (within, low + shares * (high - low))
+    )
     # Just past the ranges a true law may have a pole, but it will not explode all along one side.
-    for probes, times, share in ((within, 300.0, 0.0), (low + shares * (high - low), 20.0, 0.03)):
-        if np.mean(np.abs(evaluate(expression, probes) - middle) > times * reach) > share:
-            return _WILD
-    return 1.0
+    if (inside > 50.0).any() or np.mean(outside > 20.0) > 0.03:
+        # A steep law runs away too, in corners that few rows reach. But it hangs on no one row.
+        return _BAN if greatest_leverage(expression, evidence) > 0.75 else _DOUBT
+    return _DOUBT if _buzzes(expression, evidence) else 1.0
 
 
 def _buzzes(expression: Expression, evidence: Evidence) -> bool:
