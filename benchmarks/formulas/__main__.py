@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("--units", action="store_true")
     parser.add_argument("--every", type=int, default=1, help="take every nth problem")
     parser.add_argument("--only", nargs="+", help="take only the problems of these names")
-    parser.add_argument("--seed", type=int, default=51)
+    parser.add_argument("--seed", type=int, default=61)
     parser.add_argument("--store", type=Path, default=Path("benchmarks/results/formulas.jsonl"))
     parser.add_argument("--plot", help="draw recovery against time into this file")
     options = parser.parse_args()
