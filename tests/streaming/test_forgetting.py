@@ -70,7 +70,13 @@ def test_a_loosened_formula_is_the_same_formula_with_constants(text):
         assert evaluate(each, inputs) == pytest.approx(evaluate(expression, inputs))
 
 
-@pytest.mark.parametrize("text", ["a/(2*b + 3)", "-exp(2 - b)", "a*sqrt(2*b + 3)", "a/(b + 3)"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("a/(2*b + 3)", "-exp(2 - b)", "a*sqrt(2*b + 3)", "a/(b + 3)"),
+        *("(a - 1/2)**2", "sqrt(a + 2*b/3)", "sqrt(2)*(a + 1)**(1/3)"),
+    ],
+)
 def test_loosening_adds_no_needless_constant(text):
     inputs, expression = np.random.default_rng(3).uniform(1, 2, (20, 2)), parse(text, NAMES)
     assert len(constants(loose := loosened(expression))) == 2

@@ -5,12 +5,17 @@ from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import repeat
 
+import numpy as np
+
 from paratope.formula.expression import (
     Call,
     Constant,
     Expression,
     Variable,
     call,
+    columns,
+    constants,
+    evaluate,
     nodes,
     with_constants,
 )
@@ -43,7 +48,8 @@ def loosened(expression: Expression) -> Expression:
 
     The search writes `a*b` while the factor is 1, but it may not stay so.
     """
-    return reduce(partial(call, "+"), (_term(sign, term) for sign, term in _terms(expression, 1.0)))
+    terms = _terms(_folded(expression), 1.0)
+    return reduce(partial(call, "+"), (_term(sign, term) for sign, term in terms))
 
 
 def without_ones(expression: Expression) -> Expression:
@@ -57,6 +63,15 @@ def without_ones(expression: Expression) -> Expression:
             return call("negative", rest)
         case whole:
             return whole
+
+
+def _folded(expression: Expression) -> Expression:
+    """With one number for the likes of 1/2, whose parts would otherwise drift apart unchecked."""
+    if not isinstance(expression, Call):
+        return expression
+    if columns(expression):
+        return Call(expression.operator, tuple(map(_folded, expression.operands)))
+    return Constant(evaluate(expression, np.empty((1, 0))).item(), bool(constants(expression)))
 
 
 def _terms(expression: Expression, sign: float) -> Iterator[tuple[float, Expression]]:
@@ -119,6 +134,8 @@ def _inside(expression: Expression) -> Expression:
             return Constant(value)
         case Call("**", (base, Constant() as exponent)):
             return call("**", _inside(base), exponent)
+        case Call("*" | "/") if any(isinstance(f, Constant) for _, f in _factors(expression, True)):
+            return _term(1.0, expression)
         case Call(operator, (inner,)) if operator in _SCALED_INSIDE:
             return call(operator, loosened(inner))
         case Call(operator, operands):
