@@ -11,6 +11,8 @@ from scipy.optimize import lsq_linear
 from paratope import Tracker
 from paratope.tracking.immune.restless import kalman, steering
 from paratope.tracking.immune.restless.bowl import Bowl
+from paratope.tracking.immune.restless.probes import Probes
+from paratope.tracking.immune.restless.skew import Skew
 from paratope.tracking.landscapes.functions import MovingFunction
 from paratope.tracking.landscapes.peaks import GeneralizedMovingPeaks, MovingPeaks
 
@@ -120,11 +122,16 @@ def test_the_network_takes_over_again_when_the_noise_ends():
         assert best.x == pytest.approx([centre] * 3, abs=0.1 if noise else 1e-3)
 
 
-def test_wide_probes_do_not_bias_the_centre_of_a_lopsided_valley():
-    random = np.random.default_rng(1)
-    tracker = Tracker([(-3, 3)] * 2, seed=0)
-    best = tracker.run(lambda x: (np.exp(x) - x).sum() + random.normal(0, 0.1), 1500)
-    assert best.x == pytest.approx([0, 0], abs=0.1)
+@pytest.mark.parametrize("cubic", [(0.0, 0.0), (0.5, -0.2)])
+def test_the_skew_is_the_slope_that_least_squares_sees_on_a_cubic(cubic):
+    random, skew = np.random.default_rng(0), Skew(np.zeros(2))
+    probes = Probes(np.eye(2), np.eye(2), limit=1.0, spread=1.0)
+    z = np.array([probes.next_step(random) for _ in range(1500)])
+    losses = z**3 @ cubic + random.normal(0, 0.05, len(z))  # The true slope at 0 is 0.
+    slope = np.linalg.lstsq(z, losses, rcond=None)[0]
+    for row, error in zip(z, losses - z @ slope, strict=True):
+        skew.record(row, error / 0.3, deviation=0.3, spread=1.0)
+    assert slope - skew.bias(1.0) == pytest.approx([0, 0], abs=0.06)
 
 
 def test_noise_in_many_dimensions():
