@@ -56,6 +56,7 @@ SAME_AS_CLEAN = {
     + "".join(f"run 12 3,{x}\n" for x in BODY.split()).replace(",", "\t"),
     "long preamble": "Gain: 10\n" * 40 + CLEAN,
     "total": "id,m,v,E\n" + "".join(f"a,{line}\n" for line in BODY.split()) + "Total,3,4,5\n",
+    "files joined": "\ufeff" + CLEAN.replace("0.125", "\ufeff0.125"),
     "footer": CLEAN + "End of file\n",
     "header repeated": CLEAN + "m,v,E\n",
     "pandas index": pd.DataFrame(ROWS, columns=[*"mvE"]).to_csv(),

@@ -21,6 +21,7 @@ SAMPLE_ROWS = 500
 MAX_COLUMNS = 2_000
 SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_BOM = "\ufeff"
 _ROWS_JUDGED = 20
 _JUMBLE = re.compile(r"[-+.\s]*\d[-+.,;eE\d\s]*")  # numbers run together, such as `5;20`
 # Between spaces, a cell is quoted, or a word with perhaps a unit: `t (s)`.
@@ -90,6 +91,7 @@ def check_width(columns: int) -> None:
 
 def split(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
     """The rows that hold anything, each with the number of its line."""
+    lines = (line.lstrip(_BOM) for line in lines)  # Files that were joined have several.
     if separator == SPACES:
         for number, line in enumerate(lines, first):
             if found := _SPACED_CELL.findall(line):
@@ -156,7 +158,7 @@ def _with_spaced_names(rows: list[Row], lines: Sequence[str]) -> list[Row]:
     width = _usual_width(rows)
     for at, row in enumerate(rows):
         if len(row.cells) > width and _is_text(row):
-            names = re.split(r"\s{2,}|\t", lines[row.line - 1].strip())
+            names = re.split(r"\s{2,}|\t", lines[row.line - 1].lstrip(_BOM).strip())
             if len(names) == width:
                 rows[at] = Row(row.line, names)
     return rows

@@ -70,8 +70,7 @@ def check_line(line: str) -> None:
 
 def _read_text(data: bytes, decimal: str | None) -> Table:
     blocks = _blocks(io.TextIOWrapper(io.BytesIO(data), encoding_of(data), errors="replace"))
-    opening = next(blocks, [""])
-    opening[0] = opening[0].lstrip("\ufeff")
+    opening = next(blocks, [])
     layout = dialect.detect(opening[: dialect.SAMPLE_ROWS], decimal)
     table, separator, line = TableBuilder(layout), str(layout.separator), 1
     for block in chain([opening], blocks):

@@ -103,7 +103,7 @@ def _lines(data: Any) -> Iterator[str]:
     text = io.TextIOWrapper(data, encoding_of(head), errors="replace")
     while line := text.readline(MAX_LINE_LENGTH + 1):
         check_line(line)
-        yield line.lstrip("\ufeff")
+        yield line
 
 
 def _from_table(table: Table, wanted: Wanted) -> Feed:
