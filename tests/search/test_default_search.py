@@ -15,7 +15,7 @@ from paratope.search.task import Problem
 from paratope.search.verdict.description import formula_nats
 from paratope.search.verdict.innate import linear_formulas
 from paratope.search.verdict.snapping import Estimate, rounded, snap
-from paratope.search.verdict.spikes import spike_handicap
+from paratope.search.verdict.spikes import spike_nats
 
 NAMES = ["m", "v", "c"]
 INPUTS = np.random.default_rng(0).uniform([1, 1, 3], [5, 2, 10], (300, 3))
@@ -174,16 +174,16 @@ def test_rounding_one_constant_moves_those_that_go_with_it():
 
 
 @pytest.mark.parametrize(
-    ("term", "handicap"),
+    ("term", "nats"),
     [
-        ("1e-6/(c - 5.1)**2", 1e6),  # a pole
-        ("sin(c - 5.1)/(c - 5.1)", 1.0),  # a gap that closes
-        ("1e-38*exp(m*v*c)", 1e6),  # an explosion that serves one row
-        ("(m*c/30)**12", 2.0),  # a steep power, with no constant that one row could decide
-        ("sin(c**5)", 2.0),  # buzzing
+        ("1e-6/(c - 5.1)**2", 1e9),  # a pole
+        ("sin(c - 5.1)/(c - 5.1)", 0.0),  # a gap that closes
+        ("1e-38*exp(m*v*c)", 1e9),  # an explosion that serves one row
+        ("(m*c/30)**12", 10.0),  # a steep power, with no constant that one row could decide
+        ("sin(c**5)", 10.0),  # buzzing
     ],
 )
-def test_what_a_formula_does_between_the_rows_counts_against_it(term, handicap):
+def test_what_a_formula_does_between_the_rows_counts_against_it(term, nats):
     problem = Problem(INPUTS, law("m"))
     evidence, box = Evidence.of(problem, "squared", 0), columns_of(problem)
-    assert spike_handicap(parse(f"m + {term}", NAMES), evidence, box) == handicap
+    assert spike_nats(parse(f"m + {term}", NAMES), evidence, box) == nats

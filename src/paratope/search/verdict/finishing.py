@@ -30,7 +30,7 @@ from paratope.search.verdict.appraisal import Appraisal, Appraiser
 from paratope.search.verdict.description import formula_nats
 from paratope.search.verdict.held_out import held_out_nats
 from paratope.search.verdict.snapping import Estimate, rounded, shortened, snap
-from paratope.search.verdict.spikes import spike_handicap
+from paratope.search.verdict.spikes import spike_nats
 
 _DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
 _PROPORTIONAL_NATS = 2.0  # for saying that the noise is proportional
@@ -110,9 +110,9 @@ class Finisher:
         expression, error = fitted.expression, fitted.error
         if error <= FLOOR:
             return self._misfit(error)
-        error *= spike_handicap(expression, self.evidence, self.appraiser.box)
         error *= HANDICAP if fitted.undefined else 1.0
-        return self._misfit(error) + held_out_nats(expression, self.evidence)
+        spikes = spike_nats(expression, self.evidence, self.appraiser.box)
+        return self._misfit(error) + held_out_nats(expression, self.evidence) + spikes
 
     def _reweighted(self, expression: Expression, loss: Loss) -> Expression:
         """Iteratively reweighted least squares."""

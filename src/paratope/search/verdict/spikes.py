@@ -8,17 +8,17 @@ from paratope.formula.expression import Call, Constant, Expression, evaluate, no
 from paratope.search.evidence import Evidence
 from paratope.search.verdict.held_out import greatest_leverage
 
-_BAN = 1e6  # Only an exact fit outweighs it.
-_DOUBT = 2.0
+_BAN = 1e9  # nats
+_DOUBT = 10.0  # enough to settle a near tie, and no more: the probes may lie where no row could
 _BEYOND = 0.25  # of an input's range
 _PROBES = 512
 _BUZZ = 4 * np.pi  # two turns for each row
 
 
-def spike_handicap(expression: Expression, evidence: Evidence, box: np.ndarray) -> float:
-    """A factor on the error of a formula that runs wild, though the target never does."""
+def spike_nats(expression: Expression, evidence: Evidence, box: np.ndarray) -> float:
+    """What it counts against a formula to run wild, though the target never does."""
     if evidence.tame_range is None:
-        return 1.0
+        return 0.0
     shares = np.random.default_rng(0).uniform(-0.5, 1.5, (_PROBES, len(box))).clip(0, 1)
     within = np.r_[evidence.inputs[:_PROBES], box["low"] + shares * (box["high"] - box["low"])]
     if _has_pole(expression, within, *evidence.tame_range):
@@ -35,7 +35,7 @@ def spike_handicap(expression: Expression, evidence: Evidence, box: np.ndarray) 
     if (inside > 50.0).any() or np.mean(outside > 20.0) > 0.03:
         # A steep law runs away too, in corners that few rows reach. But it hangs on no one row.
         return _BAN if greatest_leverage(expression, evidence) > 0.75 else _DOUBT
-    return _DOUBT if _buzzes(expression, evidence) else 1.0
+    return _DOUBT if _buzzes(expression, evidence) else 0.0
 
 
 def _buzzes(expression: Expression, evidence: Evidence) -> bool:
