@@ -28,8 +28,8 @@ LEAST_RADIUS = 1e-3
 LOWEST_RIDGE = 0.03  # Of what a random point costs: a bend in a valley is no ridge.
 # The credit, in which a random point costs 1:
 FAILURE_COST = 20.0
-FIRST_SURVEYS = 3  # It starts with enough for these.
-ALLOWANCE, TRICKLE = 0.3, 0.04  # Each probe earns a share of its own cost and a little more,
+FIRST_SURVEYS = 2  # It starts with enough for these.
+ALLOWANCE, TRICKLE = 0.3, 0.01  # Each probe earns a share of its own cost and a little more,
 STREAM = 0.3  # or this much once there are rivals.
 MAX_FRUITLESS, FADE = 12, 0.25  # Searches that find nothing thin the first, and less so the second.
 
