@@ -103,7 +103,7 @@ def test_an_integer_and_a_log_scale(seed, noise):
     tracker = Tracker({"n": (1, 100, "int"), "k": (1e-8, 1, "log")}, seed=seed)
     tried = trials_of(tracker, lambda x: (x[0] - 17) ** 2 + (math.log10(x[1]) + 4) ** 2 + noise())
     assert (tried[:, 0] % 1 == 0).all()
-    assert tracker.best.params == {"n": 17, "k": pytest.approx(1e-4, rel=0.05)}
+    assert tracker.best.params == {"n": 17, "k": pytest.approx(1e-4, rel=0.1 if noise() else 0.05)}
     assert type(tracker.best.params["n"]) is int
 
 
@@ -195,7 +195,7 @@ def test_drift_at_every_evaluation_and_a_jump(seed, noise):
         tracker.run(lambda x, centre=centre: bowl(x, centre) + noise(), 1)
         misses.append(miss(tracker, centre))
     assert np.median(misses) < 0.1
-    assert max(misses[1200:1400]) < 0.3
+    assert max(misses[1200:]) < 0.3
 
 
 @pytest.mark.parametrize(

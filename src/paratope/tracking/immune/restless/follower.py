@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -99,7 +100,11 @@ class Follower:
         if self.bowl is None or not (read := self._recent_losses()):
             return self.centre, self.last_level
         level = self.offset + self.unit * self.bowl.level(self.time)
-        return self._aim(self.bowl)[1], min(max(level, read[0]), read[-1])
+        goal = self._aim(self.bowl)[1]
+        if self._wall():  # Its place is known only roughly, but points between successes are safe.
+            successes = (point for point, loss in self.recent if loss < math.inf)
+            goal = np.mean(sorted(successes, key=partial(math.dist, goal))[: goal.size + 1], axis=0)
+        return goal, min(max(level, read[0]), read[-1])
 
     def ask(self) -> np.ndarray:
         step = self.probes.next_step(self.random)
@@ -166,9 +171,9 @@ class Follower:
         surprise, since_jump = bowl.learn(self.time, z, scaled)
         self.skew.record(z, surprise, bowl.deviation(z), self.probes.spread)
         if since_jump:  # The readings that showed the jump also show where it went.
-            for reading in self.recent[-since_jump:]:
+            for age, reading in enumerate(self.recent[-since_jump:][::-1]):
                 if reading[1] < math.inf:
-                    bowl.relearn(self.time, *self._scaled(*reading))
+                    bowl.relearn(self.time - age, *self._scaled(*reading))
             self.pause = 0
 
     def _aim(self, bowl: Bowl) -> tuple[steering.Shape, np.ndarray, np.ndarray]:
@@ -181,13 +186,18 @@ class Follower:
             drift = later - centre
             centre = _within(centre, here, pace * max(self.time, 1))
             later = _within(centre + drift, centre, pace * horizon / 4)
-        failed = [loss == math.inf for _, loss in self.recent]
-        if sum(failed) >= walls.FEWEST:
-            tried = (np.array([point for point, _ in self.recent]) - self.centre) @ inverse
-            step = inverse @ (centre - self.centre)
-            if (allowed := walls.clear_of_failures(step, tried, np.array(failed))) is not step:
-                centre = later = self.centre + self.probes.frame @ allowed
+        if wall := self._wall():
+            allowed = wall.cut_short(inverse @ (centre - self.centre))
+            centre = later = self.centre + self.probes.frame @ allowed
         return seen, centre, later
+
+    def _wall(self) -> walls.Wall | None:
+        """In the probes' frame."""
+        failed = [loss == math.inf for _, loss in self.recent]
+        if sum(failed) < walls.FEWEST:
+            return None
+        tried = (np.array([point for point, _ in self.recent]) - self.centre) @ self.probes.inverse
+        return walls.wall_among(tried, np.array(failed))
 
     def _steer(self, bowl: Bowl) -> None:
         """Move the centre to the model's optimum, and fit the probes and the model to it."""

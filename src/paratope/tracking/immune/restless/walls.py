@@ -1,6 +1,7 @@
 """Keeping the follower's centre out of a region where trials fail."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +10,25 @@ SURE = 5.0  # Standard deviations by which they must lie further apart than by c
 BAD_SHARE, GOOD_SHARE = 0.05, 0.8  # At most these shares of them lie on the near side of the wall.
 
 
-def clear_of_failures(step: np.ndarray, tried: np.ndarray, failed: np.ndarray) -> np.ndarray:
-    """`step`, cut short at the wall if the failures among the points `tried` lie to one side."""
+class Wall(NamedTuple):
+    """Trials fail at the points whose product with `normal` is above `level`."""
+
+    normal: np.ndarray
+    level: float
+
+    def cut_short(self, step: np.ndarray) -> np.ndarray:
+        beyond = max(0.0, step @ self.normal - self.level)
+        return step - self.normal * beyond / (self.normal @ self.normal)
+
+
+def wall_among(tried: np.ndarray, failed: np.ndarray) -> Wall | None:
+    """If the failures among the points `tried` lie to one side."""
     good, bad = tried[~failed], tried[failed]
     if min(len(good), len(bad)) < FEWEST:
-        return step
+        return None
     normal = bad.mean(axis=0) - good.mean(axis=0)
     by_chance = tried.var(axis=0).sum() * (1 / len(good) + 1 / len(bad))
-    if normal @ normal <= by_chance * (1 + SURE * math.sqrt(2 / step.size)):
-        return step
-    wall = min(np.quantile(bad @ normal, BAD_SHARE), np.quantile(good @ normal, GOOD_SHARE))
-    return step - normal * max(0.0, step @ normal - wall) / (normal @ normal)
+    if normal @ normal <= by_chance * (1 + SURE * math.sqrt(2 / normal.size)):
+        return None
+    level = min(np.quantile(bad @ normal, BAD_SHARE), np.quantile(good @ normal, GOOD_SHARE))
+    return Wall(normal, float(level))
