@@ -6,7 +6,7 @@ from paratope.errors import InputError
 from paratope.formula.expression import size
 from paratope.search.task import Candidate
 
-_CORNER = 6.0  # At a corner, the last third of a formula saves this many times its length.
+_CORNER = 4.0  # At a corner, the last third of a formula saves this many times its length.
 _LENIENCE = 0.42
 _CLEAR_GAIN = 2.0  # nats
 
