@@ -39,6 +39,8 @@ def tidied(text, operators=DEFAULT_OPERATORS, positive=(0, 1, 2)):
         ("x**4 - x**3 + v*(v/2 - 1)", "v**2/2 - v + x**4 - x**3"),
         ("sqrt(m)*sqrt(v)/sqrt(c)", "sqrt(m*v/c)"),
         ("1/sqrt(m**2/tanh(v)**2)", "tanh(v)/m"),
+        ("3.0434782608*exp(-0.4*x)", "3.0434782608*exp(-0.4*x)"),
+        ("88631687.64519419*exp(-3816.5/v)", "exp(18.3 - 3816.5/v)"),
         ("sqrt(x**2) + sqrt(m**2)", "m + abs(x)"),
         ("sin(x + pi/2)/(4*pi)", "cos(x)/(4*pi)"),
         ("2.4*exp(-0.35*x)*cos(3.1*x + 0.6)", "2.4*exp(-0.35*x)*cos(3.1*x + 0.6)"),

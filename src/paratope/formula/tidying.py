@@ -29,7 +29,7 @@ from paratope.formula.algebra import (
 )
 from paratope.formula.expression import Constant, Expression, Variable, call, constants
 from paratope.formula.numbers import MINUS_ONE, ONE
-from paratope.formula.writing import awkwardness, write_product, write_sum
+from paratope.formula.writing import awkwardness, digits, write_product, write_sum
 
 _Form = TypeVar("_Form")
 _FEW_CONSTANTS = 4
@@ -167,9 +167,11 @@ def _respellings(function: Function, exponent: Constant, rest: Term) -> Iterator
         for quarters in (-3, -2, -1, 1, 2, 3):
             yield times(rest, raised(turned(name, operand, quarters), exponent))
     if name == "exp" and rest.coefficient.fitted and rest.coefficient.value:
-        offset = Term(Constant(math.log(abs(rest.coefficient.value))))
-        inside = lone(Function(name, (collect([*operand, offset]),)))
-        yield times(Term(ONE if rest.coefficient.value > 0 else MINUS_ONE, rest.factors), inside)
+        factor = rest.coefficient.value
+        offset = math.log(abs(factor))
+        if digits(offset) + 3 < digits(factor):  # Else an amplitude reads better in front.
+            inside = lone(Function(name, (collect([*operand, Term(Constant(offset))]),)))
+            yield times(Term(ONE if factor > 0 else MINUS_ONE, rest.factors), inside)
 
 
 def _divisors(terms: Sum, beside: Term, exponent: Constant) -> set[Term]:

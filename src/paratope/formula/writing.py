@@ -19,7 +19,7 @@ def awkwardness(expression: Expression) -> float:
             case Variable():
                 total += 0.25
             case Constant(value, fitted):
-                total += (1.0 + 0.15 * _digits(value)) * fitted + 1.0 * (value < 0)
+                total += (1.0 + 0.15 * digits(value)) * fitted + 1.0 * (value < 0)
             case Call("+" | "-", (Constant(1.0), _)):
                 total -= 0.6
             case Call(
@@ -47,7 +47,7 @@ def _has_fraction(node: Expression) -> bool:
     return node.operator == "/" or any(map(_has_fraction, node.operands))
 
 
-def _digits(value: float) -> int:
+def digits(value: float) -> int:
     """Its significant digits, but for those that rounding errors may have added."""
     return len(f"{abs(value):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
 
@@ -151,10 +151,10 @@ def _spelled(number: Constant, operators: Collection[str]) -> tuple[list[_Factor
     """A positive number as factors, and whether it is their product's square root."""
     spelling = None if number.fitted or "/" not in operators else numbers.spell(number.value)
     inverse = numbers.power(number, MINUS_ONE)
-    if number.fitted and "/" in operators and _digits(inverse.value) + 5 < _digits(number.value):
+    if number.fitted and "/" in operators and digits(inverse.value) + 5 < digits(number.value):
         return [(inverse, MINUS_ONE)], False
     if spelling is None or (
-        spelling[1:] == (0, False) and spelling[0].numerator > 1 and _digits(number.value) < 4
+        spelling[1:] == (0, False) and spelling[0].numerator > 1 and digits(number.value) < 4
     ):
         return [(number, ONE)] * (number != ONE), False
     fraction, pi_power, rooted = spelling
