@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from paratope.formula.expression import Constant
+from paratope.formula.expression import Constant, Expression, evaluate
 
 ZERO, ONE, MINUS_ONE, HALF = (Constant(value, fitted=False) for value in (0.0, 1.0, -1.0, 0.5))
 _PI_POWERS = (0, 1, -1, 2, -2, 3, -3)
@@ -26,6 +26,11 @@ def spell(value: float) -> tuple[Fraction, int, bool] | None:
             if bottom and rest * bottom < 10_000:
                 return Fraction(round(rest * bottom), bottom), power, rooted
     return None
+
+
+def value_of(expression: Expression) -> float:
+    """That of a formula which uses no column."""
+    return evaluate(expression, np.empty((1, 0))).item()
 
 
 def result(value: float, *sources: Constant) -> Constant:

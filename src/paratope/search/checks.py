@@ -7,17 +7,17 @@ from paratope.formula.expression import Call, nodes, size
 from paratope.search.settings import Settings
 from paratope.search.task import Problem
 
-_LARGEST = 1e100
+LARGEST = 1e100
 
 
 def check_magnitudes(problem: Problem) -> None:
     """The search squares products of columns, which must not overflow or vanish."""
     for name, values in (("An input", problem.inputs), ("The target", problem.target[:, None])):
         for peak in np.maximum(values.max(axis=0), -values.min(axis=0)):
-            if peak and not 1 / _LARGEST < peak < _LARGEST:
+            if peak and not 1 / LARGEST < peak < LARGEST:
                 raise InputError(
                     f"{name} has values of about {peak:.0e}. The search needs each column's "
-                    f"largest between {1 / _LARGEST:g} and {_LARGEST:g}: change its unit."
+                    f"largest between {1 / LARGEST:g} and {LARGEST:g}: change its unit."
                 )
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import repeat
 
-import numpy as np
-
 from paratope.formula.expression import (
     Call,
     Constant,
@@ -15,10 +13,10 @@ from paratope.formula.expression import (
     call,
     columns,
     constants,
-    evaluate,
     nodes,
     with_constants,
 )
+from paratope.formula.numbers import value_of
 
 _SCALED_INSIDE = ("exp", "sin", "cos", "tanh")  # A factor cannot be moved out of these.
 _product = partial(reduce, partial(call, "*"))
@@ -71,7 +69,7 @@ def _folded(expression: Expression) -> Expression:
         return expression
     if columns(expression):
         return Call(expression.operator, tuple(map(_folded, expression.operands)))
-    return Constant(evaluate(expression, np.empty((1, 0))).item(), bool(constants(expression)))
+    return Constant(value_of(expression), bool(constants(expression)))
 
 
 def _terms(expression: Expression, sign: float) -> Iterator[tuple[float, Expression]]:

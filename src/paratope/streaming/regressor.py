@@ -154,7 +154,7 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
             )
             stream = Stream(Searches(settings, as_seed(self.random_state)))
             with on_compiling(lambda: print(COMPILING, file=sys.stderr)):
-                compile_kernels()
+                compile_kernels(settings.preset)
         else:
             stream = self.stream_
         if names != stream.names and not set(names) <= set(stream.names):

@@ -9,6 +9,7 @@ import numpy as np
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, Variable, columns, with_inputs
 from paratope.io.parameters import as_operators
+from paratope.search.checks import LARGEST
 from paratope.search.run import search
 from paratope.search.settings import Settings
 from paratope.search.task import Memory, Problem
@@ -17,7 +18,6 @@ from paratope.streaming.rivals import FINALISTS
 from paratope.streaming.window import Rows
 
 DEFAULTS = Settings(effort=0.1, max_size=40)
-LARGEST = 1e100  # that a search can take. A larger number counts as missing.
 _SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an antibody.
 
 _ROWS_FOR_A_SEARCH = 200  # A full search is earned by so many rows,

@@ -9,11 +9,11 @@ import numpy as np
 from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, evaluate
 from paratope.io.dialect import MAX_COLUMNS
+from paratope.search.checks import LARGEST
 from paratope.streaming.checkup import check_up
 from paratope.streaming.events import Event
 from paratope.streaming.inquiry import inquire, open_inquiry
 from paratope.streaming.law import Law
-from paratope.streaming.searches import LARGEST
 from paratope.streaming.state import CHECKUP, State
 
 _WILD = 4.0  # standard deviations
@@ -44,7 +44,7 @@ class Stream(State):
         return min(max(value, low), high)
 
     def learn(self, inputs: np.ndarray, target: float) -> Event | None:
-        """Take in one row, in which NaN is a missing value."""
+        """Take in one row, in which NaN or a number too large to search is a missing value."""
         self.rows += 1
         if not abs(target) < LARGEST:
             self.gaps += 1

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from paratope.formula.exports.identifiers import identifiers
-from paratope.formula.expression import PI, Constant, Expression, Variable, columns, evaluate
+from paratope.formula.expression import PI, Constant, Expression, Variable, columns
+from paratope.formula.numbers import value_of
 from paratope.formula.operators import OPERATORS
 from paratope.formula.printing import Dialect, as_written, number_text, write
 
@@ -38,7 +37,7 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> Any:
             fraction = _fraction(node)
             return sympy.Float(node.value) if fraction is None else sympy.Rational(fraction)
         # SymPy would go on to work out 9**9**9, where the formula itself has overflowed.
-        if not columns(node) and not 1e-300 < abs(value := _value(node)) < math.inf:
+        if not columns(node) and not 1e-300 < abs(value := value_of(node)) < math.inf:
             return sympy.Float(value)
         function = _ARITHMETIC.get(node.operator) or getattr(sympy, _FUNCTIONS[node.operator])
         operands = [*map(convert, node.operands)]
@@ -49,10 +48,6 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> Any:
                 return function(*operands)
 
     return convert(as_written(expression))
-
-
-def _value(constant: Expression) -> float:
-    return evaluate(constant, np.empty((1, 0))).item()
 
 
 def _power(base: Any, exponent: Any) -> Any:
