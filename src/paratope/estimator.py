@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
+from paratope.data import arrays
+from paratope.data.observations import Observations
+from paratope.data.parameters import as_operators, as_seed, as_texts
 from paratope.errors import InputError
 from paratope.formula.formula import Formula
 from paratope.formula.names import default_names
 from paratope.formula.typeset import MATHML, typeset
-from paratope.io import arrays
-from paratope.io.observations import Observations
-from paratope.io.parameters import as_operators, as_seed, as_texts
 from paratope.model.discovery import Discovery
 from paratope.model.model import Model
 from paratope.search.settings import Loss, Preset, Settings

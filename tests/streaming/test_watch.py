@@ -12,7 +12,7 @@ import pytest
 from commands import PROGRAM, paratope
 
 from paratope import load
-from paratope.io.live import Wanted, open_feed
+from paratope.data.live import Wanted, open_feed
 
 PIPE = Path(__file__).parents[2] / "examples" / "pipe.csv"
 LINES = PIPE.read_text().splitlines(keepends=True)
@@ -156,5 +156,5 @@ def test_following_outlives_the_rotation_of_a_log(tmp_path, monkeypatch, is_move
             log.rename(tmp_path / "old.csv")
         log.write_text(texts.pop())
 
-    monkeypatch.setattr("paratope.io.live.time", SimpleNamespace(sleep=rotate))
+    monkeypatch.setattr("paratope.data.live.time", SimpleNamespace(sleep=rotate))
     assert paratope("watch", log, "--follow", "--effort", 1e-4).out.startswith("After 90 rows")

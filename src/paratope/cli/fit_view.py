@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from paratope.cli.terminal import console, note, printable, say
+from paratope.data.observations import Observations
 from paratope.formula.printing import to_text
-from paratope.io.observations import Observations
 from paratope.model.model import Model
 from paratope.report.formula_facts import constant_rows, front_table, quality, scores
 from paratope.search.task import Progress

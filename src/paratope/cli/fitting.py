@@ -10,14 +10,14 @@ import numpy as np
 from paratope.cli.fit_view import live_progress, print_json, print_result
 from paratope.cli.table_options import mark_of, names_in, pairs_in
 from paratope.cli.terminal import note
+from paratope.data.files import read_table
+from paratope.data.observations import Observations
+from paratope.data.selection import select
+from paratope.data.table import Table
+from paratope.data.units import long_name
 from paratope.errors import InputError
 from paratope.formula.names import find_column
 from paratope.formula.parse import left_hand_side, operators_in
-from paratope.io.files import read_table
-from paratope.io.observations import Observations
-from paratope.io.selection import select
-from paratope.io.table import Table
-from paratope.io.units import long_name
 from paratope.model.discovery import Discovery
 from paratope.model.given_formula import columns_in, fit_given
 from paratope.model.model import Model

@@ -44,7 +44,7 @@ def predict(
     day_first: DayFirst = None,
 ) -> None:
     """Print a saved model's prediction for each row of a table, as CSV."""
-    from paratope.io.files import read_table
+    from paratope.data.files import read_table
     from paratope.model.new_rows import read_error_bars, read_inputs
 
     if sigma is not None and interval is None:

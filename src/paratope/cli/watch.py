@@ -56,7 +56,7 @@ def watch(
     ./logger | paratope watch - --json
     """
     from paratope.cli.watching import Watch
-    from paratope.io.live import Wanted
+    from paratope.data.live import Wanted
 
     wanted = Wanted(target, names_in(inputs), sheet, mark_of(decimal), day_first)
     given = {"operators": operators, "max_size": max_size, "effort": effort}

@@ -12,8 +12,8 @@ import numpy as np
 from paratope.cli.signals import Interrupts, on_ending
 from paratope.cli.terminal import note, say
 from paratope.compilation import on_compiling
+from paratope.data.live import Feed, Wanted, is_file, open_feed
 from paratope.errors import InputError
-from paratope.io.live import Feed, Wanted, is_file, open_feed
 from paratope.report.pictures import check_picture_path, save_picture
 from paratope.storage import check_writable
 from paratope.streaming import saved

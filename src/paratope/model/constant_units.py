@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from paratope.data.units import factors, written
 from paratope.formula.expression import Call, Constant, Expression, Variable, columns, evaluate
-from paratope.io.units import factors, written
 from paratope.model.template import Template
 
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.observations import Observations
+from paratope.data.units import dimensions
 from paratope.errors import InputError
 from paratope.formula.expression import Expression
 from paratope.formula.names import find_column
 from paratope.formula.parse import parse_template
-from paratope.io.observations import Observations
-from paratope.io.units import dimensions
 from paratope.model.entry import make_entry
 from paratope.model.given_formula import fit_given
 from paratope.model.losses import row_scales

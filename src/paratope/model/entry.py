@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from paratope.io.observations import Observations
+from paratope.data.observations import Observations
 from paratope.model.constant_units import constant_units
 from paratope.model.losses import r_squared
 from paratope.model.template import Template

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.arrays import Units, as_matrix, named_columns, observations, target_name
+from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.expression import columns
 from paratope.formula.names import split_unit
 from paratope.formula.parse import parse_template
-from paratope.io.arrays import Units, as_matrix, named_columns, observations, target_name
-from paratope.io.observations import Observations
 from paratope.model.entry import make_entry
 from paratope.model.least_squares import has_converged, refit
 from paratope.model.losses import loss_error

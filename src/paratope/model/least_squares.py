@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paratope.io.observations import Observations
+from paratope.data.observations import Observations
 from paratope.model.losses import row_scales
 from paratope.model.template import Template
 from paratope.search.losses import ROBUST, discounts, root_mean_square

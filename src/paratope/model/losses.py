@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.io.observations import Observations
 from paratope.search.losses import HUBER_KNEE, ROBUST, discounts, robust_spread, root_mean_square
 from paratope.search.settings import Loss
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.arrays import matched_inputs, per_row
+from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.exports import excel
 from paratope.formula.expression import columns
 from paratope.formula.formula import Formula, Language
-from paratope.io.arrays import matched_inputs, per_row
-from paratope.io.observations import Observations
 from paratope.model.entry import Entry
 from paratope.search.settings import Loss, Settings
 from paratope.search.task import Memory

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from paratope.data.arrays import match_names
+from paratope.data.selection import check_unit, describe_gaps, numbers, plain_numbers
+from paratope.data.table import Table
 from paratope.errors import InputError
 from paratope.formula.names import find_column
-from paratope.io.arrays import match_names
-from paratope.io.selection import check_unit, describe_gaps, numbers, plain_numbers
-from paratope.io.table import Table
 from paratope.model.model import Model
 from paratope.wording import listed
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from paratope.data.observations import Observations
 from paratope.formula.expression import Call, Expression, Variable
-from paratope.io.observations import Observations
 from paratope.model.least_squares import Objective
 from paratope.model.losses import row_scales
 from paratope.model.template import Template

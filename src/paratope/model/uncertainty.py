@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paratope.io.observations import Observations
+from paratope.data.observations import Observations
 from paratope.model.losses import effective_noise, row_scales
 from paratope.model.template import Template
 from paratope.search.losses import root_mean_square

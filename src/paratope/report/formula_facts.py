@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.io.observations import Observations
+from paratope.data.observations import Observations
 from paratope.model.entry import Entry
 from paratope.model.least_squares import refit
 from paratope.model.losses import loss_error, r_squared

@@ -12,9 +12,9 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from paratope.data.observations import Observations
 from paratope.formula.formula import Formula
 from paratope.formula.typeset import MATHML, symbol, typeset_terms
-from paratope.io.observations import Observations
 from paratope.model.model import Model
 from paratope.report import formula_facts as facts
 from paratope.report.formula_plots import as_fitted, draw_fit, draw_front, draw_residuals

@@ -12,9 +12,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from paratope.data.arrays import per_row
+from paratope.data.observations import Observations
 from paratope.formula.names import split_unit
-from paratope.io.arrays import per_row
-from paratope.io.observations import Observations
 from paratope.model.model import Model
 from paratope.report.formula_facts import error_name, scores
 

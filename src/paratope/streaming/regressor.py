@@ -14,11 +14,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from paratope.compilation import on_compiling
+from paratope.data.arrays import named_columns
+from paratope.data.parameters import as_seed
 from paratope.errors import InputError
 from paratope.formula.formula import Formula
 from paratope.formula.names import default_names
-from paratope.io.arrays import named_columns
-from paratope.io.parameters import as_seed
 from paratope.search.run import compile_kernels
 from paratope.storage import FilePath
 from paratope.streaming import saved

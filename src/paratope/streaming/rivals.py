@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paratope.data.observations import Observations
 from paratope.formula.expression import Expression, columns, constants
-from paratope.io.observations import Observations
 from paratope.model.least_squares import Objective
 from paratope.model.template import Template
 from paratope.streaming.forgetting import OUTLIER

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.parameters import as_operators
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, Variable, columns, with_inputs
-from paratope.io.parameters import as_operators
 from paratope.search.checks import LARGEST
 from paratope.search.run import search
 from paratope.search.settings import Settings

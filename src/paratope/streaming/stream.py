@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paratope.data.dialect import MAX_COLUMNS
 from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, evaluate
-from paratope.io.dialect import MAX_COLUMNS
 from paratope.search.checks import LARGEST
 from paratope.streaming.checkup import check_up
 from paratope.streaming.events import Event

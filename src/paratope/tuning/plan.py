@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from paratope.data.files import encoding_of
 from paratope.errors import InputError
-from paratope.io.files import encoding_of
 from paratope.storage import read_bytes
 from paratope.tracking.tracker import Tracker
 from paratope.tuning.program import PLACEHOLDER, Program

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from paratope.data.files import read_table
 from paratope.errors import InputError
-from paratope.io.files import read_table
 from paratope.tracking.history import History
 from paratope.wording import listed
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 
+from paratope.data import dialect
+from paratope.data.header import Row
+from paratope.data.parquet import PARQUET, read_parquet
+from paratope.data.table import MAX_BYTES, Table, TableBuilder
+from paratope.data.workbook import OLD_EXCEL, ZIP, read_workbook
 from paratope.errors import InputError
-from paratope.io import dialect
-from paratope.io.header import Row
-from paratope.io.parquet import PARQUET, read_parquet
-from paratope.io.table import MAX_BYTES, Table, TableBuilder
-from paratope.io.workbook import OLD_EXCEL, ZIP, read_workbook
 from paratope.storage import FilePath, read_bytes, read_to_end
 
 BINARY = (ZIP, OLD_EXCEL, PARQUET)  # how such files begin

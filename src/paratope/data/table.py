@@ -12,10 +12,10 @@ from typing import Literal
 
 import numpy as np
 
+from paratope.data import cells
+from paratope.data.dialect import Layout
+from paratope.data.header import Header, Row
 from paratope.errors import InputError
-from paratope.io import cells
-from paratope.io.dialect import Layout
-from paratope.io.header import Header, Row
 from paratope.wording import counted
 
 MAX_BYTES = 512 * 2**20  # of a file, packed or unpacked

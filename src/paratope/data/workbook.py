@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from datetime import date
 from itertools import chain, islice
 
+from paratope.data import dialect
+from paratope.data.cells import is_value
+from paratope.data.header import Row
+from paratope.data.table import MAX_BYTES, Table, TableBuilder
 from paratope.errors import InputError
-from paratope.io import dialect
-from paratope.io.cells import is_value
-from paratope.io.header import Row
-from paratope.io.table import MAX_BYTES, Table, TableBuilder
 from paratope.storage import check_size
 from paratope.wording import listed
 

@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data import dialect
+from paratope.data.cells import is_summary, read_number
+from paratope.data.dates import day_comes_first, days_since, read_dates
+from paratope.data.files import BINARY, MAX_LINE_LENGTH, blaming, check_line, encoding_of, table_in
+from paratope.data.header import Row
+from paratope.data.selection import choose_columns, numbers, plain_numbers
+from paratope.data.table import MAX_BYTES, MOST_SUMMARIES, Table, TableBuilder
 from paratope.errors import InputError
-from paratope.io import dialect
-from paratope.io.cells import is_summary, read_number
-from paratope.io.dates import day_comes_first, days_since, read_dates
-from paratope.io.files import BINARY, MAX_LINE_LENGTH, blaming, check_line, encoding_of, table_in
-from paratope.io.header import Row
-from paratope.io.selection import choose_columns, numbers, plain_numbers
-from paratope.io.table import MAX_BYTES, MOST_SUMMARIES, Table, TableBuilder
 from paratope.storage import read_to_end, trying_to
 
 _LIVE_SAMPLE = 32  # lines with a digit, to wait for before judging the layout

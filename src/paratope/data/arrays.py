@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from paratope.data.dates import as_moments, days_since, origin_of, read_dates
+from paratope.data.observations import Observations
+from paratope.data.units import are_same
 from paratope.errors import InputError
 from paratope.formula.names import default_names, find_column, split_unit
-from paratope.io.dates import as_moments, days_since, origin_of, read_dates
-from paratope.io.observations import Observations
-from paratope.io.units import are_same
 from paratope.wording import listed
 
 Units = Mapping[str, str] | Literal["headers"] | None

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paratope.data import cells
+from paratope.data.header import Header, Row, find_header, is_comment
 from paratope.errors import InputError
-from paratope.io import cells
-from paratope.io.header import Header, Row, find_header, is_comment
 
 SAMPLE_ROWS = 500
 MAX_COLUMNS = 2_000

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from paratope.data.cells import is_gap, is_value
+from paratope.data.units import looks_like_unit
 from paratope.errors import InputError
 from paratope.formula.names import MAX_NAME_LENGTH, split_unit
-from paratope.io.cells import is_gap, is_value
-from paratope.io.units import looks_like_unit
 
 _COMMENT = re.compile(r"\s*(?:#+(?!N/A|DIV/0|VALUE!|REF!|NUM!|NAME\?)|%+\s|//|```)\s*")
 _STRAY_ROWS = 5  # of bare numbers, which export details above the header may hold

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from paratope.data.dates import days_since, origin_of, read_dates
+from paratope.data.observations import Observations
+from paratope.data.table import Table
+from paratope.data.units import are_same
 from paratope.errors import InputError
 from paratope.formula.names import find_column
-from paratope.io.dates import days_since, origin_of, read_dates
-from paratope.io.observations import Observations
-from paratope.io.table import Table
-from paratope.io.units import are_same
 from paratope.wording import counted, listed
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from paratope.data.units import read_unit
 from paratope.errors import InputError
 from paratope.formula.names import find_column, split_unit
-from paratope.io.units import read_unit
 
 
 @dataclass(frozen=True)

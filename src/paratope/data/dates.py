@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.cells import is_date
 from paratope.errors import InputError
-from paratope.io.cells import is_date
 
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2((?:\d\d){1,2})(?!\d)")
 

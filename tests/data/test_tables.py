@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from paratope import InputError
-from paratope.io.files import read_table
-from paratope.io.selection import select
-from paratope.io.table import MAX_BYTES
+from paratope.data.files import read_table
+from paratope.data.selection import select
+from paratope.data.table import MAX_BYTES
 
 ROWS = [[1.5, 20.25, 1307.5], [-2.25, 3.5, 13.781], [0.125, 1200.0, 90000.5], [4.0, 5.75, 66.125]]
 BODY = "".join(f"{a},{b},{c}\n" for a, b, c in ROWS)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from paratope.data import dialect
+from paratope.data.header import make_header
+from paratope.data.table import MAX_BYTES, Column, Table, read_column
 from paratope.errors import InputError
-from paratope.io import dialect
-from paratope.io.header import make_header
-from paratope.io.table import MAX_BYTES, Column, Table, read_column
 from paratope.storage import check_size
 
 PARQUET = b"PAR1"

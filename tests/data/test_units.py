@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from paratope import InputError
-from paratope.io.arrays import observations
-from paratope.io.units import are_same, dimensions, long_name
+from paratope.data.arrays import observations
+from paratope.data.units import are_same, dimensions, long_name
 from paratope.model.constant_units import constant_units
 from paratope.model.template import Template
 
