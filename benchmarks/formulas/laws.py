@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.formulas.scoring import recovered, symbolically_equal
 from paratope.formula.formula import Formula
+from paratope.search.mechanisms import MECHANISMS
 from paratope.search.run import search
-from paratope.search.settings import Settings
-from paratope.search.tactics import TACTICS
-from paratope.search.task import Problem
+from paratope.task.settings import Settings
+from paratope.task.task import Problem
 
 ABLATIONS = {
     "nothing": {},
@@ -37,8 +37,8 @@ def attempt(law, run) -> dict:
         took, found = time.monotonic() - start, operon.expression(model, law.symbols())
     else:
         problem = Problem(inputs, target, dimensions=law.dimensions if run.units else None)
-        tactics = TACTICS._replace(**ABLATIONS[run.without])
-        with mock.patch("paratope.search.islands.archipelago.TACTICS", tactics):
+        mechanisms = MECHANISMS._replace(**ABLATIONS[run.without])
+        with mock.patch("paratope.search.islands.archipelago.MECHANISMS", mechanisms):
             outcome = search(problem, Settings(max_time=run.seconds), seed=solver_seed)
         formula = Formula(outcome.front[outcome.chosen].expression, tuple(law.names))
         took, found = outcome.seconds, formula.sympy()

@@ -8,9 +8,9 @@ import time
 import numpy as np
 import pyoperon as operon
 
-from paratope.formula.antibody import ANTIBODY, encode
+from paratope.engine.antibody import ANTIBODY, encode
+from paratope.engine.machine import BLOCK, EMPTY, MACHINE, blocks_of, dot, load, residuals, run
 from paratope.formula.expression import Call, Constant, Variable, call, size
-from paratope.formula.machine import BLOCK, EMPTY, MACHINE, blocks_of, dot, load, residuals, run
 from paratope.kernel import bare_kernel, records
 
 FORMULAS, VARIABLES, REPEATS = 500, 5, 3

@@ -19,9 +19,9 @@ from paratope.formula.names import default_names
 from paratope.formula.typeset import MATHML, typeset
 from paratope.model.discovery import Discovery
 from paratope.model.model import Model
-from paratope.search.settings import Loss, Preset, Settings
-from paratope.search.task import Progress
 from paratope.storage import FilePath
+from paratope.task.settings import Loss, Preset, Settings
+from paratope.task.task import Progress
 from paratope.wording import COMPILING
 
 

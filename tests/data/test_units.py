@@ -4,8 +4,8 @@ import pytest
 from paratope import InputError
 from paratope.data.arrays import observations
 from paratope.data.units import are_same, dimensions, long_name
+from paratope.formula.template import Template
 from paratope.model.constant_units import constant_units
-from paratope.model.template import Template
 
 
 @pytest.mark.parametrize(

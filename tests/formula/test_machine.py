@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from random_trees import random_tree
 
-from paratope.formula import antibody as genes
-from paratope.formula import machine as vm
+from paratope.engine import antibody as genes
+from paratope.engine import machine as vm
 from paratope.formula.expression import constants, evaluate, with_constants
 from paratope.formula.operators import OPERATORS
 from paratope.kernel import records

@@ -8,10 +8,10 @@ from random_trees import random_tree
 
 from paratope import InputError
 from paratope.formula.expression import Constant, Variable, call, constants, evaluate
+from paratope.formula.flat import from_plain, to_plain
 from paratope.formula.formula import Formula
 from paratope.formula.names import find_column
 from paratope.formula.parse import left_hand_side, parse, parse_template
-from paratope.formula.plain import from_plain, to_plain
 from paratope.formula.printing import to_text
 
 NAMES = ("a", "b", "c")

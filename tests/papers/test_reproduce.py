@@ -7,12 +7,12 @@ from typer.testing import CliRunner
 
 from paratope import InputError
 from paratope.cli.main import app
-from paratope.formula.antibody import decode
+from paratope.engine.antibody import decode
+from paratope.engine.chance import stream_from
 from paratope.formula.expression import evaluate
 from paratope.papers import lopt_ainet, rs_igp
 from paratope.papers.rs_igp_tables import CELLS, RS_IGP, STACK_GP
 from paratope.papers.stack_baselines import Programs, translate
-from paratope.search.chance import stream_from
 from paratope.tracking.landscapes.functions import MovingFunction
 
 

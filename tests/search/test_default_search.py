@@ -3,19 +3,19 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from paratope.choice.baselines import linear_formulas
+from paratope.choice.description import formula_nats
+from paratope.choice.exact_numbers import Estimate, rounded, snap
+from paratope.choice.spikes import spike_nats
+from paratope.engine.evidence import Evidence
+from paratope.engine.rules import columns_of
 from paratope.errors import InputError
 from paratope.formula.expression import Call, columns, evaluate, nodes, size
 from paratope.formula.parse import parse
 from paratope.formula.printing import to_text
-from paratope.search.evidence import Evidence
-from paratope.search.rules import columns_of
 from paratope.search.run import search
-from paratope.search.settings import DEFAULT_OPERATORS, Settings
-from paratope.search.task import Problem
-from paratope.search.verdict.description import formula_nats
-from paratope.search.verdict.innate import linear_formulas
-from paratope.search.verdict.snapping import Estimate, rounded, snap
-from paratope.search.verdict.spikes import spike_nats
+from paratope.task.settings import DEFAULT_OPERATORS, Settings
+from paratope.task.task import Problem
 
 NAMES = ["m", "v", "c"]
 INPUTS = np.random.default_rng(0).uniform([1, 1, 3], [5, 2, 10], (300, 3))

@@ -5,23 +5,23 @@ import pytest
 from random_trees import random_tree
 from scipy.optimize import least_squares
 
-from paratope.formula import antibody as genes
-from paratope.formula.antibody import ANTIBODY, decode, encode
+from paratope.engine import antibody as genes
+from paratope.engine.antibody import ANTIBODY, decode, encode
+from paratope.engine.canonical import POOL, canonicalise
+from paratope.engine.chance import stream_from
+from paratope.engine.fitter import FITTER, fit
+from paratope.engine.intervals import INTERVALS, may_be_undefined
+from paratope.engine.machine import blocks_of
+from paratope.engine.rules import columns_of, rules_of
+from paratope.engine.sweep import GRAM, TO_HALF, TO_ZERO, simplify, sweep
 from paratope.formula.expression import constants, evaluate, with_constants
-from paratope.formula.machine import blocks_of
 from paratope.formula.parse import parse
 from paratope.kernel import Record, bare_kernel, records
 from paratope.search.breeding import lookup
 from paratope.search.breeding.enumeration import fill
-from paratope.search.breeding.library import PLAIN, Storeroom
-from paratope.search.chance import stream_from
-from paratope.search.rules import columns_of, rules_of
-from paratope.search.selection.canonical import POOL, canonicalise
-from paratope.search.selection.fitting import FITTER, fit
-from paratope.search.selection.poles import INTERVALS, may_be_undefined
-from paratope.search.selection.sweep import GRAM, TO_HALF, TO_ZERO, simplify, sweep
-from paratope.search.settings import Settings
-from paratope.search.task import Problem
+from paratope.search.breeding.library import PLAIN, LibraryMemory
+from paratope.task.settings import Settings
+from paratope.task.task import Problem
 
 NAMES = ["x", "y", "z"]
 
@@ -132,7 +132,7 @@ def scanned(make_target):
     """A scan for what to add to a fit on 1 and x, and the outputs of the library that it scans."""
     inputs = np.random.default_rng(4).uniform(0.5, 3, (128, 3))
     problem = Problem(inputs, inputs[:, 0])
-    library = Storeroom(3000).empty_library(1500, 2)
+    library = LibraryMemory(3000).empty_library(1500, 2)
     few = blocks_of(inputs, np.ones(128), np.ones(128))
     fill(library, few, rules_of(problem, Settings())[0], columns_of(problem), 0)
     fragments = library.fragments[library.labels[PLAIN, : library.counts[PLAIN]]["fragment"]]

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 
 from paratope import InputError
-from paratope.formula import machine as vm
-from paratope.formula.antibody import ANTIBODY, decode
+from paratope.engine import machine as vm
+from paratope.engine.antibody import ANTIBODY, decode
+from paratope.engine.chance import stream_from
+from paratope.engine.variation import cross
 from paratope.formula.expression import Call, evaluate, nodes
 from paratope.kernel import records
 from paratope.search import published
 from paratope.search.antigen import Antigen, affinity, assess
-from paratope.search.chance import stream_from
 from paratope.search.published import Populations, PublishedSearch
-from paratope.search.settings import Settings
-from paratope.search.task import Problem
-from paratope.search.variation import cross
+from paratope.task.settings import Settings
+from paratope.task.task import Problem
 
 # Section III.D: five samples of x, y and z, and x² + xy + z on them.
 SAMPLES = np.array([(48, 0, 61), (25, 52, 2), (88, 29, 3), (26, 95, 19), (34, 4, 9)], dtype=float)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from paratope.cli.table_options import DayFirst, DecimalMark, File, Inputs, Sheet, Target
-from paratope.search.settings import DEFAULT_OPERATORS, OPERATORS_ON_REQUEST, Settings
+from paratope.task.settings import DEFAULT_OPERATORS, OPERATORS_ON_REQUEST, Settings
 
 
 def _option(metavar: str, text: str) -> object:

@@ -13,7 +13,7 @@ from paratope.data.observations import Observations
 from paratope.formula.printing import to_text
 from paratope.model.model import Model
 from paratope.report.formula_facts import constant_rows, front_table, quality, scores
-from paratope.search.task import Progress
+from paratope.task.task import Progress
 from paratope.wording import COMPILING
 
 _ROWS_PAST_THE_CHOSEN = 3

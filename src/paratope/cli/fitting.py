@@ -21,8 +21,8 @@ from paratope.formula.parse import left_hand_side, operators_in
 from paratope.model.discovery import Discovery
 from paratope.model.given_formula import columns_in, fit_given
 from paratope.model.model import Model
-from paratope.search.settings import Loss, Preset, Settings
 from paratope.storage import check_writable
+from paratope.task.settings import Loss, Preset, Settings
 
 if TYPE_CHECKING:
     from paratope.cli.fit import Fit

@@ -7,7 +7,7 @@ import numpy as np
 
 from paratope.errors import InputError
 from paratope.formula.parse import operators_in
-from paratope.search.settings import DEFAULT_OPERATORS
+from paratope.task.settings import DEFAULT_OPERATORS
 
 
 def as_texts(given: Any) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from paratope.data.units import factors, written
 from paratope.formula.expression import Call, Constant, Expression, Variable, columns, evaluate
-from paratope.model.template import Template
+from paratope.formula.template import Template
 
 
 def constant_units(template: Template, units: Sequence[str]) -> tuple[str, ...]:

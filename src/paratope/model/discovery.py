@@ -15,14 +15,14 @@ from paratope.errors import InputError
 from paratope.formula.expression import Expression
 from paratope.formula.names import find_column
 from paratope.formula.parse import parse_template
+from paratope.formula.template import Template
 from paratope.model.entry import make_entry
 from paratope.model.given_formula import fit_given
 from paratope.model.losses import row_scales
 from paratope.model.model import Domain, Model, Run
-from paratope.model.template import Template
-from paratope.search.settings import Loss, Settings
-from paratope.search.task import Memory, Outcome, Problem, Progress
 from paratope.storage import FilePath
+from paratope.task.settings import Loss, Settings
+from paratope.task.task import Outcome, Problem, Progress, WarmStart
 from paratope.wording import listed
 
 CHECKPOINT_SECONDS = 2.0
@@ -98,7 +98,7 @@ class Discovery:
             required=tuple(sorted({find_column(name, data.names) for name in self.required})),
         )
 
-    def _memory_of(self, earlier: Model) -> Memory:
+    def _memory_of(self, earlier: Model) -> WarmStart:
         before, now = earlier.domain, Domain.of(self.data)
         if earlier.run is None:
             raise InputError(

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from paratope.data.observations import Observations
+from paratope.formula.template import Template
 from paratope.model.constant_units import constant_units
 from paratope.model.losses import r_squared
-from paratope.model.template import Template
 from paratope.model.uncertainty import Uncertainty, assess
-from paratope.search.losses import root_mean_square
-from paratope.search.settings import Loss
+from paratope.stats.losses import root_mean_square
+from paratope.task.settings import Loss
 
 
 @dataclass(frozen=True)

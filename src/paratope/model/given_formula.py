@@ -14,13 +14,13 @@ from paratope.errors import InputError
 from paratope.formula.expression import columns
 from paratope.formula.names import split_unit
 from paratope.formula.parse import parse_template
+from paratope.formula.template import Template
 from paratope.model.entry import make_entry
 from paratope.model.least_squares import has_converged, refit
 from paratope.model.losses import loss_error
 from paratope.model.model import Domain, Model
 from paratope.model.starts import best_start
-from paratope.model.template import Template
-from paratope.search.settings import Loss, Settings
+from paratope.task.settings import Loss, Settings
 from paratope.wording import listed
 
 MAX_CONSTANTS = 100

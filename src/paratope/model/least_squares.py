@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.formula.template import Template
 from paratope.model.losses import row_scales
-from paratope.model.template import Template
-from paratope.search.losses import ROBUST, discounts, root_mean_square
-from paratope.search.settings import Loss
+from paratope.stats.losses import ROBUST, discounts, root_mean_square
+from paratope.task.settings import Loss
 
 _TOLERANCE = 1e-15
 _REWEIGHTINGS = 60

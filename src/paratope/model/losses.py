@@ -4,8 +4,8 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.search.losses import HUBER_KNEE, ROBUST, discounts, robust_spread, root_mean_square
-from paratope.search.settings import Loss
+from paratope.stats.losses import HUBER_KNEE, ROBUST, discounts, robust_spread, root_mean_square
+from paratope.task.settings import Loss
 
 
 def row_scales(data: Observations, loss: Loss) -> np.ndarray:

@@ -15,9 +15,9 @@ from paratope.formula.exports import excel
 from paratope.formula.expression import columns
 from paratope.formula.formula import Formula, Language
 from paratope.model.entry import Entry
-from paratope.search.settings import Loss, Settings
-from paratope.search.task import Memory
 from paratope.storage import FilePath
+from paratope.task.settings import Loss, Settings
+from paratope.task.task import WarmStart
 from paratope.wording import numbered
 
 
@@ -60,7 +60,7 @@ class Run:
     stopped_by: str
     evaluations: int
     seconds: float
-    memory: Memory
+    memory: WarmStart
 
 
 @dataclass(frozen=True, repr=False)

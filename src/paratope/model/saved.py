@@ -18,15 +18,15 @@ from pydantic import (
 from paratope import storage
 from paratope.errors import InputError
 from paratope.formula.expression import constants
-from paratope.formula.plain import from_plain, to_plain
+from paratope.formula.flat import from_plain, to_plain
 from paratope.formula.printing import to_text
+from paratope.formula.template import Template
 from paratope.model.entry import Entry
 from paratope.model.model import Domain, Model, Run
-from paratope.model.template import Template
 from paratope.model.uncertainty import LEVELS, Uncertainty
-from paratope.search.settings import Loss, Settings
-from paratope.search.task import Memory
 from paratope.storage import FilePath
+from paratope.task.settings import Loss, Settings
+from paratope.task.task import WarmStart
 
 KIND = "model"
 
@@ -142,7 +142,7 @@ def _build(saved: _Model) -> Model:
     if saved.run:
         fields = dict(saved.run)
         formulas = tuple(from_plain(nodes, len(names)) for nodes in fields["memory"])
-        fields["memory"] = Memory(formulas, fields.pop("rounds"))
+        fields["memory"] = WarmStart(formulas, fields.pop("rounds"))
         run = Run(**fields)
     return Model(domain, saved.loss, entries, saved.chosen, run)
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.formula.expression import Call, Expression, Variable
+from paratope.formula.template import Template
 from paratope.model.least_squares import Objective
 from paratope.model.losses import row_scales
-from paratope.model.template import Template
-from paratope.search.settings import Loss
+from paratope.task.settings import Loss
 
 _ROWS = 500
 _DRAWS = 1500

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.formula.template import Template
 from paratope.model.losses import effective_noise, row_scales
-from paratope.model.template import Template
-from paratope.search.losses import root_mean_square
-from paratope.search.settings import Loss
+from paratope.stats.losses import root_mean_square
+from paratope.task.settings import Loss
 
 # The levels at which the size of the misses is kept, finer toward the tail.
 LEVELS = np.concatenate([np.arange(90) / 100, 1 - np.geomspace(0.1, 0.001, 30)])

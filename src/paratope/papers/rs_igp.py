@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.formula.antibody import decode
+from paratope.engine.antibody import decode
+from paratope.engine.chance import stream_from
 from paratope.formula.expression import Expression, evaluate
 from paratope.formula.parse import parse
 from paratope.papers.rs_igp_tables import CELLS, IMMUNE_PROGRAMMING, RS_IGP, STACK_GP, Cell, Figures
 from paratope.papers.stack_baselines import Programs, immune_programming, stack_gp
 from paratope.search.antigen import Antigen
-from paratope.search.chance import stream_from
 from paratope.search.published import Populations, evolve
 
 SAMPLES = 5

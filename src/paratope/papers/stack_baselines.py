@@ -9,13 +9,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.formula import antibody as genes
-from paratope.formula.antibody import ANTIBODY, append, copy
+from paratope.engine import antibody as genes
+from paratope.engine.antibody import ANTIBODY, append, copy
+from paratope.engine.chance import below, chance
+from paratope.engine.variation import alphabet_of, cross, mutate
 from paratope.kernel import Record, bare_kernel, records
 from paratope.search.antigen import Antigen, affinity, assess
-from paratope.search.chance import below, chance
 from paratope.search.published import tournament
-from paratope.search.variation import alphabet_of, cross, mutate
 
 REPLACEMENT, CLONING, HYPERMUTATION = 0.5, 0.1, 0.2  # Immune Programming
 CROSSOVER, POINT_MUTATION = 0.9, 0.02  # Stack GP; the second is for each gene.

@@ -10,7 +10,7 @@ from paratope.model.entry import Entry
 from paratope.model.least_squares import refit
 from paratope.model.losses import loss_error, r_squared
 from paratope.model.model import Model
-from paratope.search.losses import root_mean_square
+from paratope.stats.losses import root_mean_square
 
 FOLDS = 5
 _ROWS_TO_CROSS_VALIDATE = 2000

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.formula import machine as vm
-from paratope.formula.antibody import ANTIBODY, copy
+from paratope.engine import machine as vm
+from paratope.engine.antibody import ANTIBODY, copy
 from paratope.kernel import Record, bare_kernel, layout, records
 
 FAR_AWAY = 0.05  # The affinity of an antibody that misses a sample by more than its value.

@@ -4,16 +4,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from paratope.engine import antibody as genes
+from paratope.engine.antibody import ANTIBODY, copy, decode
+from paratope.engine.chance import below, chance, stream_from, uniform
+from paratope.engine.variation import alphabet_of, cross, mutate
 from paratope.errors import InputError
-from paratope.formula import antibody as genes
-from paratope.formula.antibody import ANTIBODY, copy, decode
 from paratope.formula.expression import Expression
 from paratope.kernel import Record, bare_kernel, layout, records
 from paratope.search.antigen import Antigen, affinity, assess
-from paratope.search.chance import below, chance, stream_from, uniform
-from paratope.search.settings import Settings
-from paratope.search.task import Problem
-from paratope.search.variation import alphabet_of, cross, mutate
+from paratope.task.settings import Settings
+from paratope.task.task import Problem
 
 # Section IV, with the paper's symbols.
 HYPERMUTATION_TRIES = 10  # HyperNum

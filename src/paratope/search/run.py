@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from paratope.choice.baselines import linear_formulas
+from paratope.choice.finishing import Finisher
+from paratope.choice.fitting import CompiledFitter
+from paratope.choice.selector import Selector
 from paratope.compilation import on_compiling
-from paratope.search.checks import check_guesses, check_magnitudes
-from paratope.search.evidence import Evidence
+from paratope.engine.evidence import Evidence
+from paratope.engine.rules import columns_of, most_constants, rules_of
 from paratope.search.islands.archipelago import ISLANDS, Archipelago
 from paratope.search.published import PublishedSearch
-from paratope.search.rules import columns_of, most_constants, rules_of
-from paratope.search.settings import Preset, Settings
-from paratope.search.task import Memory, Outcome, Problem, Progress, Reason
-from paratope.search.verdict.appraisal import Appraiser
-from paratope.search.verdict.finishing import Finisher
-from paratope.search.verdict.innate import linear_formulas
-from paratope.search.verdict.jury import Jury
+from paratope.task.checks import check_guesses, check_magnitudes
+from paratope.task.settings import Preset, Settings
+from paratope.task.task import Outcome, Problem, Progress, Reason, WarmStart
 
 _WORK = 3.4e9  # the budget at an effort of 1: about 10 s of one core
 _LINES_TO_BREED = 20
@@ -35,7 +35,7 @@ def search(
     seed: int,
     n_jobs: int = 1,
     executor: Any = None,
-    memory: Memory | None = None,
+    memory: WarmStart | None = None,
     report: Callable[[Progress], None] | None = None,
 ) -> Outcome:
     """Search, going on from `memory` if given. Ctrl-C ends it with the best so far.
@@ -43,7 +43,7 @@ def search(
     `executor` is anything with the `submit` of `concurrent.futures`. If it has Dask's `scatter`
     too, the rows go to each worker once.
     """
-    memory = memory or Memory()
+    memory = memory or WarmStart()
     check_magnitudes(problem)
     check_guesses(problem, settings)
     with contextlib.ExitStack() as stack:
@@ -65,13 +65,13 @@ def compile_kernels(preset: Preset = "default", seed: int = 0) -> None:
     """A moment's search of a trivial table, so that no clock runs while the kernels compile."""
     problem = Problem(np.arange(8.0)[:, None], np.arange(8.0))
     settings = Settings(effort=1e-9, preset=preset)
-    if _Search(problem, settings, seed, None, Memory()).run(None).stopped_by == "interrupt":
+    if _Search(problem, settings, seed, None, WarmStart()).run(None).stopped_by == "interrupt":
         raise KeyboardInterrupt  # There is no best so far to keep.
 
 
 class _Search:
     def __init__(
-        self, problem: Problem, settings: Settings, seed: int, executor: Any, memory: Memory
+        self, problem: Problem, settings: Settings, seed: int, executor: Any, memory: WarmStart
     ) -> None:
         self._started = time.monotonic()
         self._time_limit, self._rounds = settings.max_time, memory.rounds
@@ -90,8 +90,8 @@ class _Search:
             known = (*problem.guesses, *memory.formulas, *lines[:_LINES_TO_BREED])
             seeds, seconds = (seed, memory.rounds), settings.max_time or 10 * settings.effort
             self._engine = Archipelago(sample, rules, box, seeds, known, executor, seconds)
-        finisher = Finisher(evidence, settings, Appraiser(rules[0], box))
-        self._jury = Jury(finisher, standing, memory.formulas)
+        finisher = Finisher(evidence, settings, CompiledFitter(rules[0], box))
+        self._selector = Selector(finisher, standing, memory.formulas)
 
     def run(self, report: Callable[[Progress], None] | None) -> Outcome:
         due = 0.0
@@ -102,7 +102,7 @@ class _Search:
                     due = now + 30 * (time.monotonic() - now)  # Every island waits for a report.
         except KeyboardInterrupt:
             stopped_by = "interrupt"
-        front, chosen = self._jury.verdict(self._engine.formulas())
+        front, chosen = self._selector.verdict(self._engine.formulas())
         formulas = dict.fromkeys(each.expression for each in (chosen, *front))
         return Outcome(
             front,
@@ -110,7 +110,7 @@ class _Search:
             stopped_by,
             self._engine.evaluations,
             time.monotonic() - self._started,
-            Memory(tuple(formulas), self._rounds),
+            WarmStart(tuple(formulas), self._rounds),
         )
 
     def _round(self) -> Reason | None:
@@ -119,7 +119,7 @@ class _Search:
         engine.advance(self._work_left())
         self._rounds += 1
         # An exact fit that breaks the user's limits is none, though the paper's search halts on it.
-        if engine.solved and self._jury.accepts(engine.formulas()[0]):
+        if engine.solved and self._selector.accepts(engine.formulas()[0]):
             return "exact fit"
         if self._work_left() < 1e6 or engine.work == work:
             return "time" if self._time_limit else "budget"
@@ -135,7 +135,7 @@ class _Search:
 
     def _report(self, report: Callable[[Progress], None]) -> None:
         formulas, work = self._engine.formulas(), self._engine.work
-        if best := self._jury.favourite(formulas[:1]):
-            memory = Memory((best.expression, *formulas), self._rounds)
+        if best := self._selector.favourite(formulas[:1]):
+            memory = WarmStart((best.expression, *formulas), self._rounds)
             fraction = work / (work + max(self._work_left(), 1.0))
             report(Progress(best, fraction, self._engine.evaluations, memory))

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from paratope.formula.antibody import CONSTANT, VARIABLE
-from paratope.formula.machine import BLOCK, WEIGHT, differentiate, load, read, result_slot, run
+from paratope.engine.antibody import CONSTANT, VARIABLE
+from paratope.engine.machine import BLOCK, WEIGHT, differentiate, load, read, result_slot, run
 from paratope.kernel import Record, bare_kernel, kernel
 
 # In rows. The first LEVELS followers take the constants to be still; the others, to be moving.

@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from paratope.formula.antibody import encode
+from paratope.engine.antibody import encode
+from paratope.engine.machine import MACHINE
 from paratope.formula.derivatives import jacobian
 from paratope.formula.expression import Expression, constants, with_constants
-from paratope.formula.machine import MACHINE
 from paratope.kernel import Record, records
 from paratope.plain import Array
 from paratope.streaming import forgetting

@@ -12,8 +12,8 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.formula.expression import Expression, columns, constants
+from paratope.formula.template import Template
 from paratope.model.least_squares import Objective
-from paratope.model.template import Template
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_nats, form_of
 from paratope.streaming.law import Law

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from paratope import storage
-from paratope.formula import plain as trees
-from paratope.formula.antibody import MAX_GENES
+from paratope.engine.antibody import MAX_GENES
+from paratope.formula import flat as trees
 from paratope.formula.expression import constants, size
 from paratope.plain import from_plain, sealed, unsealed
 from paratope.storage import FilePath

@@ -9,13 +9,13 @@ import numpy as np
 from paratope.data.parameters import as_operators
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, Variable, columns, with_inputs
-from paratope.search.checks import LARGEST
 from paratope.search.run import search
-from paratope.search.settings import Settings
-from paratope.search.task import Memory, Problem
 from paratope.streaming.forms import loosened
 from paratope.streaming.rivals import FINALISTS
 from paratope.streaming.window import Rows
+from paratope.task.checks import LARGEST
+from paratope.task.settings import Settings
+from paratope.task.task import Problem, WarmStart
 
 DEFAULTS = Settings(effort=0.1, max_size=40)
 _SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an antibody.
@@ -59,7 +59,7 @@ def searched(
     narrow = [Variable(places.get(column, -1)) for column in range(rows.inputs.shape[1])]
     starts = (with_inputs(each, narrow) for each in known if columns(each) <= places.keys())
     problem = Problem(np.ascontiguousarray(rows.inputs[kept][:, varying]), rows.target[kept])
-    outcome = search(problem, settings, seed=seed, memory=Memory(tuple(starts)))
+    outcome = search(problem, settings, seed=seed, memory=WarmStart(tuple(starts)))
     if outcome.stopped_by == "interrupt":
         raise KeyboardInterrupt
     # Drift looks like a pattern to the search, so that its choice errs on the long side.

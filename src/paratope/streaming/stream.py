@@ -9,12 +9,12 @@ import numpy as np
 from paratope.data.dialect import MAX_COLUMNS
 from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, evaluate
-from paratope.search.checks import LARGEST
 from paratope.streaming.checkup import check_up
 from paratope.streaming.events import Event
 from paratope.streaming.inquiry import inquire, open_inquiry
 from paratope.streaming.law import Law
 from paratope.streaming.state import CHECKUP, State
+from paratope.task.checks import LARGEST
 
 _WILD = 4.0  # standard deviations
 _ROWS_FOR_A_HUNCH = 8

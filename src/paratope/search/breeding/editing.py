@@ -9,18 +9,11 @@ import math
 
 import numpy as np
 
-from paratope.formula import antibody as genes
-from paratope.formula.antibody import append, apply, extend, subtree_start
-from paratope.formula.machine import BLOCK, dot, function
-from paratope.kernel import Record, bare_kernel, layout
-from paratope.search.breeding import links
-from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, SHELF_WIDTH, Libraries
-from paratope.search.breeding.links import FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
-from paratope.search.breeding.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
-from paratope.search.breeding.study import BROOD_SIZE, ROWS, begin_child, choose_site, end_child
-from paratope.search.chance import below, chance, log_uniform
-from paratope.search.selection.affinity import Sample
-from paratope.search.selection.sweep import (
+from paratope.engine import antibody as genes
+from paratope.engine.antibody import append, apply, extend, subtree_start
+from paratope.engine.chance import below, chance, log_uniform
+from paratope.engine.machine import BLOCK, dot, function
+from paratope.engine.sweep import (
     FREE,
     GRAM,
     MAX_COLUMNS,
@@ -31,6 +24,13 @@ from paratope.search.selection.sweep import (
     simplify,
     sweep,
 )
+from paratope.kernel import Record, bare_kernel, layout
+from paratope.search.breeding import links
+from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, TILE_WIDTH, Libraries
+from paratope.search.breeding.links import FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
+from paratope.search.breeding.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
+from paratope.search.breeding.trace import BROOD_SIZE, ROWS, begin_child, choose_site, end_child
+from paratope.search.screening import Sample
 
 # What a column of the fit stands for.
 _OWN_CONSTANT, _INPUT_POWER, _SCALE, _OFFSET, _FRAGMENT = range(5)
@@ -59,7 +59,7 @@ EDITOR = layout(
 @bare_kernel
 def edit(
     editor: Record,
-    study: Record,
+    trace: Record,
     link: int,
     sample: Sample,
     libraries: Libraries,
@@ -70,15 +70,15 @@ def edit(
     links.draw(editor.link, link, stream)
     if link == INVERSE and not sample.rules.allowed[editor.link.function]:
         return
-    editor.site = choose_site(study, stream)
-    may_keep = link != INVERSE and study.tree.length > 1
+    editor.site = choose_site(trace, stream)
+    may_keep = link != INVERSE and trace.tree.length > 1
     editor.keeps = link == FACTOR or (may_keep and chance(stream, 0.65))
-    _pose(editor, study, stream)
+    _set_up(editor, trace, stream)
     odds_of_powers = 1.0 if link == PRODUCT else 0.7 if link == GROWTH else 0.3 * editor.keeps
     if chance(stream, odds_of_powers):
         _offer_powers(editor, sample, stream)
     if link == PRODUCT:
-        _conceive(editor, study, pressure, stream)
+        _write_child(editor, trace, pressure, stream)
     for index in range(editor.regression.size):
         project(editor.regression, index)
 
@@ -86,31 +86,31 @@ def edit(
     reach = int(log_uniform(stream, 30.0, 1.5 * len(libraries[0].fragments)))
     steps = int(log_uniform(stream, 1.0, _MOST_FRAGMENTS + 1.0))
     steps = 1 if reach > 3000 and chance(stream, 0.6) else steps
-    pairs = chance(stream, sample.tactics.pairing)
-    generosity = 0.7 if steps == 1 else 0.25
+    pairs = chance(stream, sample.mechanisms.pairing)
+    runner_up_odds = 0.7 if steps == 1 else 0.25
     for _ in range(min(steps, MAX_COLUMNS - 1 - editor.regression.size)):
-        if not _step(editor, study, libraries, reach, pairs, generosity, pressure, stream):
+        if not _step(editor, trace, libraries, reach, pairs, runner_up_odds, pressure, stream):
             break
 
 
 @bare_kernel
 def _step(
     editor: Record,
-    study: Record,
+    trace: Record,
     libraries: Libraries,
     reach: int,
     pairs: bool,
-    generosity: float,
+    runner_up_odds: float,
     pressure: float,
     stream: np.ndarray,
 ) -> bool:
-    """Add one of the best fragments to the fit. The others get a child with odds `generosity`."""
+    """Add one of the best fragments to the fit. Each of the others may get a child too."""
     regression, link, size = editor.regression, editor.link.kind, editor.regression.size
     residual = regression.basis[0]
-    if not dot(residual, residual, study.rows) > _RESOLUTION * regression.gram[0, 0]:
+    if not dot(residual, residual, trace.rows) > _RESOLUTION * regression.gram[0, 0]:
         return False
     table = LOGARITHM if link == PRODUCT else PLAIN
-    dimension = study.inspection.dimensions[editor.site] if link == SUM else 0.0
+    dimension = trace.inspection.dimensions[editor.site] if link == SUM else 0.0
     dimension = dimension if link != PRODUCT and editor.keeps else math.nan
     prepare_scan(regression, pressure * log_uniform(stream, 0.1, 1.0), pairs, stream)
     for source in range(2):
@@ -118,15 +118,15 @@ def _step(
     if regression.pairing.score < math.inf:
         _offer_fragment(editor, libraries, table, regression.pairing.first)
         _offer_fragment(editor, libraries, table, regression.pairing.second)
-        _conceive(editor, study, pressure, stream)
+        _write_child(editor, trace, pressure, stream)
         regression.size = size
     kept = 0 if chance(stream, 0.6) else below(stream, HITS)
     for turn in range(1, HITS + 1):  # The one that is kept comes last, and so stays in.
         hit = regression.hits[(kept + turn) % HITS]
-        if hit.score < math.inf and (turn == HITS or chance(stream, generosity)):
+        if hit.score < math.inf and (turn == HITS or chance(stream, runner_up_odds)):
             regression.size = size
             _offer_fragment(editor, libraries, table, hit.entry)
-            _conceive(editor, study, pressure, stream)
+            _write_child(editor, trace, pressure, stream)
     if regression.size > size:
         project(regression, size)
     return bool(regression.size > size)
@@ -145,16 +145,16 @@ def _offer(
 
 
 @bare_kernel
-def _pose(editor: Record, study: Record, stream: np.ndarray) -> None:
+def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
     """Set up the fit's target, its carrier, and the columns that need no library."""
-    regression, link, rows = editor.regression, editor.link.kind, study.rows
-    values, slopes = study.values[editor.site], study.slopes[editor.site]
+    regression, link, rows = editor.regression, editor.link.kind, trace.rows
+    values, slopes = trace.values[editor.site], trace.slopes[editor.site]
     share, carrier = editor.share[:], regression.carrier[:]
     # The basis is built later, so its rows are free. `bend` carries a slope through the link.
     target, emphasis, bend = regression.basis[0], regression.basis[1], regression.basis[2]
     agreement = magnitude = peak = 0.0
     for row in range(rows):
-        share[row] = slopes[row] * values[row] + study.residual[row]
+        share[row] = slopes[row] * values[row] + trace.residual[row]
         agreement += share[row] * slopes[row]
         peak = max(peak, abs(share[row] / slopes[row]) if slopes[row] else 0.0)
         magnitude += math.sqrt(abs(share[row]))
@@ -180,13 +180,13 @@ def _pose(editor: Record, study: Record, stream: np.ndarray) -> None:
         kind = FREE if link >= POWER and not editor.keeps else TO_ZERO
         _offer(editor, _OFFSET, 0, kind, carrier, emphasis)
     # The constants of the node's own term could imitate a dropped node, or cancel a power's target.
-    start, stop = _term_around(study.tree, editor.site)
-    for position in range(study.tree.length):
+    start, stop = _term_around(trace.tree, editor.site)
+    for position in range(trace.tree.length):
         beside = start <= position <= stop
         may_move = not beside or (editor.keeps and link != POWER)
-        if study.tree.head[position] == genes.CONSTANT and may_move:
+        if trace.tree.head[position] == genes.CONSTANT and may_move:
             weights = bend if beside else emphasis
-            _offer(editor, _OWN_CONSTANT, position, FREE, study.slopes[position], weights)
+            _offer(editor, _OWN_CONSTANT, position, FREE, trace.slopes[position], weights)
     if link == SUM and editor.keeps and chance(stream, 0.5):
         _offer(editor, _SCALE, 0, TO_ZERO, share, emphasis)
     for row in range(rows):
@@ -243,17 +243,17 @@ def _offer_fragment(editor: Record, libraries: Libraries, table: int, entry: int
     output = regression.basis[regression.size]
     scale = max(-fragment.low, fragment.high) if table == PLAIN else 1.0
     for row in range(regression.rows):
-        shelf = library.shelves[table, place // SHELF_WIDTH, row // BLOCK]
-        output[row] = shelf.rows[row % BLOCK, place % SHELF_WIDTH] * scale
+        tile = library.tiles[table, place // TILE_WIDTH, row // BLOCK]
+        output[row] = tile.rows[row % BLOCK, place % TILE_WIDTH] * scale
     exponent = TO_WHOLE if fragment.low < 0.0 < fragment.high else TO_HALF
     kind = TO_ZERO if table == PLAIN else exponent
     _offer(editor, _FRAGMENT, 0, kind, output, regression.carrier[:])
 
 
 @bare_kernel
-def _conceive(editor: Record, study: Record, pressure: float, stream: np.ndarray) -> None:
+def _write_child(editor: Record, trace: Record, pressure: float, stream: np.ndarray) -> None:
     """Solve the fit as it stands, and write it as a child."""
-    if study.brood_size == BROOD_SIZE:
+    if trace.brood_size == BROOD_SIZE:
         return
     regression, size, fitted = editor.regression, editor.regression.size, editor.coefficients
     copy_gram(editor.solved, regression.gram, size)
@@ -265,14 +265,14 @@ def _conceive(editor: Record, study: Record, pressure: float, stream: np.ndarray
     regression.work += size**3 // 2 + 500
 
     site = editor.site
-    child = begin_child(study, site, editor.keeps)
+    child = begin_child(trace, site, editor.keeps)
     if not editor.keeps:
         append(child, genes.CONSTANT, editor.stand_in)
     _append_factors(child, editor)
     _append_sum(child, editor)
     links.join(child, editor.link, stream)
     moved = child.length - site - 1
-    end_child(study, child, site)
+    end_child(trace, child, site)
     for index in range(1, size if child.length <= genes.MAX_GENES else 0):
         if editor.roles[index] == _OWN_CONSTANT:
             position = editor.subjects[index]

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from paratope.formula import antibody as genes
+from paratope.engine import antibody as genes
+from paratope.engine.chance import stream_from
 from paratope.kernel import Record, records
-from paratope.search.breeding.library import MARROW, RECIPE, Library, follow
-from paratope.search.chance import stream_from
+from paratope.search.breeding.library import DRAFTING, RECIPE, Library, follow_recipes
 
 # How many levels each step climbs. Products are the commonest thing in a law, so they come early.
 _BINARY = {genes.MUL: 1, genes.DIV: 1, genes.ADD: 2, genes.SUB: 2}
@@ -29,17 +29,17 @@ _LEVELS = 24
 
 def fill(library: Library, few: np.ndarray, rules: Record, columns: np.ndarray, seed: int) -> None:
     """The level that overflows the library is sampled at random."""
-    marrow, rng, stream = records(1, MARROW)[0], np.random.default_rng(seed), stream_from(seed)
+    drafting, rng, stream = records(1, DRAFTING)[0], np.random.default_rng(seed), stream_from(seed)
     wraps = rng.choice(_WRAPS_PER_RECIPE)
     levels: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(0, int))
 
-    def stock(recipes: np.ndarray, level: int) -> None:
+    def add_fragment(recipes: np.ndarray, level: int) -> None:
         start = library.counts[-1]
-        follow(recipes, library, marrow, few, rules, columns, stream)
+        follow_recipes(recipes, library, drafting, few, rules, columns, stream)
         levels[level] = np.r_[levels[level], start : library.counts[-1]]
 
     inputs = np.arange(len(columns))
-    stock(_recipes(genes.VARIABLE, inputs, 0 * inputs, 0 * inputs), 1)
+    add_fragment(_recipes(genes.VARIABLE, inputs, 0 * inputs, 0 * inputs), 1)
     for level in range(2, _LEVELS):
         if not (room := len(library.fragments) - library.counts[-1]):
             break
@@ -47,8 +47,8 @@ def fill(library: Library, few: np.ndarray, rules: Record, columns: np.ndarray, 
         if len(bases := levels[level - _WRAP]):
             # Random constants are seldom right, so little is built upon them until much later.
             drawn = rng.choice(bases, int(min(wraps * max(len(recipes), 600), wraps * room + 1)))
-            stock(_recipes(genes.TERM, 0.0, drawn, drawn), level + _WRAP)
-        stock(recipes, level)
+            add_fragment(_recipes(genes.TERM, 0.0, drawn, drawn), level + _WRAP)
+        add_fragment(recipes, level)
 
 
 def _next_recipes(

@@ -1,4 +1,4 @@
-"""The bone marrow: small expressions, each kept once for its output on a few rows.
+"""The library: small expressions, each kept once for its output on a few rows.
 
 The outputs are stored twice in float32, plain and as logarithms, for `lookup` to scan.
 """
@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.formula import antibody as genes
-from paratope.formula.antibody import ANTIBODY, ARITY, append, apply, extend
-from paratope.formula.machine import BLOCK, MACHINE, function, load, read, result_slot, run
+from paratope.engine import antibody as genes
+from paratope.engine.antibody import ANTIBODY, ARITY, append, apply, extend
+from paratope.engine.chance import chance, log_uniform, mix, one_of, sign, uniform
+from paratope.engine.machine import BLOCK, MACHINE, function, load, read, result_slot, run
+from paratope.engine.rules import INSPECTION, inspect
 from paratope.kernel import Record, bare_kernel, layout, records
-from paratope.search.chance import chance, log_uniform, mix, one_of, sign, uniform
-from paratope.search.rules import INSPECTION, inspect
 
 MAX_FEW = 1024  # rows
 PLAIN, LOGARITHM = 0, 1
@@ -32,17 +32,17 @@ FRAGMENT = layout(
     head=(np.int8, _MAX_LENGTH),
     tail=(float, _MAX_LENGTH),
 )
-MARROW = layout(machine=MACHINE, outputs=(float, MAX_FEW), draft=ANTIBODY, inspection=INSPECTION)
+DRAFTING = layout(machine=MACHINE, outputs=(float, MAX_FEW), draft=ANTIBODY, inspection=INSPECTION)
 
-# Outputs lie side by side on shelves, so that a scan takes a vector of fragments at each step.
-SHELF_WIDTH = 256
-_OUTPUTS = layout(rows=(np.float32, (BLOCK, SHELF_WIDTH + 16)))  # padded against cache conflicts
+# Outputs lie side by side on tiles, so that a scan takes a vector of fragments at each step.
+TILE_WIDTH = 256
+_OUTPUTS = layout(rows=(np.float32, (BLOCK, TILE_WIDTH + 16)))  # padded against cache conflicts
 _LABEL = layout(fragment=np.int32, cost=np.int32, dimension=float)
 
 
 class Library(NamedTuple):
     fragments: np.ndarray
-    shelves: np.ndarray  # table × shelf × block. A plain output is divided by its greatest size.
+    tiles: np.ndarray  # table × tile × block. A plain output is divided by its greatest size.
     labels: np.ndarray  # table × place
     counts: np.ndarray  # of places in each table, and then of fragments
     seen: np.ndarray  # fingerprints of outputs
@@ -51,19 +51,19 @@ class Library(NamedTuple):
 Libraries = tuple[Library, Library]  # the enumerated one, and the parents' donations
 
 
-class Storeroom:
+class LibraryMemory:
     """Memory for one library after another. Fresh memory would cost as much as filling it."""
 
     def __init__(self, room: int) -> None:
         """`room` bounds a library's capacity times its blocks."""
         self._fragments, self._labels = records(room, FRAGMENT), records(2 * room, _LABEL)
-        self._shelves = records(2 * (room // SHELF_WIDTH + MAX_FEW // BLOCK), _OUTPUTS)
+        self._tiles = records(2 * (room // TILE_WIDTH + MAX_FEW // BLOCK), _OUTPUTS)
 
     def empty_library(self, capacity: int, blocks: int) -> Library:
-        width = -(-capacity // SHELF_WIDTH)
+        width = -(-capacity // TILE_WIDTH)
         return Library(
             fragments=self._fragments[:capacity],
-            shelves=self._shelves[: 2 * width * blocks].reshape(2, width, blocks),
+            tiles=self._tiles[: 2 * width * blocks].reshape(2, width, blocks),
             labels=self._labels[: 2 * capacity].reshape(2, capacity),
             counts=np.zeros(3, int),
             seen=np.zeros(16 * capacity, np.uint32),
@@ -71,7 +71,7 @@ class Storeroom:
 
 
 @bare_kernel
-def stocked(library: Library) -> int:
+def fragment_count(library: Library) -> int:
     return library.counts[-1]
 
 
@@ -84,12 +84,12 @@ def clear(library: Library) -> None:
 
 
 @bare_kernel
-def stock(
-    library: Library, marrow: Record, few: np.ndarray, rules: Record, columns: np.ndarray
+def add_fragment(
+    library: Library, drafting: Record, few: np.ndarray, rules: Record, columns: np.ndarray
 ) -> None:
-    """Add `marrow.draft`, unless it is undefined, constant, or a multiple of a known output."""
-    draft, machine, outputs = marrow.draft, marrow.machine, marrow.outputs
-    if draft.length > _MAX_LENGTH or not inspect(draft, rules, columns, marrow.inspection):
+    """Add `drafting.draft`, unless it is undefined, constant, or a multiple of a known output."""
+    draft, machine, outputs = drafting.draft, drafting.machine, drafting.outputs
+    if draft.length > _MAX_LENGTH or not inspect(draft, rules, columns, drafting.inspection):
         return
     load(machine, draft)
     low, high, total = math.inf, -math.inf, 0.0
@@ -105,7 +105,7 @@ def stock(
     if not (math.isfinite(total) and high - low > 1e-6 * peak and 1e-100 < peak < 1e100):
         return
 
-    fragment, root = library.fragments[stocked(library)], draft.head[draft.length - 1]
+    fragment, root = library.fragments[fragment_count(library)], draft.head[draft.length - 1]
     for position in range(draft.length):
         fragment.head[position] = draft.head[position]
         fragment.tail[position] = draft.tail[position]
@@ -115,30 +115,30 @@ def stock(
     fragment.high = high
     # Adding a constant changes nothing in a linear fit, nor multiplying in a logarithmic one.
     if not (root == genes.ADD and draft.head[draft.length - 2] == genes.CONSTANT):
-        _shelve(library, PLAIN, marrow, 1.0 / peak)
+        _store_output(library, PLAIN, drafting, 1.0 / peak)
     if root not in (genes.MUL, genes.DIV, genes.RAISE, genes.POW, genes.ABS, genes.EXP):
-        _shelve(library, LOGARITHM, marrow, 1.0)
+        _store_output(library, LOGARITHM, drafting, 1.0)
     library.counts[-1] += 1
 
 
 @bare_kernel
-def _shelve(library: Library, table: int, marrow: Record, scale: float) -> None:
+def _store_output(library: Library, table: int, drafting: Record, scale: float) -> None:
     place = library.counts[table]
     library.counts[table] += 1
     label = library.labels[table, place]
-    label.fragment, label.cost = stocked(library), marrow.draft.cost
-    label.dimension = marrow.inspection.dimensions[marrow.draft.length - 1]
-    magnitudes, values = marrow.machine.slopes[0], marrow.machine.slopes[1]
-    for block in range(library.shelves.shape[2]):
+    label.fragment, label.cost = fragment_count(library), drafting.draft.cost
+    label.dimension = drafting.inspection.dimensions[drafting.draft.length - 1]
+    magnitudes, values = drafting.machine.slopes[0], drafting.machine.slopes[1]
+    for block in range(library.tiles.shape[2]):
         for row in range(BLOCK):
-            values[row] = marrow.outputs[np.uint64(block * BLOCK + row)] * scale
+            values[row] = drafting.outputs[np.uint64(block * BLOCK + row)] * scale
             magnitudes[row] = abs(values[row])
         if table == LOGARITHM:
             function(values, genes.LOG, magnitudes)
-        shelf = library.shelves[table, place // SHELF_WIDTH, block].rows
+        tile = library.tiles[table, place // TILE_WIDTH, block].rows
         for row in range(BLOCK):
             # Smaller numbers would soon be subnormal, and those are slow.
-            shelf[row, place % SHELF_WIDTH] = 0.0 if abs(values[row]) < 1e-9 else values[row]
+            tile[row, place % TILE_WIDTH] = 0.0 if abs(values[row]) < 1e-9 else values[row]
 
 
 @bare_kernel
@@ -158,7 +158,7 @@ def _is_known(seen: np.ndarray, values: np.ndarray) -> bool:
 @bare_kernel
 def pick(library: Library, stream: np.ndarray) -> Record:
     """A random fragment, each order of magnitude of rank as likely as the next."""
-    return library.fragments[int(log_uniform(stream, 4.0, stocked(library) + 4.0)) - 4]
+    return library.fragments[int(log_uniform(stream, 4.0, fragment_count(library) + 4.0)) - 4]
 
 
 @bare_kernel
@@ -197,18 +197,18 @@ RECIPE = layout(gene=int, operand=float, left=int, right=int)
 
 
 @bare_kernel
-def follow(
+def follow_recipes(
     recipes: np.ndarray,
     library: Library,
-    marrow: Record,
+    drafting: Record,
     few: np.ndarray,
     rules: Record,
     columns: np.ndarray,
     stream: np.ndarray,
 ) -> None:
-    draft = marrow.draft
+    draft = drafting.draft
     for index in range(len(recipes)):
-        if stocked(library) == len(library.fragments):
+        if fragment_count(library) == len(library.fragments):
             return
         recipe = recipes[index]
         gene, draft.length = recipe.gene, 0
@@ -223,4 +223,4 @@ def follow(
             wrap(draft, left.low, left.high, rules, stream)
         else:
             append(draft, gene, recipe.operand)
-        stock(library, marrow, few, rules, columns)
+        add_fragment(library, drafting, few, rules, columns)

@@ -15,10 +15,10 @@ import math
 
 import numpy as np
 
-from paratope.formula import antibody as genes
-from paratope.formula.antibody import append, apply
+from paratope.engine import antibody as genes
+from paratope.engine.antibody import append, apply
+from paratope.engine.chance import chance, one_of
 from paratope.kernel import Record, bare_kernel, layout
-from paratope.search.chance import chance, one_of
 
 SUM, FACTOR, INVERSE, POWER, GROWTH, PRODUCT = range(6)
 LINKS = 6

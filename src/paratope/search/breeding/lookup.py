@@ -4,28 +4,28 @@ import math
 
 import numpy as np
 
-from paratope.formula.machine import BLOCK, dot
+from paratope.engine.chance import uniform
+from paratope.engine.machine import BLOCK, dot
+from paratope.engine.rules import differ
+from paratope.engine.sweep import GRAM, MAX_COLUMNS
 from paratope.kernel import Record, bare_kernel, layout
 from paratope.search.breeding import pairing
-from paratope.search.breeding.library import SHELF_WIDTH, Library
-from paratope.search.breeding.pairing import PAIRING, WITNESSES
-from paratope.search.breeding.study import ROWS
-from paratope.search.chance import uniform
-from paratope.search.rules import differ
-from paratope.search.selection.sweep import GRAM, MAX_COLUMNS
+from paratope.search.breeding.library import TILE_WIDTH, Library
+from paratope.search.breeding.pairing import PAIRING, PROJECTIONS
+from paratope.search.breeding.trace import ROWS
 
 HITS = 3
 _MAX_COST = 64
 _STRIDE = 8  # rows at a time: with four probes, their factors just fill the vector registers
 
 _HIT = layout(score=float, entry=int)  # An entry is twice a place, plus the library's number.
-_PROBES = MAX_COLUMNS + WITNESSES + 4
+_PROBES = MAX_COLUMNS + PROJECTIONS + 4
 REGRESSION = layout(
     columns=(float, (MAX_COLUMNS, ROWS)),  # the target first
     basis=(float, (_PROBES, ROWS)),  # the target's residual, then orthonormal columns
     probes=(np.float32, (_PROBES, ROWS)),  # the carrier times each of those
-    sums=(np.float32, (_PROBES, SHELF_WIDTH + 16)),  # a shelf times each probe
-    norms=(np.float32, SHELF_WIDTH),
+    sums=(np.float32, (_PROBES, TILE_WIDTH + 16)),  # a tile times each probe
+    norms=(np.float32, TILE_WIDTH),
     carrier=(float, ROWS),  # a fragment's output enters the fit multiplied by this
     carrier_squared=(np.float32, ROWS),
     gram=GRAM,
@@ -87,13 +87,13 @@ def prepare_scan(regression: Record, pressure: float, pairs: bool, stream: np.nd
     length = math.sqrt(dot(basis[0], basis[0], rows))
     for row in range(rows):
         basis[0, row] /= length
-    regression.probe_count = regression.size + WITNESSES * pairs
+    regression.probe_count = regression.size + PROJECTIONS * pairs
     pairing.begin(regression.pairing)
-    for witness in range(regression.size, regression.probe_count):
+    for projection in range(regression.size, regression.probe_count):
         for row in range(rows):
-            basis[witness, row] = 2.0 * uniform(stream) - 1.0
+            basis[projection, row] = 2.0 * uniform(stream) - 1.0
         for index in range(regression.size):
-            _remove(basis[witness], basis[index], rows)
+            _remove(basis[projection], basis[index], rows)
     scale = 1.0 / math.sqrt(dot(carrier, carrier, rows))
     for row in range(rows):
         regression.carrier_squared[row] = _normal((carrier[row] * scale) ** 2)
@@ -122,10 +122,10 @@ def scan(
     """
     hits, sums, norms = regression.hits, regression.sums, regression.norms
     count = min(count, library.counts[table])
-    for first in range(0, count, SHELF_WIDTH):
-        _multiply(regression, library.shelves[table, first // SHELF_WIDTH])
+    for first in range(0, count, TILE_WIDTH):
+        _multiply(regression, library.tiles[table, first // TILE_WIDTH])
         gains, left, tail = sums[0], sums[_PROBES - 1], sums[regression.size :]
-        labels, width = library.labels[table, first:], min(SHELF_WIDTH, count - first)
+        labels, width = library.labels[table, first:], min(TILE_WIDTH, count - first)
         if regression.probe_count > regression.size:
             for place in range(width):
                 rest = tail[0, place], tail[1, place], tail[2, place], tail[3, place]
@@ -134,12 +134,12 @@ def scan(
                     regression.pairing, entry, labels[place].cost, gains[place], norms[place], rest
                 )
             regression.work += 12 * width
-        for place in range(SHELF_WIDTH):
+        for place in range(TILE_WIDTH):
             left[place] = norms[place]
         for index in range(1, regression.size):
-            for place in range(SHELF_WIDTH):
+            for place in range(TILE_WIDTH):
                 left[place] -= sums[index, place] * sums[index, place]
-        for place in range(SHELF_WIDTH):
+        for place in range(TILE_WIDTH):
             blur = np.float32(1e-6) * norms[place]  # what float32 cannot resolve
             share = (abs(left[place] - gains[place] * gains[place]) + blur) / left[place]
             gains[place] = share if left[place] > np.float32(4.0) * blur else np.float32(math.inf)
@@ -157,18 +157,18 @@ def scan(
 
 
 @bare_kernel
-def _multiply(regression: Record, shelf: np.ndarray) -> None:
-    """Every output on a shelf times every probe, and each one's squared length."""
+def _multiply(regression: Record, tile: np.ndarray) -> None:
+    """Every output on a tile times every probe, and each one's squared length."""
     sums, norms, probes = regression.sums, regression.norms, regression.probes
-    for place in range(SHELF_WIDTH):
+    for place in range(TILE_WIDTH):
         norms[place] = 0.0
     for index in range(regression.probe_count + 3):
-        for place in range(SHELF_WIDTH):
+        for place in range(TILE_WIDTH):
             sums[index, place] = 0.0
     for start in range(0, regression.rows, _STRIDE):
-        outputs = shelf[start // BLOCK].rows[start % BLOCK :]
+        outputs = tile[start // BLOCK].rows[start % BLOCK :]
         weights = _eight(regression.carrier_squared[start:])
-        for place in range(SHELF_WIDTH):
+        for place in range(TILE_WIDTH):
             total = norms[place]
             for row in range(_STRIDE):
                 total += outputs[row, place] * outputs[row, place] * weights[row]
@@ -177,7 +177,7 @@ def _multiply(regression: Record, shelf: np.ndarray) -> None:
             p, q = _eight(probes[index, start:]), _eight(probes[index + 1, start:])
             r, s = _eight(probes[index + 2, start:]), _eight(probes[index + 3, start:])
             four = sums[index:]
-            for place in range(SHELF_WIDTH):
+            for place in range(TILE_WIDTH):
                 a, b, c, d = four[0, place], four[1, place], four[2, place], four[3, place]
                 for row in range(_STRIDE):
                     output = outputs[row, place]

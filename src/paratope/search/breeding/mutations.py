@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from paratope.formula import antibody as genes
-from paratope.formula.antibody import ARITY, append, apply, extend, subtree_start, unfold
-from paratope.formula.machine import BLOCK, load, read, run
+from paratope.engine import antibody as genes
+from paratope.engine import variation
+from paratope.engine.antibody import ARITY, append, apply, extend, subtree_start, unfold
+from paratope.engine.chance import below, chance, log_uniform, one_of, sign, uniform
+from paratope.engine.machine import BLOCK, load, read, run
 from paratope.kernel import Record, bare_kernel
-from paratope.search import variation
-from paratope.search.breeding.library import Library, pick, stocked, wrap
-from paratope.search.breeding.study import begin_child, choose_site, end_child, extent
-from paratope.search.chance import below, chance, log_uniform, one_of, sign, uniform
+from paratope.search.breeding.library import Library, fragment_count, pick, wrap
+from paratope.search.breeding.trace import begin_child, choose_site, end_child, extent
 
 _POWERS = (2.0, 2.0, -1.0, -1.0, 0.5, 0.5, -0.5, -2.0, 3.0)
 _JOINTS = (genes.ADD, genes.SUB, genes.MUL, genes.DIV)
@@ -17,9 +17,9 @@ _DONATION_JOINTS = (*_JOINTS, genes.MUL)
 
 
 @bare_kernel
-def change_genes(study: Record, rules: Record, stream: np.ndarray) -> None:
+def change_genes(trace: Record, rules: Record, stream: np.ndarray) -> None:
     """The paper's mutation, at a rate that changes about one gene."""
-    child = begin_child(study, study.tree.length - 1, True)
+    child = begin_child(trace, trace.tree.length - 1, True)
     variation.mutate(child, 1.5 / child.length, rules.alphabet, stream)
 
 
@@ -34,60 +34,60 @@ def append_function(tree: Record, rules: Record, stream: np.ndarray) -> None:
 
 
 @bare_kernel
-def enclose(study: Record, block: np.ndarray, rules: Record, stream: np.ndarray) -> None:
+def enclose(trace: Record, block: np.ndarray, rules: Record, stream: np.ndarray) -> None:
     """Put a function around a node, or in place of the one that it is."""
-    site = choose_site(study, stream)
-    inner = site - 1 if ARITY[study.tree.head[site]] == 1 and chance(stream, 0.5) else site
-    if study.tree.head[site] == genes.POW and chance(stream, 0.5):
-        inner = subtree_start(study.tree, site - 1) - 1
-    child = begin_child(study, inner, True)
-    low, _, high = extent(study, inner)
+    site = choose_site(trace, stream)
+    inner = site - 1 if ARITY[trace.tree.head[site]] == 1 and chance(stream, 0.5) else site
+    if trace.tree.head[site] == genes.POW and chance(stream, 0.5):
+        inner = subtree_start(trace.tree, site - 1) - 1
+    child = begin_child(trace, inner, True)
+    low, _, high = extent(trace, inner)
     if chance(stream, 0.5):
         append_function(child, rules, stream)
     else:
         wrap(child, low, high, rules, stream)
     if chance(stream, 0.6):
-        _match(child, study, site, block, stream)
-    end_child(study, child, site)
+        _match(child, trace, site, block, stream)
+    end_child(trace, child, site)
 
 
 @bare_kernel
-def graft(study: Record, block: np.ndarray, library: Library, stream: np.ndarray) -> None:
+def graft(trace: Record, block: np.ndarray, library: Library, stream: np.ndarray) -> None:
     """Put a fragment in place of a node, or join it to the node."""
     fragment = pick(library, stream)
-    _splice(study, block, fragment, 0, fragment.length, stream)
+    _splice(trace, block, fragment, 0, fragment.length, stream)
 
 
 @bare_kernel
 def _splice(
-    study: Record, block: np.ndarray, donor: Record, start: int, stop: int, stream: np.ndarray
+    trace: Record, block: np.ndarray, donor: Record, start: int, stop: int, stream: np.ndarray
 ) -> None:
-    site, keep = choose_site(study, stream), chance(stream, 0.65)
-    child = begin_child(study, site, keep)
+    site, keep = choose_site(trace, stream), chance(stream, 0.65)
+    child = begin_child(trace, site, keep)
     extend(child, donor, start, stop)
     if chance(stream, 0.25):
         apply(child, genes.MUL, sign(stream) * log_uniform(stream, 0.2, 3.0))
     if keep:
         append(child, one_of(stream, _JOINTS), 0.0)
     if chance(stream, 0.4):
-        _match(child, study, site, block, stream)
-    end_child(study, child, site)
+        _match(child, trace, site, block, stream)
+    end_child(trace, child, site)
 
 
 @bare_kernel
 def cross(
-    study: Record, block: np.ndarray, mate: Record, spare: Record, stream: np.ndarray
+    trace: Record, block: np.ndarray, mate: Record, spare: Record, stream: np.ndarray
 ) -> None:
     """Take a subtree of the mate or, as in the paper, all of its genes past one cut."""
     unfold(spare, mate)
     if chance(stream, 0.7):
         root = below(stream, spare.length)
-        _splice(study, block, spare, subtree_start(spare, root), root + 1, stream)
+        _splice(trace, block, spare, subtree_start(spare, root), root + 1, stream)
         return
     # Both cuts fall between terms, so that every gene keeps its meaning.
-    own_cut, cut = _last_of_a_term(study.tree, stream) + 1, _last_of_a_term(spare, stream) + 1
-    child = begin_child(study, 0, False)
-    variation.cross(child, study.tree, own_cut, spare, cut % spare.length)
+    own_cut, cut = _last_of_a_term(trace.tree, stream) + 1, _last_of_a_term(spare, stream) + 1
+    child = begin_child(trace, 0, False)
+    variation.cross(child, trace.tree, own_cut, spare, cut % spare.length)
     if cut == spare.length:
         append(child, genes.ADD, 0.0)
 
@@ -101,34 +101,34 @@ def _last_of_a_term(tree: Record, stream: np.ndarray) -> int:
 
 
 @bare_kernel
-def prune(study: Record, block: np.ndarray, stream: np.ndarray) -> None:
+def prune(trace: Record, block: np.ndarray, stream: np.ndarray) -> None:
     """Put its mean in place of a node, or else one of its own subtrees."""
-    site = below(stream, study.tree.length)
-    start, mean = subtree_start(study.tree, site), extent(study, site)[1]
-    child = begin_child(study, site, False)
+    site = below(stream, trace.tree.length)
+    start, mean = subtree_start(trace.tree, site), extent(trace, site)[1]
+    child = begin_child(trace, site, False)
     if start == site or chance(stream, 0.3):
         append(child, genes.CONSTANT, mean)
     else:
         inner = site - 1
         if chance(stream, 0.3):
             inner = start + below(stream, site - start)
-        elif ARITY[study.tree.head[site]] == 2 and chance(stream, 0.5):
-            inner = subtree_start(study.tree, inner) - 1
-        extend(child, study.tree, subtree_start(study.tree, inner), inner + 1)
+        elif ARITY[trace.tree.head[site]] == 2 and chance(stream, 0.5):
+            inner = subtree_start(trace.tree, inner) - 1
+        extend(child, trace.tree, subtree_start(trace.tree, inner), inner + 1)
         if chance(stream, 0.4):
-            _match(child, study, site, block, stream)
-    end_child(study, child, site)
+            _match(child, trace, site, block, stream)
+    end_child(trace, child, site)
 
 
 @bare_kernel
-def _match(child: Record, study: Record, site: int, block: np.ndarray, stream: np.ndarray) -> None:
+def _match(child: Record, trace: Record, site: int, block: np.ndarray, stream: np.ndarray) -> None:
     """Scale the top of the stack, and perhaps shift it, to resemble the node that it replaces."""
     if child.length > genes.MAX_GENES:
         return
-    machine = study.machine
+    machine = trace.machine
     load(machine, child)
     run(machine, child, block)
-    new, old, slopes = read(machine, block, machine.top), study.values[site], study.slopes[site]
+    new, old, slopes = read(machine, block, machine.top), trace.values[site], trace.slopes[site]
     mass = new_sum = old_sum = cross_sum = square_sum = 0.0
     for row in range(BLOCK):
         weight = slopes[row] ** 2
@@ -137,7 +137,7 @@ def _match(child: Record, study: Record, site: int, block: np.ndarray, stream: n
         old_sum += weight * old[row]
         cross_sum += weight * new[row] * old[row]
         square_sum += weight * new[row] ** 2
-    study.work += 500 + machine.effort
+    trace.work += 500 + machine.effort
     if chance(stream, 0.4):
         apply(child, genes.MUL, cross_sum / square_sum)
     else:
@@ -147,9 +147,9 @@ def _match(child: Record, study: Record, site: int, block: np.ndarray, stream: n
 
 
 @bare_kernel
-def regroup(study: Record, stream: np.ndarray) -> None:
+def regroup(trace: Record, stream: np.ndarray) -> None:
     """Move a factor into or out of a sum. The value stays, but other edits come within reach."""
-    tree, site = study.tree, below(stream, study.tree.length)
+    tree, site = trace.tree, below(stream, trace.tree.length)
     while site < tree.length and tree.head[site] not in (genes.ADD, genes.SUB):
         site += 1
     if site == tree.length:
@@ -161,7 +161,7 @@ def regroup(study: Record, stream: np.ndarray) -> None:
     inward = genes.DIV if is_inside and chance(stream, 0.8) else genes.MUL
     if tree.head[factor] in (genes.CONSTANT, genes.MUL, genes.DIV):
         return
-    child, start = begin_child(study, site, False), subtree_start(tree, factor)
+    child, start = begin_child(trace, site, False), subtree_start(tree, factor)
     append(child, genes.CONSTANT, 0.0)
     rest = site
     while rest >= 0:
@@ -174,32 +174,32 @@ def regroup(study: Record, stream: np.ndarray) -> None:
         rest = subtree_start(tree, term) - 1 if is_sum else -1
     extend(child, tree, start, factor + 1)
     append(child, genes.MUL if inward == genes.DIV else genes.DIV, 0.0)
-    end_child(study, child, site)
+    end_child(trace, child, site)
 
 
 @bare_kernel
-def loosen(study: Record, stream: np.ndarray) -> None:
+def loosen(trace: Record, stream: np.ndarray) -> None:
     """Give some nodes a free factor, offset or exponent. Trimming takes back those of no use."""
-    tree, child = study.tree, begin_child(study, 0, False)
+    tree, child = trace.tree, begin_child(trace, 0, False)
     rate = log_uniform(stream, 1.0, 6.0) / tree.length
     for position in range(tree.length):
         gene = tree.head[position]
         if not chance(stream, rate) or gene == genes.CONSTANT:
             append(child, gene, tree.tail[position])
-        elif gene == genes.RAISE and extent(study, position - 1)[0] >= 0.0:
+        elif gene == genes.RAISE and extent(trace, position - 1)[0] >= 0.0:
             apply(child, genes.POW, tree.tail[position] * 1.01)
         else:
             append(child, gene, tree.tail[position])
-            low, _, high = extent(study, position)
+            low, _, high = extent(trace, position)
             freedom = (genes.ADD, genes.MUL, genes.POW)[below(stream, 3 if low >= 0.0 else 2)]
             nudge = sign(stream) * 0.01 * min(high - low, abs(low) or high)
             apply(child, freedom, nudge if freedom == genes.ADD else 1.01)
 
 
 @bare_kernel
-def free_powers(study: Record, columns: np.ndarray, stream: np.ndarray) -> None:
+def free_powers(trace: Record, columns: np.ndarray, stream: np.ndarray) -> None:
     """Let a few constants become products of free powers of the inputs, perhaps in a new term."""
-    tree, child = study.tree, begin_child(study, 0, False)
+    tree, child = trace.tree, begin_child(trace, 0, False)
     count = 0
     for position in range(tree.length):
         count += tree.head[position] == genes.CONSTANT
@@ -225,9 +225,9 @@ def _append_powers(child: Record, columns: np.ndarray, spread: float, stream: np
 
 
 @bare_kernel
-def jolt(study: Record, stream: np.ndarray) -> None:
+def perturb(trace: Record, stream: np.ndarray) -> None:
     """Throw some constants far enough that fitting may settle in another valley."""
-    child = begin_child(study, study.tree.length - 1, True)
+    child = begin_child(trace, trace.tree.length - 1, True)
     for position in range(child.length):
         if child.head[position] == genes.CONSTANT and chance(stream, 0.4):
             flip = -1.0 if chance(stream, 0.2) else 1.0
@@ -236,22 +236,24 @@ def jolt(study: Record, stream: np.ndarray) -> None:
 
 @bare_kernel
 def draft_donation(
-    draft: Record, study: Record, library: Library, rules: Record, stream: np.ndarray
+    draft: Record, trace: Record, library: Library, rules: Record, stream: np.ndarray
 ) -> None:
     """A subtree of the parent, as it is or one step further, for the library of donations."""
-    root = below(stream, study.tree.length)
+    root = below(stream, trace.tree.length)
     draft.length = 0
-    extend(draft, study.tree, subtree_start(study.tree, root), root + 1)
+    extend(draft, trace.tree, subtree_start(trace.tree, root), root + 1)
     kind = below(stream, 8)
     if kind == 0:
-        low, _, high = extent(study, root)
+        low, _, high = extent(trace, root)
         wrap(draft, low, high, rules, stream)
     elif kind <= 2:
         append_function(draft, rules, stream)
     elif kind <= 6:
         fragment = pick(library, stream)
         if chance(stream, 0.5):
-            inputs = min(rules.alphabet.columns, stocked(library))  # They are the first fragments.
+            inputs = min(
+                rules.alphabet.columns, fragment_count(library)
+            )  # They are the first fragments.
             fragment = library.fragments[below(stream, inputs)]
         extend(draft, fragment, 0, fragment.length)
         append(draft, one_of(stream, _DONATION_JOINTS), 0.0)

@@ -11,12 +11,12 @@ import numpy as np
 
 from paratope.kernel import Record, bare_kernel, layout
 
-WITNESSES = 4  # random directions that stand for all of those that are left
+PROJECTIONS = 4  # random directions that stand for all of those that are left
 _CELLS = 1 << 15
 _FINENESS = 700.0
 
 _CELL = layout(
-    direction=(np.float32, WITNESSES),
+    direction=(np.float32, PROJECTIONS),
     gain=np.float32,  # the part along the residual, for each unit of what is left
     blur=np.float32,  # float32's rounding, in the same unit
     entry=np.int32,

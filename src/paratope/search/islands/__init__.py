@@ -1,1 +1,1 @@
-"""Where the search happens: islands, the slant that each sees, and their turns of work."""
+"""Where the search happens: islands, the view that each has, and their turns of work."""

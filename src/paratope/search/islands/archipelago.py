@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from paratope.formula.antibody import ANTIBODY, MAX_GENES, decode, encode
+from paratope.engine.antibody import ANTIBODY, MAX_GENES, decode, encode
+from paratope.engine.evidence import FLOOR, Evidence
 from paratope.formula.expression import Constant, Expression, with_inputs
 from paratope.kernel import records
-from paratope.search.evidence import FLOOR, Evidence
-from paratope.search.islands.climate import Climate, Climates
-from paratope.search.islands.crew import Crew
+from paratope.search.elite import MAX_COST, STYLES
 from paratope.search.islands.island import new_island
-from paratope.search.islands.turn import Habitat, Turn
-from paratope.search.losses import ROBUST
-from paratope.search.selection.elite import MAX_COST, STYLES
-from paratope.search.tactics import TACTICS
+from paratope.search.islands.scheduler import Scheduler
+from paratope.search.islands.turn import SharedTask, Turn
+from paratope.search.islands.views import IslandView, ViewSampler
+from paratope.search.mechanisms import MECHANISMS
+from paratope.stats.losses import ROBUST
 
 _HOMES = (1, 4)  # how many blocks screen a child on each
-ISLANDS = len(_HOMES) + TACTICS.explorers
+ISLANDS = len(_HOMES) + MECHANISMS.explorers
 _USUAL_TURN = 1.5e7
 _PATIENCE, _LIFESPAN = 4, 12  # of an explorer, in rounds
 _PLAINLY_SIMPLE = 20  # An exact formula of this cost needs no explorers to shorten it.
@@ -30,7 +30,7 @@ _RUNNERS_UP = 16
 
 @dataclass
 class _Island:
-    climate: Climate
+    view: IslandView
     state: np.ndarray
     arrivals: np.ndarray
     is_whole: bool  # whether its errors are those of all rows, as they are weighted
@@ -43,7 +43,7 @@ class _Island:
         return self.state[0]["elite"]["niches"]
 
     def grow_older(self) -> None:
-        pressure = 0.15 if self.climate.few == 1 else 0.0075  # On many rows, small gains are real.
+        pressure = 0.15 if self.view.few == 1 else 0.0075  # On many rows, small gains are real.
         score = (np.log(_errors(self.niches)) / pressure + self.niches["cost"]).min()
         self.idle, self.age = self.idle + 1, self.age + 1
         if score < self.best - 2.0:
@@ -82,8 +82,8 @@ class Archipelago:
         self._longest_turn = _USUAL_TURN * min(max(seconds / 20, 1.0), 6.0)
         self._evidence = evidence
         self._rng = np.random.default_rng(seeds)
-        self._climates = Climates(evidence, box, TACTICS, self._rng)
-        self._crew = Crew(Habitat(evidence, rules, TACTICS), executor)
+        self._views = ViewSampler(evidence, box, MECHANISMS, self._rng)
+        self._scheduler = Scheduler(SharedTask(evidence, rules, MECHANISMS), executor)
         self.evaluations = self.work = self._rounds = 0
         self._turn: float = _FIRST_TURN
         self._exact_cost, self._exact_since = MAX_COST, 0
@@ -98,23 +98,23 @@ class Archipelago:
             self._discounts = discounted.scales / self._evidence.scales
         self._niches = records(MAX_COST * STYLES, ANTIBODY)  # the best of the whole islands
         arrivals = _encoded(formulas)
-        homes = (self._climates.home(few) for few in _HOMES)
-        self._islands = [self._found(climate, arrivals) for climate in homes]
+        homes = (self._views.home(few) for few in _HOMES)
+        self._islands = [self._new_island(view, arrivals) for view in homes]
 
-    def _found(self, climate: Climate, arrivals: np.ndarray) -> _Island:
-        has_all_rows = np.array_equal(climate.emphasis, np.ones(self._evidence.rows))
-        is_whole = has_all_rows and climate.inputs == self._climates.every_input
-        climate = replace(climate, emphasis=climate.emphasis * self._discounts[climate.rows])
-        self.work += 500 * climate.capacity * climate.few  # to build its library
-        return _Island(climate, new_island(climate.seed), arrivals, is_whole)
+    def _new_island(self, view: IslandView, arrivals: np.ndarray) -> _Island:
+        has_all_rows = np.array_equal(view.emphasis, np.ones(self._evidence.rows))
+        is_whole = has_all_rows and view.inputs == self._views.every_input
+        view = replace(view, emphasis=view.emphasis * self._discounts[view.rows])
+        self.work += 500 * view.capacity * view.few  # to build its library
+        return _Island(view, new_island(view.seed), arrivals, is_whole)
 
     def _explorer(self) -> _Island:
         """One that has the same inputs may start from the front."""
         front = _leaders(self._niches)
-        climate = self._climates.explorer(front)
-        inherits = self._rng.random() < (0.3 if climate.few == 1 else 0.6)
-        same = climate.inputs[: len(self._climates.every_input)] == self._climates.every_input
-        return self._found(climate, front if inherits and same else front[:0])
+        view = self._views.explorer(front)
+        inherits = self._rng.random() < (0.3 if view.few == 1 else 0.6)
+        same = view.inputs[: len(self._views.every_input)] == self._views.every_input
+        return self._new_island(view, front if inherits and same else front[:0])
 
     @property
     def solved(self) -> bool:
@@ -129,22 +129,22 @@ class Archipelago:
             self._begin(formulas + self._guesses, formulas[0])
         # Explorers set out a few at a time.
         if self._niches["length"].any() and self._exact_cost > _PLAINLY_SIMPLE:
-            for _ in range(min(3, len(_HOMES) + TACTICS.explorers - len(self._islands))):
+            for _ in range(min(3, len(_HOMES) + MECHANISMS.explorers - len(self._islands))):
                 self._islands.append(self._explorer())
         budget = int(min(self._turn, most / len(self._islands)))
         turns = [
-            Turn(place, island.climate, island.state, island.arrivals, budget)
+            Turn(place, island.view, island.state, island.arrivals, budget)
             for place, island in enumerate(self._islands)
         ]
-        results = self._crew.take(turns)
+        results = self._scheduler.take(turns)
         self.work += sum(turn.budget for turn in turns)
         self.evaluations += sum(evaluations for _, evaluations in results)
         self._rounds += 1
         self._turn = min(2 * self._turn, self._longest_turn)
-        self._meet([state for state, _ in results])
+        self._migrate([state for state, _ in results])
         self._islands[len(_HOMES) :] = map(self._successor, self._islands[len(_HOMES) :])
 
-    def _meet(self, states: list[np.ndarray]) -> None:
+    def _migrate(self, states: list[np.ndarray]) -> None:
         """Every island's new leaders go to the homes."""
         news = []
         for island, state in zip(self._islands, states, strict=True):
@@ -152,8 +152,8 @@ class Archipelago:
             island.state, island.arrivals = state, island.arrivals[:0]
             front = _leaders(island.niches)
             front = front[~np.isin(front["error"], known)]
-            if island.climate.inputs != self._climates.every_input:
-                front = _encoded(with_inputs(decode(each), island.climate.inputs) for each in front)
+            if island.view.inputs != self._views.every_input:
+                front = _encoded(with_inputs(decode(each), island.view.inputs) for each in front)
             news.append(front)
         for place, home in enumerate(self._islands[: len(_HOMES)]):
             home.arrivals = np.concatenate(news[:place] + news[place + 1 :], dtype=ANTIBODY)
@@ -170,8 +170,8 @@ class Archipelago:
         """Itself, or its heir on a larger patch, or a new one once it has stalled."""
         explorer.grow_older()
         error = _errors(explorer.niches).min()
-        if explorer.age > 1 and (grown := self._climates.grown(explorer.climate, error)):
-            return self._found(grown, _leaders(explorer.niches))
+        if explorer.age > 1 and (grown := self._views.grown(explorer.view, error)):
+            return self._new_island(grown, _leaders(explorer.niches))
         is_spent = explorer.idle >= _PATIENCE or explorer.age > _LIFESPAN
         return self._explorer() if is_spent else explorer
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.formula.machine import BLOCK
+from paratope.engine.machine import BLOCK
 
 _POOL = 2048  # rows
 

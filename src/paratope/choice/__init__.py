@@ -1,0 +1,1 @@
+"""From candidate formulas to a front, and the one that is chosen."""

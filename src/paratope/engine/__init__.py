@@ -1,0 +1,1 @@
+"""The register-stack machine, and the compiled fitting and checking of formulas."""

@@ -1,1 +1,0 @@
-"""From the elite to a front of tidy formulas, and the one that is chosen."""

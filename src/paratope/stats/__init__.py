@@ -1,0 +1,1 @@
+"""Noise families, least squares, and the uncertainty of a fit."""
