@@ -1,9 +1,11 @@
 import exported
 import numpy as np
+import pandas as pd
 import pytest
 import sympy
 from random_trees import random_tree
 
+from paratope import InputError, fit_formula
 from paratope.formula.derivatives import jacobian
 from paratope.formula.exports.excel import cell
 from paratope.formula.expression import constants, evaluate, nodes, with_constants
@@ -17,6 +19,7 @@ AWKWARD_NAMES = [
     ("flow rate", "flow-rate", "T (°C)"),
     ("µ", "μ", "mu"),
     ("double", "exp", "np"),
+    ("float", "Größe", "asarray"),
     ("M_PI", "formula", "sp"),
     ("*/ int main; /*", '\'\n"""raise SystemExit #', "??/\\"),
     ("温度", "2x", "=A1"),
@@ -83,6 +86,29 @@ def test_sympy_overflows_where_the_formula_does(text, value):
 )
 def test_sympy_does_not_expand_a_huge_power(text):
     assert Formula(parse(text, "a"), ("a",)).sympy().has(sympy.Float)
+
+
+@pytest.mark.parametrize("language", ["numpy", "sympy", "c", "excel"])
+def test_programs_are_valid_in_any_encoding(formulas, language):
+    assert all(formula.export(language).isascii() for formula in formulas)
+
+
+def test_what_excel_cannot_hold_is_refused():
+    def nested(depth):
+        return Formula(parse("sin(" * depth + "a" + ")" * depth, "a"), ("a",)).export("excel")
+
+    assert nested(64).count("SIN") == 64
+    with pytest.raises(InputError, match="64 functions within"):
+        nested(70)
+    days = pd.DataFrame({"day": pd.to_datetime(["1850-01-01", "1950-01-01"])})
+    with pytest.raises(InputError, match="such as 1850-01-01"):
+        fit_formula("k*day", days, [0, 1]).export("excel")
+
+
+def test_a_typed_formula_points_past_the_columns_that_it_does_not_use():
+    X = pd.DataFrame({"a": [9.0, 7, 8, 5], "b": [1.0, 2, 3, 4]})
+    text = fit_formula("k*b", X, 2 * X.b).export("excel")
+    np.testing.assert_allclose(exported.in_spreadsheet(text, X.to_numpy()), 2 * X.b)
 
 
 def test_spreadsheet_columns():

@@ -1,5 +1,7 @@
 """`paratope export`."""
 
+import io
+import sys
 from enum import StrEnum
 from typing import Annotated
 
@@ -26,6 +28,8 @@ def export(
     from paratope.formula.exports.excel import cell
 
     model = open_model(saved, select)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # LaTeX keeps names as they are, and reads UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8")
     say(model.export(to.value))
     domain, formula = model.domain, model.formula
     if to is Language.excel and formula.columns:

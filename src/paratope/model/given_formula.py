@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -63,7 +64,10 @@ def fit_formula(
             units = {name: unit for name, unit in units.items() if name in X or name not in named}
     elif (X := as_matrix(X)).shape[1] == 1 and "x" in parse_template(formula, ())[1]:
         X = {"x": X[:, 0]}
-    return fit_given(formula, observations(X, y, sample_weight, sigma, units), start or {}, loss)
+    data = observations(X, y, sample_weight, sigma, units)
+    if named is not None:
+        data = replace(data, places=tuple(map([*named].index, X)))
+    return fit_given(formula, data, start or {}, loss)
 
 
 def columns_in(formula: str, names: list[str], target: str) -> list[str]:

@@ -39,4 +39,4 @@ def source(expression: Expression, names: Sequence[str]) -> str:
 
 def _comment(name: str) -> str:
     """The name on one line, unable to end the comment, open another or form a trigraph."""
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", repr(name))
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", ascii(name))

@@ -1,13 +1,18 @@
 """A spreadsheet formula for row 2 of a sheet that holds the inputs."""
 
+import re
 from collections.abc import Mapping, Sequence
 
-from paratope.formula.expression import Constant, Expression
+from paratope.errors import InputError
+from paratope.formula.expression import Constant, Expression, columns
 from paratope.formula.printing import Dialect, number_text, write
 
 # POWER, because a spreadsheet reads -x^2 as (-x)^2.
 _FUNCTIONS = {"**": "POWER", "log": "LN", "arcsin": "ASIN", "arccos": "ACOS", "arctan": "ATAN"}
 _FUNCTIONS |= {name: name.upper() for name in ("sqrt", "exp", "sin", "cos", "tanh", "abs")}
+_MAX_LENGTH, _MAX_NESTING = 8192, 64
+_FIRST_DAY = "1900-03-01"  # Excel has no earlier year, and believes in a 29 February 1900.
+_PER_DAY = {"0:00:00": 86400, "0:00": 1440}  # A sheet holds a clock time as a fraction of a day.
 
 
 def source(
@@ -18,11 +23,34 @@ def source(
 ) -> str:
     """The inputs are in the columns A, B, ..., or at `places`. Dates count from their `origins`."""
     cells = [cell(place) for place in places or range(len(names))]
-    for at, name in enumerate(names):
-        if origins and name in origins:
-            year, month, day = map(int, origins[name].split("-"))
-            cells[at] = f"({cells[at]}-DATE({year},{month},{day}))"
-    return "=" + write(expression, cells, Dialect(_FUNCTIONS, "PI()", _number)).replace(" ", "")
+    for at in columns(expression):
+        if origins and names[at] in origins:
+            cells[at] = _time_since(origins[names[at]], cells[at])
+    text = "=" + write(expression, cells, Dialect(_FUNCTIONS, "PI()", _number)).replace(" ", "")
+    if len(text) > _MAX_LENGTH or _nesting(text) > _MAX_NESTING:
+        raise InputError(
+            f"Excel takes at most {_MAX_LENGTH:,} characters and {_MAX_NESTING} functions within "
+            "functions, and this formula has more."
+        )
+    return text
+
+
+def _time_since(origin: str, cell: str) -> str:
+    if origin in _PER_DAY:
+        return f"({cell}*{_PER_DAY[origin]})"
+    if origin < _FIRST_DAY:
+        raise InputError(f"Excel cannot count days before {_FIRST_DAY}, such as {origin}.")
+    year, month, day = map(int, origin.split("-"))
+    return f"({cell}-DATE({year},{month},{day}))"
+
+
+def _nesting(text: str) -> int:
+    is_call: list[bool] = []
+    deepest = 0
+    for bracket in re.findall(r"\w?\(|\)", text):
+        is_call = is_call[:-1] if bracket == ")" else [*is_call, bracket != "("]
+        deepest = max(deepest, sum(is_call))
+    return deepest
 
 
 def cell(place: int) -> str:

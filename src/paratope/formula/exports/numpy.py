@@ -12,11 +12,11 @@ _DIALECT = Dialect({name: f"np.{name}" for name in OPERATORS if name.isalpha()},
 
 
 def source(expression: Expression, names: Sequence[str]) -> str:
-    symbols = identifiers(names, reserved=[*keyword.kwlist, "np"])
+    symbols = identifiers(names, reserved=[*keyword.kwlist, "np", "float"])
     used = sorted(columns(expression))
     lines = ["import numpy as np", "", "", f"def formula({', '.join(symbols[c] for c in used)}):"]
     for column in used:
         symbol, name = symbols[column], names[column]
-        remark = "" if symbol == name else f"  # {name!r}"
+        remark = "" if symbol == name else f"  # {name!a}"
         lines.append(f"    {symbol} = np.asarray({symbol}, dtype=float){remark}")
     return "\n".join([*lines, f"    return {write(expression, symbols, _DIALECT)}"])

@@ -62,7 +62,7 @@ def source(expression: Expression, names: Sequence[str]) -> str:
     symbols = identifiers(names, reserved=[*keyword.kwlist, "sp", "formula"])
     functions = {name: f"sp.{function}" for name, function in _FUNCTIONS.items()}
     body = write(expression, symbols, Dialect(functions, pi="sp.pi", number=_number))
-    lines = [f"{symbols[c]} = sp.Symbol({names[c]!r})" for c in sorted(columns(expression))]
+    lines = [f"{symbols[c]} = sp.Symbol({names[c]!a})" for c in sorted(columns(expression))]
     return "\n".join(["import sympy as sp", "", *lines, f"formula = {body}"])
 
 
