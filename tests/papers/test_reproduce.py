@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from paratope import InputError
+from paratope import InputError, Tracker
 from paratope.cli.main import app
 from paratope.engine.antibody import decode
 from paratope.engine.chance import stream_from
@@ -93,6 +93,38 @@ def test_lopt_ainet_prints_the_offline_error_of_the_second_half(tmp_path):
     assert re.search(r"Lopt-aiNet +0.02 ± 0.05 +0.15 ± 0.07 +0.01 ± 0.02", output)
     assert re.search(rf"Lopt-aiNet +{moving.offline_error(skip=1):.3g} ± 0 ", output)
     assert (tmp_path / "figure.png").stat().st_size > 0
+
+
+@pytest.mark.parametrize(
+    ("preset", "frequency", "counts"),
+    [
+        ("paper", 1, [30, 50, 50]),  # 20 cells and 10 clones, and 20 cells more after a change.
+        ("paper", 4, [120, 140, 140]),
+        ("opt-ainet", 1, [220, 220]),
+        ("dopt-ainet", 1, [35 * 210 + 30 * 20]),  # Its lines, and its duplications.
+    ],
+)
+def test_a_frequency_counts_the_iterations_of_a_tracker(preset, frequency, counts):
+    experiment = lopt_ainet.Experiment(len(counts), runs=1, seed=3, frequency=frequency)
+    measured = lopt_ainet.measure(lopt_ainet.Cell("rosenbrock", "gaussian", preset), experiment)
+    assert measured.evaluations.tolist() == [counts]
+    moving = MovingFunction("rosenbrock", "gaussian", periods=len(counts), seed=3)
+    tracker = Tracker(moving.bounds, start=moving.start, preset=preset, seed=3)
+    for change, count in enumerate(counts):
+        errors = [np.inf]
+        for _ in range(count):
+            trial = tracker.ask()
+            tracker.tell(trial, value := moving.value(trial.x))
+            errors.append(min(errors[-1], value - moving.value(moving.optimum)))
+        assert measured.offline[0, change] == pytest.approx(np.mean(errors[1:]))
+        assert measured.before_change[0, change] == pytest.approx(errors[-1])
+        moving.change()
+
+
+def test_under_a_frequency_the_default_gets_the_evaluations_of_lopt_ainet(tmp_path):
+    words = "lopt-ainet --frequency 1 --changes 2 --preset paper --preset default"
+    output = reproduce(words, tmp_path / "figure.png")
+    assert len(re.findall(r"Lopt-aiNet +50 +50 +50\s+Paratope's default +50 +50 +50", output)) == 4
 
 
 @pytest.mark.parametrize(

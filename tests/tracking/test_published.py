@@ -4,11 +4,12 @@ import math
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import cdist
 
 from paratope import Tracker
 from paratope.tracking.published.dopt_ainet import DoptAiNet
 from paratope.tracking.published.golden_section import GoldenSection
-from paratope.tracking.published.lopt_ainet import LoptAiNet, mutation_probability
+from paratope.tracking.published.lopt_ainet import LoptAiNet, fitness_shares, mutation_probability
 from paratope.tracking.published.opt_ainet import OptAiNet
 from paratope.tracking.published.population import MAX_CELLS, gaussian_steps, normalised_fitness
 
@@ -101,6 +102,11 @@ def test_fitness_runs_from_the_worst_cell_to_the_best():
     assert list(normalised_fitness(np.array([2.0, 2.0]))) == [1, 1]
 
 
+def test_lopt_ainet_normalises_fitness_to_shares():
+    assert fitness_shares(np.array([3, 1, math.inf, 2])) == pytest.approx([0, 2 / 3, 0, 1 / 3])
+    assert list(fitness_shares(np.full(2, math.inf))) == [0, 0]
+
+
 def test_equation_4_removes_the_worse_of_two_near_cells():
     network = begin(LoptAiNet)
     network.cells = np.array([[0.3, 0], [0, 0], [0.15, 0], [1, 1], [1.1, 1.1]])
@@ -109,13 +115,45 @@ def test_equation_4_removes_the_worse_of_two_near_cells():
     assert list(network.losses) == [1, 3, 4]
 
 
-def test_every_clone_mutates_and_those_of_the_best_cell_in_one_gene():
+@pytest.mark.parametrize("seed", range(3))
+def test_step_2_3_clones_only_the_cell_that_is_best_now(seed):
+    """Seen from outside: 20 cells and 10 clones, with 20 more cells once the optimum has moved."""
+    tracker = Tracker([(-100, 100)] * 30, preset="paper", seed=seed)
+
+    def tried(count, centre):
+        points = []
+        tracker.run(lambda x: points.append(x) or float(np.sum((x - centre) ** 2)), count)
+        return np.array(points)
+
+    for centre, measured_before in [(50, 0), (50, 0), (-50, 20)]:
+        tried(measured_before, centre)
+        cells, clones = tried(20, centre), tried(10, centre)
+        best = np.linalg.norm(cells - centre, axis=1).argmin()
+        assert list(cdist(clones, cells).argmin(axis=1)) == [best] * 10
+        assert (clones != cells[best]).any(axis=1).all()
+    assert best >= 4  # The change has left the memory cells behind.
+
+
+@pytest.mark.parametrize("gain", [1, -1])
+def test_the_selected_cell_gives_way_only_to_a_better_clone(gain):
     network = begin(LoptAiNet, dimensions=30)
     answer_batch(network, lambda x: x @ x)
-    mutated = (network.batch.points != network.cells.repeat(10, axis=0)).sum(axis=1).reshape(20, 10)
-    assert mutated.min() == 1
-    assert set(mutated[network.losses.argmin()]) == {1}
-    assert mutated[network.losses.argmax()].mean() > 1
+    cells, clones = network.cells.copy(), network.batch.points.copy()
+    loss = network.losses[0]
+    answer_batch(network, lambda x: loss - gain if (x == clones[7]).all() else loss + 2)
+    assert (network.cells[0] == (clones[7] if gain > 0 else cells[0])).all()
+    assert (network.cells[1:16] == cells[1:16]).all()
+    assert not np.isin(network.cells[16:], cells).any()  # Steps 2.9 and 2.10.
+
+
+def test_equations_2_and_3_govern_the_clones_of_the_selected_cell():
+    network = begin(LoptAiNet, dimensions=200)
+    network.alpha, network.odds = 0.5, np.array([0.0, 0.0, 1.0])
+    losses = iter([9] * 17 + [1, 0, 1])  # The best has 9 of the 25 parts of fitness.
+    answer_batch(network, lambda x: next(losses))
+    steps = np.array([network._mutated_clones() for _ in range(20)]) - network.cells[0]
+    assert (steps != 0).mean() == pytest.approx(0.5 * (0.5 - 0.36**2), rel=0.05)
+    assert steps[steps != 0].std() == pytest.approx(0.5 * math.exp(-0.36), rel=0.05)
 
 
 def test_the_automaton_learns_from_rewards_alone():
@@ -178,7 +216,7 @@ def test_dopt_ainet_keeps_one_cell_for_each_basin():
     network.cells = np.array([[-2.0], [2.1], [-2.3], [1.5]] + [[2.6]] * 6)
     network.ranks[:] = 0
     network.losses = np.array([abs(abs(cell[0]) - 2) for cell in network.cells])
-    network._end_generation()
+    network._end_iteration()
     answer_batch(network, lambda x: abs(abs(x[0]) - 2))
     assert network.cells[np.isfinite(network.losses), 0].tolist() == [-2.0, 2.1]
     assert network.ranks.tolist() == [0, 0, 15]

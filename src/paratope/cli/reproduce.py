@@ -38,6 +38,14 @@ def lopt_ainet(
     ] = False,
     changes: Annotated[int | None, Option(min=2, help="In each run. Default: 100.")] = None,
     runs: Annotated[int | None, Option(min=1, help="For each cell. Default: 1.")] = None,
+    frequency: Annotated[
+        int | None,
+        Option(
+            min=1,
+            help="Iterations between changes; the paper has 1. "
+            "Default: a change every 1,000 evaluations.",
+        ),
+    ] = None,
     preset: Annotated[
         list[str] | None, Option(help="Run only this preset of the tracker. Repeatable.")
     ] = None,
@@ -47,10 +55,11 @@ def lopt_ainet(
 ) -> None:
     """Tables 2 to 5 and Figure 4 of Rezvanian and Meybodi."""
     from paratope.cli.reproduce_lopt_ainet import figure_4, print_tables
+    from paratope.papers.lopt_ainet import Experiment
     from paratope.report.pictures import check_picture_path, save_picture
 
     check_picture_path(plot)
     changes, runs = changes or (1000 if full else 100), runs or (10 if full else 1)
-    results = print_tables(preset, changes, runs, seed, jobs)
+    results = print_tables(preset, Experiment(changes, runs, seed, frequency), jobs)
     save_picture(figure_4(results), plot)
     note(f"Drew Figure 4 in {plot}.")

@@ -11,12 +11,12 @@ from rich.table import Column, Table
 
 from paratope.cli.terminal import console, say
 from paratope.papers.lopt_ainet import (
-    PERIOD,
     PRESETS,
     PUBLISHED,
     TABLE_NUMBERS,
     Cell,
-    Errors,
+    Experiment,
+    Measured,
     measure,
     score,
 )
@@ -28,25 +28,22 @@ _MEASURES = {"Our offline error": "offline", "Our best before change": "before_c
 
 
 def print_tables(
-    presets: list[str] | None, changes: int, runs: int, seed: int, jobs: int
-) -> dict[Cell, Errors]:
+    presets: list[str] | None, experiment: Experiment, jobs: int
+) -> dict[Cell, Measured]:
     for preset in presets or ():
         find_preset(preset)
     chosen = [preset for preset in PRESETS if not presets or preset in map(str.lower, presets)]
     cells = [Cell(f, drift, preset) for f in TABLE_NUMBERS for drift in DRIFTS for preset in chosen]
-    measured = _in_processes(partial(measure, changes=changes, runs=runs, seed=seed), cells, jobs)
+    measured = _in_processes(partial(measure, experiment=experiment), cells, jobs)
     progress = track(measured, "Tracking", len(cells), console=console(stderr=True), transient=True)
     results = dict(zip(cells, progress, strict=True))
     for function in TABLE_NUMBERS:
         console().print(_table(function, chosen, results))
-    say(f"Ours: 30 dimensions, τ = 0.1, {changes:,} unannounced changes; runs a cell: {runs}.")
-    say("Mean ± standard deviation over the changes of the second half.")
-    say(f"The paper gives no budget of evaluations; ours is {PERIOD:,} for each change.")
-    say("* Our dopt-aiNet is a reconstruction.")
+    _say_method(experiment, chosen)
     return results
 
 
-def figure_4(results: dict[Cell, Errors]) -> Figure:
+def figure_4(results: dict[Cell, Measured]) -> Figure:
     curves: dict[str, dict] = {}
     for cell, errors in results.items():
         if cell.drift == "circular":
@@ -56,7 +53,21 @@ def figure_4(results: dict[Cell, Errors]) -> Figure:
     return plot_figure_4(main or curves)
 
 
-def _in_processes(work: partial[Errors], cells: list[Cell], jobs: int) -> Iterator[Errors]:
+def _say_method(experiment: Experiment, presets: list[str]) -> None:
+    changes, runs = experiment.changes, experiment.runs
+    say(f"Ours: 30 dimensions, τ = 0.1, {changes:,} unannounced changes; runs a cell: {runs}.")
+    say("Mean ± standard deviation over the changes of the second half.")
+    if experiment.frequency is None:
+        say(f"A change every {experiment.period:,} evaluations; --frequency 1 is the paper's f.")
+    else:
+        say(f"Iterations between changes: f = {experiment.frequency:,}. The paper has f = 1.")
+        if "default" in presets:
+            say("The default tracker has no iterations, and gets Lopt-aiNet's evaluations.")
+    if "dopt-ainet" in presets:
+        say("* Our dopt-aiNet is a reconstruction.")
+
+
+def _in_processes(work: partial[Measured], cells: list[Cell], jobs: int) -> Iterator[Measured]:
     if jobs == 1:
         yield from map(work, cells)
     else:
@@ -64,7 +75,7 @@ def _in_processes(work: partial[Errors], cells: list[Cell], jobs: int) -> Iterat
             yield from pool.imap(work, cells)
 
 
-def _table(function: str, presets: list[str], results: dict[Cell, Errors]) -> Table:
+def _table(function: str, presets: list[str], results: dict[Cell, Measured]) -> Table:
     title = f"Table {TABLE_NUMBERS[function]}: {function.title()}"
     columns = (Column(drift.title(), justify="right") for drift in DRIFTS)
     table = Table(title, *columns, box=SIMPLE_HEAD, padding=0, pad_edge=False)
@@ -77,6 +88,10 @@ def _table(function: str, presets: list[str], results: dict[Cell, Errors]) -> Ta
             row = (getattr(results[Cell(function, drift, preset)], kind) for drift in DRIFTS)
             texts = (" ± ".join(map(_short, score(errors))) for errors in row)
             table.add_row(f" {PRESETS[preset]}", *texts)
+    table.add_row("Our evaluations per change", style="bold")
+    for preset in presets:
+        counts = (results[Cell(function, drift, preset)].evaluations for drift in DRIFTS)
+        table.add_row(f" {PRESETS[preset]}", *(f"{score(count)[0]:,.0f}" for count in counts))
     return table
 
 

@@ -1,10 +1,13 @@
 """The experiment behind Tables 2 to 5 and Figure 4 of the Lopt-aiNet paper."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from paratope.tracking.landscapes.functions import MovingFunction
+from paratope.tracking.published.population import CLONES, Population
+from paratope.tracking.strategy import Box, find_preset
 
 PERIOD = 1000  # Evaluations between changes. The paper gives no budget, so this is ours.
 TABLE_NUMBERS = {"sphere": 2, "rastrigin": 3, "griewank": 4, "rosenbrock": 5}
@@ -51,22 +54,34 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Errors:
+class Experiment:
+    changes: int
+    runs: int
+    seed: int  # Of the first run.
+    frequency: int | None = None  # The paper's f: iterations between changes, in place of `PERIOD`.
+
+    @property
+    def period(self) -> int:
+        """Evaluations between changes. Under a frequency, those that Lopt-aiNet spends."""
+        if self.frequency is None:
+            return PERIOD
+        return self.frequency * (Population.SIZE + CLONES) + Population.SIZE  # With step 2.2.2.
+
+
+@dataclass(frozen=True)
+class Measured:
     """Each is runs × changes."""
 
     offline: np.ndarray  # Equation 5, before its mean over the changes.
     before_change: np.ndarray
+    evaluations: np.ndarray
 
 
-def measure(cell: Cell, changes: int, runs: int, seed: int) -> Errors:
+def measure(cell: Cell, experiment: Experiment) -> Measured:
     """Every preset meets the same landscapes, and is not told when they change."""
-    offline, before_change = [], []
-    for run in range(seed, seed + runs):
-        moving = MovingFunction(cell.function, cell.drift, period=PERIOD, periods=changes, seed=run)
-        moving.follow(changes, preset=cell.preset, seed=run)
-        offline.append(moving.offline_errors)
-        before_change.append(moving.final_errors)
-    return Errors(np.array(offline), np.array(before_change))
+    seeds = range(experiment.seed, experiment.seed + experiment.runs)
+    runs = np.array([_run(cell, experiment, seed) for seed in seeds])
+    return Measured(*np.moveaxis(runs, -1, 0))
 
 
 def score(errors: np.ndarray) -> tuple[float, float]:
@@ -76,3 +91,39 @@ def score(errors: np.ndarray) -> tuple[float, float]:
     """
     settled = errors[:, errors.shape[1] // 2 :]
     return float(settled.mean()), float(settled.std())
+
+
+def _run(cell: Cell, experiment: Experiment, seed: int) -> list[tuple[float, float, int]]:
+    """The fields of `Measured`, for each change."""
+    changes, period = experiment.changes, experiment.period
+    moving = MovingFunction(cell.function, cell.drift, period=period, periods=changes, seed=seed)
+    strategy = find_preset(cell.preset)
+    if experiment.frequency is None or not issubclass(strategy, Population):
+        moving.follow(changes, preset=cell.preset, seed=seed)
+        return list(
+            zip(moving.offline_errors, moving.final_errors, [period] * changes, strict=True)
+        )
+    network, rows = strategy.begin(_box(moving), np.random.default_rng(seed)), []
+    for _ in range(changes):
+        losses = np.concatenate(list(_iterate(network, moving, experiment.frequency)))
+        errors = np.minimum.accumulate(losses)  # Every function's least value is 0.
+        rows.append((errors.mean(), errors[-1], len(errors)))
+        moving.change()
+    return rows
+
+
+def _iterate(network: Population, moving: MovingFunction, iterations: int) -> Iterator[np.ndarray]:
+    """The losses of each batch. A `Tracker` would not say where an iteration ends."""
+    while iterations:
+        points = network.batch.points.clip(network.box.low, network.box.high)
+        losses = np.array([moving.value(point) for point in points])
+        network.advance(points, losses)
+        iterations -= network.iteration_begins
+        yield losses
+
+
+def _box(moving: MovingFunction) -> Box:
+    (low, high), (start_low, start_high) = np.array(moving.bounds).T, np.array(moving.start).T
+    never = np.zeros(moving.dimensions, dtype=bool)
+    reach = np.full(moving.dimensions, np.inf)
+    return Box(low, high, start_low, start_high, integer=never, log=never, reach=reach)

@@ -12,15 +12,15 @@ from paratope.plain import Array
 from paratope.tracking.published.golden_section import GoldenSection
 from paratope.tracking.published.population import Population
 
-GAUSSIAN_LINES = 4  # for each cell in a generation
+GAUSSIAN_LINES = 4  # for each cell in an iteration
 PROBES = 20  # of each line, which leave a ten-thousandth of its length
-FIRST_RANK = 15  # A cell gains 1 in a generation that improves it, loses 1 if not, retires at 0.
+FIRST_RANK = 15  # A cell gains 1 in an iteration that improves it, loses 1 if not, retires at 0.
 CELLS = 10
 
 
 @dataclass
 class DoptAiNet(Population):
-    """A generation searches every active cell along each line in turn, then duplicates a gene.
+    """An iteration searches every active cell along each line in turn, then duplicates a gene.
 
     Retired cells are the memory: they are measured with the others, but no longer searched.
     """
@@ -29,7 +29,7 @@ class DoptAiNet(Population):
 
     ranks: Array = field(default_factory=lambda: np.full(CELLS, FIRST_RANK))
     improved: Array = field(default_factory=lambda: np.zeros(CELLS, dtype=bool))
-    moves: int = 0  # Made in this generation: the lines, then one duplication for each gene.
+    moves: int = 0  # Made in this iteration: the lines, then one duplication for each gene.
     search: GoldenSection | None = None
     donors: Array = field(default_factory=lambda: np.zeros(0))  # The gene values to duplicate.
 
@@ -49,9 +49,13 @@ class DoptAiNet(Population):
                     return
             self.search, self.moves = None, self.moves + 1
             if self.moves < self._lines + self._genes:
-                self.survey()  # A generation outlasts many changes, so each move measures anew.
+                self.survey()  # An iteration outlasts many changes, so each move measures anew.
             else:
-                self._end_generation()
+                self._end_iteration()
+
+    @property
+    def iteration_begins(self) -> bool:
+        return super().iteration_begins and self.moves == 0
 
     def keep(self, indices: np.ndarray) -> None:
         super().keep(indices)
@@ -98,7 +102,7 @@ class DoptAiNet(Population):
         self.cells[movers], self.losses[movers] = points[better], losses[better]
         self.improved[movers] = True
 
-    def _end_generation(self) -> None:
+    def _end_iteration(self) -> None:
         self.ranks += (self.ranks > 0) * np.where(self.improved, 1, -1)
         self.moves, self.improved = 0, np.zeros_like(self.improved)
         if self.trend() != 0 and self.ranks.any():

@@ -6,9 +6,13 @@ import numpy as np
 
 from paratope import automaton
 from paratope.plain import Array
-from paratope.tracking.published.population import Population, gaussian_steps, normalised_fitness
+from paratope.tracking.published.population import (
+    CLONES,
+    Population,
+    gaussian_steps,
+    normalised_fitness,
+)
 
-CLONES = 10  # of each cell
 MEMORY_CELLS = 4  # the best fifth
 WEAK_CELLS = 4  # the worst fifth
 FIRST_ALPHA = 0.1
@@ -20,6 +24,15 @@ def _equal_odds() -> np.ndarray:
     return np.full(len(ALPHA_FACTORS), 1 / len(ALPHA_FACTORS))
 
 
+def fitness_shares(losses: np.ndarray) -> np.ndarray:
+    """The normalised fitness of equations 2 and 3: each cell's share of the network's fitness.
+
+    On a scale that ended at 1 for the best cell, equation 3 would never let that cell mutate.
+    """
+    fitness = normalised_fitness(losses)
+    return fitness / fitness.sum() if fitness.any() else fitness
+
+
 def mutation_probability(fitness: np.ndarray, alpha: float) -> np.ndarray:
     """Equation 3: the chance that each gene mutates, lower for a fitter cell."""
     return alpha * np.where(fitness <= 0.5, 0.5 - fitness**2, (1 - fitness) ** 2)
@@ -27,7 +40,7 @@ def mutation_probability(fitness: np.ndarray, alpha: float) -> np.ndarray:
 
 @dataclass
 class LoptAiNet(Population):
-    """Between generations the cells are sorted, so the first of them are the memory cells."""
+    """Between iterations the cells are sorted, so the first of them are the memory cells."""
 
     alpha: float = FIRST_ALPHA
     odds: Array = field(default_factory=_equal_odds)
@@ -39,7 +52,7 @@ class LoptAiNet(Population):
 
     def advance(self, points: np.ndarray, losses: np.ndarray) -> None:
         if self.stage == "clones":
-            self.select(points, losses)
+            self.promote_clones(points, losses)
             self._judge_action()
             self._renew()
             self.survey()  # Step 2.1.
@@ -50,6 +63,7 @@ class LoptAiNet(Population):
             self._start_again()
             self.evaluate(self.cells, "after a change")  # Step 2.2.2.
         else:
+            self._select_best()
             self._choose_action()
             self.evaluate(self._mutated_clones(), "clones")
 
@@ -64,6 +78,10 @@ class LoptAiNet(Population):
         self.add_newcomers(self.SIZE - MEMORY_CELLS)
         self.alpha, self.odds, self.change_announced = FIRST_ALPHA, _equal_odds(), False
 
+    def _select_best(self) -> None:
+        """Step 2.3: the best cell, as just measured, comes first. It alone will be cloned."""
+        self.keep(self.ranking())
+
     def _choose_action(self) -> None:
         """Step 2.4."""
         if self.stage == "after a change" or np.isinf(self.last_mean):
@@ -72,9 +90,9 @@ class LoptAiNet(Population):
         self.alpha = min(1.0, self.alpha * ALPHA_FACTORS[self.action])
 
     def _mutated_clones(self) -> np.ndarray:
-        """Steps 2.3 and 2.5: equation 3 picks the genes, and equation 2 moves them."""
-        clones = self.cells.repeat(CLONES, axis=0)
-        fitness = normalised_fitness(self.losses).repeat(CLONES)
+        """Step 2.5: equation 3 picks the genes, and equation 2 moves them."""
+        clones = self.cells[:1].repeat(CLONES, axis=0)
+        fitness = fitness_shares(self.losses)[:1].repeat(CLONES)
         genes = clones.shape[1]
         chance = mutation_probability(fitness, self.alpha)
         mutates = self.random.random(clones.shape) < chance[:, None]
@@ -83,7 +101,7 @@ class LoptAiNet(Population):
         return clones + mutates * gaussian_steps(fitness, self.alpha, genes, self.random)
 
     def _judge_action(self) -> None:
-        """Step 2.6: reward the action if the cells are better on average than a generation ago."""
+        """Step 2.6: reward the action if the cells are better on average than an iteration ago."""
         if self.trend() < 0:
             automaton.reward(self.odds, self.action, REWARD_RATE, 0.0)
 

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paratope.tracking.published.population import Population, gaussian_steps, normalised_fitness
+from paratope.tracking.published.population import (
+    CLONES,
+    Population,
+    gaussian_steps,
+    normalised_fitness,
+)
 
-CLONES = 10  # of each cell
 BETA = 100.0  # of equation 2
 
 
@@ -19,7 +23,7 @@ class OptAiNet(Population):
             steps = gaussian_steps(fitness, 1 / BETA, points.shape[1], self.random)
             self.evaluate(points.repeat(CLONES, axis=0) + steps, "clones")
             return
-        self.select(points, losses)
+        self.promote_clones(points, losses)
         if self.trend() == 0:
             self.suppress_neighbours()
             self.grow()

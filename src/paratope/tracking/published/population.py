@@ -11,9 +11,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from paratope.kernel import kernel
 from paratope.plain import Array, Random
 from paratope.tracking.strategy import Box
 
+CLONES = 10  # of each cell that is cloned
 SUPPRESSION_DISTANCE = 0.2  # T, under equation 4
 SIGNIFICANT = 1e-3  # A smaller relative change in the cells' mean loss counts as none.
 NEWCOMER_SHARE = 0.4  # Added to a network that has stalled.
@@ -51,7 +53,7 @@ class Population(ABC):
     losses: Array  # As last measured; infinite for a newcomer or a failure.
     batch: Batch
     stage: str = "survey"  # What the batch is for.
-    last_mean: float = math.inf  # Of the losses, a generation ago.
+    last_mean: float = math.inf  # Of the losses, an iteration ago.
     visitor: tuple[Array, float] | None = None  # The best unasked measurement.
 
     @classmethod
@@ -64,6 +66,11 @@ class Population(ABC):
     @abstractmethod
     def advance(self, points: np.ndarray, losses: np.ndarray) -> None:
         """Take the step that follows `stage`, up to the next call of `evaluate` or `survey`."""
+
+    @property
+    def iteration_begins(self) -> bool:
+        """Whether the batch that is out is the first of an iteration."""
+        return self.stage == "survey"
 
     def ask(self) -> tuple[int, np.ndarray]:
         slot = self.batch.next_slot()
@@ -84,7 +91,7 @@ class Population(ABC):
             self.visitor = point, loss
 
     def notify_change(self) -> None:  # noqa: B027
-        """Nothing to do: every generation measures the cells again."""
+        """Nothing to do: every iteration measures the cells again."""
 
     def best(self) -> tuple[np.ndarray, float] | None:
         known = [(self.cells, self.losses), (self.batch.points, self.batch.losses)]
@@ -103,7 +110,7 @@ class Population(ABC):
         self.stage = stage
 
     def survey(self) -> None:
-        """Begin a generation: measure every cell. A visitor takes the place of the worst."""
+        """Begin an iteration: measure every cell. A visitor takes the place of the worst."""
         if self.visitor and self.visitor[1] < self.losses.max():
             worst = self.losses.argmax()
             self.cells[worst], self.losses[worst] = self.visitor
@@ -126,22 +133,20 @@ class Population(ABC):
         self.keep(self.ranking()[: int(MAX_CELLS / (1 + NEWCOMER_SHARE))])
         self.add_newcomers(math.ceil(NEWCOMER_SHARE * len(self.cells)))
 
-    def select(self, clones: np.ndarray, losses: np.ndarray) -> None:
-        """Replace each cell by its best clone, if that is better. A family's rows are adjacent."""
-        families = losses.reshape(len(self.cells), -1)
-        fittest = np.arange(len(families)) * families.shape[1] + families.argmin(axis=1)
-        better = losses[fittest] < self.losses
-        self.cells[better], self.losses[better] = clones[fittest[better]], losses[fittest[better]]
+    def promote_clones(self, clones: np.ndarray, losses: np.ndarray) -> None:
+        """Replace each parent by its best clone, if that is better.
+
+        The parents are the first cells, and a family's rows are adjacent.
+        """
+        families = losses.reshape(-1, CLONES)
+        parents = np.flatnonzero(families.min(axis=1) < self.losses[: len(families)])
+        fittest = parents * CLONES + families[parents].argmin(axis=1)
+        self.cells[parents], self.losses[parents] = clones[fittest], losses[fittest]
 
     def suppress_neighbours(self) -> None:
         """Equation 4: of two cells nearer than the threshold, the worse goes. Sorts the rest."""
         self.keep(self.ranking())
-        alive = np.ones(len(self.cells), dtype=bool)
-        for index, cell in enumerate(self.cells):
-            if alive[index]:
-                distances = np.linalg.norm(self.cells[index + 1 :] - cell, axis=1)
-                alive[index + 1 :] &= distances >= SUPPRESSION_DISTANCE
-        self.keep(np.flatnonzero(alive))
+        self.keep(np.flatnonzero(_unsuppressed(self.cells)))
 
     def trend(self) -> int:
         """The mean loss since the last call: -1 if it fell, 1 if it rose, 0 if it hardly moved."""
@@ -153,7 +158,7 @@ class Population(ABC):
 
 
 def normalised_fitness(losses: np.ndarray) -> np.ndarray:
-    """f* of equations 2 and 3: from 0 for the worst cell, or a failed one, to 1 for the best."""
+    """From 0 for the worst cell, or a failed one, to 1 for the best."""
     measured = np.isfinite(losses)
     fitness = measured.astype(float)
     if measured.any() and (spread := np.ptp(losses[measured])) > 0:
@@ -166,6 +171,20 @@ def gaussian_steps(
 ) -> np.ndarray:
     """Equation 2: a step for each fitness, shorter for a fitter cell."""
     return scale * np.exp(-fitness)[:, None] * random.standard_normal((len(fitness), dimensions))
+
+
+@kernel
+def _unsuppressed(cells: np.ndarray) -> np.ndarray:
+    """For cells sorted best first, whether each is far enough from every better survivor."""
+    alive = np.ones(len(cells), np.bool_)
+    for worse in range(len(cells)):
+        for better in range(worse):
+            squared_distance = 0.0
+            for gene in range(cells.shape[1]):
+                squared_distance += (cells[worse, gene] - cells[better, gene]) ** 2
+            if alive[better] and squared_distance < SUPPRESSION_DISTANCE**2:
+                alive[worse] = False
+    return alive
 
 
 def _random_cells(box: Box, random: np.random.Generator, count: int) -> np.ndarray:
