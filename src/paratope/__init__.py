@@ -1,5 +1,6 @@
 """Find the formula behind a table of measurements, and follow an optimum that moves."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -9,13 +10,39 @@ _HOMES = {
     "StreamingRegressor": "paratope.streaming.regressor",
     "SymbolicRegressor": "paratope.estimator",
     "fit_formula": "paratope.model.given_formula",
-    "load": "paratope.loading",
     "Tracker": "paratope.tracking.tracker",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "load"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'paratope' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """What `save` wrote: either regressor, the result of `fit_formula`, or a Tracker."""
+    from paratope.errors import InputError
+    from paratope.saving.format import kind_of, read_document
+
+    document = read_document(path)
+    match kind := kind_of(document, path):
+        case "model":
+            from paratope.model.model import Model
+
+            model = Model.from_document(document, path)
+            if model.run is None:
+                return model
+            from paratope.estimator import SymbolicRegressor
+
+            return SymbolicRegressor.from_model(model)
+        case "tracker":
+            from paratope.tracking.tracker import Tracker
+
+            return Tracker.load(path)
+        case "stream":
+            from paratope.streaming.regressor import StreamingRegressor
+
+            return StreamingRegressor.from_document(document, path)
+    raise InputError(f"{path} holds a {kind:.40}, which `load` does not open.")

@@ -3,7 +3,9 @@
 import contextlib
 import hashlib
 import os
+import pickle
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -32,13 +34,37 @@ def _digest(source: Path) -> str:
     return digest.hexdigest()
 
 
+class _CacheFiles(IndexDataCacheFile):
+    """A file that is damaged, or left from other source, counts as none."""
+
+    def save(self, key: Any, data: Any) -> None:
+        # Compressed for the checksum. Numba writes the index first, so the data names its source.
+        super().save(key, (self._source_stamp, key, zlib.compress(self._dump(data), 1)))
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(Exception):  # A damaged pickle can raise anything.
+            stamp, saved_key, packed = super().load(key)
+            if (stamp, saved_key) == (self._source_stamp, key):
+                return pickle.loads(zlib.decompress(packed))
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with contextlib.suppress(Exception):
+            return super()._load_index()
+        return {}
+
+
 class _Cache(FunctionCache):
     """Numba's own cache goes stale when a callee in another file changes; this one does not."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = _digest(Path(function.__code__.co_filename)), os.environ.get("NUMBA_BOUNDSCHECK")
-        self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+        self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # A full disk only costs the next run its time.
+            super().save_overload(signature, data)
 
 
 class _LinkOnly(JITCodeLibrary):

@@ -19,7 +19,7 @@ from paratope.formula.names import default_names
 from paratope.formula.typeset import MATHML, typeset
 from paratope.model.discovery import Discovery
 from paratope.model.model import Model
-from paratope.storage import FilePath
+from paratope.saving.files import FilePath
 from paratope.task.settings import Loss, Preset, Settings
 from paratope.task.task import Progress
 from paratope.wording import COMPILING

@@ -34,6 +34,7 @@ def client(local):
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **place, **quiet) as cluster,
         distributed.Client(cluster) as client,
     ):
+        client.amm.stop()  # Else the clock decides how many copies of the rows there are.
         yield client
 
 
@@ -42,6 +43,34 @@ def test_the_command_line_gets_the_local_formula_from_a_cluster(client, table, l
     result = paratope("fit", "-", *arguments, stdin=table.to_csv(index=False).encode()).json
     assert result["front"] == local.model_.front_rows()
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+class Forgetful:
+    """The client, but in mid-run one worker alone holds the rows, and it closes."""
+
+    def __init__(self, client):
+        self.client, self.rows, self.rounds = client, [], 0
+        self.submit = client.submit
+
+    def scatter(self, *arguments, **options):
+        self.rows.append(self.client.scatter(*arguments, **options))
+        return self.rows[-1]
+
+    def nthreads(self):
+        self.rounds += 1
+        if self.rounds == 2:
+            self.client.replicate(self.rows, n=1)  # as the memory manager does every 2 s
+            (holders,) = self.client.who_has(self.rows).values()
+            self.client.restart_workers(list(holders))
+        return self.client.nthreads()
+
+
+def test_losing_the_last_copy_of_the_rows_changes_nothing(client, table, local):
+    forgetful = Forgetful(client)
+    model = SymbolicRegressor(effort=EFFORT, random_state=0)
+    model.fit(table[[*"abcd"]], table.y, executor=forgetful)
+    assert len(forgetful.rows) == 2
+    assert model.model_.front_rows() == local.model_.front_rows()
 
 
 class Saboteur:

@@ -157,7 +157,7 @@ def test_the_spreadsheet_formula_fits_beside_the_table(line):
         ("fit line.csv --unit metres", "--unit v=m/s"),
         ("fit line.csv --formula a*x --start a=big", "must be a number"),
         ("fit line.csv --formula a*x --guess x", "--guess is for the search"),
-        ("fit line.csv --save line.csv", "would overwrite the table"),
+        ("fit line.csv --save line.csv", "would overwrite what this command reads"),
         ("fit line.csv --save nowhere/m.json", "Cannot write"),
         ("fit line.csv --checkpoint line.json", "Add --resume"),
         ("fit line.csv --checkpoint line.json --resume", "not found by a search"),

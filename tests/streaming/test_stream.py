@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from paratope import InputError, StreamingRegressor, load
 from paratope.formula.parse import parse
-from paratope.plain import sealed
 from paratope.report.timeline import plot_timeline
+from paratope.saving.format import _checksum
 from paratope.streaming import searches
 from paratope.streaming.timeline import Timeline
 
@@ -265,7 +265,7 @@ def test_a_damaged_file_is_refused(model, tmp_path, resealed):
     state = document["content"]["state"]
     state["law"]["scores"] = {"kind": "f", "shape": [1], "values": [0.0]}
     if resealed:
-        document["content"] = sealed(state)
+        document["content"]["checksum"] = _checksum(state)
     path.write_text(json.dumps(document))
     with pytest.raises(InputError, match="shape" if resealed else "checksum"):
         load(path)

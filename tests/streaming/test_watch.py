@@ -108,7 +108,7 @@ def test_dates_are_days_if_asked_for_and_a_broken_row_is_a_gap(tmp_path):
         (["nowhere.csv"], "Cannot read"),
         (["-"], "No row of numbers"),
         ([PIPE, "--resume"], "--checkpoint"),
-        ([PIPE, "--resume", "--checkpoint", PIPE], "not saved by Paratope"),
+        ([PIPE, "--resume", "--checkpoint", PIPE], "would overwrite"),
         ([PIPE, "--plot", "timeline.txt"], ".png"),
         ([PIPE, "--effort", "0"], "positive"),
         ([PIPE, "--max-size", "90"], "at most 50"),

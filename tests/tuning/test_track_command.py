@@ -161,7 +161,7 @@ def test_a_programs_complaint_stays_text_in_the_log_and_the_live_view():
 @pytest.mark.parametrize("text", ["a,b\n1,2\n", "notes", "\x00\xff\r\r"])
 def test_another_file_is_left_alone(text):
     LOG.write_bytes(text.encode())
-    with pytest.raises(InputError, match="not a log of these variables"):
+    with pytest.raises(InputError, match="not a log of"):
         track("--evaluations 1")
     assert LOG.read_bytes() == text.encode()
 

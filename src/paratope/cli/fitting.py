@@ -1,13 +1,13 @@
 """What `paratope fit` does: check, read, fit, save and print."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from paratope.cli.fit_view import live_progress, print_json, print_result
+from paratope.cli.signals import Interrupts
 from paratope.cli.table_options import mark_of, names_in, pairs_in
 from paratope.cli.terminal import note
 from paratope.data.files import read_table
@@ -21,7 +21,7 @@ from paratope.formula.parse import left_hand_side, operators_in
 from paratope.model.discovery import Discovery
 from paratope.model.given_formula import columns_in, fit_given
 from paratope.model.model import Model
-from paratope.storage import check_writable
+from paratope.saving.outputs import MODEL, REPORT, check_outputs
 from paratope.task.settings import Loss, Preset, Settings
 
 if TYPE_CHECKING:
@@ -40,19 +40,28 @@ def run(options: "Fit") -> None:
         formula = formula.partition("=")[2]
     data = _observations(table, options.target or named, formula, options)
     data, held_out = _split(data, options.holdout, options.seed)
-    if formula is None:
-        model = _search(options, data, settings)
-    else:
-        model = fit_given(formula, data, _start(options), settings.loss)
-    try:
-        (print_json if options.json else print_result)(model, held_out)
-    finally:  # Hours of search must not be lost to a closed pipe.
+    interrupts = Interrupts()
+    with interrupts.heeded():
+        if formula is None:
+            model = _search(options, data, settings)
+        else:
+            model = fit_given(formula, data, _start(options), settings.loss)
+        with suppress(KeyboardInterrupt), interrupts.held():
+            _deliver(options, model, data, held_out)
+
+
+def _deliver(
+    options: "Fit", model: Model, data: Observations, held_out: Observations | None
+) -> None:
+    """Each output is tried, so that a closed pipe or a full disk costs no hours of search."""
+    with ExitStack() as later:
+        if options.report:
+            from paratope.report.formula_page import write_page
+
+            later.callback(write_page, options.report, model, data, held_out)
+        later.callback(print_json if options.json else print_result, model, held_out)
         if options.save:
             model.save(options.save)
-    if options.report:
-        from paratope.report.formula_page import write_page
-
-        write_page(options.report, model, data, held_out)
 
 
 def _settings(options: "Fit") -> Settings:
@@ -79,14 +88,9 @@ def _check_combination(options: "Fit") -> None:
 
 
 def _check_outputs(options: "Fit") -> None:
-    """Refuse now what would fail, or destroy something, after the search."""
-    for path in filter(None, (options.save, options.report, options.checkpoint)):
-        check_writable(path)
-        if path.resolve() == Path(options.file).resolve():
-            raise InputError(f"Writing {path} would overwrite the table.")
-    models = [path.resolve() for path in (options.save, options.checkpoint) if path]
-    if options.report and options.report.resolve() in models:
-        raise InputError("The report would overwrite the model. Give it a name of its own.")
+    # The last checkpoint is the model, so one file may serve as both.
+    models = [(path, MODEL) for path in dict.fromkeys([options.save, options.checkpoint])]
+    check_outputs([*models, (options.report, REPORT)], inputs=[options.file])
     if options.checkpoint and options.checkpoint.exists() and not options.resume:
         raise InputError(
             f"{options.checkpoint} exists. Add --resume to go on from it, or remove it."
@@ -132,9 +136,7 @@ def _start(options: "Fit") -> dict[str, float]:
 def _search(options: "Fit", data: Observations, settings: Settings) -> Model:
     earlier = None
     if options.checkpoint and options.checkpoint.exists():
-        from paratope.model.saved import load_model
-
-        earlier = load_model(options.checkpoint)
+        earlier = Model.load(options.checkpoint)
         if (before := earlier.domain.target) != data.target_name:
             raise InputError(f"{options.checkpoint} explains {before!r}, not {data.target_name!r}.")
         note(f"Going on from {earlier!r}")

@@ -1,7 +1,6 @@
 """The `paratope` command. Each subcommand has a module, which imports what is heavy when run."""
 
 import gc
-import io
 import sys
 import warnings
 
@@ -11,7 +10,7 @@ from paratope.cli.export import export
 from paratope.cli.fit import Fit
 from paratope.cli.predict import predict
 from paratope.cli.reproduce import reproduce
-from paratope.cli.terminal import note
+from paratope.cli.terminal import guard_streams, note
 from paratope.cli.track import track
 from paratope.cli.watch import watch
 from paratope.errors import InputError
@@ -50,12 +49,16 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(100_000)  # Collecting again and again among the imports slows every start.
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every terminal has R², or a column's name.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    guard_streams()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
-            app(prog_name="paratope")
+            try:
+                app(prog_name="paratope")
+            finally:
+                sys.stdout.flush()
+    except BrokenPipeError:
+        raise SystemExit(1) from None
     except InputError as error:
         note(f"Error: {error}")
         raise SystemExit(2) from None

@@ -23,9 +23,9 @@ Select = Annotated[
 
 
 def open_model(path: Path, row: int | None) -> "Model":
-    from paratope.model.saved import load_model
+    from paratope.model.model import Model
 
-    model = load_model(path)
+    model = Model.load(path)
     return model if row is None else model.select(row)
 
 

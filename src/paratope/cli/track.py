@@ -60,6 +60,8 @@ def track(
     paratope track --var gain=0:10 -- ./measure --gain {gain}
     """
     from paratope.report.pictures import check_picture_path
+    from paratope.saving.outputs import PLOT, TRACK_LOG, check_outputs
+    from paratope.tuning.checkpoint import STATE_FILE, checkpoint_path
     from paratope.tuning.plan import Plan, make_plan, read_assignments, read_word
 
     if plot:
@@ -86,6 +88,8 @@ def track(
         case [_, *_]:
             flags["max_step"] = read_assignments("--max-step", max_step)
     plan = make_plan(config, {name: value for name, value in flags.items() if value is not None})
+    outputs = [(plan.log, TRACK_LOG), (checkpoint_path(plan), STATE_FILE.kind), (plot, PLOT)]
+    check_outputs(outputs, inputs=[config])
     _print_result(_carry_out(plan), json)
     if plot:
         _draw(plan.log, plot)

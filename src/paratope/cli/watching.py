@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from paratope.cli.signals import Interrupts, on_ending
+from paratope.cli.signals import Interrupts
 from paratope.cli.terminal import note, say
 from paratope.compilation import on_compiling
 from paratope.data.live import Feed, Wanted, is_file, open_feed
 from paratope.errors import InputError
 from paratope.report.pictures import check_picture_path, save_picture
-from paratope.storage import check_writable
+from paratope.saving.outputs import PLOT, STREAM, check_outputs, only_warning
 from paratope.streaming import saved
 from paratope.streaming.events import Event
 from paratope.streaming.searches import DEFAULTS, Searches, changed
@@ -44,7 +44,7 @@ class Watch:
         if self.plot:
             check_picture_path(self.plot)
         interrupts = Interrupts()
-        with on_ending(interrupts.receive), on_compiling(lambda: note(COMPILING)):
+        with interrupts.heeded(), on_compiling(lambda: note(COMPILING)):
             try:
                 with suppress(KeyboardInterrupt):
                     self._read(stream, interrupts)
@@ -56,8 +56,7 @@ class Watch:
     def _open_stream(self) -> Stream:
         if self.resume and not self.checkpoint:
             raise InputError("--resume needs --checkpoint FILE.")
-        if self.checkpoint:
-            check_writable(self.checkpoint)
+        check_outputs([(self.checkpoint, STREAM), (self.plot, PLOT)], inputs=[self.file])
         if self.checkpoint and self.checkpoint.exists():
             if not self.resume:
                 raise InputError(f"{self.checkpoint} exists. Add --resume, or name another file.")
@@ -99,7 +98,8 @@ class Watch:
                 if event := stream.learn(inputs, row[-1]):
                     self._print(event)
             if time.monotonic() > due:
-                self._save(stream)
+                with only_warning():
+                    self._save(stream)
                 due = time.monotonic() + _CHECKPOINT_SECONDS
 
     def _save(self, stream: Stream) -> None:

@@ -12,7 +12,7 @@ from paratope.data.parquet import PARQUET, read_parquet
 from paratope.data.table import MAX_BYTES, Table, TableBuilder
 from paratope.data.workbook import OLD_EXCEL, ZIP, read_workbook
 from paratope.errors import InputError
-from paratope.storage import FilePath, read_bytes, read_to_end
+from paratope.saving.files import FilePath, read_bytes, read_to_end
 
 BINARY = (ZIP, OLD_EXCEL, PARQUET)  # how such files begin
 MAX_LINE_LENGTH = 100_000

@@ -22,7 +22,7 @@ from paratope.data.header import Row
 from paratope.data.selection import choose_columns, numbers, plain_numbers
 from paratope.data.table import MAX_BYTES, MOST_SUMMARIES, Table, TableBuilder
 from paratope.errors import InputError
-from paratope.storage import read_to_end, trying_to
+from paratope.saving.files import read_to_end, trying_to
 
 _LIVE_SAMPLE = 32  # lines with a digit, to wait for before judging the layout
 _POLL_SECONDS = 0.2

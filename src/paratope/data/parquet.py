@@ -6,7 +6,7 @@ from paratope.data import dialect
 from paratope.data.header import make_header
 from paratope.data.table import MAX_BYTES, Column, Table, read_column
 from paratope.errors import InputError
-from paratope.storage import check_size
+from paratope.saving.files import check_size
 
 PARQUET = b"PAR1"
 

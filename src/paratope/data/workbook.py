@@ -11,7 +11,7 @@ from paratope.data.cells import is_value
 from paratope.data.header import Row
 from paratope.data.table import MAX_BYTES, Table, TableBuilder
 from paratope.errors import InputError
-from paratope.storage import check_size
+from paratope.saving.files import check_size
 from paratope.wording import listed
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"

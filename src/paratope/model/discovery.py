@@ -16,11 +16,14 @@ from paratope.formula.expression import Expression
 from paratope.formula.names import find_column
 from paratope.formula.parse import parse_template
 from paratope.formula.template import Template
+from paratope.model.domain import Domain
 from paratope.model.entry import make_entry
 from paratope.model.given_formula import fit_given
 from paratope.model.losses import row_scales
-from paratope.model.model import Domain, Model, Run
-from paratope.storage import FilePath
+from paratope.model.model import Model
+from paratope.model.run import Run
+from paratope.saving.files import FilePath
+from paratope.saving.outputs import MODEL, check_output, only_warning
 from paratope.task.settings import Loss, Settings
 from paratope.task.task import Outcome, Problem, Progress, WarmStart
 from paratope.wording import listed
@@ -51,39 +54,43 @@ class Discovery:
         """Search, going on from `earlier` if given. A checkpoint is a saved model too."""
         problem, threads = self._problem(), _threads(n_jobs)
         memory = None if earlier is None else self._memory_of(earlier)
+        if checkpoint is not None:
+            check_output(checkpoint, MODEL)
         from paratope.search.run import search  # Numba is slow to import, so bad input goes first.
 
-        started = time.monotonic()
-        due = started
+        started = due = time.monotonic()
+        so_far: Outcome | None = None
 
         def on_progress(progress: Progress) -> None:
-            nonlocal due
-            if checkpoint is not None and progress.best and (now := time.monotonic()) >= due:
+            nonlocal due, so_far
+            if progress.best:
+                now, front = time.monotonic(), (progress.best,)
                 so_far = Outcome(
-                    (progress.best,),
-                    0,
-                    "interrupt",
-                    progress.evaluations,
-                    now - started,
-                    progress.memory,
+                    front, 0, "interrupt", progress.evaluations, now - started, progress.memory
                 )
-                self._model(so_far).save(checkpoint)
-                due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
+                if checkpoint is not None and now >= due:
+                    _save_checkpoint(self._model(so_far), checkpoint)
+                    due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
             if report:
                 report(progress)
 
-        outcome = search(
-            problem,
-            self.settings,
-            seed=self.seed,
-            n_jobs=threads,
-            executor=executor,
-            memory=memory,
-            report=on_progress,
-        )
-        model = self._model(outcome)
+        try:
+            outcome = search(
+                problem,
+                self.settings,
+                seed=self.seed,
+                n_jobs=threads,
+                executor=executor,
+                memory=memory,
+                report=on_progress,
+            )
+            model = self._model(outcome)
+        except KeyboardInterrupt:  # It came while the front was being finished.
+            if so_far is None:
+                raise
+            model = self._model(so_far)
         if checkpoint is not None:
-            model.save(checkpoint)
+            _save_checkpoint(model, checkpoint)
         return model
 
     def _problem(self) -> Problem:
@@ -129,6 +136,11 @@ class Discovery:
             outcome.memory,
         )
         return Model(Domain.of(self.data), loss, entries, outcome.chosen, run)
+
+
+def _save_checkpoint(model: Model, path: FilePath) -> None:
+    with only_warning():
+        model.save(path)
 
 
 def _threads(n_jobs: int) -> int:

@@ -16,10 +16,11 @@ from paratope.formula.expression import columns
 from paratope.formula.names import split_unit
 from paratope.formula.parse import parse_template
 from paratope.formula.template import Template
+from paratope.model.domain import Domain
 from paratope.model.entry import make_entry
 from paratope.model.least_squares import has_converged, refit
 from paratope.model.losses import loss_error
-from paratope.model.model import Domain, Model
+from paratope.model.model import Model
 from paratope.model.starts import best_start
 from paratope.task.settings import Loss, Settings
 from paratope.wording import listed

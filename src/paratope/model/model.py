@@ -1,7 +1,7 @@
 """What a fit gives: one or more formulas, of which one is chosen."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -9,58 +9,19 @@ from typing import Any
 import numpy as np
 
 from paratope.data.arrays import matched_inputs, per_row
-from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.exports import excel
 from paratope.formula.expression import columns
 from paratope.formula.formula import Formula, Language
+from paratope.model.domain import Domain
 from paratope.model.entry import Entry
-from paratope.storage import FilePath
-from paratope.task.settings import Loss, Settings
-from paratope.task.task import WarmStart
+from paratope.model.run import Run
+from paratope.model.saved import from_saved, to_saved
+from paratope.saving.files import FilePath
+from paratope.saving.format import read_document
+from paratope.saving.model import MODEL_FILE
+from paratope.task.settings import Loss
 from paratope.wording import numbered
-
-
-@dataclass(frozen=True)
-class Domain:
-    """The table that a model was fitted to, without its rows."""
-
-    names: tuple[str, ...]
-    target: str
-    rows: int
-    ranges: tuple[tuple[float, float], ...]
-    units: Mapping[str, str]
-    origins: Mapping[str, str]  # day 0 of each column of dates
-    places: tuple[int, ...]  # each input's column in its table
-
-    @classmethod
-    def of(cls, data: Observations) -> "Domain":
-        ranges = zip(
-            data.inputs.min(axis=0).tolist(), data.inputs.max(axis=0).tolist(), strict=True
-        )
-        rows, places = len(data.target), data.places or tuple(range(len(data.names)))
-        return cls(
-            data.names, data.target_name, rows, tuple(ranges), data.units, data.origins, places
-        )
-
-    def outside(self, inputs: np.ndarray, column: int) -> np.ndarray:
-        """The rows in which this column lies outside its fitted range."""
-        low, high = self.ranges[column]
-        return np.flatnonzero((inputs[:, column] < low) | (inputs[:, column] > high))
-
-
-@dataclass(frozen=True)
-class Run:
-    """The search that found a front, and what it needs to go on."""
-
-    settings: Settings
-    seed: int
-    guesses: tuple[str, ...]
-    required: tuple[str, ...]
-    stopped_by: str
-    evaluations: int
-    seconds: float
-    memory: WarmStart
 
 
 @dataclass(frozen=True, repr=False)
@@ -183,9 +144,15 @@ class Model:
 
     def save(self, path: FilePath) -> None:
         """Write the whole front as JSON, for `paratope.load` and the command line."""
-        from paratope.model.saved import save
+        MODEL_FILE.save(path, to_saved(self.domain, self.loss, self.entries, self.chosen, self.run))
 
-        save(self, path)
+    @classmethod
+    def load(cls, path: FilePath) -> "Model":
+        return cls.from_document(read_document(path), path)
+
+    @classmethod
+    def from_document(cls, document: Any, path: FilePath) -> "Model":
+        return cls(*MODEL_FILE.from_document(document, path, from_saved))
 
 
 def _undefined_as_nan(predicted: np.ndarray) -> np.ndarray:

@@ -18,7 +18,8 @@ from paratope.formula.typeset import MATHML, symbol, typeset_terms
 from paratope.model.model import Model
 from paratope.report import formula_facts as facts
 from paratope.report.formula_plots import as_fitted, draw_fit, draw_front, draw_residuals
-from paratope.storage import FilePath, write_atomically
+from paratope.saving.files import FilePath
+from paratope.saving.outputs import REPORT, write_output
 
 
 def write_report(
@@ -88,7 +89,7 @@ def write_page(
         ranges=_ranges(model),
         provenance=_provenance(model),
     )
-    write_atomically(path, text)
+    write_output(path, REPORT, text.encode(errors="backslashreplace"))
 
 
 def _equation(model: Model, formula: Formula) -> str:

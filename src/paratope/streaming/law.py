@@ -13,7 +13,6 @@ from paratope.engine.machine import MACHINE
 from paratope.formula.derivatives import jacobian
 from paratope.formula.expression import Expression, constants, with_constants
 from paratope.kernel import Record, records
-from paratope.plain import Array
 from paratope.streaming import forgetting
 from paratope.streaming.forgetting import (
     CALM_VARIANCE,
@@ -54,12 +53,12 @@ class Law:
     """`first` is the formula with the constants that it began with. See `forgetting.learn`."""
 
     first: Expression
-    constants: Array
-    moments: Array
-    typical: Array
-    scores: Array
-    calm: Array
-    gauges: Array
+    constants: np.ndarray
+    moments: np.ndarray
+    typical: np.ndarray
+    scores: np.ndarray
+    calm: np.ndarray
+    gauges: np.ndarray
 
     @classmethod
     def through(cls, expression: Expression, rows: Rows) -> tuple[Self, np.ndarray]:

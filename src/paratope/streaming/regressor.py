@@ -19,8 +19,9 @@ from paratope.data.parameters import as_seed
 from paratope.errors import InputError
 from paratope.formula.formula import Formula
 from paratope.formula.names import default_names
+from paratope.saving.files import FilePath
+from paratope.saving.stream import STREAM_FILE
 from paratope.search.run import compile_kernels
-from paratope.storage import FilePath
 from paratope.streaming import saved
 from paratope.streaming.events import Event
 from paratope.streaming.searches import DEFAULTS, Searches, changed
@@ -76,7 +77,8 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
             river.Regressor.register(StreamingRegressor)
 
     @classmethod
-    def from_stream(cls, stream: Stream) -> Self:
+    def from_document(cls, document: Any, path: FilePath) -> Self:
+        stream = STREAM_FILE.from_document(document, path, saved.from_saved)
         settings = stream.searches.settings
         self = cls(
             effort=settings.effort,

@@ -1,62 +1,184 @@
-"""A stream as a saved file, from which it goes on exactly."""
+"""A stream as the content of its file, and back, so that it goes on exactly."""
 
-from typing import Any
+from dataclasses import asdict
+from typing import Any, get_args
 
 import numpy as np
 
-from paratope import storage
 from paratope.engine.antibody import MAX_GENES
-from paratope.formula import flat as trees
-from paratope.formula.expression import constants, size
-from paratope.plain import from_plain, sealed, unsealed
-from paratope.storage import FilePath
+from paratope.formula.expression import Expression, constants, size
+from paratope.formula.flat import from_plain, to_plain
+from paratope.formula.formula import Formula
+from paratope.saving import stream as schema
+from paratope.saving.fields import Nodes
+from paratope.saving.files import FilePath
+from paratope.streaming.events import Event, Kind
 from paratope.streaming.forgetting import GAUGES, LEADER, SPANS
-from paratope.streaming.law import Law
+from paratope.streaming.law import Law, Remembered
+from paratope.streaming.repertoire import Repertoire
+from paratope.streaming.searches import DEFAULTS, Searches, changed
+from paratope.streaming.source import Source
+from paratope.streaming.state import Inquiry, Regime
 from paratope.streaming.stream import Stream
-from paratope.streaming.timeline import STRETCHES
-from paratope.streaming.window import WINDOW
+from paratope.streaming.timeline import STRETCHES, Timeline
+from paratope.streaming.window import WINDOW, Window
 
 
 def save(stream: Stream, path: FilePath) -> None:
-    storage.write(path, "stream", sealed(stream))
+    schema.STREAM_FILE.save(path, to_saved(stream))
 
 
 def load_stream(path: FilePath) -> Stream:
-    return from_content(storage.read(path, "stream"), path)
+    return schema.STREAM_FILE.load(path, from_saved)
 
 
-def from_content(content: dict[str, Any], path: FilePath) -> Stream:
-    with unsealed(content, path) as state:
-        stream = from_plain(Stream, state)
-        _check(stream)
-    return stream
+def to_saved(stream: Stream) -> schema.SavedStream:
+    searches, window = stream.searches, stream.window
+    places = window.places(0)
+    return schema.SavedStream(
+        names=stream.names,
+        rows=stream.rows,
+        gaps=stream.gaps,
+        law=_saved_law(stream.law) if stream.law else None,
+        earlier_laws=[
+            schema.SavedEarlierLaw(nodes=to_plain(law.expression), noise=law.noise)
+            for law in stream.memory.laws
+        ],
+        events=[*map(_saved_event, stream.events)],
+        searches=schema.SavedSearches(
+            effort=searches.settings.effort,
+            operators=searches.settings.operators,
+            max_size=searches.settings.max_size,
+            seed=searches.seed,
+            count=searches.count,
+            paid_until=searches.paid_until,
+        ),
+        least_noise=stream.least_noise,
+        fits_poorly=stream.fits_poorly,
+        threshold=stream.threshold,
+        wild_rows=stream.wild_rows,
+        hunch=to_plain(stream.hunch) if stream.hunch else None,
+        regime=schema.SavedRegime(**asdict(stream.regime)),
+        inquiry=schema.SavedInquiry(**asdict(stream.inquiry)) if stream.inquiry else None,
+        review_at=stream.review_at,
+        source=schema.SavedSource(**asdict(stream.source)) if stream.source else None,
+        timeline=schema.SavedTimeline(**asdict(stream.timeline)),
+        window=schema.SavedWindow(
+            inputs=window.inputs[places],
+            target=window.target[places],
+            numbers=window.numbers[places],
+            count=window.count,
+        ),
+    )
 
 
-def _check(stream: Stream) -> None:
-    """The kernels check no bounds, so every shape and index must be right."""
-    width, window, law, timeline = len(stream.names), stream.window, stream.law, stream.timeline
-    shapes = [(window.inputs, (WINDOW, width)), (window.target, (WINDOW,))]
-    shapes += [(timeline.squares, (STRETCHES,)), (timeline.counts, (STRETCHES,))]
-    formulas = [*stream.memory.formulas, *filter(None, [stream.hunch])]
-    if law is not None:
-        shapes += _shapes(law)
-        formulas.append(law.first)
-    if any(array.shape != shape or array.dtype != float for array, shape in shapes):
-        raise ValueError("an array has the wrong shape")
-    if timeline.length < 1 or (law is not None and law.gauges[LEADER] not in range(len(SPANS))):
+def _saved_law(law: Law) -> schema.SavedLaw:
+    return schema.SavedLaw(
+        nodes=to_plain(law.first),
+        constants=law.constants,
+        moments=law.moments,
+        typical=law.typical,
+        scores=law.scores,
+        calm=law.calm,
+        gauges=law.gauges,
+    )
+
+
+def _saved_event(event: Event) -> schema.SavedEvent:
+    return schema.SavedEvent(
+        row=event.row,
+        kind=event.kind,
+        since=event.since,
+        before=to_plain(event.before.expression) if event.before else None,
+        after=to_plain(event.after.expression),
+        form=to_plain(event.form),
+        width=len(event.after.names),
+    )
+
+
+def from_saved(saved: schema.SavedStream) -> Stream:
+    """The kernels check no bounds, so every shape and index is checked here."""
+    width, searches, timeline = len(saved.names), saved.searches, saved.timeline
+    settings = changed(
+        DEFAULTS, effort=searches.effort, operators=searches.operators, max_size=searches.max_size
+    )
+    laws = [Remembered(_expression(law.nodes, width), law.noise) for law in saved.earlier_laws]
+    events: list[Event] = []
+    for event in saved.events:
+        events.append(_event(event, tuple(saved.names[: event.width]), events))
+    return Stream(
+        searches=Searches(settings, searches.seed, searches.count, searches.paid_until),
+        names=saved.names,
+        rows=saved.rows,
+        gaps=saved.gaps,
+        window=_window(saved.window, width),
+        law=_law(saved.law, width) if saved.law else None,
+        least_noise=saved.least_noise,
+        fits_poorly=saved.fits_poorly,
+        threshold=saved.threshold,
+        wild_rows=saved.wild_rows,
+        hunch=_expression(saved.hunch, width) if saved.hunch else None,
+        memory=Repertoire(laws),
+        regime=Regime(**dict(saved.regime)),
+        inquiry=_inquiry(saved.inquiry) if saved.inquiry else None,
+        review_at=saved.review_at,
+        events=events,
+        timeline=Timeline(
+            timeline.length,
+            _shaped(timeline.squares, STRETCHES),
+            _shaped(timeline.counts, STRETCHES),
+        ),
+        source=Source(**dict(saved.source)) if saved.source else None,
+    )
+
+
+def _window(saved: schema.SavedWindow, width: int) -> Window:
+    window, held = Window(count=saved.count), min(saved.count, WINDOW)
+    window.widen(width)
+    places = window.places(0)
+    window.inputs[places] = _shaped(saved.inputs, held, width)
+    window.target[places], window.numbers[places] = _shaped(saved.target, held), saved.numbers
+    return window
+
+
+def _law(saved: schema.SavedLaw, width: int) -> Law:
+    first = _expression(saved.nodes, width)
+    count, fits = len(constants(first)), len(SPANS)
+    if _shaped(saved.gauges, GAUGES)[LEADER] not in range(fits):
         raise ValueError("a count is out of range")
-    for formula in formulas:
-        if trees.from_plain(trees.to_plain(formula), width) != formula or size(formula) > MAX_GENES:
-            raise ValueError("a formula is malformed")
+    return Law(
+        first=first,
+        constants=_shaped(saved.constants, fits, 2, count),
+        moments=_shaped(saved.moments, fits, 3, count, count),
+        typical=_shaped(saved.typical, count, count),
+        scores=_shaped(saved.scores, fits),
+        calm=_shaped(saved.calm, count),
+        gauges=saved.gauges,
+    )
 
 
-def _shapes(law: Law) -> list[tuple[np.ndarray, tuple[int, ...]]]:
-    count, followers = len(constants(law.first)), len(SPANS)
-    return [
-        (law.constants, (followers, 2, count)),
-        (law.moments, (followers, 3, count, count)),
-        (law.typical, (count, count)),
-        (law.scores, (followers,)),
-        (law.calm, (count,)),
-        (law.gauges, (GAUGES,)),
-    ]
+def _inquiry(saved: schema.SavedInquiry) -> Inquiry:
+    interrupted = Regime(**dict(saved.interrupted))
+    return Inquiry(interrupted, saved.adopted_at, saved.has_stood, saved.bridges, saved.bounds)
+
+
+def _event(saved: schema.SavedEvent, names: tuple[str, ...], earlier: list[Event]) -> Event:
+    kind: Any = saved.kind
+    if kind not in get_args(Kind):
+        raise ValueError(f"there is no event {kind!r:.40}")
+    after, form = from_plain(saved.after, len(names)), from_plain(saved.form, len(names))
+    old_names = earlier[-1].after.names if earlier else names
+    before = Formula(from_plain(saved.before, len(old_names)), old_names) if saved.before else None
+    return Event(saved.row, kind, before, Formula(after, names), saved.since, form)
+
+
+def _expression(nodes: Nodes, width: int) -> Expression:
+    if size(expression := from_plain(nodes, width)) > MAX_GENES:
+        raise ValueError("a formula is too long")
+    return expression
+
+
+def _shaped(array: np.ndarray, *shape: int) -> np.ndarray:
+    if array.shape != shape or array.dtype != float:
+        raise ValueError("an array has the wrong shape")
+    return array

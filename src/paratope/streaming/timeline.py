@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from paratope.plain import Array
-
 STRETCHES = 512
 
 
 @dataclass
 class Timeline:
     length: int = 4  # of a stretch, in rows
-    squares: Array = field(default_factory=lambda: np.zeros(STRETCHES))
-    counts: Array = field(default_factory=lambda: np.zeros(STRETCHES))
+    squares: np.ndarray = field(default_factory=lambda: np.zeros(STRETCHES))
+    counts: np.ndarray = field(default_factory=lambda: np.zeros(STRETCHES))
 
     def add(self, row: int, error: float) -> None:
         while row > self.length * STRETCHES:

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from paratope.formula.expression import Expression, columns, evaluate
-from paratope.plain import Array
 from paratope.streaming.residuals import nats_of, noise_of
 
 WINDOW = 1024
@@ -63,9 +62,9 @@ class Rows:
 class Window:
     """It holds only rows that have a target, and `count` is the clock for all that is learned."""
 
-    inputs: Array = field(default_factory=lambda: np.empty((WINDOW, 0)))
-    target: Array = field(default_factory=lambda: np.zeros(WINDOW))
-    numbers: Array = field(default_factory=lambda: np.zeros(WINDOW, np.int64))  # in the stream
+    inputs: np.ndarray = field(default_factory=lambda: np.empty((WINDOW, 0)))
+    target: np.ndarray = field(default_factory=lambda: np.zeros(WINDOW))
+    numbers: np.ndarray = field(default_factory=lambda: np.zeros(WINDOW, np.int64))  # in the stream
     count: int = 0
 
     def widen(self, width: int) -> None:
@@ -79,11 +78,11 @@ class Window:
 
     def number_at(self, count: int) -> int:
         """The stream's number for the row that came after so many, or for the oldest held."""
-        return int(self.numbers[self._places(count)[0]])
+        return int(self.numbers[self.places(count)[0]])
 
     def since(self, count: int) -> Rows:
         """Without incomplete or stray rows, and columns so sparse that they would leave few."""
-        places = self._places(count)
+        places = self.places(count)
         inputs, target = self.inputs[places], self.target[places]
         gaps = np.isnan(inputs)
         known = np.argsort(gaps.sum(axis=0), kind="stable")
@@ -96,20 +95,20 @@ class Window:
 
     def lacks(self, wanted: set[int], rows: int) -> bool:
         """Whether one of these columns is missing in all of the last so many rows."""
-        lately = self.inputs[self._places(self.count - rows)]
+        lately = self.inputs[self.places(self.count - rows)]
         return bool(np.isnan(lately[:, sorted(wanted)]).all(axis=0).any())
 
     def filled(self, inputs: np.ndarray) -> np.ndarray:
         """With each missing input at its latest mean."""
-        lately = self.inputs[self._places(self.count - _LATELY)]
+        lately = self.inputs[self.places(self.count - _LATELY)]
         with np.errstate(all="ignore"):
             means = np.nansum(lately, axis=0) / np.isfinite(lately).sum(axis=0)
         return np.where(np.isfinite(inputs), inputs, means)
 
     def usual_target(self) -> float:
-        return float(np.median(self.target[self._places(self.count - _LATELY)]))
+        return float(np.median(self.target[self.places(self.count - _LATELY)]))
 
-    def _places(self, count: int) -> np.ndarray:
+    def places(self, count: int) -> np.ndarray:
         return np.arange(max(count, self.count - WINDOW, 0), self.count) % WINDOW
 
 

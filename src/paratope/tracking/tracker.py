@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from paratope import storage
 from paratope.errors import InputError
 from paratope.plain import Array, from_plain, sealed, unsealed
+from paratope.saving.format import Format
 from paratope.tracking.space import Space, Variable, number
 from paratope.tracking.strategy import find_preset
 
 MAX_PENDING = 10_000  # Beyond this the oldest is forgotten, so trials never told cost no memory.
+_FILE = Format("tracker", dict[str, Any])
 _ON_THE_WAY = -1  # The ticket of a trial that is only a stop on a walk under `max_step`.
 _Request = tuple[int, Array, Array]  # A strategy's ticket, the `x` to try, and its point.
 
@@ -169,12 +170,12 @@ class Tracker:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state as JSON, pending trials included, replacing `path` in one step."""
-        storage.write(path, "tracker", self.to_data())
+        _FILE.save(path, self.to_data())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A saved tracker, which goes on exactly as the original would have."""
-        return cls.from_data(storage.read(path, "tracker"))
+        return cls.from_data(_FILE.load(path, dict))
 
     def to_data(self) -> dict[str, Any]:
         """The whole state as plain data, for `from_data`."""

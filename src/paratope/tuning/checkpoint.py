@@ -7,14 +7,15 @@ at any moment, each trial is either in the log or pending in the checkpoint.
 import contextlib
 import hashlib
 from pathlib import Path
+from typing import Any
 
-from paratope import storage
 from paratope.errors import InputError
+from paratope.saving.format import Format
 from paratope.tracking.tracker import Tracker
 from paratope.tuning.log import Log
 from paratope.tuning.plan import Plan
 
-KIND = "checkpoint of paratope track"
+STATE_FILE = Format("checkpoint of paratope track", dict[str, Any])
 # What a run cannot change and still be the same run.
 _DEFINING = ("command", "pattern", "variables", "maximize", "max_step", "preset")
 
@@ -25,7 +26,7 @@ def checkpoint_path(plan: Plan) -> Path:
 
 def save_checkpoint(plan: Plan, log: Log, tracker: Tracker) -> None:
     content = {"plan": _fingerprints(plan), "rows": log.rows, "tracker": tracker.to_data()}
-    storage.write(checkpoint_path(plan), KIND, content)
+    STATE_FILE.save(checkpoint_path(plan), content)
 
 
 def resume(plan: Plan, log: Log) -> Tracker:
@@ -57,7 +58,7 @@ def _is_of(plan: Plan, path: Path, log: Log) -> bool:
 def _load(plan: Plan, path: Path) -> tuple[Tracker, int]:
     remedy = f"Give another --log, or delete {path} to start again from the log's measurements."
     try:
-        match storage.read(path, KIND):
+        match STATE_FILE.load(path, dict):
             case {"plan": dict(saved), "rows": int(rows), "tracker": dict(data)}:
                 tracker = Tracker.from_data(data)
             case _:

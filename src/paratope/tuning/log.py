@@ -4,15 +4,16 @@ import csv
 import io
 import math
 import os
-import sys
 from collections import deque
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from paratope.errors import InputError
-from paratope.storage import trying_to
+from paratope.saving.files import trying_to
+from paratope.saving.outputs import lock
 from paratope.tracking.tracker import Best
 from paratope.tuning.program import Reading
 
@@ -36,14 +37,15 @@ class Log:
         with trying_to("write", path):
             self._file = path.open("a+b")
         try:
-            self._lock()
+            lock(self._file, path)
             self._read_back()
         except InputError:
             self.close()
             raise
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # What a full disk did not take has been reported.
+            self._file.close()
 
     def append(self, params: dict[str, Any], reading: Reading, best: Best | None) -> None:
         finished = datetime.now().astimezone().isoformat(timespec="milliseconds")
@@ -66,15 +68,6 @@ class Log:
             self._file.write(line.getvalue().encode())
             self._file.flush()
             os.fsync(self._file.fileno())
-
-    def _lock(self) -> None:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"Another run is writing to {self.path}.") from None
 
     def _read_back(self) -> None:
         """Take in the rows of an earlier run. No cell holds a line break, so a line is a row."""

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from paratope.data.files import encoding_of
 from paratope.errors import InputError
-from paratope.storage import read_bytes
+from paratope.saving.files import read_bytes
 from paratope.tracking.tracker import Tracker
 from paratope.tuning.program import PLACEHOLDER, Program
 

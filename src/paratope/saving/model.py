@@ -1,0 +1,87 @@
+"""The file of a model: a search's whole front, or a typed formula's fit."""
+
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, FiniteFloat, NonNegativeInt
+
+from paratope.saving.fields import Count, Float, Nodes, Schema
+from paratope.saving.format import Format
+
+_Day = Annotated[str, AfterValidator(lambda text: date.fromisoformat(text).isoformat())]
+
+
+class SavedColumn(Schema):
+    name: str
+    low: FiniteFloat
+    high: FiniteFloat
+    place: Count  # in its table
+    origin: _Day | None  # day 0, of a column of dates
+
+
+class SavedUncertainty(Schema):
+    freedom: Count
+    spread: list[list[Float]]
+    determined: list[bool]
+    floor: Float
+    share: Float
+    misses: list[Float]
+    chi: Float | None
+
+
+class SavedEntry(Schema):
+    text: str  # for people who open the file, and as a check on the nodes
+    nodes: Nodes
+    constants: tuple[str, ...]  # the name of each fitted node
+    units: tuple[str, ...]
+    error: Float
+    rmse: Float
+    r2: Float
+    uncertainty: SavedUncertainty
+
+
+class SavedSettings(Schema):
+    max_time: FiniteFloat | None
+    effort: FiniteFloat
+    operators: tuple[str, ...]
+    max_size: Count
+    max_nesting: Count
+    loss: str
+    preset: str
+
+
+class SavedSearch(Schema):
+    settings: SavedSettings
+    seed: NonNegativeInt
+    guesses: tuple[str, ...]
+    required: tuple[str, ...]
+    stopped_by: str
+    evaluations: Count
+    seconds: FiniteFloat
+    rounds: Count
+    memory: list[Nodes]  # the formulas to go on from
+
+
+class SavedModel(Schema):
+    inputs: list[SavedColumn] = Field(min_length=1)
+    target: str
+    units: dict[str, str]
+    rows: Count
+    loss: str
+    chosen: Count
+    front: list[SavedEntry]
+    search: SavedSearch | None  # None for a typed formula
+
+
+def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    """It kept each property of the columns in a list of its own."""
+    columns = zip(old["names"], old["ranges"], old["places"], strict=True)
+    inputs = [
+        {"name": name, "low": low, "high": high, "place": place, "origin": old["origins"].get(name)}
+        for name, (low, high), place in columns
+    ]
+    kept = {key: old[key] for key in ("target", "units", "rows", "loss", "chosen", "front")}
+    return kept | {"inputs": inputs, "search": old["run"]}
+
+
+MODEL_FILE = Format("model", SavedModel, [_from_version_1])

@@ -1,0 +1,153 @@
+"""The file of a stream, which is also the checkpoint of `paratope watch`.
+
+Times count the rows that had a target, except `rows` and those of events.
+"""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+
+from paratope.saving.fields import Array, Count, Float, Nodes, Schema, to_array
+from paratope.saving.format import Format
+
+
+class SavedSearches(Schema):
+    effort: float
+    operators: tuple[str, ...]
+    max_size: Count
+    seed: NonNegativeInt
+    count: Count
+    paid_until: float
+
+
+class SavedWindow(Schema):
+    """The latest rows, oldest first."""
+
+    inputs: Array
+    target: Array
+    numbers: Array  # in the stream
+    count: Count  # of all rows so far
+
+
+class SavedLaw(Schema):
+    """The present formula, and each of its forgetting fits."""
+
+    nodes: Nodes
+    constants: Array
+    moments: Array
+    typical: Array
+    scores: Array
+    calm: Array
+    gauges: Array
+
+
+class SavedEarlierLaw(Schema):
+    nodes: Nodes
+    noise: Float
+
+
+class SavedRegime(Schema):
+    start: int
+    search_at: int
+    failures: Count
+
+
+class SavedInquiry(Schema):
+    interrupted: SavedRegime
+    adopted_at: int
+    has_stood: bool
+    bridges: Count
+    bounds: tuple[Float, Float]
+
+
+class SavedEvent(Schema):
+    row: Count
+    kind: str
+    since: Count
+    before: Nodes | None
+    after: Nodes
+    form: Nodes
+    width: Count  # how many columns there were
+
+
+class SavedTimeline(Schema):
+    length: Count = Field(gt=0)
+    squares: Array
+    counts: Array
+
+
+class SavedSource(Schema):
+    """The log that `paratope watch` read, and how far."""
+
+    target_name: str
+    origins: dict[str, str]
+    rows: Count
+    opening: Count
+    whole: Count
+
+
+class SavedStream(Schema):
+    names: list[str]
+    rows: Count
+    gaps: Count
+    law: SavedLaw | None
+    earlier_laws: list[SavedEarlierLaw]  # the latest first
+    events: list[SavedEvent]
+    searches: SavedSearches
+    least_noise: Float
+    fits_poorly: bool
+    threshold: Float
+    wild_rows: Count
+    hunch: Nodes | None
+    regime: SavedRegime
+    inquiry: SavedInquiry | None
+    review_at: int
+    source: SavedSource | None
+    timeline: SavedTimeline
+    window: SavedWindow
+
+
+def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    """It had formulas as nested trees, and the window as a ring."""
+    kept = ["names", "rows", "gaps", "least_noise", "fits_poorly", "threshold", "wild_rows"]
+    kept += ["regime", "inquiry", "review_at", "source", "timeline"]
+    law, searches, window = old["law"], old["searches"], old["window"]
+    places = np.arange(max(window["count"] - 1024, 0), window["count"]) % 1024
+    return {key: old[key] for key in kept} | {
+        "law": law and {"nodes": _nodes(law["first"])} | _without(law, "first"),
+        "earlier_laws": [
+            {"nodes": _nodes(each["expression"]), "noise": each["noise"]}
+            for each in old["memory"]["laws"]
+        ],
+        "events": [*map(_event, old["events"])],
+        "searches": _without(searches, "settings")
+        | {key: searches["settings"][key] for key in ("effort", "operators", "max_size")},
+        "hunch": old["hunch"] and _nodes(old["hunch"]),
+        "window": {key: to_array(window[key])[places] for key in ("inputs", "target", "numbers")}
+        | {"count": window["count"]},
+    }
+
+
+def _event(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {
+        "before": old["before"] and _nodes(old["before"]["expression"]),
+        "after": _nodes(old["after"]["expression"]),
+        "form": _nodes(old["form"]),
+        "width": len(old["after"]["names"]),
+    }
+
+
+def _nodes(tree: dict[str, Any]) -> Nodes:
+    if "operator" in tree:
+        return [tree["operator"], *(node for each in tree["operands"] for node in _nodes(each))]
+    if "column" in tree:
+        return [tree]
+    return [{"fitted" if tree["fitted"] else "exact": tree["value"]}]
+
+
+def _without(fields: dict[str, Any], unwanted: str) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key != unwanted}
+
+
+STREAM_FILE = Format("stream", SavedStream, [_from_version_1], is_sealed=True)
