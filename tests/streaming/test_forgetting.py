@@ -6,10 +6,10 @@ import pytest
 from paratope.formula.expression import constants, evaluate
 from paratope.formula.parse import parse
 from paratope.streaming import forgetting
-from paratope.streaming.forms import form_of, loosened, without_ones
+from paratope.streaming.contest import refitted
+from paratope.streaming.forms import form_of, with_free_factors, without_ones
 from paratope.streaming.law import Law
 from paratope.streaming.residuals import has_pattern, noise_of
-from paratope.streaming.rivals import refitted
 from paratope.streaming.window import WINDOW, Rows, Window
 
 NAMES = ("a", "b")
@@ -34,8 +34,8 @@ def test_a_follower_is_least_squares_with_forgetting(span, moves):
     roots = np.sqrt((1 - 1 / span) ** ages)
     expected = np.linalg.lstsq(design * roots[:, None], target * roots)[0][:2]
     first = forgetting.LEVELS * moves
-    follower = first + forgetting.SPANS[first:].tolist().index(span)
-    assert law.constants[follower, 0] == pytest.approx(expected, abs=5e-4)
+    fit = first + forgetting.SPANS[first:].tolist().index(span)
+    assert law.constants[fit, 0] == pytest.approx(expected, abs=5e-4)
 
 
 def test_the_rate_of_forgetting_suits_the_drift():
@@ -63,9 +63,9 @@ def test_stuck_inputs_do_not_wind_the_constants_up():
 )
 def test_a_loosened_formula_is_the_same_formula_with_constants(text):
     inputs, expression = np.random.default_rng(3).uniform(1, 2, (20, 2)), parse(text, NAMES)
-    loose = loosened(expression)
+    loose = with_free_factors(expression)
     assert constants(loose)
-    assert form_of(loosened(loose)) == form_of(loose)
+    assert form_of(with_free_factors(loose)) == form_of(loose)
     for each in (loose, without_ones(loose)):
         assert evaluate(each, inputs) == pytest.approx(evaluate(expression, inputs))
 
@@ -79,7 +79,7 @@ def test_a_loosened_formula_is_the_same_formula_with_constants(text):
 )
 def test_loosening_adds_no_needless_constant(text):
     inputs, expression = np.random.default_rng(3).uniform(1, 2, (20, 2)), parse(text, NAMES)
-    assert len(constants(loose := loosened(expression))) == 2
+    assert len(constants(loose := with_free_factors(expression))) == 2
     assert evaluate(loose, inputs) == pytest.approx(evaluate(expression, inputs))
 
 

@@ -55,10 +55,10 @@ def watch(
     paratope watch log.csv --target flow --plot timeline.png
     ./logger | paratope watch - --json
     """
-    from paratope.cli.watching import Watch
+    from paratope.cli.watching import WatchRun
     from paratope.data.live import Wanted
 
     wanted = Wanted(target, names_in(inputs), sheet, mark_of(decimal), day_first)
     given = {"operators": operators, "max_size": max_size, "effort": effort}
     changes = {name: value for name, value in given.items() if value is not None}
-    Watch(file, wanted, follow, changes, seed, checkpoint, resume, plot, json).run()
+    WatchRun(file, wanted, follow, changes, seed, checkpoint, resume, plot, json).run()

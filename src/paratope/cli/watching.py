@@ -27,7 +27,7 @@ _CHECKPOINT_SECONDS = 10.0
 
 
 @dataclass
-class Watch:
+class WatchRun:
     file: str
     wanted: Wanted
     follow: bool
@@ -118,7 +118,7 @@ class Watch:
         assert stream.source is not None
         name, gaps = stream.source.target_name, stream.gaps
         rows = counted(stream.rows, "row") + (f" ({gaps:,} with a gap)" if gaps else "")
-        doubt = ", not yet confirmed" if stream.inquiry else ""
+        doubt = ", not yet confirmed" if stream.identification else ""
         summary = f"After {rows}: {name} = {stream.formula}, with errors of {noise:.3g}{doubt}."
         (note if self.as_json else say)(summary)
         if self.plot:

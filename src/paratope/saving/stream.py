@@ -38,8 +38,8 @@ class SavedLaw(Schema):
     moments: Array
     typical: Array
     scores: Array
-    calm: Array
-    gauges: Array
+    baseline: Array
+    statistics: Array
 
 
 class SavedEarlierLaw(Schema):
@@ -53,11 +53,11 @@ class SavedRegime(Schema):
     failures: Count
 
 
-class SavedInquiry(Schema):
+class SavedIdentification(Schema):
     interrupted: SavedRegime
     adopted_at: int
     has_stood: bool
-    bridges: Count
+    unifying_searches: Count
     bounds: tuple[Float, Float]
 
 
@@ -98,10 +98,10 @@ class SavedStream(Schema):
     least_noise: Float
     fits_poorly: bool
     threshold: Float
-    wild_rows: Count
-    hunch: Nodes | None
+    outlier_run: Count
+    provisional: Nodes | None
     regime: SavedRegime
-    inquiry: SavedInquiry | None
+    identification: SavedIdentification | None
     review_at: int
     source: SavedSource | None
     timeline: SavedTimeline
@@ -110,12 +110,14 @@ class SavedStream(Schema):
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     """It had formulas as nested trees, and the window as a ring."""
-    kept = ["names", "rows", "gaps", "least_noise", "fits_poorly", "threshold", "wild_rows"]
-    kept += ["regime", "inquiry", "review_at", "source", "timeline"]
-    law, searches, window = old["law"], old["searches"], old["window"]
+    kept = ["names", "rows", "gaps", "least_noise", "fits_poorly", "threshold", "regime"]
+    kept += ["review_at", "source", "timeline"]
+    searches, window = old["searches"], old["window"]
     places = np.arange(max(window["count"] - 1024, 0), window["count"]) % 1024
     return {key: old[key] for key in kept} | {
-        "law": law and {"nodes": _nodes(law["first"])} | _without(law, "first"),
+        "law": old["law"] and _law(old["law"]),
+        "identification": old["inquiry"] and _renamed(old["inquiry"], bridges="unifying_searches"),
+        "outlier_run": old["wild_rows"],
         "earlier_laws": [
             {"nodes": _nodes(each["expression"]), "noise": each["noise"]}
             for each in old["memory"]["laws"]
@@ -123,10 +125,15 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
         "events": [*map(_event, old["events"])],
         "searches": _without(searches, "settings")
         | {key: searches["settings"][key] for key in ("effort", "operators", "max_size")},
-        "hunch": old["hunch"] and _nodes(old["hunch"]),
+        "provisional": old["hunch"] and _nodes(old["hunch"]),
         "window": {key: to_array(window[key])[places] for key in ("inputs", "target", "numbers")}
         | {"count": window["count"]},
     }
+
+
+def _law(old: dict[str, Any]) -> dict[str, Any]:
+    law = _renamed(old, first="nodes", calm="baseline", gauges="statistics")
+    return law | {"nodes": _nodes(old["first"])}
 
 
 def _event(old: dict[str, Any]) -> dict[str, Any]:
@@ -144,6 +151,10 @@ def _nodes(tree: dict[str, Any]) -> Nodes:
     if "column" in tree:
         return [tree]
     return [{"fitted" if tree["fitted"] else "exact": tree["value"]}]
+
+
+def _renamed(fields: dict[str, Any], **names: str) -> dict[str, Any]:
+    return {names.get(key, key): value for key, value in fields.items()}
 
 
 def _without(fields: dict[str, Any], unwanted: str) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Recursive least squares at many rates of forgetting, and the test for a change.
 
-Each rate has a follower with its own constants, and the one that has lately predicted best
-leads. Half of the followers also fit each constant's speed, so that they do not trail a drift.
-A follower takes one lane of the machine's block, so a single run serves them all.
+Each rate has a fit with its own constants, and the one that has lately predicted best
+leads. Half of the fits also fit each constant's speed, so that they do not trail a drift.
+A fit takes one lane of the machine's block, so a single run serves them all.
 """
 
 import math
@@ -13,7 +13,7 @@ from paratope.engine.antibody import CONSTANT, VARIABLE
 from paratope.engine.machine import BLOCK, WEIGHT, differentiate, load, read, result_slot, run
 from paratope.kernel import Record, bare_kernel, kernel
 
-# In rows. The first LEVELS followers take the constants to be still; the others, to be moving.
+# In rows. The first LEVELS fits take the constants to be still; the others, to be moving.
 SPANS = np.array([20000, 2000, 500, 150, 50, 16, 5, 1.5, 4000, 1500, 600, 250, 100, 40, 16, 6])
 LEVELS = 8
 OUTLIER = 3.0  # in standard deviations; a row beyond it counts for less and less
@@ -22,16 +22,16 @@ OUTLIER = 3.0  # in standard deviations; a row beyond it counts for less and les
 # share is capped, so that no lone row raises an alarm.
 _RISES = np.array([4.0, 1.7])
 _CAPS = np.array([16.0, 9.0])
-_CALM = 3.0  # nats
+_IN_CONTROL = 3.0  # nats
 
-# The gauges. From SURPRISE on there is one for each sum, and so too from UNREST on.
-LEADER, VARIANCE, LEAST_VARIANCE, ROWS, CALM_VARIANCE, SURPRISE = range(6)
-UNREST = SURPRISE + len(_RISES)  # rows since the sum was calm
-GAUGES = UNREST + len(_RISES)
+# The statistics. From CUSUM on there is one for each sum, and so too from RUN_LENGTH on.
+LEADER, VARIANCE, LEAST_VARIANCE, ROWS, BASELINE_VARIANCE, CUSUM = range(6)
+RUN_LENGTH = CUSUM + len(_RISES)  # rows since the sum was calm
+STATISTICS = RUN_LENGTH + len(_RISES)
 
 _NOISE_SPAN, _SCORE_SPAN = 2000.0, 300.0
-_BALLAST = 0.05  # typical rows that are never forgotten: they steady what stuck inputs leave open
-_STRAY = 10.0  # A follower that misses by so many deviations takes the leader's constants.
+_DAMPING = 0.05  # typical rows that are never forgotten: they steady what stuck inputs leave open
+_STRAY = 10.0  # A fit that misses by so many deviations takes the leader's constants.
 
 
 @kernel
@@ -47,17 +47,17 @@ def predict(tree: Record, machine: Record, constants: np.ndarray, row: np.ndarra
 def learn(
     tree: Record,
     machine: Record,
-    constants: np.ndarray,  # followers × (values, speeds) × constants
-    moments: np.ndarray,  # followers × 3: sums of the slopes' outer products, by 1, age and age²
+    constants: np.ndarray,  # fits × (values, speeds) × constants
+    moments: np.ndarray,  # fits × 3: sums of the slopes' outer products, by 1, age and age²
     typical: np.ndarray,  # the mean of those products
     scores: np.ndarray,
-    calm: np.ndarray,  # the leader's constants before any present surprise
-    gauges: np.ndarray,
+    baseline: np.ndarray,  # the leader's constants before any present cusum
+    statistics: np.ndarray,
     inputs: np.ndarray,
     target: np.ndarray,
 ) -> np.ndarray:
     """Predict each row and then learn it. Returns the leader's errors: NaN for a missing input."""
-    count = len(calm)
+    count = len(baseline)
     block, errors = np.empty((inputs.shape[1] + 2, BLOCK)), np.empty(len(target))
     slopes, system = np.empty(count), np.empty((2 * count + 1, 2 * count))
     load(machine, tree)
@@ -65,13 +65,13 @@ def learn(
         errors[row] = math.nan
         if not _evaluate(tree, machine, constants, inputs[row], block):
             continue
-        values, leader = read(machine, block, result_slot(machine)), int(gauges[LEADER])
-        error, variance = target[row] - values[leader], gauges[VARIANCE]
+        values, leader = read(machine, block, result_slot(machine)), int(statistics[LEADER])
+        error, variance = target[row] - values[leader], statistics[VARIANCE]
         errors[row] = error = error if math.isfinite(error) else math.inf
-        _watch(gauges, error * error / variance)
-        if gauges[UNREST] == 0:
-            _assign(calm, constants[leader, 0])
-            gauges[CALM_VARIANCE] = variance
+        _update_alarms(statistics, error * error / variance)
+        if statistics[RUN_LENGTH] == 0:
+            _assign(baseline, constants[leader, 0])
+            statistics[BASELINE_VARIANCE] = variance
         weight = min(1.0, OUTLIER**2 * variance / (error * error))
         differentiate(machine, tree, block, False)
         if weight == 0.0 or not _gather(slopes, tree, machine, leader):
@@ -79,22 +79,22 @@ def learn(
         for i in range(count):
             for j in range(count):
                 typical[i, j] += (weight * slopes[i] * slopes[j] - typical[i, j]) / _NOISE_SPAN
-        for follower in range(len(SPANS)):
-            own = target[row] - values[follower]
+        for fit in range(len(SPANS)):
+            own = target[row] - values[fit]
             cap = _STRAY**2 * variance if weight == 1.0 else OUTLIER**2 * variance
             loss = own * own if own * own < cap else cap
-            scores[follower] += loss - scores[follower] / _SCORE_SPAN
+            scores[fit] += loss - scores[fit] / _SCORE_SPAN
             strayed = not (own * own < _STRAY**2 * max(variance, error * error))
-            if strayed or not _gather(slopes, tree, machine, follower):
-                _assign(constants[follower, 0], constants[leader, 0])
-                _assign(constants[follower, 1], constants[leader if follower >= LEVELS else 0, 1])
+            if strayed or not _gather(slopes, tree, machine, fit):
+                _assign(constants[fit, 0], constants[leader, 0])
+                _assign(constants[fit, 1], constants[leader if fit >= LEVELS else 0, 1])
             else:
-                _remember(moments[follower], SPANS[follower], slopes, weight)
-                _solve(system, moments[follower], typical, follower, slopes)
-                _move(constants[follower], system[-1], follower, weight * own)
-        for follower in range(len(SPANS)):
-            if scores[follower] < scores[int(gauges[LEADER])]:
-                gauges[LEADER] = follower
+                _remember(moments[fit], SPANS[fit], slopes, weight)
+                _solve(system, moments[fit], typical, fit, slopes)
+                _move(constants[fit], system[-1], fit, weight * own)
+        for fit in range(len(SPANS)):
+            if scores[fit] < scores[int(statistics[LEADER])]:
+                statistics[LEADER] = fit
     return errors
 
 
@@ -102,7 +102,7 @@ def learn(
 def _evaluate(
     tree: Record, machine: Record, constants: np.ndarray, row: np.ndarray, block: np.ndarray
 ) -> bool:
-    """Run one row, with each follower's constants in its lane. False if an input is missing."""
+    """Run one row, with each fit's constants in its lane. False if an input is missing."""
     index, complete = 0, True
     for lane in range(BLOCK):
         block[WEIGHT, lane] = 1.0
@@ -122,7 +122,7 @@ def _evaluate(
 
 @bare_kernel
 def _gather(slopes: np.ndarray, tree: Record, machine: Record, lane: int) -> bool:
-    """One follower's slopes by its constants, and whether all of them are finite."""
+    """One fit's slopes by its constants, and whether all of them are finite."""
     index, total = 0, 0.0
     for position in range(tree.length):
         if tree.head[position] == CONSTANT:
@@ -139,16 +139,18 @@ def _assign(out: np.ndarray, values: np.ndarray) -> None:
 
 
 @bare_kernel
-def _watch(gauges: np.ndarray, ratio: float) -> None:
+def _update_alarms(statistics: np.ndarray, ratio: float) -> None:
     """Take in one squared error, in units of the variance."""
     for test in range(len(_RISES)):
         rise = _RISES[test]
         evidence = 0.5 * (min(ratio, _CAPS[test]) * (1 - 1 / rise) - math.log(rise))
-        surprise = gauges[SURPRISE + test] = max(0.0, gauges[SURPRISE + test] + evidence)
-        gauges[UNREST + test] = gauges[UNREST + test] + 1 if surprise > _CALM else 0
-    gauges[ROWS] = min(gauges[ROWS] + 1, _NOISE_SPAN)
-    variance = gauges[VARIANCE] * (1 + (min(ratio, OUTLIER**2) - 1) / gauges[ROWS])
-    gauges[VARIANCE] = max(variance, gauges[LEAST_VARIANCE])
+        cusum = statistics[CUSUM + test] = max(0.0, statistics[CUSUM + test] + evidence)
+        statistics[RUN_LENGTH + test] = (
+            statistics[RUN_LENGTH + test] + 1 if cusum > _IN_CONTROL else 0
+        )
+    statistics[ROWS] = min(statistics[ROWS] + 1, _NOISE_SPAN)
+    variance = statistics[VARIANCE] * (1 + (min(ratio, OUTLIER**2) - 1) / statistics[ROWS])
+    statistics[VARIANCE] = max(variance, statistics[LEAST_VARIANCE])
 
 
 @bare_kernel
@@ -165,18 +167,18 @@ def _remember(moments: np.ndarray, span: float, slopes: np.ndarray, weight: floa
 
 @bare_kernel
 def _solve(
-    system: np.ndarray, moments: np.ndarray, typical: np.ndarray, follower: int, slopes: np.ndarray
+    system: np.ndarray, moments: np.ndarray, typical: np.ndarray, fit: int, slopes: np.ndarray
 ) -> None:
     """The gain for a unit error, by Cholesky's method, into the last row of `system`."""
     count, gain = len(slopes), system[-1]
-    size = count if follower < LEVELS else 2 * count
+    size = count if fit < LEVELS else 2 * count
     for i in range(count):
         gain[i], gain[count + i] = slopes[i], 0.0
         for j in range(i + 1):
-            ballast = _BALLAST * typical[i, j]
-            system[i, j] = moments[0, i, j] + ballast
+            damping = _DAMPING * typical[i, j]
+            system[i, j] = moments[0, i, j] + damping
             system[count + i, j] = system[count + j, i] = -moments[1, i, j]
-            system[count + i, count + j] = moments[2, i, j] + ballast * SPANS[follower] ** 2
+            system[count + i, count + j] = moments[2, i, j] + damping * SPANS[fit] ** 2
     for i in range(size):
         for j in range(i + 1):
             rest = system[i, j]
@@ -196,10 +198,10 @@ def _solve(
 
 
 @bare_kernel
-def _move(constants: np.ndarray, gain: np.ndarray, follower: int, error: float) -> None:
+def _move(constants: np.ndarray, gain: np.ndarray, fit: int, error: float) -> None:
     """Correct the constants, and carry them on to the next row."""
     count = constants.shape[1]
     for i in range(count):
-        if follower >= LEVELS:
+        if fit >= LEVELS:
             constants[1, i] += gain[count + i] * error
         constants[0, i] += gain[i] * error + constants[1, i]

@@ -27,7 +27,7 @@ def form_of(expression: Expression) -> Expression:
 
 
 def with_free_exponents(expression: Expression) -> Expression:
-    """Of a loosened formula, in which no other constant is exact."""
+    """Of a formula with free factors, in which no other constant is exact."""
     match expression:
         case Constant(value):
             return Constant(value)
@@ -41,7 +41,7 @@ def form_nats(expression: Expression, width: int) -> float:
     return sum(1.5 + math.log(width) * isinstance(node, Variable) for node in nodes(expression))
 
 
-def loosened(expression: Expression) -> Expression:
+def with_free_factors(expression: Expression) -> Expression:
     """An equal formula in which every term has a fitted factor, and only exponents are exact.
 
     The search writes `a*b` while the factor is 1, but it may not stay so.
@@ -135,7 +135,7 @@ def _inside(expression: Expression) -> Expression:
         case Call("*" | "/") if any(isinstance(f, Constant) for _, f in _factors(expression, True)):
             return _term(1.0, expression)
         case Call(operator, (inner,)) if operator in _SCALED_INSIDE:
-            return call(operator, loosened(inner))
+            return call(operator, with_free_factors(inner))
         case Call(operator, operands):
             return Call(operator, tuple(map(_inside, operands)))
     return expression

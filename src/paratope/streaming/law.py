@@ -15,15 +15,15 @@ from paratope.formula.expression import Expression, constants, with_constants
 from paratope.kernel import Record, records
 from paratope.streaming import forgetting
 from paratope.streaming.forgetting import (
-    CALM_VARIANCE,
-    GAUGES,
+    BASELINE_VARIANCE,
+    CUSUM,
     LEADER,
     LEAST_VARIANCE,
     OUTLIER,
     ROWS,
+    RUN_LENGTH,
     SPANS,
-    SURPRISE,
-    UNREST,
+    STATISTICS,
     VARIANCE,
 )
 from paratope.streaming.forms import without_ones
@@ -32,16 +32,16 @@ from paratope.streaming.window import Rows
 _TRUST = 30.0  # The constants that a law starts with weigh as much as so many rows.
 
 
-class _Desk(threading.local):
+class _Scratch(threading.local):
     def __init__(self) -> None:
         self.machine = records(1, MACHINE)[0]
 
 
-_desk = _Desk()
+_scratch = _Scratch()
 
 
 @dataclass(frozen=True)
-class Remembered:
+class EarlierLaw:
     """A law as it stood before a change, and the size of its errors then."""
 
     expression: Expression
@@ -57,8 +57,8 @@ class Law:
     moments: np.ndarray
     typical: np.ndarray
     scores: np.ndarray
-    calm: np.ndarray
-    gauges: np.ndarray
+    baseline: np.ndarray
+    statistics: np.ndarray
 
     @classmethod
     def through(cls, expression: Expression, rows: Rows) -> tuple[Self, np.ndarray]:
@@ -72,22 +72,22 @@ class Law:
             typical = slopes.T @ slopes / max(len(slopes), 1)
         trust = np.minimum(SPANS, _TRUST)
         ages = np.column_stack([trust, trust**2, 2 * trust**3])
-        gauges = np.zeros(GAUGES)
-        gauges[[VARIANCE, LEAST_VARIANCE, ROWS]] = noise**2, rows.rounding**2, 10
+        statistics = np.zeros(STATISTICS)
+        statistics[[VARIANCE, LEAST_VARIANCE, ROWS]] = noise**2, rows.rounding**2, 10
         law = cls(
             first=expression,
             constants=np.tile([values, 0 * values], (len(SPANS), 1, 1)),
             moments=ages[:, :, None, None] * typical,
             typical=typical,
             scores=noise**2 * np.log(SPANS[0] / SPANS),  # A short memory must prove itself.
-            calm=values,
-            gauges=gauges,
+            baseline=values,
+            statistics=statistics,
         )
         errors = law.learn(rows.inputs, rows.target)
         # These rows chose the constants, so that fresh ones will be missed by a little more.
         noise = rows.noise(errors[len(rows) // 3 :]) * (1 + len(values) / len(rows))
-        gauges[[VARIANCE, CALM_VARIANCE, ROWS]] = noise**2, noise**2, 2 + len(rows) / 2
-        law.calm_down()
+        statistics[[VARIANCE, BASELINE_VARIANCE, ROWS]] = noise**2, noise**2, 2 + len(rows) / 2
+        law.reset_alarms()
         return law, errors
 
     @cached_property
@@ -96,15 +96,22 @@ class Law:
 
     def predict(self, row: np.ndarray) -> float:
         leading = self.constants[self._leader :]
-        return forgetting.predict(self._tree, _desk.machine, leading, row)
+        return forgetting.predict(self._tree, _scratch.machine, leading, row)
 
     def learn(self, inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
-        state = self.constants, self.moments, self.typical, self.scores, self.calm, self.gauges
-        return forgetting.learn(self._tree, _desk.machine, *state, inputs, target)
+        state = (
+            self.constants,
+            self.moments,
+            self.typical,
+            self.scores,
+            self.baseline,
+            self.statistics,
+        )
+        return forgetting.learn(self._tree, _scratch.machine, *state, inputs, target)
 
     @property
     def _leader(self) -> int:
-        return int(self.gauges[LEADER])
+        return int(self.statistics[LEADER])
 
     @property
     def expression(self) -> Expression:
@@ -112,11 +119,11 @@ class Law:
 
     @property
     def noise(self) -> float:
-        return math.sqrt(self.gauges[VARIANCE])
+        return math.sqrt(self.statistics[VARIANCE])
 
     @property
     def is_exact(self) -> bool:
-        return self.gauges[VARIANCE] < 100 * self.gauges[LEAST_VARIANCE]
+        return self.statistics[VARIANCE] < 100 * self.statistics[LEAST_VARIANCE]
 
     @property
     def span(self) -> float:
@@ -125,24 +132,24 @@ class Law:
 
     def alarm(self, threshold: float) -> int:
         """For how many rows the errors have been too large, once so many nats say so; else 0."""
-        for test in range(UNREST - SURPRISE):
-            if self.gauges[SURPRISE + test] > threshold:
-                return int(self.gauges[UNREST + test])
+        for test in range(RUN_LENGTH - CUSUM):
+            if self.statistics[CUSUM + test] > threshold:
+                return int(self.statistics[RUN_LENGTH + test])
         return 0
 
-    def calm_down(self) -> None:
-        self.gauges[SURPRISE:] = 0.0
+    def reset_alarms(self) -> None:
+        self.statistics[CUSUM:] = 0.0
 
     def before_alarm(self) -> Self:
         """With the constants and the noise that it had while its errors were calm."""
-        gauges = self.gauges.copy()
-        gauges[VARIANCE] = gauges[CALM_VARIANCE]
-        calm = np.broadcast_to(self.calm, self.constants.shape)
-        return replace(self, constants=calm, gauges=gauges)
+        statistics = self.statistics.copy()
+        statistics[VARIANCE] = statistics[BASELINE_VARIANCE]
+        baseline = np.broadcast_to(self.baseline, self.constants.shape)
+        return replace(self, constants=baseline, statistics=statistics)
 
-    def remembered(self) -> Remembered:
-        expression = with_constants(self.first, self.calm)
-        return Remembered(expression, math.sqrt(self.gauges[CALM_VARIANCE]))
+    def remembered(self) -> EarlierLaw:
+        expression = with_constants(self.first, self.baseline)
+        return EarlierLaw(expression, math.sqrt(self.statistics[BASELINE_VARIANCE]))
 
     def readable(self) -> Expression:
         """With only the digits that the rows support, and no factor that may well be 1."""

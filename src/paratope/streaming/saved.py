@@ -12,13 +12,13 @@ from paratope.formula.formula import Formula
 from paratope.saving import stream as schema
 from paratope.saving.fields import Nodes
 from paratope.saving.files import FilePath
+from paratope.streaming.archive import Archive
 from paratope.streaming.events import Event, Kind
-from paratope.streaming.forgetting import GAUGES, LEADER, SPANS
-from paratope.streaming.law import Law, Remembered
-from paratope.streaming.repertoire import Repertoire
+from paratope.streaming.forgetting import LEADER, SPANS, STATISTICS
+from paratope.streaming.law import EarlierLaw, Law
 from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.source import Source
-from paratope.streaming.state import Inquiry, Regime
+from paratope.streaming.state import Identification, Regime
 from paratope.streaming.stream import Stream
 from paratope.streaming.timeline import STRETCHES, Timeline
 from paratope.streaming.window import WINDOW, Window
@@ -42,7 +42,7 @@ def to_saved(stream: Stream) -> schema.SavedStream:
         law=_saved_law(stream.law) if stream.law else None,
         earlier_laws=[
             schema.SavedEarlierLaw(nodes=to_plain(law.expression), noise=law.noise)
-            for law in stream.memory.laws
+            for law in stream.archive.laws
         ],
         events=[*map(_saved_event, stream.events)],
         searches=schema.SavedSearches(
@@ -56,10 +56,12 @@ def to_saved(stream: Stream) -> schema.SavedStream:
         least_noise=stream.least_noise,
         fits_poorly=stream.fits_poorly,
         threshold=stream.threshold,
-        wild_rows=stream.wild_rows,
-        hunch=to_plain(stream.hunch) if stream.hunch else None,
+        outlier_run=stream.outlier_run,
+        provisional=to_plain(stream.provisional) if stream.provisional else None,
         regime=schema.SavedRegime(**asdict(stream.regime)),
-        inquiry=schema.SavedInquiry(**asdict(stream.inquiry)) if stream.inquiry else None,
+        identification=schema.SavedIdentification(**asdict(stream.identification))
+        if stream.identification
+        else None,
         review_at=stream.review_at,
         source=schema.SavedSource(**asdict(stream.source)) if stream.source else None,
         timeline=schema.SavedTimeline(**asdict(stream.timeline)),
@@ -79,8 +81,8 @@ def _saved_law(law: Law) -> schema.SavedLaw:
         moments=law.moments,
         typical=law.typical,
         scores=law.scores,
-        calm=law.calm,
-        gauges=law.gauges,
+        baseline=law.baseline,
+        statistics=law.statistics,
     )
 
 
@@ -102,7 +104,7 @@ def from_saved(saved: schema.SavedStream) -> Stream:
     settings = changed(
         DEFAULTS, effort=searches.effort, operators=searches.operators, max_size=searches.max_size
     )
-    laws = [Remembered(_expression(law.nodes, width), law.noise) for law in saved.earlier_laws]
+    laws = [EarlierLaw(_expression(law.nodes, width), law.noise) for law in saved.earlier_laws]
     events: list[Event] = []
     for event in saved.events:
         events.append(_event(event, tuple(saved.names[: event.width]), events))
@@ -116,11 +118,11 @@ def from_saved(saved: schema.SavedStream) -> Stream:
         least_noise=saved.least_noise,
         fits_poorly=saved.fits_poorly,
         threshold=saved.threshold,
-        wild_rows=saved.wild_rows,
-        hunch=_expression(saved.hunch, width) if saved.hunch else None,
-        memory=Repertoire(laws),
+        outlier_run=saved.outlier_run,
+        provisional=_expression(saved.provisional, width) if saved.provisional else None,
+        archive=Archive(laws),
         regime=Regime(**dict(saved.regime)),
-        inquiry=_inquiry(saved.inquiry) if saved.inquiry else None,
+        identification=_inquiry(saved.identification) if saved.identification else None,
         review_at=saved.review_at,
         events=events,
         timeline=Timeline(
@@ -144,7 +146,7 @@ def _window(saved: schema.SavedWindow, width: int) -> Window:
 def _law(saved: schema.SavedLaw, width: int) -> Law:
     first = _expression(saved.nodes, width)
     count, fits = len(constants(first)), len(SPANS)
-    if _shaped(saved.gauges, GAUGES)[LEADER] not in range(fits):
+    if _shaped(saved.statistics, STATISTICS)[LEADER] not in range(fits):
         raise ValueError("a count is out of range")
     return Law(
         first=first,
@@ -152,14 +154,16 @@ def _law(saved: schema.SavedLaw, width: int) -> Law:
         moments=_shaped(saved.moments, fits, 3, count, count),
         typical=_shaped(saved.typical, count, count),
         scores=_shaped(saved.scores, fits),
-        calm=_shaped(saved.calm, count),
-        gauges=saved.gauges,
+        baseline=_shaped(saved.baseline, count),
+        statistics=saved.statistics,
     )
 
 
-def _inquiry(saved: schema.SavedInquiry) -> Inquiry:
+def _inquiry(saved: schema.SavedIdentification) -> Identification:
     interrupted = Regime(**dict(saved.interrupted))
-    return Inquiry(interrupted, saved.adopted_at, saved.has_stood, saved.bridges, saved.bounds)
+    return Identification(
+        interrupted, saved.adopted_at, saved.has_stood, saved.unifying_searches, saved.bounds
+    )
 
 
 def _event(saved: schema.SavedEvent, names: tuple[str, ...], earlier: list[Event]) -> Event:

@@ -10,8 +10,8 @@ from paratope.data.parameters import as_operators
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, Variable, columns, with_inputs
 from paratope.search.run import search
-from paratope.streaming.forms import loosened
-from paratope.streaming.rivals import FINALISTS
+from paratope.streaming.contest import FINALISTS
+from paratope.streaming.forms import with_free_factors
 from paratope.streaming.window import Rows
 from paratope.task.checks import LARGEST
 from paratope.task.settings import Settings
@@ -65,7 +65,10 @@ def searched(
     # Drift looks like a pattern to the search, so that its choice errs on the long side.
     shorter = outcome.front[: outcome.chosen + 1]
     finalists = sorted(shorter, key=lambda each: each.description_length)[:FINALISTS]
-    return [loosened(with_inputs(each.expression, [*map(Variable, varying)])) for each in finalists]
+    return [
+        with_free_factors(with_inputs(each.expression, [*map(Variable, varying)]))
+        for each in finalists
+    ]
 
 
 def _varies(values: np.ndarray) -> bool:

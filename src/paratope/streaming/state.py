@@ -1,22 +1,22 @@
-"""All that a stream knows, as plain data, and the steps that inquiries and checkups share."""
+"""All that a stream knows, as plain data, and the steps that identifications and reviews share."""
 
 import math
 from dataclasses import dataclass, field
 
 from paratope.formula.expression import Constant, Expression, evaluate
 from paratope.formula.formula import Formula
+from paratope.streaming.archive import Archive
+from paratope.streaming.contest import Contender, Replay, best_of
 from paratope.streaming.events import Event, Kind
 from paratope.streaming.forms import form_of, with_free_exponents
 from paratope.streaming.law import Law
-from paratope.streaming.repertoire import Repertoire
-from paratope.streaming.rivals import Rival, Verdict, best_of
 from paratope.streaming.searches import Searches
 from paratope.streaming.source import Source
 from paratope.streaming.timeline import Timeline
 from paratope.streaming.window import WINDOW, Window
 
 MAX_EVENTS = 1000
-CHECKUP = 128  # rows between looks at a settled law
+REVIEW_ROWS = 128  # rows between looks at a settled law
 ALARM = 20.0  # nats: four wild rows
 
 
@@ -30,11 +30,13 @@ class Regime:
 
 
 @dataclass
-class Inquiry:
+class Identification:
     interrupted: Regime = field(default_factory=Regime)  # to go back to if the alarm was false
     adopted_at: int = 0  # when the present form took the lead
     has_stood: bool = False  # whether it has since outlasted a search, and left no pattern
-    bridges: int = 2  # searches left for a formula that also fits the rows before the alarm
+    unifying_searches: int = (
+        2  # searches left for a formula that also fits the rows before the alarm
+    )
     bounds: tuple[float, float] = (-math.inf, math.inf)  # on what an untried formula predicts
 
 
@@ -51,11 +53,11 @@ class State:
     least_noise: float = math.inf  # of that law
     fits_poorly: bool = False  # whether that has been reported of it
     threshold: float = ALARM
-    wild_rows: int = 0  # in a row, up to now
-    hunch: Expression | None = None  # a remembered law that explains them
-    memory: Repertoire = field(default_factory=Repertoire)
+    outlier_run: int = 0  # in a row, up to now
+    provisional: Expression | None = None  # a remembered law that explains them
+    archive: Archive = field(default_factory=Archive)
     regime: Regime = field(default_factory=Regime)
-    inquiry: Inquiry | None = field(default_factory=Inquiry)
+    identification: Identification | None = field(default_factory=Identification)
     review_at: int = 2
     events: list[Event] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
@@ -69,24 +71,26 @@ class State:
     def formula(self) -> Formula:
         return self._written(self.law) if self.law else Formula(Constant(0.0), tuple(self.names))
 
-    def challenge(self, holder: Verdict, margin: float) -> Verdict:
+    def challenge(self, holder: Replay, margin: float) -> Replay:
         """Search once, if that has been earned, and return the better formula."""
         regime, now = self.regime, self.window.count
-        rows, own = holder.rows, holder.rival.expression
+        rows, own = holder.rows, holder.contender.expression
         # Searches also fail when the rows hold two regimes, so every third tries the newest alone.
-        is_recent = regime.failures % 3 == 2 and self.age >= 2 * CHECKUP
+        is_recent = regime.failures % 3 == 2 and self.age >= 2 * REVIEW_ROWS
         start = now - min(self.age, WINDOW) // 3 if is_recent else regime.start
         if is_recent and not (rows := self.window.since(start)).cover(own):
             regime.failures += 1
             return holder
-        found = self.searches.run(rows, [own, *self.memory.formulas], now)
+        found = self.searches.run(rows, [own, *self.archive.formulas], now)
         formulas = found or []
         # An exponent that looks exact on these rows may be one that drifts.
         formulas += [free for f in (own, *formulas[:1]) if (free := with_free_exponents(f)) != f]
-        rivals = [self.memory.rival(each, rows) for each in formulas]
-        rivals += [r for r in self.memory.rivals(rows) if form_of(r.expression) != holder.form]
-        judged = Verdict.on(Rival(own, holder.rival.nats), rows) if is_recent else holder
-        best = best_of(judged, rivals, margin)
+        contenders = [self.archive.contender(each, rows) for each in formulas]
+        contenders += [
+            r for r in self.archive.contenders(rows) if form_of(r.expression) != holder.form
+        ]
+        judged = Replay.on(Contender(own, holder.contender.nats), rows) if is_recent else holder
+        best = best_of(judged, contenders, margin)
         if best is judged or (is_recent and best.noise > 0.7 * judged.noise):
             regime.failures += found is not None
             return holder
@@ -95,7 +99,7 @@ class State:
 
     def report_drift(self, law: Law, share: float) -> Event | None:
         """Once the formula last reported is off by the noise, and by a share of y's spread."""
-        rows = self.window.since(max(self.regime.start, self.window.count - CHECKUP))
+        rows = self.window.since(max(self.regime.start, self.window.count - REVIEW_ROWS))
         if not rows.cover(law.first):
             return None
         told = self.events[-1]

@@ -1,4 +1,4 @@
-"""Following a stream, one row at a time. It is either settled, or in an inquiry after an alarm."""
+"""Following a stream, one row at a time. It is settled, or identifying the law after an alarm."""
 
 import math
 from collections.abc import Iterable
@@ -9,15 +9,15 @@ import numpy as np
 from paratope.data.dialect import MAX_COLUMNS
 from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, evaluate
-from paratope.streaming.checkup import check_up
 from paratope.streaming.events import Event
-from paratope.streaming.inquiry import inquire, open_inquiry
+from paratope.streaming.identification import begin_identification, identify
 from paratope.streaming.law import Law
-from paratope.streaming.state import CHECKUP, State
+from paratope.streaming.review import review
+from paratope.streaming.state import REVIEW_ROWS, State
 from paratope.task.checks import LARGEST
 
 _WILD = 4.0  # standard deviations
-_ROWS_FOR_A_HUNCH = 8
+_PROVISIONAL_ROWS = 8
 
 
 @dataclass
@@ -33,14 +33,16 @@ class Stream(State):
         """Always a number: where the formula has none, the target's latest median."""
         if self.law is None:
             return 0.0
-        if self.hunch and math.isfinite(value := evaluate(self.hunch, inputs[None]).item()):
+        if self.provisional and math.isfinite(
+            value := evaluate(self.provisional, inputs[None]).item()
+        ):
             return value
         value = self.law.predict(inputs)
         if not math.isfinite(value):
             value = self.law.predict(self.window.filled(inputs))
         if not math.isfinite(value):
             return self.window.usual_target()
-        low, high = self.inquiry.bounds if self.inquiry else (value, value)
+        low, high = self.identification.bounds if self.identification else (value, value)
         return min(max(value, low), high)
 
     def learn(self, inputs: np.ndarray, target: float) -> Event | None:
@@ -60,22 +62,27 @@ class Stream(State):
         self.window.add(inputs, target, self.rows)
         miss = abs(law.learn(inputs[None], np.array([target])).item())
         self.gaps += math.isnan(miss)
-        self.wild_rows = self.wild_rows + 1 if miss > _WILD * law.noise else 0
-        if not (self.hunch and 2 * abs(error) < miss):  # A hunch lasts while it is far better.
-            self.hunch = self._guess_at_return(miss)
-        unrest = law.alarm(self.threshold)
-        if unrest and (event := open_inquiry(self, law, onset=self.window.count - unrest)):
+        self.outlier_run = self.outlier_run + 1 if miss > _WILD * law.noise else 0
+        # A provisional law stays while it is far better.
+        if not (self.provisional and 2 * abs(error) < miss):
+            self.provisional = self._guess_at_return(miss)
+        run_length = law.alarm(self.threshold)
+        if run_length and (
+            event := begin_identification(self, law, onset=self.window.count - run_length)
+        ):
             return event
         if self.window.count < self.review_at:
             return None
-        event = inquire(self, law, self.inquiry) if self.inquiry else check_up(self, law)
-        pause = min(max(self.age // 3, 2), 32) if self.inquiry else CHECKUP
+        event = (
+            identify(self, law, self.identification) if self.identification else review(self, law)
+        )
+        pause = min(max(self.age // 3, 2), 32) if self.identification else REVIEW_ROWS
         self.review_at = self.window.count + pause
         return event
 
     def _guess_at_return(self, miss: float) -> Expression | None:
-        """A verdict takes several rows. Until then, a law that explains the wild ones predicts."""
-        if not (self.wild_rows and self.memory.laws):
+        """A decision takes several rows. Until then, a law that explains the wild ones predicts."""
+        if not (self.outlier_run and self.archive.laws):
             return None
-        first = self.window.count - min(self.wild_rows, _ROWS_FOR_A_HUNCH)
-        return self.memory.hunch(self.window.since(first), miss)
+        first = self.window.count - min(self.outlier_run, _PROVISIONAL_ROWS)
+        return self.archive.provisional(self.window.since(first), miss)

@@ -1,7 +1,7 @@
 """Formulas that may explain the latest rows, and the contest among them.
 
-A rival is judged as it would be used: it predicts each row before learning it. So a short formula
-whose constants drift can beat a long one that only mimics the drift.
+A contender is judged as it would be used: it predicts each row before learning it. So a short
+formula whose constants drift can beat a long one that only mimics the drift.
 """
 
 import math
@@ -26,30 +26,30 @@ _WEIGHINGS, _EVALUATIONS = 4, 6
 
 
 @dataclass(frozen=True)
-class Rival:
+class Contender:
     expression: Expression
     nats: float  # to describe it
     is_unchanged: bool = False  # a remembered law, with its remembered constants
 
 
 @dataclass(frozen=True)
-class Verdict:
-    rival: Rival
+class Replay:
+    contender: Contender
     rows: Rows
     law: Law
     errors: np.ndarray
 
     @classmethod
-    def on(cls, rival: Rival, rows: Rows) -> "Verdict":
-        return cls(rival, rows, *Law.through(rival.expression, rows))
+    def on(cls, contender: Contender, rows: Rows) -> "Replay":
+        return cls(contender, rows, *Law.through(contender.expression, rows))
 
     @property
     def nats(self) -> float:
-        return self.rival.nats + self.rows.nats(self.errors)
+        return self.contender.nats + self.rows.nats(self.errors)
 
     @property
     def form(self) -> Expression:
-        return form_of(self.rival.expression)
+        return form_of(self.contender.expression)
 
     @property
     def noise(self) -> float:
@@ -57,23 +57,23 @@ class Verdict:
         return self.rows.noise(self.errors[len(self.errors) // 2 :])
 
     def leaves_a_pattern(self) -> bool:
-        rows, used = self.rows, sorted(columns(self.rival.expression))
+        rows, used = self.rows, sorted(columns(self.contender.expression))
         noise = rows.noise(self.errors)
         return noise > rows.rounding and has_pattern(self.errors, rows.inputs, used, noise)
 
 
-def refitted(expression: Expression, rows: Rows, is_known: bool = False) -> Rival:
+def refitted(expression: Expression, rows: Rows, is_known: bool = False) -> Contender:
     form = RECALL_NATS if is_known else form_nats(expression, max(len(rows.known), 1))
     count = len(constants(expression))
     # Akaike's correction for few rows, beside the length of the constants themselves.
     overfit = count * (count + 1) / max(len(rows) - count - 1, 0.1)
-    return Rival(_fit(expression, rows), form + count * (2 + math.log(len(rows)) / 2) + overfit)
+    return Contender(_fit(expression, rows), form + count * (2 + math.log(len(rows)) / 2) + overfit)
 
 
-def best_of(holder: Verdict, rivals: Iterable[Rival], margin: float) -> Verdict:
-    """The holder, unless a rival beats it by so many nats."""
-    verdicts = (Verdict.on(rival, holder.rows) for rival in rivals)
-    best = min(verdicts, key=lambda verdict: verdict.nats, default=holder)
+def best_of(holder: Replay, contenders: Iterable[Contender], margin: float) -> Replay:
+    """The holder, unless a contender beats it by so many nats."""
+    replays = (Replay.on(contender, holder.rows) for contender in contenders)
+    best = min(replays, key=lambda replay: replay.nats, default=holder)
     return best if best.nats < holder.nats - margin else holder
 
 

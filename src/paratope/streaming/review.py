@@ -4,12 +4,12 @@ Only a pattern leads to a search, and the longer searches fail, the rarer they b
 """
 
 from paratope.formula.expression import columns
+from paratope.streaming.contest import Replay
 from paratope.streaming.events import Event, Kind
-from paratope.streaming.inquiry import open_inquiry
-from paratope.streaming.law import Law, Remembered
+from paratope.streaming.identification import begin_identification
+from paratope.streaming.law import EarlierLaw, Law
 from paratope.streaming.residuals import rows_since_rise
-from paratope.streaming.rivals import Verdict
-from paratope.streaming.state import CHECKUP, State
+from paratope.streaming.state import REVIEW_ROWS, State
 from paratope.streaming.window import WINDOW
 
 _LONGEST_PAUSE = 32_768  # rows
@@ -17,18 +17,18 @@ _OUTAGE = 256  # rows without an input, after which a law that does without it i
 _NOTABLE_DRIFT = 0.05  # of the target's spread
 
 
-def check_up(state: State, law: Law) -> Event | None:
+def review(state: State, law: Law) -> Event | None:
     regime, now = state.regime, state.window.count
-    if state.age >= 2 * CHECKUP:
+    if state.age >= 2 * REVIEW_ROWS:
         state.least_noise = min(state.least_noise, law.noise)
     if state.window.lacks(columns(law.first), _OUTAGE):
-        return open_inquiry(state, law, now - CHECKUP)
+        return begin_identification(state, law, now - REVIEW_ROWS)
     if now >= regime.search_at and (rows := state.window.since(regime.start)).cover(law.first):
-        holder = Verdict.on(state.memory.rival(law.expression, rows), rows)
+        holder = Replay.on(state.archive.contender(law.expression, rows), rows)
         regime.search_at = now + min(state.age, WINDOW)
         if holder.leaves_a_pattern():
             best = state.challenge(holder, margin=8.0)
-            regime.search_at = now + min(CHECKUP << regime.failures // 2, _LONGEST_PAUSE)
+            regime.search_at = now + min(REVIEW_ROWS << regime.failures // 2, _LONGEST_PAUSE)
             if best is not holder:
                 return _replace(state, law, holder, best)
             if not state.fits_poorly and (age := rows_since_rise(holder.errors, state.least_noise)):
@@ -37,17 +37,17 @@ def check_up(state: State, law: Law) -> Event | None:
     return state.report_drift(law, _NOTABLE_DRIFT)
 
 
-def _replace(state: State, law: Law, holder: Verdict, best: Verdict) -> Event | None:
+def _replace(state: State, law: Law, holder: Replay, best: Replay) -> Event | None:
     """A better formula has turned up, though there was no alarm."""
     state.law = best.law
     if best.form == holder.form:
         return None
     kind: Kind = "law refined"
-    if state.memory.place(best.form) is not None:
+    if state.archive.place(best.form) is not None:
         kind = "law recalled"
     elif state.events[-1].kind == "law recalled" and best.noise < 0.8 * holder.noise:
         kind = "new law"  # That recall was a mistake.
     elif holder.noise > 1.2 * state.least_noise:
         kind = "new law"
-        state.memory.add(Remembered(law.expression, state.least_noise))
+        state.archive.add(EarlierLaw(law.expression, state.least_noise))
     return state.report(kind, best.law)

@@ -6,28 +6,28 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.formula.expression import Expression, constants, evaluate
+from paratope.streaming.contest import FINALISTS, RECALL_NATS, Contender, Replay, refitted
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_of, with_free_exponents
-from paratope.streaming.law import Remembered
-from paratope.streaming.rivals import FINALISTS, RECALL_NATS, Rival, Verdict, refitted
+from paratope.streaming.law import EarlierLaw
 from paratope.streaming.window import Rows
 
 MAX_LAWS = 16
 _FEWEST_ROWS = 10  # to recall a law by
-_ROWS_TO_ACQUIT = 32  # The rows that raised an alarm must not be all that judge the last law.
-_ROWS_TO_OUTLAST = 96  # By then, two searches have offered rivals.
+_ROWS_TO_CONFIRM = 32  # The rows that raised an alarm must not be all that judge the last law.
+_ROWS_TO_OUTLAST = 96  # By then, two searches have offered contenders.
 _LEAD = 15.0  # nats over a mere constant, without which many a law would seem to fit
 
 
 @dataclass
-class Repertoire:
-    laws: list[Remembered] = field(default_factory=list)  # the latest first
+class Archive:
+    laws: list[EarlierLaw] = field(default_factory=list)  # the latest first
 
     @property
     def formulas(self) -> list[Expression]:
         return [law.expression for law in self.laws]
 
-    def add(self, law: Remembered) -> None:
+    def add(self, law: EarlierLaw) -> None:
         if (place := self.place(law.expression)) is not None:
             del self.laws[place]
         self.laws = [law, *self.laws][:MAX_LAWS]
@@ -37,19 +37,19 @@ class Repertoire:
         forms, form = [*map(form_of, self.formulas)], form_of(expression)
         return forms.index(form) if form in forms else None
 
-    def rival(self, expression: Expression, rows: Rows) -> Rival:
+    def contender(self, expression: Expression, rows: Rows) -> Contender:
         return refitted(expression, rows, is_known=self.place(expression) is not None)
 
-    def rivals(self, rows: Rows) -> list[Rival]:
+    def contenders(self, rows: Rows) -> list[Contender]:
         """The likeliest laws for these rows, as they were or with new constants."""
         formulas = [each for each in self.formulas if rows.cover(each)]
-        rivals = [Rival(each, RECALL_NATS, is_unchanged=True) for each in formulas]
+        contenders = [Contender(each, RECALL_NATS, is_unchanged=True) for each in formulas]
         loose = dict.fromkeys([*formulas, *map(with_free_exponents, formulas)])
-        rivals += [refitted(each, rows, is_known=True) for each in loose]
-        rivals.sort(key=lambda r: r.nats + rows.nats(rows.errors(r.expression)))
-        return rivals[:FINALISTS]
+        contenders += [refitted(each, rows, is_known=True) for each in loose]
+        contenders.sort(key=lambda r: r.nats + rows.nats(rows.errors(r.expression)))
+        return contenders[:FINALISTS]
 
-    def hunch(self, rows: Rows, miss: float) -> Expression | None:
+    def provisional(self, rows: Rows, miss: float) -> Expression | None:
         """The law that best explains a few rows, the last of which was missed by so much.
 
         One row may be an outlier, so a law must hit it. Of more, it need only come much closer.
@@ -59,21 +59,23 @@ class Repertoire:
         near = [(gap, law) for gap, law in gaps if gap < max(OUTLIER * law.noise, slack)]
         return min(near, key=lambda pair: pair[0])[1].expression if near else None
 
-    def recognises(self, verdict: Verdict, level: Verdict) -> bool:
+    def recognises(self, replay: Replay, level: Replay) -> bool:
         """Whether a remembered form fits as well as it used to, on enough rows to tell."""
-        rival, rows = verdict.rival, verdict.rows
-        if (place := self.place(rival.expression)) is None:
+        contender, rows = replay.contender, replay.rows
+        if (place := self.place(contender.expression)) is None:
             return False
         law = self.laws[place]
-        needed = _FEWEST_ROWS + 2 * len(constants(rival.expression)) * (not rival.is_unchanged)
-        if place == 0 or verdict.nats > level.nats - _LEAD:
-            needed = max(needed, _ROWS_TO_ACQUIT)
+        needed = _FEWEST_ROWS + 2 * len(constants(contender.expression)) * (
+            not contender.is_unchanged
+        )
+        if place == 0 or replay.nats > level.nats - _LEAD:
+            needed = max(needed, _ROWS_TO_CONFIRM)
         # On a signal much fainter than it knew, a wrong form misses by no more than it used to.
         expected = evaluate(law.expression, rows.inputs)
         is_faint = rows.spread(expected) > 1.5 * rows.spread(rows.target)
         slack = 1.05 + 1.3 / math.sqrt(len(rows))
         return (
             len(rows) >= (_ROWS_TO_OUTLAST if is_faint else needed)
-            and verdict.noise <= slack * max(law.noise, rows.rounding)
-            and not (is_faint and verdict.leaves_a_pattern())
+            and replay.noise <= slack * max(law.noise, rows.rounding)
+            and not (is_faint and replay.leaves_a_pattern())
         )
