@@ -18,7 +18,7 @@ _HIGHEST_THRESHOLD = 4 * ALARM
 
 
 def begin_identification(state: State, law: Law, onset: int) -> Event | None:
-    """The event is that of a law which held so briefly that its own identification is still open."""
+    """The event is that of a law which held so briefly that it was not yet announced."""
     law.reset_alarms()
     identification, event = state.identification, None
     if identification and onset < identification.adopted_at + _FIRST_SEARCH:
