@@ -7,10 +7,11 @@ import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tables import read, rows_of
 
 from paratope import InputError
 from paratope.data.files import read_table
-from paratope.data.selection import select
+from paratope.data.options import ReadOptions
 from paratope.data.table import MAX_BYTES
 
 ROWS = [[1.5, 20.25, 1307.5], [-2.25, 3.5, 13.781], [0.125, 1200.0, 90000.5], [4.0, 5.75, 66.125]]
@@ -65,42 +66,28 @@ SAME_AS_CLEAN = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, decimal=None, sheet=None, **choices):
-        path = tmp_path / "table"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return select(read_table(path, sheet, decimal), **choices)
-
-    return read
-
-
-def rows_of(data):
-    return np.column_stack([data.inputs, data.target]).tolist()
-
-
 @pytest.mark.parametrize("text", SAME_AS_CLEAN.values(), ids=SAME_AS_CLEAN)
-def test_a_table_as_people_save_it(read, text):
+def test_a_table_as_people_save_it(text):
     data, _ = read(text)
     assert (data.names, data.target_name) == (("m", "v"), "E")
     assert rows_of(data) == ROWS
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_encodings(read, encoding):
+def test_encodings(encoding):
     data, _ = read(("T (°C),µ,Größe\n" + BODY).encode(encoding))
     assert (*data.names, data.target_name) == ("T (°C)", "µ", "Größe")
 
 
 @pytest.mark.parametrize("name", ["Δp (Pa)", "−x", "€"])
-def test_utf_8_that_looks_messy_is_still_utf_8(read, name):
+def test_utf_8_that_looks_messy_is_still_utf_8(name):
     assert read(f"x,{name}\n1,2\n2,3\n")[0].target_name == name
 
 
 @pytest.mark.parametrize(
     "text", [BODY, SPACED, "A title\n" + SPACED, "Title\n" + BODY, GERMAN.partition("\n")[2]]
 )
-def test_no_header(read, text):
+def test_no_header(text):
     data, summary = read(text)
     assert (data.names, rows_of(data)) == (("x0", "x1"), ROWS)
     assert "no header" in summary
@@ -117,7 +104,7 @@ def test_no_header(read, text):
         ('"two\nlines",,y\n', BODY, ("two lines", "x1")),
     ],
 )
-def test_awkward_headers(read, header, body, names):
+def test_awkward_headers(header, body, names):
     data, _ = read(header + body)
     assert (data.names, rows_of(data)) == (names, ROWS)
 
@@ -125,11 +112,13 @@ def test_awkward_headers(read, header, body, names):
 @pytest.mark.parametrize(("text", "values"), [("x\n1,5\n2,25\n", [1.5, 2.25]), ("x\n3\n", [3])])
 def test_one_column(tmp_path, text, values):
     (tmp_path / "x").write_text(text)
-    assert [column.values.tolist() for column in read_table(tmp_path / "x").columns] == [values]
+    assert [
+        column.values.tolist() for column in read_table(tmp_path / "x", ReadOptions()).columns
+    ] == [values]
 
 
 @pytest.mark.parametrize("mark", ".,")
-def test_a_long_file_keeps_every_bit_and_its_line_numbers(read, mark):
+def test_a_long_file_keeps_every_bit_and_its_line_numbers(mark):
     numbers = np.random.default_rng(0).normal(size=(6000, 10)) * 10.0 ** np.arange(-100, 100, 20)
     lines = [";".join(map(repr, row)).replace(".", mark) for row in numbers.tolist()]
     lines.insert(5000, "1;2;oops")
@@ -139,13 +128,13 @@ def test_a_long_file_keeps_every_bit_and_its_line_numbers(read, mark):
 
 
 @pytest.mark.parametrize("text", ["x;y\n1,234;2\n5,678;3\n", "x;y\n1.234;2\n987;3\n"])
-def test_an_ambiguous_number_names_the_flag_that_settles_it(read, text):
+def test_an_ambiguous_number_names_the_flag_that_settles_it(text):
     with pytest.raises(InputError, match=r"'1[.,]234' is ambiguous.*--decimal"):
         read(text)
     assert {read(text, decimal=mark)[0].inputs[0, 0] for mark in ".,"} == {1.234, 1234}
 
 
-def test_bad_cells_drop_their_rows_and_say_why(read):
+def test_bad_cells_drop_their_rows_and_say_why():
     data, summary = read("m,v,E\n#DIV/0!,1,1\n" + BODY + "1,n/a,1\n1,1,\n1,2,3,4\n")
     assert rows_of(data) == ROWS
     for part in (
@@ -158,13 +147,25 @@ def test_bad_cells_drop_their_rows_and_say_why(read):
         assert part in summary
 
 
-def test_gaps_in_columns_that_are_not_used_cost_no_rows(read):
+def test_a_stray_quotation_mark_costs_no_other_row():
+    data, summary = read('x,y\n1,2\n3,"4\n5,6\n')
+    assert rows_of(data) == [[1, 2], [5, 6]]
+    assert """'"4' in 'y', line 3""" in summary
+    for marked in [50, 150], [50, 60], [50, 51], [200]:
+        lines = (f"""{x},{2 * x},{'"' if x in marked else "ok"}\n""" for x in range(1, 201))
+        assert rows_of(read("x,y,note\n" + "".join(lines))[0]) == [
+            [x, 2 * x] for x in range(1, 201)
+        ]
+    assert rows_of(read('x,note,y\n1,"two, 2\n\nlines",2\n3,,4\n')[0]) == [[1, 2], [3, 4]]
+
+
+def test_gaps_in_columns_that_are_not_used_cost_no_rows():
     text = "m,note,v,E\n1,,2,3\n4,,,6\n7,8,9,1\n"
     assert "'note' (mostly empty)" in read(text)[1]
     assert rows_of(read(text, target=" e", inputs=["M "])[0]) == [[1, 3], [4, 6], [7, 1]]
 
 
-def test_error_bars_are_no_input(read):
+def test_error_bars_are_no_input():
     data, _ = read("x,y,dy\n1,2,0.5\n2,4,0.25\n", sigma="DY")
     assert (data.names, data.target_name, data.weights.tolist()) == (("x",), "y", [4, 16])
 
@@ -179,7 +180,7 @@ def test_error_bars_are_no_input(read):
         ["1 Feb 2024", "February 13, 2024", "2024-03-02T13:00+01:00"],
     ],
 )
-def test_dates_become_days_when_asked_for(read, dates):
+def test_dates_become_days_when_asked_for(dates):
     text = "day;x;y\n" + "".join(f"{date};1;2\n" for date in dates)
     assert read(text)[0].names == ("x",)
     data, summary = read(text, inputs=["day"])
@@ -187,11 +188,13 @@ def test_dates_become_days_when_asked_for(read, dates):
     assert "days since 2024-02-01" in summary
 
 
-def test_an_ambiguous_date_names_the_flags_that_settle_it(read):
+def test_an_ambiguous_date_names_the_flags_that_settle_it():
     text = "day,y\n01/02/2024,1\n01/03/2024,2\n"
     with pytest.raises(InputError, match="--day-first or --month-first"):
         read(text, inputs=["day"])
-    days = [read(text, inputs=["day"], day_first=first)[0].inputs[1, 0] for first in (True, False)]
+    days = [
+        read(text, inputs=["day"], date_order=order)[0].inputs[1, 0] for order in ("dmy", "mdy")
+    ]
     assert days == [29, 1]
 
 
@@ -216,7 +219,7 @@ def workbook():
     return file.getvalue()
 
 
-def test_workbooks(read, workbook):
+def test_workbooks(workbook):
     data, summary = read(workbook)
     assert (rows_of(data), data.units) == (ROWS, {"m": "kg", "v": "m/s", "E": "J"})
     assert data.places == (2, 3)
@@ -230,7 +233,7 @@ def test_workbooks(read, workbook):
         read(workbook[:500])
 
 
-def test_parquet(read):
+def test_parquet():
     frame = pd.DataFrame(ROWS, columns=[*"mvE"], index=pd.date_range("2024-01-01", periods=4))
     content = frame.rename_axis("day").assign(note="a").to_parquet()
     assert rows_of(read(content)[0]) == ROWS
@@ -245,7 +248,6 @@ def test_parquet(read):
         ("", {}, "is empty"),
         ("x,y\n", {}, "No row of numbers"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", {}, "separator also used inside numbers"),
-        ('x,y\n1,2\n3,"4\n5,6\n', {}, "Line 3 .* quotation mark"),
         ("x,y\na,1\nb,2\n", {}, r"no column of numbers beside 'y'.*'x' \(text\)"),
         ("x,y\na,1\nb,2\n", {"target": "x"}, "no column of numbers beside|holds text"),
         (CLEAN, {"target": "E", "inputs": ["E"]}, "cannot be the target and"),
@@ -258,7 +260,7 @@ def test_parquet(read):
     ],
     ids=lambda value: str(value)[:25],
 )
-def test_refusals_name_their_cause(read, content, choices, cause):
+def test_refusals_name_their_cause(content, choices, cause):
     with pytest.raises(InputError, match=cause):
         read(content, **choices)
 
@@ -267,7 +269,7 @@ def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(InputError, match="limit of 512 MB"):
-        read_table(tmp_path / "huge")
+        read_table(tmp_path / "huge", ReadOptions())
 
 
 PIECES = [*',;\t \n\n\n"#.-', "1", "2.5", "1,234", "x", "n/a", "2024-01-02", "13/13/13", "\0"]
@@ -275,11 +277,9 @@ PIECES = [*',;\t \n\n\n"#.-', "1", "2.5", "1,234", "x", "n/a", "2024-01-02", "13
 
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=30))
-def test_any_text_is_read_or_refused_clearly(tmp_path_factory, pieces):
-    path = tmp_path_factory.getbasetemp() / "any.csv"
-    path.write_text("".join(pieces))
+def test_any_text_is_read_or_refused_clearly(pieces):
     try:
-        data, _ = select(read_table(path))
+        data, _ = read("".join(pieces))
     except InputError:
         return
     assert np.isfinite(rows_of(data)).all()
@@ -293,7 +293,7 @@ def test_a_damaged_binary_file_is_read_or_refused_clearly(tmp_path, kind):
     for at, byte in draws.integers([len(data), 128], size=(300, 2)).tolist():
         path.write_bytes(data[:at] + bytes([byte]) + data[at + 1 :])
         try:
-            assert np.isfinite(rows_of(select(read_table(path))[0])).all()
+            assert np.isfinite(rows_of(read(path.read_bytes())[0])).all()
         except InputError:
             refused += 1
     assert refused > 50

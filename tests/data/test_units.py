@@ -19,6 +19,21 @@ from paratope.model.constant_units import constant_units
         ("µm", "um"),
         ("deg C", "°C"),
         ("1/s", "s**-1"),
+        ("kNm", "kN*m"),
+        ("Nmm", "mm*N"),
+        ("mPas", "mPa*s"),
+        ("mPa.s", "mPa*s"),
+        ("Ns/m", "N*s/m"),
+        ("pH", "1"),
+        ("W/m K", "W/(m*K)"),
+        ("W/m-K", "W/(m*K)"),
+        ("W/mK", "W/(m*K)"),
+        ("W/m2K", "W/(m^2*K)"),
+        ("W/m² K", "W/(m^2*K)"),
+        ("J/kg °C", "J/(kg*°C)"),
+        ("J/mol·K", "J/(mol*K)"),
+        ("J/molK", "J/mol/K"),
+        ("kg m / s2", "kg*m*s^-2"),
         ("-", "dimensionless"),
     ],
 )
@@ -37,6 +52,12 @@ def test_how_a_unit_was_understood():
 @pytest.mark.parametrize("text", ["widgets", "m**9**9**9", "9**99*m", "m/", "(m", "m + s"])
 def test_what_is_no_unit_is_refused(text):
     with pytest.raises(InputError, match="not a known unit"):
+        long_name(text)
+
+
+@pytest.mark.parametrize("text", ["AU", "W/m*K", "ms-1"])
+def test_a_unit_with_two_meanings_is_refused(text):
+    with pytest.raises(InputError, match="is ambiguous"):
         long_name(text)
 
 

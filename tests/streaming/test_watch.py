@@ -13,6 +13,7 @@ from commands import PROGRAM, paratope
 
 from paratope import load
 from paratope.data.live import Wanted, open_feed
+from paratope.data.options import ReadOptions
 
 PIPE = Path(__file__).parents[2] / "examples" / "pipe.csv"
 LINES = PIPE.read_text().splitlines(keepends=True)
@@ -40,7 +41,8 @@ def test_the_events_of_the_example(whole):
     assert [event["since"] for event in laws] == pytest.approx([1, 601, 1001], abs=2)
     assert laws[0]["before"] is None and laws[1]["after"].endswith("flow/sqrt(density)")
     assert len(events) > len(laws)
-    assert "1,500 rows (3 with a gap)" in whole.err
+    assert "1,500 rows (4 with a gap)" in whole.err
+    assert "999 in 'loss'" in whole.err
 
 
 def test_a_resumed_run_learns_each_row_once(whole, tmp_path):
@@ -89,7 +91,8 @@ def test_a_german_export_reads_as_the_clean_file(tmp_path, encoding):
     text = "Prüfstand 4\n\n" + "".join(LINES).replace(",", ";").replace(".", ",")
     (path := tmp_path / "log.csv").write_text(text, encoding, newline="\r\n")
     np.testing.assert_equal(read(path), read(PIPE))
-    np.testing.assert_equal(read(path)[2], np.genfromtxt(PIPE, delimiter=",", skip_header=1))
+    written = np.genfromtxt(PIPE, delimiter=",", skip_header=1)
+    np.testing.assert_equal(read(path, options=ReadOptions(missing=["none"]))[2], written)
 
 
 def test_dates_are_days_if_asked_for_and_a_broken_row_is_a_gap(tmp_path):

@@ -25,6 +25,7 @@ def export(
     select: Select = None,
 ) -> None:
     """Print a saved model's formula as LaTeX, SymPy, NumPy, C or an Excel formula."""
+    from paratope.data.dates import since
     from paratope.formula.exports.excel import cell
 
     model = open_model(saved, select)
@@ -38,4 +39,4 @@ def export(
         return
     for name in formula.variables:
         if name in domain.origins:
-            note(f"{name!r} is in days since {domain.origins[name]}.")
+            note(f"{name!r} is in {since(domain.origins[name])}.")

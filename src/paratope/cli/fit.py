@@ -6,7 +6,18 @@ from typing import Annotated
 
 from typer import Option
 
-from paratope.cli.table_options import DayFirst, DecimalMark, File, Inputs, Sheet, Target
+from paratope.cli.table_options import (
+    DayFirst,
+    DecimalMark,
+    File,
+    HeaderLine,
+    Inputs,
+    Missing,
+    Rows,
+    Sheet,
+    Target,
+    YearFirst,
+)
 from paratope.task.settings import DEFAULT_OPERATORS, OPERATORS_ON_REQUEST, Settings
 
 
@@ -23,8 +34,12 @@ class Fit:
     inputs: Inputs = None
     sigma: Annotated[str | None, _option("NAME", "The column of the target's error bars.")] = None
     sheet: Sheet = None
+    header: HeaderLine = None
+    rows: Rows = None
     decimal: DecimalMark = None
     day_first: DayFirst = None
+    year_first: YearFirst = False
+    missing: Missing = None
 
     units: Annotated[
         bool, Option("--units", help="Keep to the units in headers such as 'F (N)', or under them.")

@@ -8,10 +8,11 @@ import numpy as np
 
 from paratope.cli.fit_view import live_progress, print_json, print_result
 from paratope.cli.signals import Interrupts
-from paratope.cli.table_options import mark_of, names_in, pairs_in
+from paratope.cli.table_options import names_in, pairs_in, read_options
 from paratope.cli.terminal import note
 from paratope.data.files import read_table
 from paratope.data.observations import Observations
+from paratope.data.options import ReadOptions
 from paratope.data.selection import select
 from paratope.data.table import Table
 from paratope.data.units import long_name
@@ -34,11 +35,12 @@ def run(options: "Fit") -> None:
     settings = _settings(options)
     _check_combination(options)
     _check_outputs(options)
-    table = read_table(options.file, options.sheet, mark_of(options.decimal))
+    reading = _reading(options)
+    table = read_table(options.file, reading)
     named, formula = None, options.formula
     if formula is not None and (named := left_hand_side(formula, table.header.names)):
         formula = formula.partition("=")[2]
-    data = _observations(table, options.target or named, formula, options)
+    data = _observations(table, reading, options.target or named, formula, options)
     data, held_out = _split(data, options.holdout, options.seed)
     interrupts = Interrupts()
     with interrupts.heeded():
@@ -97,14 +99,27 @@ def _check_outputs(options: "Fit") -> None:
         )
 
 
+def _reading(options: "Fit") -> ReadOptions:
+    return read_options(
+        options.sheet,
+        options.header,
+        options.rows,
+        options.decimal,
+        options.day_first,
+        options.year_first,
+        options.missing,
+        expected=[options.target, options.sigma, *names_in(options.inputs)],
+    )
+
+
 def _observations(
-    table: Table, target: str | None, formula: str | None, options: "Fit"
+    table: Table, reading: ReadOptions, target: str | None, formula: str | None, options: "Fit"
 ) -> Observations:
     names = list(table.header.names)
     inputs = names_in(options.inputs, names)
     if formula is not None:
         inputs += columns_in(formula, names, target or names[-1])
-    data, summary = select(table, target, inputs, options.sigma, options.day_first)
+    data, summary = select(table, reading, target, inputs, options.sigma)
     note(f"Read {summary}")
     if options.units or options.unit:
         typed = pairs_in(options.unit, "--unit", "v=m/s")

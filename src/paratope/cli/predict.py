@@ -1,12 +1,23 @@
 """`paratope predict`."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from paratope.cli.table_options import DayFirst, DecimalMark, File, Sheet, mark_of
+from paratope.cli.table_options import (
+    DayFirst,
+    DecimalMark,
+    File,
+    HeaderLine,
+    Missing,
+    Rows,
+    Sheet,
+    YearFirst,
+    read_options,
+)
 from paratope.cli.terminal import note
 from paratope.errors import InputError
 from paratope.wording import numbered
@@ -40,8 +51,12 @@ def predict(
     ] = None,
     select: Select = None,
     sheet: Sheet = None,
+    header: HeaderLine = None,
+    rows: Rows = None,
     decimal: DecimalMark = None,
     day_first: DayFirst = None,
+    year_first: YearFirst = False,
+    missing: Missing = None,
 ) -> None:
     """Print a saved model's prediction for each row of a table, as CSV."""
     from paratope.data.files import read_table
@@ -50,12 +65,15 @@ def predict(
     if sigma is not None and interval is None:
         raise InputError("--sigma is for --interval.")
     model = open_model(saved, select)
-    table = read_table(file, sheet, mark_of(decimal))
-    inputs, remarks = read_inputs(model, table, day_first)
+    names = model.formula.variables
+    options = read_options(sheet, header, rows, decimal, day_first, year_first, missing, names)
+    options = replace(options, keeps_empty_rows=True, scales_percent=model.domain.scales_percent)
+    table = read_table(file, options)
+    inputs, remarks = read_inputs(model, table, options)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # said below, by line
         columns = {"prediction": model.predict(inputs)}
         if interval is not None:
-            bars = None if sigma is None else read_error_bars(model, table, sigma)
+            bars = None if sigma is None else read_error_bars(model, table, sigma, options)
             columns["lower"], columns["upper"] = model.predict_interval(inputs, interval, bars)
     print(",".join(columns))
     for row in zip(*(values.tolist() for values in columns.values()), strict=True):

@@ -1,21 +1,20 @@
 """The options of every command that reads a table."""
 
+import re
+import sys
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import Annotated
 
 from typer import Argument, Option
 
+from paratope.data.options import ReadOptions
 from paratope.errors import InputError
 
 
 class Decimal(StrEnum):
     point = "point"
     comma = "comma"
-
-
-def mark_of(decimal: Decimal | None) -> str | None:
-    return decimal and {Decimal.point: ".", Decimal.comma: ","}[decimal]
 
 
 File = Annotated[
@@ -30,7 +29,7 @@ Inputs = Annotated[
     Option(metavar="A,B", help="The columns to use. Default: all others of numbers."),
 ]
 Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="A workbook's sheet. Default: the first with numbers.")
+    str | None, Option(metavar="NAME", help="A workbook's sheet. Default: the first with a table.")
 ]
 DecimalMark = Annotated[
     Decimal | None, Option("--decimal", help="The decimal mark, where 1,234 could be either.")
@@ -39,6 +38,52 @@ DayFirst = Annotated[
     bool | None,
     Option("--day-first/--month-first", help="How to read 01/02/2024.", show_default=False),
 ]
+YearFirst = Annotated[bool, Option("--year-first", help="Read 24-01-05 as 5 January 2024.")]
+HeaderLine = Annotated[
+    int | None, Option(metavar="LINE", min=0, help="The line of the names, from 1; 0 for none.")
+]
+Rows = Annotated[
+    str | None, Option(metavar="FIRST-LAST", help="The lines of the data, as in 12-80 or 12-.")
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CODES",
+        help="More numbers that mean no value, as in -1 or depth=0; none keeps even -999.",
+    ),
+]
+
+
+def read_options(
+    sheet: str | None,
+    header: int | None,
+    rows: str | None,
+    decimal: Decimal | None,
+    day_first: bool | None,
+    year_first: bool,
+    missing: Sequence[str] | None,
+    expected: Sequence[str | None],
+) -> ReadOptions:
+    """The flags above, in one. `expected` are the names of columns that other flags ask for."""
+    if year_first and day_first is not None:
+        raise InputError("--year-first excludes --day-first and --month-first.")
+    return ReadOptions(
+        sheet=sheet,
+        header=header,
+        rows=None if rows is None else _lines_in(rows),
+        decimal=decimal and {Decimal.point: ".", Decimal.comma: ","}[decimal],
+        date_order="ymd" if year_first else {True: "dmy", False: "mdy", None: None}[day_first],
+        missing=names_in(missing),
+        expected=[name for name in expected if name],
+    )
+
+
+def _lines_in(text: str) -> range:
+    if match := re.fullmatch(r"\s*(\d{0,12})\s*[-:–]\s*(\d{0,12})\s*", text):
+        lines = range(int(match[1] or 1), int(match[2]) + 1 if match[2] else sys.maxsize)
+        if lines and lines.start:
+            return lines
+    raise InputError(f"Write --rows as the first and the last line, as in 12-80; not {text!r}.")
 
 
 def names_in(values: Sequence[str] | None, whole: Collection[str] = ()) -> list[str]:

@@ -9,11 +9,15 @@ from paratope.cli.table_options import (
     DayFirst,
     DecimalMark,
     File,
+    HeaderLine,
     Inputs,
+    Missing,
+    Rows,
     Sheet,
     Target,
-    mark_of,
+    YearFirst,
     names_in,
+    read_options,
 )
 
 
@@ -22,8 +26,12 @@ def watch(
     target: Target = None,
     inputs: Inputs = None,
     sheet: Sheet = None,
+    header: HeaderLine = None,
+    rows: Rows = None,
     decimal: DecimalMark = None,
     day_first: DayFirst = None,
+    year_first: YearFirst = False,
+    missing: Missing = None,
     follow: Annotated[
         bool, Option("--follow", help="At the end of the file, wait for more, until Ctrl-C.")
     ] = False,
@@ -58,7 +66,9 @@ def watch(
     from paratope.cli.watching import WatchRun
     from paratope.data.live import Wanted
 
-    wanted = Wanted(target, names_in(inputs), sheet, mark_of(decimal), day_first)
+    expected = [target, *names_in(inputs)]
+    options = read_options(sheet, header, rows, decimal, day_first, year_first, missing, expected)
+    wanted = Wanted(target, names_in(inputs), options)
     given = {"operators": operators, "max_size": max_size, "effort": effort}
     changes = {name: value for name, value in given.items() if value is not None}
     WatchRun(file, wanted, follow, changes, seed, checkpoint, resume, plot, json).run()

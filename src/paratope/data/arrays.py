@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from paratope.data.dates import as_moments, days_since, origin_of, read_dates
+from paratope.data.dates import as_moments, days_since, elapsed, origin_of, unit_of
 from paratope.data.observations import Observations
 from paratope.data.units import are_same
 from paratope.errors import InputError
@@ -14,6 +14,7 @@ from paratope.formula.names import default_names, find_column, split_unit
 from paratope.wording import listed
 
 Units = Mapping[str, str] | Literal["headers"] | None
+_TEXT_DATES_NEAR = 30 * 365  # days: a two-digit year is from 20 before the origin to 80 after
 
 
 def observations(
@@ -87,11 +88,12 @@ def as_numbers(name: str, values: Any, origins: dict[str, str]) -> np.ndarray:
     """A column's numbers. Dates count from the column's entry in `origins`, made if need be."""
     if has_dates(values):
         moments = as_moments(values)
-    elif name in origins and np.asarray(values).dtype.kind in "OU":
-        moments = read_dates([*map(str, np.atleast_1d(values))])
-    else:
-        return np.atleast_1d(_floats(values, repr(name)))
-    return days_since(origins.setdefault(name, origin_of(moments)), moments)
+        if unit_of(origins.setdefault(name, origin_of(moments))) != "day":
+            raise InputError(f"{name!r} holds dates, but held clock times in the fit.")
+        return days_since(origins[name], moments)
+    if name in origins and np.asarray(values).dtype.kind in "OU":
+        return elapsed([*map(str, np.atleast_1d(values))], origins[name], near=_TEXT_DATES_NEAR)
+    return np.atleast_1d(_floats(values, repr(name)))
 
 
 def matched_inputs(

@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
+from paratope.data.dates import is_clock, is_date
 from paratope.errors import InputError
 
 
@@ -20,13 +22,15 @@ _PLAIN = {  # Fortran writes 1.5D+03.
 }
 _SPELLINGS = str.maketrans("−–－．，\u00a0\u2009\u202fE", "---.,   e")
 _ACCOUNTED = re.compile(r"\((.+)\)|(.+)-")
-_GAP = re.compile(r"|[-–—?.]+|n/?a|n\.a\.|[-+]?(nan|inf|infinity)|null|none|#[a-z/0]+[!?]?", re.I)
-_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|summe|mean|average)\W*", re.I)
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){{1,2}}|\d{{4}}-[01]\d"
-    rf"|(?:\d\d?\.?[- ])?{_MONTH}[- ](?:\d\d?,? )?(?:\d\d){{1,2}})(?:,?[ T]\d\d?:\d\d[\w:.+ -]*)?",
+_GAP = re.compile(
+    r"|[-–—?.*]+|n/?a|n\.[ad]\.|[-+]?(nan|inf|infinity)|null|none|#[a-z/0-9]+[!?]?|[<>] ?[\d.,]+",
     re.I,
+)
+_SUMMARY = re.compile(
+    r"(\w+ )?(sub)?totals?\W*|(sum|summe|mean|average|avg|median|mittelwert)\W*", re.I
+)
+_STATISTIC = re.compile(
+    r"(n|count|(min|max)(imum)?|range|[rs]?s\.?[de]m?|cv|var(iance)?|st(an)?d.*)\W*", re.I
 )
 LONGEST_VALUE = 400
 
@@ -72,19 +76,15 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return max(".,", key=votes.count) if votes else None
 
 
-def is_gap(cell: str) -> bool:
-    """Empty, or a way of saying so, such as `n/a` or `#DIV/0!`."""
-    return bool(_GAP.fullmatch(cell.strip()))
-
-
-def is_summary(cell: str) -> bool:
-    """The label of a row of totals or means."""
-    return bool(_SUMMARY.fullmatch(cell))
-
-
-def is_date(cell: str) -> bool:
-    return bool(_DATE.fullmatch(cell.strip()))
-
-
-def is_value(cell: str) -> bool:
-    return bool(readings(cell)) or is_date(cell)
+@lru_cache(2**16)
+def kind_of(cell: str) -> str:
+    """One letter: `v` for a value (a number, date or clock time), a space for nothing, `-` for a
+    way of saying so, such as n/a, and `t` for text. Of texts, `s` labels a summary such as Total,
+    `w` does so only beside one of those (Max, SD), and `#` is a number such as #12.
+    """
+    cell = cell.strip()
+    if readings(cell) or is_date(cell) or is_clock(cell):
+        return "v"
+    if _GAP.fullmatch(cell):
+        return "#" if cell[1:].isdigit() and cell[0] == "#" else "-" if cell else " "
+    return "s" if _SUMMARY.fullmatch(cell) else "w" if _STATISTIC.fullmatch(cell) else "t"

@@ -1,24 +1,19 @@
-"""Finding the column names and their units among titles, comments and export details."""
+"""The names and units of a block's columns, from the lines right above it."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from paratope.data.cells import is_gap, is_value
+from paratope.data.cells import kind_of, readings
+from paratope.data.lines import COMMENT_MARK, SPACES, split
+from paratope.data.options import ReadOptions
 from paratope.data.units import looks_like_unit
-from paratope.errors import InputError
 from paratope.formula.names import MAX_NAME_LENGTH, split_unit
 
-_COMMENT = re.compile(r"\s*(?:#+(?!N/A|DIV/0|VALUE!|REF!|NUM!|NAME\?)|%+\s|//|```)\s*")
-_STRAY_ROWS = 5  # of bare numbers, which export details above the header may hold
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+_PROSE = frozenset(("the", "of", "and", "for", "with", "from", "by", "is", "are", "this"))
+_MOST_LINES = 5  # of a header
 
 
 @dataclass(frozen=True)
@@ -26,42 +21,58 @@ class Header:
     names: tuple[str, ...]  # distinct; a column with none is x0, x1, ... by its place
     unnamed: tuple[int, ...]
     units: tuple[str | None, ...]  # from a row of units, or from names such as `F (N)`
-    last_line: int  # the data begins below it
-    skipped: int  # lines above the data that are neither names nor units
+    lines: tuple[int, ...] = ()  # the index of each line that it takes
+    matches: int = 0  # how many of the user's words point to it
+    fault: str = ""  # why it cannot be used
 
 
-def is_comment(row: Row) -> bool:
-    return _COMMENT.match(row.cells[0] + " ") is not None
+def find_header(
+    lines: Sequence[str], roles: str, first: int, shape: str, separator: str, options: ReadOptions
+) -> tuple[Header, int]:
+    """The header of the rows whose first full one is at `first`, and where those rows begin."""
+    top = _Top(lines, roles, first, shape, separator)
+    titles = {} if options.header == 0 else top.titles()
+    if options.header and (options.header - 1 in titles or "D" not in roles[:first]):
+        titles[options.header - 1] = top.cells(options.header - 1)
+    if not titles:
+        return make_header([""] * len(shape)), len(roles[:first].rstrip("p"))
+
+    def named_at(at: int) -> Header:
+        below = [line for line in sorted(titles) if line > at]
+        has_units = bool(below) and top.are_units(titles[below[0]], titles[at])
+        names, above = titles[at], titles.get(at - 1, [])
+        # A cell that is merged over two lines has its name in the upper one.
+        filled = [name.strip() or "".join(above[n : n + 1]) for n, name in enumerate(names)]
+        filled += [""] * (len(shape) - len(names))
+        header = make_header(filled, titles[below[0]] if has_units else [])
+        spellings = {form.casefold() for n in header.names for form in (n, split_unit(n)[0])}
+        matches = sum(name.strip().casefold() in spellings for name in options.expected)
+        matches += 100 * (at + 1 == options.header)
+        return replace(header, lines=(at, *below * has_units), matches=matches)
+
+    def merit(header: Header) -> tuple[int, ...]:
+        at = header.lines[0]
+        cells = [
+            titles[at][n].strip() or header.names[n] for n in top.places if n < len(titles[at])
+        ]
+        words = {cell for cell in cells if not cell[:1].isdigit()}
+        has_units, tells_apart = len(header.lines) > 1, len(words) >= min(len(top.places), 2)
+        return header.matches, roles[at] != "C", has_units, tells_apart, at
+
+    header = max(map(named_at, titles), key=merit)
+    at, start = header.lines[0], header.lines[-1] + 1
+    if len(titles[at]) <= top.places[-1]:
+        fault = (
+            f"The header on line {at + 1} has {len(titles[at])} cells, but the rows have "
+            f"{len(shape)}. Is a name missing, or is the separator also used inside numbers? "
+            "Name its line with --header, or give --header 0 if there is none."
+        )
+        header = replace(header, fault=fault)
+    return header, first - len(roles[start:first].lstrip("C_T")) if start < first else start
 
 
-def find_header(rows: Sequence[Row], spaced: bool) -> Header:
-    """`spaced` says that spaces separate the cells, so that even a title has several."""
-    body = _Body([row for row in rows if not is_comment(row)], spaced)
-    first = body.first_data_line()
-    above = [row for row in rows if row.line < first]
-    titles = body.titles(above)
-    if not titles and body.is_numbered():
-        titles = body.rows[:1]
-    last_line = titles[-1].line if titles else first - 1
-    names, units = [*(row.cells for row in titles), [], []][:2]
-    if len(names) == body.width - 1 and body.counts_rows(first):  # as R writes its tables
-        names = ["", *names]
-    if names and len(names) <= body.valued[-1]:
-        if spaced:
-            names = []
-        else:
-            raise InputError(
-                f"The header on line {titles[0].line} has {len(names)} cells, but the rows have "
-                f"{body.width}. Is a name missing, or is the separator also used inside numbers?"
-            )
-    width = max(body.width, len(names))
-    skipped = sum(row.line <= last_line for row in above) - len(titles)
-    return make_header(_padded(names, width), _padded(units, width), last_line, skipped)
-
-
-def make_header(names: list[str], units: list[str], last_line: int = 0, skipped: int = 0) -> Header:
-    if max(map(len, names + units), default=0) > MAX_NAME_LENGTH:
-        raise InputError(f"A column's name is over the limit of {MAX_NAME_LENGTH} characters.")
+def make_header(names: Sequence[str], units: Sequence[str] = ()) -> Header:
+    too_long = max(map(len, [*names, *units]), default=0) > MAX_NAME_LENGTH
     names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in names]
     distinct: dict[str, None] = {}
     uses: Counter[str] = Counter()
@@ -72,107 +83,112 @@ def make_header(names: list[str], units: list[str], last_line: int = 0, skipped:
             uses[stem] += 1
             name = f"{stem}_{uses[stem] + 1}"
         distinct[name] = None
+    bare = [re.sub(r"^\(([^()]*)\)$|^\[(.*)\]$", r"\1\2", unit.strip()) for unit in units]
+    pairs = zip(names, bare + [""] * len(names), strict=False)
     return Header(
         names=tuple(distinct),
         unnamed=tuple(place for place, name in enumerate(names) if not name),
-        units=tuple(
-            _unbracketed(unit) or split_unit(name)[1]
-            for name, unit in zip(names, units, strict=True)
-        ),
-        last_line=last_line,
-        skipped=skipped,
+        units=tuple(unit or split_unit(name)[1] for name, unit in pairs),
+        fault=f"A column's name is over the limit of {MAX_NAME_LENGTH} characters." * too_long,
     )
 
 
-class _Body:
-    """The rows that are no comments. `valued` are the columns that hold numbers or dates."""
+@dataclass
+class _Top:
+    """The lines above a block's first full row. `places` are the columns that hold values."""
 
-    def __init__(self, rows: list[Row], spaced: bool) -> None:
-        self.rows, self.spaced = rows, spaced
-        places = [[at for at, cell in enumerate(row.cells) if is_value(cell)] for row in rows]
-        widths = Counter(len(row.cells) for row, at in zip(rows, places, strict=True) for _ in at)
-        if not widths:
-            raise InputError("No row of numbers was found.")
-        self.width = widths.most_common(1)[0][0]
-        usual = [at for row, at in zip(rows, places, strict=True) if len(row.cells) == self.width]
-        counts = Counter(place for at in usual for place in at)
-        self.valued = sorted(at for at, n in counts.items() if 2 * n > max(counts.values()))
-        self.has_value = [not counts.keys().isdisjoint(at) for at in places]
+    lines: Sequence[str]
+    roles: str
+    first: int
+    shape: str
+    separator: str
 
-    def words(self, row: Row) -> int:
-        """How many of the valued columns hold text here."""
-        texts = (row.cells[at] for at in self.valued if at < len(row.cells))
-        return sum(not (is_value(text) or is_gap(text)) for text in texts)
+    def __post_init__(self) -> None:
+        self.places = [place for place, kind in enumerate(self.shape) if kind == "v"]
+        self.row = split(self.lines[self.first], self.separator)
+        following = self.lines[self.first + 1 : self.first + 2]
+        self.next_row = split("".join(following), self.separator) or [""]
 
-    def first_data_line(self) -> int:
-        data: list[int] = []
-        named = False
-        for at, row in enumerate(self.rows):
-            words = self.words(row)
-            fits = not self.spaced or len(row.cells) == self.width
-            if words == len(self.valued) and fits and not named:
-                named = True
-                if len(data) < len(self.rows) - at - 1:
-                    data.clear()
-            elif self.has_value[at] and not words and fits:
-                data.append(row.line)
-                if named or len(data) > _STRAY_ROWS:
-                    break
-        return data[0] if data else self.rows[-1].line
+    def held(self, cells: list[str]) -> list[str]:
+        return [cell.strip() for at in self.places for cell in cells[at : at + 1] if cell.strip()]
 
-    def titles(self, above: list[Row]) -> list[Row]:
-        """The row of names, if there is one, followed by the row of units, if there is one."""
-        remarks = {row.line for row in above if is_comment(row)}
-        rows = [self._uncommented(row) if row.line in remarks else row for row in above]
-        rows = [row for row in rows if self._may_title(row, row.line in remarks)]
-        if not any(map(self.words, rows)):
-            return []
-        best = max(rows, key=lambda row: (self.words(row), row.line not in remarks, row.line))
-        at = rows.index(best)
-        for pair in (rows[at : at + 2], rows[max(at - 1, 0) : at + 1]):
-            if len(pair) == 2 and self._are_names_and_units(pair[0], pair[1], remarks):
-                return pair
-        return [best]
+    def titles(self) -> dict[int, list[str]]:
+        """The cells of the adjacent lines that may be names or units, by the lines' indices."""
+        titles: dict[int, list[str]] = {}
+        numbered: dict[int, list[str]] = {}  # Some names are numbers, as in `Time,400,410`.
+        labels: set[str] = set()
+        may_be_comment = True
+        for at in reversed(range(self.roles.rfind("D", 0, self.first) + 1, self.first)):
+            role, cells = self.roles[at], self.cells(at)
+            kinds = [kind_of(cell) for cell in self.held(cells)]
+            has_words = bool(set(kinds) - {"v", "-"}) and self._may_title(cells, at)
+            has_words &= may_be_comment or role != "C"
+            needs_names = len(titles) == 1 and self.are_units(*titles.values())
+            is_whole = len(kinds) == len(self.places) or not labels
+            if has_words and is_whole and ("v" not in kinds or needs_names):
+                titles[at] = cells
+            elif titles and not (role in "_,C" and (needs_names or self.roles[min(titles)] == "C")):
+                break
+            elif role == "C" and any(map(str.isalpha, self.lines[at])):
+                may_be_comment = False
+            elif role in "NLT" or has_words:
+                is_setting = role == "L" and len(kinds) <= 2
+                if has_words and not (numbered or labels or is_setting):
+                    numbered[at] = cells
+                labels.update(cell for cell in self.held(cells)[:1] if kind_of(cell) != "v")
+            if len(labels) > 1 or len(titles) == _MOST_LINES:
+                break
+        return titles or numbered or self._bare_numbers()
 
-    def _may_title(self, row: Row, is_remark: bool) -> bool:
-        filled = [cell for cell in row.cells if cell.strip()]
-        if is_remark or self.spaced:
-            short = not is_remark and len(row.cells) == self.width - 1 > 1
-            return len(row.cells) == self.width or short
-        is_heading = self.width > 1 and filled == row.cells[:1]
-        return not is_heading or looks_like_unit(filled[0])
+    def cells(self, at: int) -> list[str]:
+        """A line cut as the rows are, or else in whichever way gives each column a name."""
+        line, width = self.lines[at], len(self.shape)
+        if mark := COMMENT_MARK.match(line):
+            line = line[mark.end() :]
+        cells = split(line, self.separator)
+        if self.separator == SPACES or mark:
+            unlabelled = re.sub(r"^\s*\w+: ", "", line)  # as in `Data:  y  x`
+            cuts = line.split(","), re.split(r"\s{2,}|\t", line.strip()), split(line, SPACES)
+            for cut in (split(unlabelled, self.separator), *cuts):
+                if len(cut) == width:
+                    return cut
+        if len(cells) == width - 1 == self.places[-1] and self._has_row_names() and not mark:
+            return ["", *cells]
+        return cells
 
-    def _are_names_and_units(self, names: Row, units: Row, remarks: set[int]) -> bool:
-        named = [cell.strip() for cell in names.cells if cell.strip()]
-        given = [cell for cell in units.cells if cell.strip()]
-        return (
-            units.line == names.line + 1
-            and (names.line not in remarks or units.line in remarks)
-            and len(set(named)) == len(named) >= len(given)
-            and self.words(names) >= len(self.valued) - (not names.cells[0].strip())
-            and not any(is_value(cell) and cell.strip() != "1" for cell in given)
-            and 2 * sum(map(looks_like_unit, given)) > len(given)
-        )
+    def _has_row_names(self) -> bool:
+        """R and pandas write no name above them."""
+        labels = self.row[0], self.next_row[0]
+        are_labels = not readings(labels[0]) or labels in (("0", "1"), ("1", "2"))
+        return are_labels and len(self.shape) > 2 and self.separator != ","
 
-    def _uncommented(self, row: Row) -> Row:
-        first = _COMMENT.sub("", row.cells[0] + " ", count=1).strip()
-        return Row(row.line, ([first] if first or not self.spaced else []) + row.cells[1:])
+    def _may_title(self, cells: list[str], at: int) -> bool:
+        filled = [place for place, cell in enumerate(cells) if cell.strip()]
+        if len(self.shape) > 1 and cells[filled[0]].strip().endswith((":", "=")):
+            return False
+        if self.separator == SPACES or self.roles[at] == "C":
+            fits = self.places[-1] < len(cells) <= len(self.shape) + (self.separator != SPACES)
+            return fits and _PROSE.isdisjoint(cells)
+        if len(self.places) > 1 and filled[-1] <= self.places[0]:  # a heading, or a lone unit
+            return len(cells) > 1 and looks_like_unit(cells[filled[0]])
+        return len(cells) > self.places[-1] or at == self.first - 1
 
-    def is_numbered(self) -> bool:
-        """Whether the first row is 0, 1, 2, ...: the names that pandas gives to bare columns."""
-        counted = [str(place) for place in range(self.width)]
-        fractional = any("." in cell for row in self.rows[1:] for cell in row.cells[:1])
-        return self.rows[0].cells == counted and fractional
+    def are_units(self, cells: list[str], names: list[str] | None = None) -> bool:
+        given = self.held(cells)
+        if names is not None and len(set(self.held(names))) < len(set(given)) - (not names[0]):
+            return False
+        return 2 * sum(map(looks_like_unit, given)) > len(given)
 
-    def counts_rows(self, first: int) -> bool:
-        labels = [row.cells[0] for row in self.rows if row.line >= first]
-        return labels == [str(number + 1) for number in range(len(labels))]
-
-
-def _padded(cells: list[str], width: int) -> list[str]:
-    return (cells + [""] * width)[:width]
-
-
-def _unbracketed(unit: str) -> str:
-    unit = unit.strip()
-    return unit[1:-1] if re.fullmatch(r"\([^()]*\)|\[.*\]", unit) else unit
+    def _bare_numbers(self) -> dict[int, list[str]]:
+        """Names that are all numbers: 0, 1, 2 as from pandas, or any beside an empty corner."""
+        if self.roles[self.first + 1 : self.first + 2] != "D":
+            return {}
+        counts = [cell for cell in self.row if cell] == [*map(str, range(len(self.places)))]
+        if counts and any("." in cell for cell in self.held(self.next_row)[:1]):
+            return {self.first: self.row}
+        for at in range(max(self.first - 1, 0), self.first + 1):
+            cells = self.cells(at)
+            is_full = len(cells) == len(self.shape) > 2 and all(map(str.strip, cells[1:]))
+            if is_full and not cells[0].strip() and self.next_row[0].strip():
+                return {at: cells}
+        return {}

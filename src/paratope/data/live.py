@@ -1,30 +1,25 @@
 """Reading a table one row at a time, from a file or a pipe that may still be written to."""
 
 import io
-import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from paratope.data import dialect
-from paratope.data.cells import is_summary, read_number
-from paratope.data.dates import day_comes_first, days_since, read_dates
 from paratope.data.files import BINARY, MAX_LINE_LENGTH, blaming, check_line, encoding_of, table_in
-from paratope.data.header import Row
-from paratope.data.selection import choose_columns, numbers, plain_numbers
-from paratope.data.table import MAX_BYTES, MOST_SUMMARIES, Table, TableBuilder
+from paratope.data.options import ReadOptions
+from paratope.data.rows import Chosen, RowReader, choose, read_opening
+from paratope.data.table import MAX_BYTES, Table
 from paratope.errors import InputError
 from paratope.saving.files import read_to_end, trying_to
 
-_LIVE_SAMPLE = 32  # lines with a digit, to wait for before judging the layout
 _POLL_SECONDS = 0.2
 
 
@@ -34,9 +29,7 @@ class Wanted:
 
     target: str | None = None
     inputs: Sequence[str] = ()
-    sheet: str | None = None
-    decimal: str | None = None
-    day_first: bool | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
     origins: dict[str, str] = field(default_factory=dict)  # of date columns, if already fixed
 
 
@@ -57,13 +50,13 @@ def open_feed(path: str, wanted: Wanted, follow: bool = False) -> Iterator[Feed]
     with file:
         data = io.BufferedReader(_Arrivals(file, Path(path) if follow else None), 2**16)
         with blaming(path):
-            if wanted.sheet is None and not data.peek().startswith(BINARY):
+            if wanted.options.sheet is None and not data.peek().startswith(BINARY):
                 feed = _from_lines(_lines(data), wanted, is_live=follow or not is_file(path))
             elif follow:
                 raise InputError("--follow is for text files.")
             else:
                 whole = read_to_end(data, "It", MAX_BYTES)
-                feed = _from_table(table_in(whole, wanted.sheet, wanted.decimal), wanted)
+                feed = _from_table(table_in(whole, wanted.options), wanted)
         yield feed
 
 
@@ -82,9 +75,9 @@ class _Arrivals(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        while not (count := self._file.readinto1(buffer)) and self._may_grow():
+        while not (size := self._file.readinto1(buffer)) and self._may_grow():
             time.sleep(_POLL_SECONDS)
-        return count
+        return size
 
     def _may_grow(self) -> bool:
         """Not once a log has been rotated or cut short, and a new one begun."""
@@ -106,64 +99,16 @@ def _lines(data: Any) -> Iterator[str]:
         yield line
 
 
+def _feed(chosen: Chosen, rows: Iterator[Sequence[float]]) -> Feed:
+    return Feed(chosen.names, chosen.target_name, chosen.origins, chosen.left_out, rows)
+
+
 def _from_table(table: Table, wanted: Wanted) -> Feed:
-    places, goal, left_out = choose_columns(table, wanted.target, wanted.inputs, may_fill=True)
-    origins = dict(wanted.origins)
-
-    def values(place: int) -> np.ndarray:
-        if table.columns[place].kind == "empty":
-            return table.columns[place].values
-        if place == goal:
-            return plain_numbers(table, place)
-        return numbers(table, place, origins, wanted.day_first)
-
-    *names, target = (table.header.names[place] for place in (*places, goal))
-    rows = map(np.ndarray.tolist, np.column_stack([*map(values, places), values(goal)]))
-    return Feed(tuple(names), target, origins, left_out, rows)
+    chosen = choose(table, wanted.options, wanted.target, wanted.inputs, wanted.origins)
+    return _feed(chosen, map(np.ndarray.tolist, chosen.rows))
 
 
 def _from_lines(lines: Iterator[str], wanted: Wanted, is_live: bool) -> Feed:
-    """The first lines settle the layout and the columns, as a table of their own."""
-    sample, with_digits = [], 0
-    for line in islice(lines, dialect.SAMPLE_ROWS):
-        sample.append(line)
-        with_digits += any(map(str.isdigit, line))
-        if is_live and with_digits >= _LIVE_SAMPLE:
-            break
-    layout = dialect.detect(sample, wanted.decimal)
-    builder = TableBuilder(layout)
-    builder.add_rows(dialect.split(sample, str(layout.separator)))
-    opening = builder.finish()
-    feed = _from_table(opening, wanted)
-
-    def reader(name: str) -> Callable[[list[str]], float]:
-        place = layout.header.names.index(name)
-        if (origin := feed.origins.get(name)) is None:
-            return lambda cells: read_number(cells[place], layout.marks[place])
-        day_first = wanted.day_first
-        if day_first is None:  # One date alone may be ambiguous, though the sample is not.
-            day_first = day_comes_first(opening.columns[place].texts.values())
-        return lambda cells: days_since(origin, read_dates([cells[place]], day_first)).item()
-
-    readers = [*map(reader, (*feed.names, feed.target_name))]
-
-    def values(row: Row) -> list[float]:
-        if row.cells[-1].endswith("\n"):
-            raise dialect.unclosed_quote(row.line)
-        cells = layout.aligned(row)
-        return [read(cells) if cells else math.nan for read in readers]
-
-    rows = filter(layout.is_data, dialect.split(chain(sample, lines), str(layout.separator)))
-    return replace(feed, rows=map(values, _without_summaries(rows)))
-
-
-def _without_summaries(rows: Iterator[Row]) -> Iterator[Row]:
-    """A row labelled Total waits. If data follows it, such labels were never summaries."""
-    held: list[Row] = []
-    for row in rows:
-        if len(held) < MOST_SUMMARIES and any(map(is_summary, row.cells)):
-            held.append(row)
-        elif held:
-            yield from chain(held, [row], rows)
-        else:
-            yield row
+    opening = read_opening(lines, wanted.options, is_live)
+    reader = RowReader(opening, wanted.options, wanted.target, wanted.inputs, wanted.origins)
+    return _feed(reader.chosen, filter(None, map(reader.read, chain(opening, lines), count(1))))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from paratope.data.dates import unit_of
 from paratope.data.units import read_unit
 from paratope.errors import InputError
 from paratope.formula.names import find_column, split_unit
@@ -50,7 +51,7 @@ class Observations:
         """Held to units. A header such as `F (N)` that gives its unit is then named `F`."""
         headers = [*self.names, self.target_name]
         units = dict(self.units) if from_headers else {}
-        units |= dict.fromkeys(self.origins, "day")
+        units |= {name: unit_of(origin) for name, origin in self.origins.items()}
         for name, unit in given.items():
             units[headers[find_column(str(name), headers)]] = str(unit)
         if not units:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from paratope.data import dialect
 from paratope.data.header import make_header
+from paratope.data.lines import check_width
+from paratope.data.options import ReadOptions
 from paratope.data.table import MAX_BYTES, Column, Table, read_column
 from paratope.errors import InputError
 from paratope.saving.files import check_size
@@ -11,7 +12,9 @@ from paratope.saving.files import check_size
 PARQUET = b"PAR1"
 
 
-def read_parquet(data: bytes) -> Table:
+def read_parquet(data: bytes, options: ReadOptions) -> Table:
+    if options.header is not None or options.rows:
+        raise InputError("--header and --rows are for text and workbooks, and this is Parquet.")
     try:
         import pyarrow
         from pyarrow import parquet
@@ -20,7 +23,7 @@ def read_parquet(data: bytes) -> Table:
     try:
         file = parquet.ParquetFile(pyarrow.BufferReader(data))
         rows, width = file.metadata.num_rows, file.metadata.num_columns
-        dialect.check_width(width)
+        check_width(width)
         check_size("Unpacked, the table", 8 * rows * width, MAX_BYTES)
         frame = file.read().to_pandas()
     except InputError:
@@ -34,6 +37,9 @@ def read_parquet(data: bytes) -> Table:
             values = series.to_numpy(dtype=float, na_value=np.nan)
             columns.append(Column(np.where(np.isfinite(values), values, np.nan), {}))
         else:
-            columns.append(read_column(series.astype("string").fillna("").tolist(), None))
-    header = make_header([*map(str, frame.columns)], [""] * len(columns))
+            texts = series.astype(object).where(series.notna(), "").map(str)
+            columns.append(read_column(texts.tolist(), options.decimal))
+    header = make_header([*map(str, frame.columns)])
+    if header.fault:
+        raise InputError(header.fault)
     return Table(header, tuple(columns), np.arange(1, len(frame) + 1))

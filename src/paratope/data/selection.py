@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 
-from paratope.data.dates import days_since, origin_of, read_dates
+from paratope.data.dates import since
 from paratope.data.observations import Observations
+from paratope.data.options import ReadOptions
 from paratope.data.table import Table
 from paratope.data.units import are_same
+from paratope.data.values import has_percents, numbers, plain_numbers, without_codes
 from paratope.errors import InputError
 from paratope.formula.names import find_column
 from paratope.wording import counted, listed
@@ -16,18 +19,18 @@ from paratope.wording import counted, listed
 
 def select(
     table: Table,
+    options: ReadOptions,
     target: str | None = None,
     inputs: Sequence[str] = (),
     sigma: str | None = None,
-    day_first: bool | None = None,
 ) -> tuple[Observations, str]:
     """The observations, and a summary of them."""
-    names = table.header.names
+    table, names = without_codes(table, options), table.header.names
     bars = [] if sigma is None else [find_column(sigma, names)]
     places, goal, left_out = choose_columns(table, target, inputs, bars)
     origins: dict[str, str] = {}
-    columns = {at: numbers(table, at, origins, day_first) for at in places}
-    columns |= {at: plain_numbers(table, at) for at in (goal, *bars)}
+    columns = {at: numbers(table, at, options, origins) for at in places}
+    columns |= {at: plain_numbers(table, at, options) for at in (goal, *bars)}
     complete = ~np.any([np.isnan(values) for values in columns.values()], axis=0)
     dropped = describe_gaps(table, columns)
     if not complete.any():
@@ -46,7 +49,9 @@ def select(
         data = data.with_error_bars(columns[bars[0]][complete])
 
     summary = f"{counted(int(complete.sum()), 'row')}; {names[goal]!r} from {listed(data.names)}"
-    summary += "".join(f"; {name!r} in days since {day}" for name, day in origins.items())
+    summary += "".join(f"; {name!r} in {since(origin)}" for name, origin in origins.items())
+    if percents := [names[at] for at in columns if has_percents(table.columns[at])]:
+        summary += f"; 50% is 0.5 in {listed(percents)}"
     if len(table.header.unnamed) == len(names):
         summary += "; there is no header"
     omitted = [*left_out, *filter(None, [dropped]), *table.remarks]
@@ -68,42 +73,51 @@ def choose_columns(
     """
     names = table.header.names
     places = list(dict.fromkeys(find_column(name, names) for name in inputs))
+    beside = _other_tables(table, places if target is None else [find_column(target, names)])
     taken = [*bars, *places]
-    goal = _last_numbers(table, taken) if target is None else find_column(target, names)
+    goal = _last_numbers(table, [*taken, *beside]) if target is None else find_column(target, names)
     if goal in taken:
         raise InputError(f"{names[goal]!r} cannot be the target and an input or error bar too.")
     if places:
         return places, goal, []
     others = [at for at in range(len(names)) if at not in (goal, *bars)]
     reasons = {at: reason for at in others if (reason := _why_left_out(table, at, may_fill))}
+    reasons = dict.fromkeys(set(beside) - set(bars), "beside the table") | reasons
+    times = [at for at in others if table.columns[at].kind in ("dates", "times")]
+    if len(reasons) == len(others) and len(times) == 1:  # There is nothing else to go by.
+        del reasons[times[0]]
     left_out = _columns_left_out(table, reasons)
     if len(reasons) == len(others):
         raise InputError(
             f"There is no column of numbers beside {names[goal]!r}."
-            + "".join(f" Left out: {part}." for part in left_out[:3])
+            + "".join(f" Left out: {part}." for part in [*left_out[:3], *table.remarks])
         )
     return [at for at in others if at not in reasons], goal, left_out
 
 
-def numbers(
-    table: Table, place: int, origins: dict[str, str], day_first: bool | None
-) -> np.ndarray:
-    """A column's numbers. Dates count from the column's entry in `origins`, made if need be."""
+def _other_tables(table: Table, named: Sequence[int]) -> list[int]:
+    """The columns of tables and notes that an empty column parts from the `named` columns."""
+    header, columns = table.header, table.columns
+
+    def is_empty(at: int) -> bool:
+        return at in header.unnamed and columns[at].kind == "empty"
+
+    groups = [[*run] for empty, run in groupby(range(len(columns)), is_empty) if not empty]
+    filled = [_filled(table, at) for at in range(len(columns))]
+    notes = [group for group in groups if 2 * max(filled[at] for at in group) < max(filled)]
+    tables = [group for group in groups if sum(filled[at] > 0 for at in group) > 1]
+    rivals = [group for group in tables if group not in notes]
+    if not named and len(rivals) > 1:
+        sides = " and ".join(listed([header.names[at] for at in group]) for group in rivals[:2])
+        raise InputError(f"Tables stand side by side: {sides}. Choose one with --target.")
+    apart = notes + tables * any(set(named) & set(group) for group in tables)
+    return [at for group in apart if set(named).isdisjoint(group) for at in group]
+
+
+def _filled(table: Table, place: int) -> int:
     column = table.columns[place]
-    if column.kind != "dates":
-        return plain_numbers(table, place)
-    moments = read_dates([column.texts.get(row, "") for row in range(len(table.lines))], day_first)
-    return days_since(origins.setdefault(table.header.names[place], origin_of(moments)), moments)
-
-
-def plain_numbers(table: Table, place: int) -> np.ndarray:
-    column, name = table.columns[place], table.header.names[place]
-    if column.kind == "empty":
-        raise InputError(f"The column {name!r} holds no numbers.")
-    if column.kind != "numbers":
-        example = next(iter(column.texts.values()))
-        raise InputError(f"The column {name!r} holds {column.kind}, such as {example!r:.40}.")
-    return column.values
+    is_time = column.kind in ("dates", "times")
+    return len(column.texts) if is_time else int(np.count_nonzero(~np.isnan(column.values)))
 
 
 def check_unit(table: Table, place: int, expected: str | None, owner: str) -> None:
@@ -125,7 +139,9 @@ def describe_gaps(table: Table, columns: Mapping[int, np.ndarray]) -> str:
                 line, text = int(table.lines[row]), table.columns[place].texts.get(row)
                 held = "nothing" if text is None else f"{text!r:.30}"
                 cause = f"{held} in {table.header.names[place]!r}"
-                cause = "the wrong number of cells" if line in table.ragged else cause
+                if text in table.columns[place].codes:
+                    cause = f"the missing-value code {cause} (see --missing)"
+                cause = table.unread.get(line, cause)
                 causes[cause] += 1
                 first_line.setdefault(cause, line)
     parts = [
@@ -148,9 +164,9 @@ def _why_left_out(table: Table, place: int, may_fill: bool) -> str | None:
     if column.kind == "empty" and may_fill and place not in table.header.unnamed:
         return None
     if column.kind != "numbers":
-        return "dates, unless named in --inputs" if column.kind == "dates" else column.kind
+        return column.kind + ", unless named in --inputs" * (column.kind in ("dates", "times"))
     if np.isnan(column.values).mean() > 0.5 and not may_fill:
-        return "mostly empty"
+        return f"mostly {min(column.codes)}, see --missing" if column.codes else "mostly empty"
     is_index = place == 0 and table.header.unnamed[:1] == (0,) and 1 not in table.header.unnamed
     if is_index and len(table.columns) > 2 and not np.any(column.values % 1):
         return "row numbers"
@@ -159,7 +175,7 @@ def _why_left_out(table: Table, place: int, may_fill: bool) -> str | None:
 
 def _columns_left_out(table: Table, reasons: dict[int, str]) -> list[str]:
     groups: dict[str, list[str]] = {}
-    for place, reason in reasons.items():
+    for place, reason in sorted(reasons.items()):
         if reason != "empty" or place not in table.header.unnamed:
             groups.setdefault(reason, []).append(table.header.names[place])
     return [f"{listed(names)} ({reason})" for reason, names in groups.items()]

@@ -1,42 +1,53 @@
-"""A table as it was read: every column and row, with whatever was no number kept as text."""
+"""A table as it was read: every column and row, with whatever was no plain number kept as text."""
 
 import math
-from array import array
+import re
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from typing import Literal
 
 import numpy as np
 
 from paratope.data import cells
-from paratope.data.dialect import Layout
-from paratope.data.header import Header, Row
-from paratope.errors import InputError
+from paratope.data.blocks import Block
+from paratope.data.dates import is_clock, is_date
+from paratope.data.header import Header
+from paratope.data.lines import SPACES, shape_of, split
+from paratope.data.options import ReadOptions
 from paratope.wording import counted
 
 MAX_BYTES = 512 * 2**20  # of a file, packed or unpacked
 _CELLS_AT_ONCE = 20_000
-MOST_SUMMARIES = 3  # rows at the end of a table
+_SAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True)
 class Column:
-    values: np.ndarray  # NaN where a cell holds no finite number
-    texts: dict[int, str]  # what those cells do hold, by row, unless they are empty
+    values: np.ndarray  # NaN where a cell holds no finite number; 50 for 50%
+    texts: dict[int, str]  # by row: what those cells do hold unless nothing, and percentages
+    mark: str | None = None  # the decimal mark, where the column or its neighbours show it
+    codes: frozenset[str] = frozenset()  # texts that were taken for missing-value codes
 
     @cached_property
-    def kind(self) -> Literal["numbers", "dates", "text", "empty"]:
-        numbers = len(self.values) - int(np.isnan(self.values).sum())
-        counts = Counter(self.texts.values())
-        words = sum(count for text, count in counts.items() if not cells.is_gap(text))
-        if numbers >= words:
+    def kind(self) -> Literal["numbers", "dates", "times", "text", "empty"]:
+        is_gap = np.isnan(self.values)
+        counts = Counter(text for row, text in self.texts.items() if is_gap[row])
+        words = {t: n for t, n in counts.items() if t not in self.codes and cells.kind_of(t) != "-"}
+        if (numbers := np.count_nonzero(~is_gap)) >= sum(words.values()):
             return "numbers" if numbers else "empty"
-        dates = sum(count for text, count in counts.items() if cells.is_date(text))
-        return "dates" if 2 * dates > words else "text"
+        if 2 * sum(n for text, n in words.items() if is_date(text)) > sum(words.values()):
+            return "dates"
+        clocks = sum(n for text, n in words.items() if is_clock(text))
+        return "times" if 2 * clocks > sum(words.values()) else "text"
+
+    def written(self) -> list[str]:
+        """Each cell's text; that of a plain number is its shortest spelling."""
+        spelled = ("" if math.isnan(value) else f"{value:.15g}" for value in self.values.tolist())
+        return [self.texts.get(row, text) for row, text in enumerate(spelled)]
 
 
 @dataclass(frozen=True)
@@ -45,58 +56,58 @@ class Table:
     columns: tuple[Column, ...]
     lines: np.ndarray  # each row's line in the file
     remarks: tuple[str, ...] = ()  # on what was passed over, and why
-    ragged: frozenset[int] = frozenset()  # lines with the wrong number of cells
+    unread: Mapping[int, str] = field(default_factory=dict)  # why some lines gave no cells
 
 
-class TableBuilder:
-    """Collects a table in batches, so that its text is never held as cells all at once."""
+def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Table:
+    """A row for each line of the block, but for comments, repeated names and blank lines.
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout, self.width = layout, len(layout.marks)
-        self.blocks: list[np.ndarray] = []
-        self.texts: list[dict[int, str]] = [{} for _ in range(self.width)]
-        self.lines = array("q")
-        self.ragged: set[int] = set()
-        self.comments = layout.header.skipped
+    With one column, a blank line is how an empty cell is saved.
+    """
+    width, roles = len(block.header.names), block.roles
+    head = {lines[at] for at in block.header.lines}
+    is_blank_a_cell = width == 1 and not re.fullmatch("(._)+.", roles * (len(roles) > 5))
+    skipped = ("C" if is_blank_a_cell else "C_") if options.keeps_empty_rows else "C_,"
+    rows = [
+        at
+        for at, role in enumerate(roles, block.start)
+        if role == "D" or not (role in skipped or lines[at] in head)
+    ]
+    unread = {at + 1: "a summary" for at in rows if roles[at - block.start] == "S"}
 
-    def add_numbers(self, block: np.ndarray, first_line: int) -> None:
-        self.blocks.append(block)
-        self.lines.extend(range(first_line, first_line + len(block)))
+    def cells_at(at: int) -> list[str]:
+        if (found := aligned(lines[at], block)) is None:
+            unread.setdefault(at + 1, "the wrong number of cells")
+        return found if found and at + 1 not in unread else [""] * width
 
-    def add_rows(self, rows: Iterable[Row]) -> None:
-        rows = iter(rows)
-        while batch := list(islice(rows, _CELLS_AT_ONCE // self.width)):
-            start = len(self.lines)
-            records = [record for row in batch if (record := self._record(row))]
-            block = np.empty((len(records), self.width))
-            for at, written in enumerate(zip(*records, strict=True)):
-                column = read_column(written, self.layout.marks[at])
-                block[:, at] = column.values
-                self.texts[at].update((start + row, text) for row, text in column.texts.items())
-            self.blocks.append(block)
+    sample = map(cells_at, rows[:: len(rows) // _SAMPLE_ROWS + 1])
+    marks = _decimal_marks([*zip(*sample, strict=True)], block.separator, options.decimal)
+    values = np.empty((len(rows), width))
+    texts: list[dict[int, str]] = [{} for _ in marks]
+    for start in range(0, len(rows), step := _CELLS_AT_ONCE // width + 1):
+        batch = rows[start : start + step]
+        if (plain := _plain([lines[at] for at in batch], block.separator, marks)) is not None:
+            values[start : start + step] = plain
+            continue
+        for place, written in enumerate(zip(*map(cells_at, batch), strict=True)):
+            column = read_column(written, marks[place])
+            values[start : start + step, place] = column.values
+            texts[place].update((start + row, text) for row, text in column.texts.items())
+    if not (options.rows or options.keeps_empty_rows) and _is_total(values):
+        values[-1], unread[rows[-1] + 1] = math.nan, "a summary"
+    columns = tuple(map(Column, values.T, texts, marks))
+    return Table(block.header, columns, np.array(rows) + 1, _left_out(lines, block), unread)
 
-    def _record(self, row: Row) -> list[str] | None:
-        if not self.layout.is_data(row):
-            self.comments += row.line > self.layout.header.last_line
-            return None
-        self.lines.append(row.line)
-        if (record := self.layout.aligned(row)) is None:
-            self.ragged.add(row.line)
-        return record or [""] * self.width
 
-    def finish(self, remarks: Sequence[str] = ()) -> Table:
-        if not self.lines:
-            raise InputError("No row of numbers was found.")
-        summaries = _summary_rows(self.texts, len(self.lines))
-        count = len(self.lines) - summaries
-        columns = tuple(
-            Column(values, {row: text for row, text in texts.items() if row < count})
-            for values, texts in zip(np.vstack(self.blocks)[:count].T, self.texts, strict=True)
-        )
-        passed = {"title or comment line": self.comments, "summary row": summaries}
-        remarks = (*remarks, *(counted(number, what) for what, number in passed.items() if number))
-        lines = np.array(self.lines[:count])
-        return Table(self.layout.header, columns, lines, remarks, frozenset(self.ragged))
+def aligned(line: str, block: Block) -> list[str] | None:
+    """One cell for each column, or None if there is no telling which cell is which."""
+    found, width = split(line, block.separator), len(block.header.names)
+    if len(found) == width:
+        return found
+    is_short = block.separator == SPACES and 0 < len(found) <= block.shape.rfind("v")
+    if is_short or shape_of(line, block.separator)[width:].lstrip(" -").startswith("v"):
+        return None
+    return found[:width] + [""] * (width - len(found))
 
 
 def read_column(column: Sequence[str], mark: str | None) -> Column:
@@ -111,16 +122,54 @@ def read_column(column: Sequence[str], mark: str | None) -> Column:
         known = {cell: cells.read_number(cell, mark) for cell in dict.fromkeys(column)}
         values = np.fromiter(map(known.__getitem__, column), float, len(column))
     values[np.isinf(values)] = math.nan
-    gaps = np.flatnonzero(np.isnan(values)).tolist()
-    return Column(values, {row: text for row in gaps if (text := column[row].strip())})
+    kept = np.flatnonzero(np.isnan(values) | ["%" in cell for cell in column]).tolist()
+    return Column(values, {row: text for row in kept if (text := column[row].strip())}, mark)
 
 
-def _summary_rows(texts: list[dict[int, str]], rows: int) -> int:
-    """How many of the last rows are labelled as totals or means, unlike any row above them."""
-    for labels in texts:
-        count = 0
-        while count < MOST_SUMMARIES and cells.is_summary(labels.get(rows - 1 - count, "")):
-            count += 1
-        if 0 < count == sum(map(cells.is_summary, labels.values())) < rows:
-            return count
-    return 0
+def _plain(lines: list[str], separator: str, marks: list[str | None]) -> np.ndarray | None:
+    """The lines as a matrix if they hold only plain numbers, which NumPy reads far faster."""
+    if "," in marks:
+        if separator == "," or "." in marks or any("." in line for line in lines):
+            return None
+        lines = [line.replace(",", ".") for line in lines]
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # of empty lines
+        block = np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+        if block.shape == (len(lines), len(marks)) and np.isfinite(block).all():
+            return block
+    return None
+
+
+def _is_total(values: np.ndarray) -> bool:
+    """Whether the last row sums up all the others, though no label says so."""
+    with np.errstate(all="ignore"):
+        ratios = np.nansum(values[:-1], axis=0) / values[-1]
+    ratios = ratios[np.isfinite(ratios)]
+    return len(values) > 4 and len(ratios) > 1 and np.allclose(ratios, 1, rtol=1e-4)
+
+
+def _decimal_marks(
+    columns: list[Sequence[str]], separator: str, decimal: str | None
+) -> list[str | None]:
+    own = [decimal or cells.decimal_mark(column) for column in columns]
+    common = max(".,", key=own.count) if any(own) else None
+    # Semicolons hint at a decimal comma, and then 987 beside 1.234 may be one thousand more.
+    for column in columns if common is None and separator == ";" else ():
+        pointed = [cell for cell in column if "." in cell and cells.readings(cell)]
+        if pointed and any(re.fullmatch(r"\s*-?\d{2,3}\s*", cell) for cell in column):
+            raise cells.ambiguous_number(pointed[0])
+    return [mark or common for mark in own]
+
+
+def _left_out(lines: Sequence[str], block: Block) -> tuple[str, ...]:
+    def filled(start: int, end: int) -> list[int]:
+        indices = (at for at in range(start, end) if at not in block.header.lines)
+        return [at + 1 for at in indices if lines[at].strip(" \t,;|")]
+
+    remarks = []
+    for where, found in ("above", filled(0, block.start)), ("below", filled(block.end, len(lines))):
+        if found:
+            span = f"lines {found[0]}-{found[-1]}" if found[1:] else f"line {found[0]}"
+            remarks.append(f"{span}, {where} the table")
+    if comments := block.roles.count("C"):
+        remarks.append(f"{counted(comments, 'comment line')} within it")
+    return tuple(remarks)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -10,14 +11,31 @@ import numpy as np
 from paratope.errors import InputError
 
 _NO_UNIT = {"", "-", "–", "1", "none", "a.u.", "arb", "arb.", "arb. units", "counts", "#"}
-_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−·⋅", "0123456789--**")
+_ROW_UNITS = {"au", "mau", "abs", "od", "rfu", "cps", "%rh", "%t", "ph", "db", "dbm", "sec", "deg"}
+# Pint knows these as the tonne, the year, the speed of light and so on; in a header they are names.
+_NAMES = frozenset("tacekuDPRB")
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−·⋅", "0123456789--  ")
 _POWER = r"\*\*(?:-?\d{1,2}(?:\.\d+)?|\(-?\d{1,2}(?:[./]\d{1,3})?\))(?![\d.]|\s*\*\*)"
 _RESPELLED = {
-    r"\bNm\b": "N*m",
+    # Pint takes kNm for a count of yarn, and mPas for a plural.
+    r"\b([µumkM]?N)([cm]?m)\b": r"\1*\2",
+    r"\b([µumk]?(?:Pa|N|Nm|V|A|W|J))s\b": r"(\1*s)",
+    r"\bpH\b": "dimensionless",
+    r"(?<=[Wm]/)mK\b": "(m*K)",
+    r"(?<=/)(k?g|k?mol|cm|c?m[23])(K|°C)\b": r"(\1*\2)",
     r"\bOhm\b": "ohm",
     r"\bdeg ?([CF])\b": r"°\1",
     "º": "°",
     r"\^": "**",
+    r"(?<=[^\W\d_])(-?\d)(?![\w.])": r"**\1",
+    r" *(\*+|/) *": r"\1",
+    r"(?<=/)([^/() ]+(?:[ .-]+[^\W\d][^/() ]*|\b +°[CF])+)": r"(\1)",  # W/m K is W/(m K).
+    r"(?<=[^\W_])[.-](?=[^\W\d])": "*",
+}
+_AMBIGUOUS = {
+    r"\bAU\b": "au for the astronomical unit, or 1 for absorbance and arbitrary units",
+    r"/[^/()]*[^*/()]\*[^*]": "what is divided by in brackets, as in W/(m*K)",
+    r"\bms\*\*-": "m/s, or 1/ms",
 }
 
 
@@ -33,10 +51,12 @@ def read_unit(text: str) -> Any:
     """A Pint unit. It also takes `kg/m3`, `m s-1` and `Nm`, which Pint alone does not."""
     if text.strip().lower() in _NO_UNIT:
         return _registry().dimensionless
-    spelled = text.strip().translate(_SUPERSCRIPTS)
+    spelled = text.strip()[:81].translate(_SUPERSCRIPTS)
     for pattern, replacement in _RESPELLED.items():
         spelled = re.sub(pattern, replacement, spelled)
-    spelled = re.sub(r"(?<=[^\W\d_])(-?\d)(?![\w.])", r"**\1", spelled)
+    for pattern, advice in _AMBIGUOUS.items():
+        if re.search(pattern, spelled):
+            raise InputError(f"The unit {text!r:.60} is ambiguous. Write {advice}.")
     # Pint would do any arithmetic, 9**9**9 included, so numbers may only be plain exponents.
     rest = re.sub(rf"{_POWER}|^1/|H2O", "", spelled)
     unknown = InputError(f"{text!r:.60} is not a known unit. Write units as in kg*m/s^2.")
@@ -49,13 +69,14 @@ def read_unit(text: str) -> Any:
 
 
 def looks_like_unit(text: str) -> bool:
-    if re.fullmatch(r"\s*(\(.*\)|\[.*\])\s*", text):
+    if re.fullmatch(r"\(.*\)|\[.*\]", text := text.strip()) or text.lower() in _ROW_UNITS:
         return True
-    try:
-        read_unit(text)
-    except InputError:
+    if text in _NAMES:
         return False
-    return True
+    for spelling in (text, text.lower()) if len(text) > 3 else (text,):  # Volts
+        with suppress(InputError):
+            return read_unit(spelling) is not None
+    return False
 
 
 def long_name(text: str) -> str:

@@ -2,46 +2,55 @@
 
 import io
 import zipfile
-from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
-from itertools import chain, islice
+from typing import Any
 
-from paratope.data import dialect
-from paratope.data.cells import is_value
-from paratope.data.header import Row
-from paratope.data.table import MAX_BYTES, Table, TableBuilder
+from paratope.data.blocks import Block, find_blocks, the_table
+from paratope.data.options import ReadOptions
+from paratope.data.table import MAX_BYTES, Table, read_block
 from paratope.errors import InputError
 from paratope.saving.files import check_size
 from paratope.wording import listed
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SURE_WEIGHT = 7  # of a block: names over six rows of two numbers, which no cover sheet has
 
 
-def read_workbook(data: bytes, wanted: str | None, decimal: str | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+def read_workbook(data: bytes, options: ReadOptions) -> Table:
+    """The first visible sheet with a real table, and with the expected names if any has them."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    sheets: list[tuple[str, list[str], list[Block]]] = []
     try:
         if data.startswith(ZIP):
             parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
             check_size("Unpacked, the workbook", sum(part.file_size for part in parts), MAX_BYTES)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names
-        candidates = names if wanted is None else [_sheet(wanted, names)]
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in candidates)
-        sheet = next((s for s in sheets if s.height and _has_numbers(s.iter_rows())), None)
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        for name in shown if options.sheet is None else [_sheet(options.sheet, names)]:
+            lines = _lines(book.get_sheet_by_name(name, load_merged_cells=False))
+            if blocks := find_blocks(lines, "\t", options):
+                sheets.append((name, lines, blocks))
+                if _merit(blocks[0]) >= (bool(options.expected), _SURE_WEIGHT):
+                    break
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise InputError(f"This workbook cannot be opened: {error}.") from error
-    if sheet is None:
-        raise InputError("No row of numbers was found.")
-    margin = [""] * (sheet.start or (0, 0))[1]  # Calamine skips empty columns, though not rows.
-    texts = ([*margin, *map(_cell_text, cells)] for cells in sheet.iter_rows())
-    rows = (Row(line, row) for line, row in enumerate(texts, 1) if any(map(str.strip, row)))
-    sample = list(islice(rows, dialect.SAMPLE_ROWS))
-    others = [name for name in names if name != sheet.name and wanted is None]
-    remarks = [f"the sheets {listed(others)} (see --sheet)"] if others else []
-    table = TableBuilder(dialect.describe(sample, None, decimal))
-    table.add_rows(chain(sample, rows))
-    return table.finish(remarks)
+    if not sheets:
+        raise InputError(f"No row of numbers was found. --sheet takes {listed(names)}.")
+    is_named, weight = max(_merit(blocks[0]) for _, _, blocks in sheets)
+    enough = is_named, min(weight / 3, _SURE_WEIGHT)
+    name, lines, blocks = next(s for s in sheets if _merit(s[2][0]) >= enough)
+    table = read_block(lines, the_table(blocks), options)
+    if options.sheet is None and (others := [other for other in names if other != name]):
+        remark = f"beside the sheet {name!r}, {listed(others)} (see --sheet)"
+        return replace(table, remarks=(*table.remarks, remark))
+    return table
+
+
+def _merit(block: Block) -> tuple[bool, float]:
+    return block.header.matches > 0, block.weight
 
 
 def _sheet(wanted: str, names: list[str]) -> str:
@@ -53,13 +62,16 @@ def _sheet(wanted: str, names: list[str]) -> str:
     raise InputError(f"There is no sheet {wanted!r}. The sheets are {listed(names)}.")
 
 
-def _has_numbers(rows: Iterable[Iterable[object]]) -> bool:
-    sample = islice(rows, dialect.SAMPLE_ROWS)
-    return any(any(is_value(_cell_text(cell)) for cell in row) for row in sample)
+def _lines(sheet: Any) -> list[str]:
+    """The sheet as text, with tabs between its cells."""
+    margin = "\t" * (sheet.start or (0, 0))[1]  # Calamine skips empty columns, though not rows.
+    rows = sheet.iter_rows() if sheet.height else ()
+    return [margin + "\t".join(map(_cell_text, cells)) for cells in rows]
 
 
 def _cell_text(value: object) -> str:
     if isinstance(value, float):
         # With an exponent, 1.234 cannot be taken for a thousand and more.
         return f"{value:.0f}" if value.is_integer() else f"{value:.17e}"
-    return value.isoformat() if isinstance(value, date) else str(value)
+    text = value.isoformat() if isinstance(value, date) else " ".join(str(value).split())
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text

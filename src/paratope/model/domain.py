@@ -17,8 +17,9 @@ class Domain:
     rows: int
     ranges: tuple[tuple[float, float], ...]
     units: Mapping[str, str]
-    origins: Mapping[str, str]  # day 0 of each column of dates
+    origins: Mapping[str, str]  # of each column of dates or clock times
     places: tuple[int, ...]  # each input's column in its table
+    scales_percent: bool = True  # 50% was read as 0.5, and not as 50
 
     @classmethod
     def of(cls, data: Observations) -> "Domain":

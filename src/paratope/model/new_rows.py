@@ -3,15 +3,17 @@
 import numpy as np
 
 from paratope.data.arrays import match_names
-from paratope.data.selection import check_unit, describe_gaps, numbers, plain_numbers
+from paratope.data.options import ReadOptions
+from paratope.data.selection import check_unit, describe_gaps
 from paratope.data.table import Table
+from paratope.data.values import has_percents, numbers, plain_numbers, without_codes
 from paratope.errors import InputError
 from paratope.formula.names import find_column
 from paratope.model.model import Model
 from paratope.wording import listed
 
 
-def read_inputs(model: Model, table: Table, day_first: bool | None) -> tuple[np.ndarray, list[str]]:
+def read_inputs(model: Model, table: Table, options: ReadOptions) -> tuple[np.ndarray, list[str]]:
     """A row of inputs for each of the table's, with NaN for a gap, and remarks for the user."""
     domain, needed, header = model.domain, model.formula.columns, table.header
     remarks = [f"Left out: {'; '.join(table.remarks)}."] if table.remarks else []
@@ -23,24 +25,37 @@ def read_inputs(model: Model, table: Table, day_first: bool | None) -> tuple[np.
     else:
         raise InputError(f"The table has no header. Add one, or give only {listed(domain.names)}.")
 
+    table = without_codes(table, options, {at: domain.ranges[c] for c, at in places.items()})
     inputs = np.zeros((len(table.lines), len(domain.names)))
     for column, place in places.items():
-        name = domain.names[column]
-        if name not in domain.origins:
-            check_unit(table, place, domain.units.get(name), "the model's")
-            inputs[:, column] = plain_numbers(table, place)
-        elif table.columns[place].kind == "dates":
-            origins = {header.names[place]: domain.origins[name]}
-            inputs[:, column] = numbers(table, place, origins, day_first)
-        else:
-            raise InputError(f"{name!r} held dates in the fit, and holds none here.")
+        inputs[:, column] = _read_input(model, column, table, place, options)
     if gaps := describe_gaps(table, {place: inputs[:, at] for at, place in places.items()}):
         remarks.append(f"Warning: there is no prediction for {gaps}.")
     inputs[np.isnan(inputs).any(axis=1)] = np.nan
     return inputs, remarks
 
 
-def read_error_bars(model: Model, table: Table, name: str) -> np.ndarray:
+def _read_input(
+    model: Model, column: int, table: Table, place: int, options: ReadOptions
+) -> np.ndarray:
+    name, (low, high) = model.domain.names[column], model.domain.ranges[column]
+    given = table.columns[place]
+    if given.kind == "empty":
+        return given.values
+    if origin := model.domain.origins.get(name):
+        origins = {table.header.names[place]: origin}
+        return numbers(table, place, options, origins, middle=(low + high) / 2)
+    check_unit(table, place, model.domain.units.get(name), "the model's")
+    values = plain_numbers(table, place, options)
+    if has_percents(given) and np.nanmax(values) < low <= np.nanmedian(given.values) <= high:
+        raise InputError(
+            f"{name!r} holds percentages, and 50% is 0.5, but it ran from {low:g} to {high:g} in "
+            "the fit. Remove the % signs."
+        )
+    return values
+
+
+def read_error_bars(model: Model, table: Table, name: str, options: ReadOptions) -> np.ndarray:
     place = find_column(name, table.header.names)
     check_unit(table, place, model.domain.units.get(model.domain.target), "the target")
-    return plain_numbers(table, place)
+    return plain_numbers(without_codes(table, options), place, options)

@@ -38,6 +38,7 @@ def to_saved(
         ],
         target=domain.target,
         units=dict(domain.units),
+        scales_percent=domain.scales_percent,
         rows=domain.rows,
         loss=loss,
         chosen=chosen,
@@ -94,6 +95,7 @@ def from_saved(saved: SavedModel) -> Parts:
         units=saved.units,
         origins={each.name: each.origin for each in saved.inputs if each.origin},
         places=tuple(column.place for column in saved.inputs),
+        scales_percent=saved.scales_percent,
     )
     loss: Any = saved.loss
     entries = tuple(_entry(entry, names) for entry in saved.front)

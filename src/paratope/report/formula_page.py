@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.formula.formula import Formula
 from paratope.formula.typeset import MATHML, symbol, typeset_terms
@@ -127,9 +128,7 @@ def _ranges(model: Model) -> str:
         [
             name,
             *(f"{end:g}" for end in ends),
-            f"days since {domain.origins[name]}"
-            if name in domain.origins
-            else domain.units.get(name, ""),
+            since(domain.origins[name]) if name in domain.origins else domain.units.get(name, ""),
             "yes" if name in used else "no",
         ]
         for name, ends in zip(domain.names, domain.ranges, strict=True)

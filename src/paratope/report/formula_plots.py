@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from paratope.data.arrays import per_row
+from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.formula.names import split_unit
 from paratope.model.model import Model
@@ -134,7 +135,7 @@ def _spans_decades(values: np.ndarray) -> bool:
 
 def _title(model: Model, name: str) -> str:
     if name in model.domain.origins:
-        return f"{name} (days since {model.domain.origins[name]})"
+        return f"{name} ({since(model.domain.origins[name])})"
     unit = model.domain.units.get(name)
     return name if not unit or split_unit(name)[1] else f"{name} ({unit})"
 

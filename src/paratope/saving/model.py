@@ -1,7 +1,7 @@
 """The file of a model: a search's whole front, or a typed formula's fit."""
 
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, FiniteFloat, NonNegativeInt
 
@@ -16,7 +16,7 @@ class SavedColumn(Schema):
     low: FiniteFloat
     high: FiniteFloat
     place: Count  # in its table
-    origin: _Day | None  # day 0, of a column of dates
+    origin: Literal["0:00:00", "0:00"] | _Day | None  # of a column of clock times, or of dates
 
 
 class SavedUncertainty(Schema):
@@ -66,6 +66,7 @@ class SavedModel(Schema):
     inputs: list[SavedColumn] = Field(min_length=1)
     target: str
     units: dict[str, str]
+    scales_percent: bool  # 50% was read as 0.5, and not as 50
     rows: Count
     loss: str
     chosen: Count
@@ -74,14 +75,14 @@ class SavedModel(Schema):
 
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
-    """It kept each property of the columns in a list of its own."""
+    """It kept each property of the columns in a list of its own, and read 50% as 50."""
     columns = zip(old["names"], old["ranges"], old["places"], strict=True)
     inputs = [
         {"name": name, "low": low, "high": high, "place": place, "origin": old["origins"].get(name)}
         for name, (low, high), place in columns
     ]
     kept = {key: old[key] for key in ("target", "units", "rows", "loss", "chosen", "front")}
-    return kept | {"inputs": inputs, "search": old["run"]}
+    return kept | {"inputs": inputs, "search": old["run"], "scales_percent": False}
 
 
 MODEL_FILE = Format("model", SavedModel, [_from_version_1])

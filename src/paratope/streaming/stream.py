@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paratope.data.dialect import MAX_COLUMNS
+from paratope.data.lines import MAX_COLUMNS
 from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, evaluate
 from paratope.streaming.events import Event

@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from paratope.data.files import read_table
+from paratope.data.options import ReadOptions
 from paratope.errors import InputError
 from paratope.tracking.history import History
 from paratope.wording import listed
 
 
 def read_history(path: Path) -> History:
-    table = read_table(path)
+    table = read_table(path, ReadOptions())
     titles = table.header.names
     # A title is matched exactly where it can be, since `T` and `t` may both be variables.
     places = {_loosely(title): place for place, title in enumerate(titles)}

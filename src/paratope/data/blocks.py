@@ -1,0 +1,225 @@
+"""Finding the table among a file's lines: one block of rows of one shape, under its names.
+
+Each common shape of line is tried as that of the rows. Against it every line has a role:
+
+    D  data: a value or a gap wherever the rows hold values    _  blank
+    p  a row with cells that are empty or damaged              ,  only empty cells
+    x  values, in too many or too few cells                    C  a comment
+    o  only text, where the rows hold no values                S  a summary, such as Total
+    L  a label where the rows' first value is                  T  other text
+    N  names: text where the rows hold values
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from heapq import nlargest
+from itertools import pairwise
+
+from paratope.data.cells import kind_of
+from paratope.data.header import Header, find_header
+from paratope.data.lines import COMMENT, SPACES, check_width, join_quoted, shape_of, split
+from paratope.data.options import ReadOptions
+from paratope.errors import InputError
+
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_JUMBLE = re.compile(r"(?=.*\d)(?=.*\S[,;\s])[-+.,;:eE\d\s]+")  # numbers run together: `5;20`
+_SAMPLE_LINES = 300
+_MOST_SHAPES, _MOST_BLOCKS = 5, 20  # that are weighed; the blocks are of each shape
+_RIVAL_SHARE = 1 / 3  # of the best block's weight, at which another may be the table too
+
+
+@dataclass(frozen=True)
+class Block:
+    separator: str
+    shape: str  # of its rows
+    header: Header
+    start: int  # the index of its first line of data
+    roles: str  # of that line and the rest
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.roles)
+
+    @property
+    def size(self) -> float:
+        """Its rows. One is barely a table, and a preamble's keys and values are hardly one."""
+        rows = self.roles.count("D") + self.roles.count("p") / 2 - 0.9
+        is_list = self.shape.count("v") == 1 and "t" in self.shape
+        return rows / (rows + 20) if is_list else rows
+
+    @property
+    def weight(self) -> float:
+        return self.size * math.sqrt(self.shape.count("v")) / (1 if self.header.lines else 4)
+
+    def __str__(self) -> str:
+        return f"{self.start + 1}-{self.end}"
+
+
+def find_blocks(lines: list[str], separator: str, options: ReadOptions) -> list[Block]:
+    """Every block that may be the table, the likeliest first. None overlaps another."""
+    shapes = [shape_of(line, separator) for line in lines]
+    joined = join_quoted(lines, separator)
+    for at, whole in joined.items():
+        parts = whole.count("\n")
+        shapes[at : at + parts + 1] = [shape_of(whole, separator), *COMMENT * parts]
+        lines[at : at + parts + 1] = [whole, *["#"] * parts]
+    wanted = options.rows or range((options.header or 0) + 1, len(lines) + 1)
+    low, high = max(wanted.start - 1, options.header or 0), min(wanted.stop - 1, len(lines))
+    blocks, all_roles = [], {}
+    for shape in _common_shapes(shapes[low:high]):
+        check_width(len(shape))
+        roles = _roles(shapes, shape, separator)
+        roles = all_roles[shape] = "N" * (options.header or 0) + roles[options.header or 0 :]
+        runs = [(a, b) for a, b in _runs(lines, roles, separator) if a < high and b > low]
+        for first, end in nlargest(_MOST_BLOCKS, runs, key=lambda run: roles.count("D", *run)):
+            header, start = find_header(lines, roles, first, shape, separator, options)
+            start, end = max(start, low), min(end, high)
+            blocks.append(Block(separator, shape, header, start, roles[start:end]))
+    apart: list[Block] = []
+    for block in sorted(blocks, key=lambda b: (b.header.matches > 0, b.weight), reverse=True):
+        if all(block.end <= min((b.start, *b.header.lines)) or block.start >= b.end for b in apart):
+            apart.append(block)
+    if options.rows and apart:
+        return [_stretched(apart, all_roles[apart[0].shape][:high], low)]
+    return apart
+
+
+def the_table(blocks: Sequence[Block]) -> Block:
+    """The likeliest block, unless another is plausible too."""
+    if not blocks:
+        raise InputError("No row of numbers was found.")
+    best = blocks[0]
+    for other in blocks[1:]:
+        upper, lower = sorted((best, other), key=lambda block: block.start)
+        may_go_on = _values(upper.shape) == _values(lower.shape) and (
+            not lower.header.lines or lower.header.names == upper.header.names
+        )
+        is_rival = other.weight >= _RIVAL_SHARE * best.weight > 0
+        is_rival &= other.header.matches >= best.header.matches
+        if other.roles.count("D") > 1 and (may_go_on or is_rival):
+            both = f", or --rows {upper.start + 1}-{lower.end} for both" * may_go_on
+            raise InputError(
+                f"There are tables on lines {upper} and {lower}. "
+                f"Choose one, as with --rows {best}{both}."
+            )
+    if best.header.fault:
+        raise InputError(best.header.fault)
+    return best
+
+
+def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
+    """The one under which a sample of the lines holds the best table."""
+    if rows := options.rows:
+        lines = lines[max(rows.start - 3, 0) : rows.stop - 1]
+    lines = lines[max((options.header or 0) - 1, 0) * (not rows) :]
+    sample = [*lines[:_SAMPLE_LINES], *lines[_SAMPLE_LINES :: len(lines) // _SAMPLE_LINES + 1]]
+    used = [each for each in _SEPARATORS if each == SPACES or any(each in line for line in sample)]
+    found = [block for each in used for block in find_blocks(sample[:], each, ReadOptions())[:1]]
+
+    def merit(block: Block) -> tuple[bool, float]:
+        cells = split(sample[block.start + block.roles.index("D")], block.separator)
+        is_jumbled = any(kind_of(cell) == "t" and _JUMBLE.fullmatch(cell) for cell in cells)
+        # Commas and spaces also stand inside numbers and dates; the other separators never do.
+        is_sure = block.separator in "\t;|" and len(cells) > 1
+        factor = 1 / 3 if is_jumbled else 8 if is_sure else 1
+        return 2 * block.size >= max(each.size for each in found), factor * block.weight
+
+    return max(found, key=merit).separator if found else SPACES
+
+
+def role_of(shape: str, usual: str, separator: str) -> str:
+    """A line's role, from its shape and that of the rows.
+
+    Two are `D` unless their neighbours say otherwise: `W`, with a label such as Max, and `M`, with
+    one in the rows' empty margin.
+    """
+    places = _values(usual)
+    if shape == COMMENT or (shape[:1] == "#" and places[0] == 0):
+        return "C"
+    if not shape.strip():
+        return "," if shape else "_"
+    held = "".join(shape[at : at + 1] or " " for at in places)
+    words = len(held) - sum(map(held.count, "v- "))
+    fits = len(shape) > places[-1] and shape[len(usual) :].lstrip(" -")[:1] != "v"
+    if "s" in shape and "s" not in usual and "v" in held:
+        return "S"
+    if "v" not in held and 2 * words > max(len(held), 2):
+        return "N" if separator != SPACES or len(shape) == len(usual) else "T"
+    if held[0] not in "v- ":
+        return "L" if fits else "T"
+    if "v" not in shape and "-" not in held:
+        return "o" if fits else "T"
+    if fits and not words and " " not in held and "v" in held:
+        if "w" in shape and "w" not in usual:
+            return "W"
+        return "M" if shape[: places[0]].strip() and not usual[: places[0]].strip() else "D"
+    return "p" if fits else "x"
+
+
+def _values(shape: str) -> list[int]:
+    return [place for place, kind in enumerate(shape) if kind == "v"]
+
+
+def _common_shapes(shapes: Sequence[str]) -> list[str]:
+    """Of those that hold their values in the same places, the commonest stands for all."""
+    counts: Counter[tuple[int, ...]] = Counter()
+    examples: dict[tuple[int, ...], str] = {}
+    for shape, count in Counter(shapes).most_common(1000):
+        if places := tuple(_values(shape)):
+            counts[places] += count * len(places)
+            examples.setdefault(places, shape)
+    return [examples[places] for places, _ in counts.most_common(_MOST_SHAPES)]
+
+
+def _roles(shapes: Sequence[str], usual: str, separator: str) -> str:
+    known = {shape: role_of(shape, usual, separator) for shape in set(shapes)}
+    roles = "".join(map(known.__getitem__, shapes))
+    roles = re.sub("[SW]+", lambda run: "DS"["S" in run[0]] * len(run[0]), roles)
+    roles = re.sub("(?<=[_,])[Mp]++(?!D)", lambda run: run[0].replace("M", "L"), roles)
+    roles = roles.replace("M", "D")
+    # A label that many rows bear, with data below them, is a category and no summary.
+    is_category = "SD" in roles and 2 * roles.count("S") >= roles.count("D")
+    return roles.replace("S", "D") if is_category else roles
+
+
+def _runs(lines: Sequence[str], roles: str, separator: str) -> Iterator[tuple[int, int]]:
+    """Where each block's first full row is, and where the block ends."""
+    first, end, head = None, 0, set()
+    for run in re.finditer("D(?:[DpxSC_,]*D)?", roles):
+        if first is not None and _divides(range(end, run.start()), lines, roles, head, separator):
+            yield first, _end_of_rows(roles, end)
+            first = None
+        if first is None:
+            first, head = run.start(), set(lines[end : run.start()])
+        end = run.end()
+    if first is not None:
+        yield first, _end_of_rows(roles, end)
+
+
+def _end_of_rows(roles: str, end: int) -> int:
+    """Incomplete rows belong to a block, and empty ones if nothing else follows."""
+    tail = re.compile(r"(?:[C_,]*p|C*[xo])*(?:L(?![LTNS]))?(?:,+(?=_*$))?").match(roles, end)
+    return tail.end() if tail else end
+
+
+def _divides(gap: range, lines: Sequence[str], roles: str, head: set[str], separator: str) -> bool:
+    """New names begin another table. So do any two of a blank line, a heading and the old names."""
+    texts = [at for at in gap if roles[at] in "NLTo"]
+    new = [at for at in texts if lines[at] not in head]
+    if any(roles[at] == "N" and len(set(split(lines[at], separator))) > 1 for at in new):
+        return True
+    is_blank = any(roles[at] in "_," for at in gap)
+    return is_blank + bool(new) + (len(new) < len(texts)) > 1
+
+
+def _stretched(blocks: Sequence[Block], roles: str, low: int) -> Block:
+    """The best block over all the lines that the user named, less the heads of its repetitions."""
+    best = blocks[0]
+    alike = sorted((b.start, b.end) for b in blocks if b.header.names == best.header.names)
+    for (_, end), (start, _) in pairwise(alike * bool(best.header.lines)):
+        roles = roles[:end] + "C" * (start - end) + roles[start:]
+    start = alike[0][0] if best.header.lines else low
+    return replace(best, start=start, roles=roles[start:].replace("S", "D"))

@@ -1,0 +1,74 @@
+"""One line of a table's text: its cells, and its shape, which has a letter for each cell."""
+
+import csv
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from paratope.data.cells import kind_of
+from paratope.errors import InputError
+
+MAX_COLUMNS = 2_000
+SPACES = " "
+COMMENT = "C"  # the shape of a comment, or of a rule of dashes
+COMMENT_MARK = re.compile(
+    r" *(?:#+(?!N/A|DIV/|VALUE!|REF!|NUM!|NAME\?|\d+([,;|\s]|$))|%+ |//|!|```)"
+)
+_RULE = re.compile(r"(?=.*(---|===|___))[-=_+:|,;\s]+")
+# Between spaces, a cell is quoted, or a word with perhaps a unit: `t (s)`.
+_SPACED_CELL = re.compile(r'"([^"]*)"|([^\W\d]\S* [(\[][^\s)\]]+[)\]]|[^ \t\r\n]+)')
+_SAME_DIGITS = str.maketrans("023456789", "1" * 9)
+_MOST_LINES_IN_A_CELL = 50
+
+
+def split(line: str, separator: str) -> list[str]:
+    """A quotation mark that is never closed is an ordinary character."""
+    if separator == SPACES:
+        return [quoted or bare for quoted, bare in _SPACED_CELL.findall(line)]
+    return ('"' in line and _quoted_cells(line, separator)) or line.split(separator)
+
+
+def shape_of(line: str, separator: str) -> str:
+    """The `kind_of` each cell. It is empty for a blank line."""
+    return _shape(line.translate(_SAME_DIGITS), separator)  # so that most lines repeat another
+
+
+@lru_cache(4096)
+def _shape(line: str, separator: str) -> str:
+    if separator not in line.strip(" ") and not line.strip():
+        return ""
+    if COMMENT_MARK.match(line) or _RULE.fullmatch(line):
+        return COMMENT
+    return "".join(map(kind_of, split(line, separator)))
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def join_quoted(lines: Sequence[str], separator: str) -> dict[int, str]:
+    """Each row whose quoted cell runs on over further lines, whole, by the index of its first.
+
+    Two stray marks are no such cell: the lines that they would swallow are rows on their own.
+    """
+    joined, end = {}, 0
+    for start, line in enumerate(lines if separator != SPACES else ()):
+        if '"' not in line or start < end or COMMENT_MARK.match(line) or line.count('"') % 2 == 0:
+            continue
+        following = range(start + 1, min(start + _MOST_LINES_IN_A_CELL, len(lines)))
+        last = next((at for at in following if lines[at].count('"') % 2), start)
+        whole = "\n".join(lines[start : last + 1])
+        if cells := not _quoted_cells(line, separator) and _quoted_cells(whole, separator):
+            shapes = [shape_of(part, separator) for part in lines[start : start + 2]]
+            if not all("v" in shape and len(shape) >= len(cells) for shape in shapes):
+                joined[start], end = whole, last + 1
+    return joined
+
+
+def _quoted_cells(line: str, separator: str) -> list[str] | None:
+    try:
+        cells = next(csv.reader([line + "\0\n"], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return None
+    return [*cells[:-1], cells[-1][:-1]] if cells[-1].endswith("\0") else None

@@ -1,0 +1,157 @@
+"""Reading a table line by line, for rows that are still arriving."""
+
+import math
+import warnings
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from paratope.data import dates
+from paratope.data.blocks import find_blocks, find_separator, role_of, the_table
+from paratope.data.cells import read_number
+from paratope.data.codes import USUAL, far_codes, named_codes
+from paratope.data.lines import shape_of, split
+from paratope.data.options import ReadOptions
+from paratope.data.selection import choose_columns
+from paratope.data.table import Table, aligned, read_block
+from paratope.data.values import from_percent, numbers, plain_numbers, without_codes
+
+_MOST_OPENING_LINES = 2000
+_OPENING_ROWS = 28  # to wait for, before judging the layout of a table that is being written
+_RECENT_ROWS = 500  # against which a missing-value code is judged
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The columns that are used, and their numbers: the inputs and then the target."""
+
+    names: tuple[str, ...]
+    target_name: str
+    origins: dict[str, str]
+    left_out: list[str]  # remarks on the other columns and lines
+    rows: np.ndarray  # NaN for a gap
+
+
+def choose(
+    table: Table,
+    options: ReadOptions,
+    target: str | None,
+    inputs: Sequence[str],
+    origins: Mapping[str, str],
+) -> Chosen:
+    """`origins` are those of an earlier run. Columns that are empty so far are kept."""
+    table, found = without_codes(table, options), dict(origins)
+    places, goal, left_out = choose_columns(table, target, inputs, may_fill=True)
+
+    def values(place: int) -> np.ndarray:
+        if table.columns[place].kind == "empty":
+            return table.columns[place].values
+        if place == goal:
+            return plain_numbers(table, place, options)
+        return numbers(table, place, options, found)
+
+    *names, target = (table.header.names[place] for place in (*places, goal))
+    for place in (*places, goal):
+        codes, name = table.columns[place].codes, table.header.names[place]
+        left_out += [f"the missing-value code {code} in {name!r}" for code in sorted(codes)]
+    rows = np.column_stack([*map(values, places), values(goal)])
+    return Chosen(tuple(names), target, found, [*left_out, *table.remarks], rows)
+
+
+def read_opening(lines: Iterator[str], options: ReadOptions, is_live: bool) -> list[str]:
+    """Enough lines to judge the layout by. A live source is kept waiting for no more than that."""
+    opening: list[str] = []
+    first = max(options.header or 0, options.rows.start if options.rows else 0)
+    for count, line in enumerate(lines, 1):
+        opening.append(line.rstrip("\r\n").replace("\ufeff", ""))
+        if count >= first + _MOST_OPENING_LINES:
+            break
+        if is_live and count >= first + _OPENING_ROWS and count % (1 + count // 32) == 0:
+            blocks = find_blocks(opening[:], find_separator(opening, options), options)
+            if blocks and blocks[0].size > _OPENING_ROWS:
+                break
+    return opening
+
+
+class RowReader:
+    """A file's opening settles its layout and its columns. `read` then takes each of its lines."""
+
+    def __init__(
+        self,
+        opening: Sequence[str],
+        options: ReadOptions,
+        target: str | None,
+        inputs: Sequence[str],
+        origins: Mapping[str, str],
+    ) -> None:
+        lines, self._options = [*opening], options
+        self._block = the_table(find_blocks(lines, find_separator(lines, options), options))
+        self._head = set(lines[: self._block.start])
+        table = read_block(lines, self._block, options)
+        self.chosen = chosen = choose(table, options, target, inputs, origins)
+        numbered = zip(table.lines.tolist(), chosen.rows.tolist(), strict=True)
+        self._opening = dict(numbered)
+        self._cells = [
+            _CellReader(table, name, options, chosen.origins.get(name), values)
+            for name, values in zip((*chosen.names, chosen.target_name), chosen.rows.T, strict=True)
+        ]
+        self._is_elsewhere = False  # in another table
+        self._is_after_text = False
+
+    def read(self, line: str, number: int) -> list[float] | None:
+        """The inputs and the target on the line of this number, from 1; None if it is no row."""
+        block, line = self._block, line.rstrip("\r\n").replace("\ufeff", "")
+        if number <= block.end or number not in (self._options.rows or [number]):
+            return self._opening.get(number)
+        role = role_of(shape_of(line, block.separator), block.shape, block.separator)
+        if role == "N" and line in self._head:
+            self._is_elsewhere = False
+        elif role == "N" and len(set(split(line, block.separator))) > 1 and not self._options.rows:
+            self._is_elsewhere = True
+            warnings.warn(f"Line {number} begins another table, which is left out.", stacklevel=2)
+        if role in "DWMNLT":
+            self._is_after_text = role in "NLT"
+        is_summary = role == "S" and not self._options.rows
+        if self._is_elsewhere or is_summary or role in "C_,NT" or line in self._head:
+            return None
+        cells = None if role == "x" and self._is_after_text else aligned(line, block)
+        return [each.read(cells[each.place]) if cells else math.nan for each in self._cells]
+
+
+class _CellReader:
+    """Reads one column's further cells as its opening was read."""
+
+    def __init__(
+        self, table: Table, name: str, options: ReadOptions, origin: str | None, read: np.ndarray
+    ) -> None:
+        self.place = table.header.names.index(name)
+        column = table.columns[self.place]
+        self._name, self._mark, self._origin, self._options = name, column.mark, origin, options
+        named, self._looks = named_codes(options.missing, table.header.names)
+        self._codes = named[self.place] | (far_codes(column.values) if self._looks else set())
+        self._recent = deque(column.values.tolist(), _RECENT_ROWS)
+        self._order = origin and (options.date_order or dates.date_order([*column.texts.values()]))
+        self._latest = float(np.nan_to_num(read).max())
+
+    def read(self, cell: str) -> float:
+        if self._origin:
+            return self._time(cell.strip(), self._origin)
+        value = read_number(cell, self._mark)
+        if "%" in cell and self._options.scales_percent:
+            return from_percent(value)
+        self._recent.append(value)
+        is_suspect = self._looks and value in USUAL and value not in self._codes
+        if is_suspect and value in far_codes(np.array(self._recent)):
+            self._codes.add(value)
+            message = f"{value:.10g} in {self._name!r} is left out as a missing-value code."
+            warnings.warn(f"{message} See --missing.", stacklevel=2)
+        return math.nan if value in self._codes or math.isinf(value) else value
+
+    def _time(self, cell: str, origin: str) -> float:
+        if dates.unit_of(origin) == "day":
+            return dates.elapsed([cell], origin, self._order, self._latest).item()
+        value = dates.read_clocks([cell], origin, after=self._latest).item()
+        self._latest = self._latest if math.isnan(value) else value
+        return value
