@@ -10,7 +10,8 @@ from paratope.streaming.contest import refitted
 from paratope.streaming.forms import form_of, with_free_factors, without_ones
 from paratope.streaming.law import Law
 from paratope.streaming.residuals import has_pattern, noise_of
-from paratope.streaming.window import WINDOW, Rows, Window
+from paratope.streaming.rows import Rows
+from paratope.streaming.window import WINDOW, Window
 
 NAMES = ("a", "b")
 

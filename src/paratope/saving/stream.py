@@ -38,8 +38,10 @@ class SavedLaw(Schema):
     moments: Array
     typical: Array
     scores: Array
+    serial: Array
     baseline: Array
     statistics: Array
+    is_frozen: bool = False
 
 
 class SavedEarlierLaw(Schema):
@@ -77,6 +79,37 @@ class SavedTimeline(Schema):
     counts: Array
 
 
+class SavedPlane(Schema):
+    level: Float
+    centre: Array
+    slopes: Array
+
+
+class SavedBacktest(Schema):
+    start: Count
+    nodes: Nodes
+    noise: Float
+    plane: SavedPlane | None
+
+
+class SavedMisses(Schema):
+    ring: Array
+    count: Count
+
+
+class SavedForecast(Schema):
+    plane: SavedPlane | None
+    backtest: SavedBacktest | None
+    products: Float
+    squares: Float
+    last_inputs: Array
+    steps: Array
+    waited: Count
+    usual_wait: Float
+    next_misses: SavedMisses
+    later_misses: SavedMisses
+
+
 class SavedSource(Schema):
     """The log that `paratope watch` read, and how far."""
 
@@ -106,6 +139,9 @@ class SavedStream(Schema):
     source: SavedSource | None
     timeline: SavedTimeline
     window: SavedWindow
+    autocorrelation: float = Field(default=0.0, ge=0, lt=1)
+    exercised: Array | None = None
+    forecast: SavedForecast | None = None
 
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
@@ -133,7 +169,9 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
 
 def _law(old: dict[str, Any]) -> dict[str, Any]:
     law = _renamed(old, first="nodes", calm="baseline", gauges="statistics")
-    return law | {"nodes": _nodes(old["first"])}
+    # It took the noise to be white, which now counts for as much as 20 rows.
+    serial = np.tile([0.0, 0.0, 20 * to_array(old["gauges"])[1]], (16, 1))
+    return law | {"nodes": _nodes(old["first"]), "serial": serial}
 
 
 def _event(old: dict[str, Any]) -> dict[str, Any]:

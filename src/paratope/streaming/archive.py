@@ -10,7 +10,7 @@ from paratope.streaming.contest import FINALISTS, RECALL_NATS, Contender, Replay
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_of, with_free_exponents
 from paratope.streaming.law import EarlierLaw
-from paratope.streaming.window import Rows
+from paratope.streaming.rows import Rows
 
 MAX_LAWS = 16
 _FEWEST_ROWS = 10  # to recall a law by
@@ -56,7 +56,11 @@ class Archive:
         """
         gaps = [(float(np.abs(rows.errors(law.expression)).max()), law) for law in self.laws]
         slack = miss / 2 if len(rows) > 1 else 0.0
-        near = [(gap, law) for gap, law in gaps if gap < max(OUTLIER * law.noise, slack)]
+        near = [
+            (gap, law)
+            for gap, law in gaps
+            if gap < max(OUTLIER * rows.unforetold(law.noise), slack)
+        ]
         return min(near, key=lambda pair: pair[0])[1].expression if near else None
 
     def recognises(self, replay: Replay, level: Replay) -> bool:

@@ -11,17 +11,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratope.data.observations import Observations
-from paratope.formula.expression import Expression, columns, constants
+from paratope.formula.expression import Expression, columns, constants, evaluate
 from paratope.formula.template import Template
 from paratope.model.least_squares import Objective
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_nats, form_of
 from paratope.streaming.law import Law
 from paratope.streaming.residuals import has_pattern
-from paratope.streaming.window import Rows
+from paratope.streaming.rows import Rows
 
 RECALL_NATS = 2.0  # to name a form that is in memory
 FINALISTS = 3
+FAR_BETTER = 0.7  # times the noise: half the variance
+_ANCHORING = 0.01  # the weight of the earlier rows, against that of rows in which inputs are held
 _WEIGHINGS, _EVALUATIONS = 4, 6
 
 
@@ -54,7 +56,7 @@ class Replay:
     @property
     def noise(self) -> float:
         """Of the later half, which the rows that raised an alarm are seldom part of."""
-        return self.rows.noise(self.errors[len(self.errors) // 2 :])
+        return self.rows.noise(self.errors, after=len(self.errors) // 2)
 
     def leaves_a_pattern(self) -> bool:
         rows, used = self.rows, sorted(columns(self.contender.expression))
@@ -72,7 +74,15 @@ def refitted(expression: Expression, rows: Rows, is_known: bool = False) -> Cont
 
 def best_of(holder: Replay, contenders: Iterable[Contender], margin: float) -> Replay:
     """The holder, unless a contender beats it by so many nats."""
-    replays = (Replay.on(contender, holder.rows) for contender in contenders)
+    replays = [Replay.on(contender, holder.rows) for contender in contenders]
+    if holder.rows.held:
+        # Many a formula fits inputs that stand still, so being shorter is no merit here.
+        replays = [
+            each
+            for each in replays
+            if each.form == holder.form
+            or (columns(each.contender.expression) and each.noise < FAR_BETTER * holder.noise)
+        ]
     best = min(replays, key=lambda replay: replay.nats, default=holder)
     return best if best.nats < holder.nats - margin else holder
 
@@ -85,8 +95,15 @@ def _fit(expression: Expression, rows: Rows) -> Expression:
         kept, knee = np.isfinite(errors), OUTLIER * rows.noise(errors)
         if not 0 < len(template.places) <= kept.sum():
             break
-        data = Observations(rows.inputs[kept], rows.target[kept], (), "")
-        objective = Objective.of(template, data, knee / np.maximum(errors[kept], knee))
+        inputs, target = rows.inputs[kept], rows.target[kept]
+        scales = knee / np.maximum(errors[kept], knee)
+        if rows.held:  # The formula stays as it was, wherever these rows do not say otherwise.
+            anchors = evaluate(expression, rows.exercised)
+            usable = np.isfinite(anchors)
+            scale = math.sqrt(_ANCHORING * len(target) / len(anchors))
+            inputs, target = np.r_[inputs, rows.exercised[usable]], np.r_[target, anchors[usable]]
+            scales = np.r_[scales, np.full(usable.sum(), scale)]
+        objective = Objective.of(template, Observations(inputs, target, (), ""), scales)
         start, end = template.values, objective.descend(template.values, _EVALUATIONS)
         template = template.with_values(end)
         if objective.cost(end) > 0.99 * objective.cost(start):

@@ -1,8 +1,11 @@
 """Recursive least squares at many rates of forgetting, and the test for a change.
 
-Each rate has a fit with its own constants, and the one that has lately predicted best
-leads. Half of the fits also fit each constant's speed, so that they do not trail a drift.
-A fit takes one lane of the machine's block, so a single run serves them all.
+Each rate has a fit with its own constants, and the one that has lately predicted best leads.
+Half of them also fit each constant's speed, so that they do not trail a drift. A fit takes one
+lane of the machine's block, so a single run serves them all.
+
+Fits are scored, and alarms raised, on innovations: the errors, less what the error before
+foretold. Otherwise a short memory would chase autocorrelated noise, and call it drift.
 """
 
 import math
@@ -29,8 +32,13 @@ LEADER, VARIANCE, LEAST_VARIANCE, ROWS, BASELINE_VARIANCE, CUSUM = range(6)
 RUN_LENGTH = CUSUM + len(_RISES)  # rows since the sum was calm
 STATISTICS = RUN_LENGTH + len(_RISES)
 
+# For each fit: its last error, and the sums that regress an error on the one before.
+LAST_ERROR, PRODUCTS, SQUARES = range(3)
+# A weaker autocorrelation may be chance, and gains under 6%. A stronger one is a drift.
+_WEAKEST, _STRONGEST = 0.25, 0.98
+
 _NOISE_SPAN, _SCORE_SPAN = 2000.0, 300.0
-_DAMPING = 0.05  # typical rows that are never forgotten: they steady what stuck inputs leave open
+DAMPING = 0.05  # typical rows that are never forgotten: they steady what stuck inputs leave open
 _STRAY = 10.0  # A fit that misses by so many deviations takes the leader's constants.
 
 
@@ -51,12 +59,13 @@ def learn(
     moments: np.ndarray,  # fits × 3: sums of the slopes' outer products, by 1, age and age²
     typical: np.ndarray,  # the mean of those products
     scores: np.ndarray,
-    baseline: np.ndarray,  # the leader's constants before any present cusum
+    serial: np.ndarray,  # fits × (LAST_ERROR, PRODUCTS, SQUARES)
+    baseline: np.ndarray,  # the leader's constants when its errors were last in control
     statistics: np.ndarray,
     inputs: np.ndarray,
     target: np.ndarray,
 ) -> np.ndarray:
-    """Predict each row and then learn it. Returns the leader's errors: NaN for a missing input."""
+    """Predict each row and then learn it. Returns the innovations: NaN for a missing input."""
     count = len(baseline)
     block, errors = np.empty((inputs.shape[1] + 2, BLOCK)), np.empty(len(target))
     slopes, system = np.empty(count), np.empty((2 * count + 1, 2 * count))
@@ -66,7 +75,8 @@ def learn(
         if not _evaluate(tree, machine, constants, inputs[row], block):
             continue
         values, leader = read(machine, block, result_slot(machine)), int(statistics[LEADER])
-        error, variance = target[row] - values[leader], statistics[VARIANCE]
+        error = target[row] - values[leader] - _foretold(serial[leader])
+        variance = statistics[VARIANCE]
         errors[row] = error = error if math.isfinite(error) else math.inf
         _update_alarms(statistics, error * error / variance)
         if statistics[RUN_LENGTH] == 0:
@@ -81,10 +91,13 @@ def learn(
                 typical[i, j] += (weight * slopes[i] * slopes[j] - typical[i, j]) / _NOISE_SPAN
         for fit in range(len(SPANS)):
             own = target[row] - values[fit]
+            innovation = own - _foretold(serial[fit])
+            square = innovation * innovation
+            _carry(serial[fit], innovation, OUTLIER * math.sqrt(variance))
             cap = _STRAY**2 * variance if weight == 1.0 else OUTLIER**2 * variance
-            loss = own * own if own * own < cap else cap
+            loss = square if square < cap else cap
             scores[fit] += loss - scores[fit] / _SCORE_SPAN
-            strayed = not (own * own < _STRAY**2 * max(variance, error * error))
+            strayed = not (square < _STRAY**2 * max(variance, error * error))
             if strayed or not _gather(slopes, tree, machine, fit):
                 _assign(constants[fit, 0], constants[leader, 0])
                 _assign(constants[fit, 1], constants[leader if fit >= LEVELS else 0, 1])
@@ -96,6 +109,29 @@ def learn(
             if scores[fit] < scores[int(statistics[LEADER])]:
                 statistics[LEADER] = fit
     return errors
+
+
+@bare_kernel
+def autocorrelation(serial: np.ndarray) -> float:
+    """Of one fit's errors, from each row to the next."""
+    if not serial[PRODUCTS] > _WEAKEST * serial[SQUARES] > 0:
+        return 0.0
+    return min(serial[PRODUCTS] / serial[SQUARES], _STRONGEST)
+
+
+@bare_kernel
+def _foretold(serial: np.ndarray) -> float:
+    return autocorrelation(serial) * serial[LAST_ERROR]
+
+
+@bare_kernel
+def _carry(serial: np.ndarray, innovation: float, limit: float) -> None:
+    """An outlier is cut down to size, so that it does not spoil the next row too."""
+    kept = innovation if abs(innovation) < limit else math.copysign(limit, innovation)
+    last, error = serial[LAST_ERROR], _foretold(serial) + kept
+    serial[PRODUCTS] += last * error - serial[PRODUCTS] / _SCORE_SPAN
+    serial[SQUARES] += last * last - serial[SQUARES] / _SCORE_SPAN
+    serial[LAST_ERROR] = error
 
 
 @bare_kernel
@@ -175,7 +211,7 @@ def _solve(
     for i in range(count):
         gain[i], gain[count + i] = slopes[i], 0.0
         for j in range(i + 1):
-            damping = _DAMPING * typical[i, j]
+            damping = DAMPING * typical[i, j]
             system[i, j] = moments[0, i, j] + damping
             system[count + i, j] = system[count + j, i] = -moments[1, i, j]
             system[count + i, count + j] = moments[2, i, j] + damping * SPANS[fit] ** 2

@@ -35,7 +35,7 @@ def begin_identification(state: State, law: Law, onset: int) -> Event | None:
 
 def identify(state: State, law: Law, identification: Identification) -> Event | None:
     archive, now = state.archive, state.window.count
-    rows = state.window.since(state.regime.start)
+    rows = state.rows_since(state.regime.start)
     level = Replay.on(refitted(Constant(float(np.median(rows.target))), rows), rows)
     holder = (
         Replay.on(archive.contender(law.expression, rows), rows) if rows.cover(law.first) else level
@@ -69,19 +69,19 @@ def _unifying_law(state: State, identification: Identification, best: Replay) ->
 
     If so, there is one law that fits the rows on both sides of the alarm.
     """
-    rows, own = state.window.since(identification.interrupted.start), best.contender.expression
+    rows, own = state.rows_since(identification.interrupted.start), best.contender.expression
     old = len(rows) - len(best.rows)
     is_possible = state.events and old >= _FIRST_SEARCH and rows.cover(own)
     if not (identification.unifying_searches and is_possible and rows.move_on_after(old)):
         return None
     identification.unifying_searches -= 1
-    noise = 1.15 * max(state.archive.laws[0].noise, rows.rounding)
+    noise = 1.15 * max(rows.unforetold(state.archive.laws[0].noise), rows.rounding)
     for formula in (
         state.searches.run(rows, [own, *state.archive.formulas], state.window.count) or ()
     ):
         fitted = refitted(formula, rows).expression
-        sides = np.split(rows.errors(fitted), [old])
-        if all(rows.noise(side) <= noise for side in sides):
+        errors = rows.errors(fitted)
+        if max(rows.noise(errors, before=old), rows.noise(errors, after=old)) <= noise:
             return Law.through(fitted, rows)[0]
     return None
 
@@ -97,7 +97,7 @@ def _close(
     state.threshold = min(1.6 * state.threshold, _HIGHEST_THRESHOLD)
     if is_as_before:
         state.regime = identification.interrupted
-        if (rows := state.window.since(state.regime.start)).cover(best.form):
+        if (rows := state.rows_since(state.regime.start)).cover(best.form):
             state.law, _ = Law.through(best.contender.expression, rows)
     return None
 

@@ -27,9 +27,11 @@ from paratope.streaming.forgetting import (
     VARIANCE,
 )
 from paratope.streaming.forms import without_ones
-from paratope.streaming.window import Rows
+from paratope.streaming.rows import HELD, Rows
 
-_TRUST = 30.0  # The constants that a law starts with weigh as much as so many rows.
+_TRUST = 30.0  # The constants that a law starts with weigh as much as so many rows,
+_SERIAL_TRUST = 20.0  # and the autocorrelation that the stream has had, as so many.
+_FROZEN = 1e5  # times the usual damping
 
 
 class _Scratch(threading.local):
@@ -57,35 +59,39 @@ class Law:
     moments: np.ndarray
     typical: np.ndarray
     scores: np.ndarray
+    serial: np.ndarray
     baseline: np.ndarray
     statistics: np.ndarray
+    is_frozen: bool = False
 
     @classmethod
     def through(cls, expression: Expression, rows: Rows) -> tuple[Self, np.ndarray]:
-        """The law after it has followed some rows, and its error on each before learning it."""
+        """The law after it has followed some rows, and its innovation on each of them."""
         values = np.array(constants(expression))
-        predicted, slopes = jacobian(expression, rows.inputs)
-        noise = rows.noise(rows.target - predicted)
-        with np.errstate(all="ignore"):
-            usual = np.abs(rows.target - predicted) <= OUTLIER * noise
-            slopes = slopes[usual & np.isfinite(np.sum(slopes**2, axis=1))]
-            typical = slopes.T @ slopes / max(len(slopes), 1)
+        errors = rows.errors(expression)
+        noise = rows.noise(errors)
+        usual = rows.inputs[np.abs(errors) <= OUTLIER * noise]
+        typical = _typical_products(expression, usual)
         trust = np.minimum(SPANS, _TRUST)
         ages = np.column_stack([trust, trust**2, 2 * trust**3])
         statistics = np.zeros(STATISTICS)
         statistics[[VARIANCE, LEAST_VARIANCE, ROWS]] = noise**2, rows.rounding**2, 10
+        serial = np.array([0, rows.autocorrelation, 1]) * _SERIAL_TRUST * noise**2
         law = cls(
             first=expression,
             constants=np.tile([values, 0 * values], (len(SPANS), 1, 1)),
             moments=ages[:, :, None, None] * typical,
             typical=typical,
             scores=noise**2 * np.log(SPANS[0] / SPANS),  # A short memory must prove itself.
+            serial=np.tile(serial, (len(SPANS), 1)),
             baseline=values,
             statistics=statistics,
         )
+        if rows.held:
+            law.keep_what_is_untested(rows)
         errors = law.learn(rows.inputs, rows.target)
         # These rows chose the constants, so that fresh ones will be missed by a little more.
-        noise = rows.noise(errors[len(rows) // 3 :]) * (1 + len(values) / len(rows))
+        noise = rows.noise(errors, after=len(rows) // 3) * (1 + len(values) / len(rows))
         statistics[[VARIANCE, BASELINE_VARIANCE, ROWS]] = noise**2, noise**2, 2 + len(rows) / 2
         law.reset_alarms()
         return law, errors
@@ -104,6 +110,7 @@ class Law:
             self.moments,
             self.typical,
             self.scores,
+            self.serial,
             self.baseline,
             self.statistics,
         )
@@ -119,7 +126,33 @@ class Law:
 
     @property
     def noise(self) -> float:
+        """The size of the innovations."""
         return math.sqrt(self.statistics[VARIANCE])
+
+    @property
+    def formula_noise(self) -> float:
+        """The size of the formula's own errors."""
+        return self.noise / math.sqrt(1 - self.autocorrelation**2)
+
+    @property
+    def autocorrelation(self) -> float:
+        return forgetting.autocorrelation.py_func(self.serial[self._leader])
+
+    @property
+    def last_error(self) -> float:
+        return float(self.serial[self._leader, forgetting.LAST_ERROR])
+
+    def leverage(self, row: np.ndarray) -> float:
+        """The variance that the constants' errors add to a prediction, over that of the noise."""
+        moments = self.moments[self._leader, 0]
+        moments = np.tril(moments) + np.tril(moments, -1).T + forgetting.DAMPING * self.typical
+        lengths = _lengths(moments)
+        with np.errstate(all="ignore"):
+            slopes = jacobian(self.expression, row[None])[1][0] / lengths
+            scaled = moments / np.outer(lengths, lengths)
+            if not (len(slopes) and np.isfinite(slopes).all() and np.isfinite(scaled).all()):
+                return 0.0
+            return abs(float(slopes @ np.linalg.pinv(scaled, 1e-12, hermitian=True) @ slopes))
 
     @property
     def is_exact(self) -> bool:
@@ -136,6 +169,24 @@ class Law:
             if self.statistics[CUSUM + test] > threshold:
                 return int(self.statistics[RUN_LENGTH + test])
         return 0
+
+    def keep_what_is_untested(self, rows: Rows) -> None:
+        """Freeze the combinations of constants that held inputs leave open.
+
+        Otherwise the jitter of a sensor would teach that the target ignores that input.
+        """
+        usual = _typical_products(self.expression, rows.exercised)
+        present = _typical_products(self.expression, rows.inputs)
+        untested = _weak_directions(present, usual)
+        pull = usual @ untested
+        self.typical = usual + _FROZEN * pull @ pull.T
+        apart = self.constants - [self.constants[self._leader, 0], 0 * self.baseline]
+        self.constants -= apart @ pull @ untested.T
+        self.is_frozen = True
+
+    def release(self, rows: Rows) -> None:
+        if self.is_frozen:
+            self.typical, self.is_frozen = _typical_products(self.expression, rows.inputs), False
 
     def reset_alarms(self) -> None:
         self.statistics[CUSUM:] = 0.0
@@ -157,6 +208,31 @@ class Law:
         with np.errstate(all="ignore"):
             doubts = self.noise / np.sqrt(np.diag(self.moments[self._leader, 0]))
         return without_ones(with_constants(self.first, map(_rounded, values, doubts.tolist())))
+
+
+def _typical_products(expression: Expression, inputs: np.ndarray) -> np.ndarray:
+    """The mean outer product of the formula's slopes by its constants."""
+    _, slopes = jacobian(expression, inputs)
+    with np.errstate(all="ignore"):
+        slopes = slopes[np.isfinite(np.sum(slopes**2, axis=1))]
+        return slopes.T @ slopes / max(len(slopes), 1)
+
+
+def _weak_directions(present: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """As columns, of unit length under `usual`: those on which `present` says next to nothing."""
+    if not (np.isfinite(present).all() and np.isfinite(usual).all()):
+        return usual[:, :0]
+    lengths = _lengths(usual)
+    sizes, axes = np.linalg.eigh(usual / np.outer(lengths, lengths))
+    whitening = axes[:, sizes > 1e-9] / np.sqrt(sizes[sizes > 1e-9]) / lengths[:, None]
+    shares, directions = np.linalg.eigh(whitening.T @ present @ whitening)
+    return whitening @ directions[:, shares < HELD**2 * shares.max(initial=0.0)]
+
+
+def _lengths(products: np.ndarray) -> np.ndarray:
+    """What scales a matrix of products to a diagonal of ones."""
+    lengths = np.sqrt(np.diag(products))
+    return np.where(lengths > 1e-150, lengths, 1.0)
 
 
 def _rounded(value: float, doubt: float) -> float:

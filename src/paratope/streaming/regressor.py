@@ -1,7 +1,9 @@
 """The stream as a regressor for river and for scikit-learn."""
 
+import copy
 import math
 import sys
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from numbers import Integral
@@ -24,9 +26,10 @@ from paratope.saving.stream import STREAM_FILE
 from paratope.search.run import compile_kernels
 from paratope.streaming import saved
 from paratope.streaming.events import Event
+from paratope.streaming.intervals import as_level
 from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.stream import Stream
-from paratope.wording import COMPILING, listed
+from paratope.wording import COMPILING, listed, numbered
 
 _WITH_GAPS = {"dtype": np.float64, "ensure_all_finite": False}
 
@@ -92,16 +95,32 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
         """Learn one row. None, NaN, infinity or an absent feature is a missing value."""
         features, target = _features(x), _number(y, "The target")
+        if hasattr(self, "stream_") and (hint := _mistyped(self.stream_, features)):
+            warnings.warn(f"This row teaches the formula nothing.{hint}", RuntimeWarning, 2)
         stream = self._with_columns(list(features))
-        stream.learn(np.array([features.get(name, math.nan) for name in stream.names]), target)
+        stream.learn(_row(stream, features), target)
 
     def predict_one(self, x: Mapping[Any, Any]) -> float:
-        """The prediction for one row: 0 until a row has been learned, as in river."""
+        """The prediction for one row: 0 until a row has been learned, as in river.
+
+        Where the formula lacks an input or has no value, a stand-in comes with a warning.
+        """
         features = _features(x)
         if not hasattr(self, "stream_"):
             return 0.0
-        row = [features.get(name, math.nan) for name in self.stream_.names]
-        return self.stream_.predict(np.array(row))
+        row = _row(self.stream_, features)
+        value, is_stand_in = self.stream_.predict(row)
+        if is_stand_in and self.stream_.law:
+            message = self.stream_.why_a_stand_in(row) + _mistyped(self.stream_, features)
+            warnings.warn(message, RuntimeWarning, 2)
+        return value
+
+    def predict_interval_one(self, x: Mapping[Any, Any], level: float = 0.9) -> tuple[float, float]:
+        """Bounds that hold the row's target with the odds `level`; infinite for the first rows."""
+        features, level = _features(x), as_level(level)
+        if not hasattr(self, "stream_"):
+            return -math.inf, math.inf
+        return self.stream_.interval(_row(self.stream_, features), level)
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Learn rows in their order. How they are cut into batches makes no difference."""
@@ -112,16 +131,42 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
         return self._learn_many(*self._table(X, None), y, afresh=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The present formula's prediction for each row."""
-        stream = self._fitted
-        names, inputs = self._table(X, stream)
-        if absent := [name for name in stream.formula.variables if name not in names]:
-            raise InputError(f"X lacks {listed(absent)}, which the formula needs.")
-        return np.array([stream.predict(row) for row in _arranged(inputs, names, stream.names)])
+        """What `predict_one` gives for each row."""
+        stream, rows = self._fitted, self._rows(X)
+        predictions = [stream.predict(row) for row in rows]
+        if stand_ins := [at for at, each in enumerate(predictions) if each.is_stand_in]:
+            cause = stream.why_a_stand_in(rows[stand_ins[0]])
+            places = numbered("row", np.array(stand_ins))
+            warnings.warn(f"In {places}, counting from 0: {cause}", RuntimeWarning, 2)
+        return np.array([each.value for each in predictions])
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper bounds that `predict_interval_one` gives for each row."""
+        stream, level = self._fitted, as_level(level)
+        low, high = np.array([stream.interval(row, level) for row in self._rows(X)]).T
+        return low, high
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        """As in river: a model with the same parameters, and its learning only on request."""
+        twin = type(self)(**copy.deepcopy(self.get_params()) | (new_params or {}))
+        if include_attributes and hasattr(self, "stream_"):
+            twin.stream_ = copy.deepcopy(self.stream_)
+        return twin
+
+    def _get_params(self) -> dict[str, Any]:
+        """river's name for it."""
+        return self.get_params()
 
     def save(self, path: FilePath) -> None:
         """Write the whole state as JSON. What `paratope.load` returns goes on exactly."""
         saved.save(self._fitted, path)
+
+    def _rows(self, X: Any) -> np.ndarray:
+        stream = self._fitted
+        names, inputs = self._table(X, stream)
+        if absent := [name for name in stream.formula.variables if name not in names]:
+            raise InputError(f"X lacks {listed(absent)}, which the formula needs.")
+        return _arranged(inputs, names, stream.names)
 
     def _learn_many(self, names: Sequence[str], inputs: np.ndarray, y: Any, afresh: bool) -> Self:
         if y is None:
@@ -207,6 +252,18 @@ def _features(x: Mapping[Hashable, Any]) -> dict[str, float]:
     if not hasattr(x, "items"):
         raise InputError(f'A row must be a dict such as {{"a": 1.5}}, not {x!r:.40}.')
     return {_name(key): _number(value, key) for key, value in x.items()}
+
+
+def _row(stream: Stream, features: dict[str, float]) -> np.ndarray:
+    return np.array([features.get(name, math.nan) for name in stream.names])
+
+
+def _mistyped(stream: Stream, features: dict[str, float]) -> str:
+    """A sentence if the row has a key never seen before, in place of one that the formula needs."""
+    if not (unknown := features.keys() - stream.names):
+        return ""
+    absent = [name for name in stream.lacking(_row(stream, features)) if name not in features]
+    return f" It has {listed(sorted(unknown))}, but not {listed(absent)}." if absent else ""
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -12,6 +12,7 @@ _WILD = 7.0  # nats
 _RISE = 1.3  # times the noise
 _RISE_EVIDENCE = 150.0  # variances: five wild rows, or many mild ones
 _PATTERN = 4.0  # standard errors
+_CROWDED, _CROWD_EVIDENCE = 0.3, 3.3  # a mean rank in the outer fifth, by so many standard errors
 
 
 def noise_of(errors: np.ndarray, least: float, has_ties: bool = False) -> float:
@@ -54,6 +55,21 @@ def has_pattern(errors: np.ndarray, inputs: np.ndarray, used: Sequence[int], noi
         products = errors[first] * errors[second]
         if products.sum() > _PATTERN * np.sqrt(products @ products):
             return True
+    return False
+
+
+def lie_together(is_wild: np.ndarray, inputs: np.ndarray) -> bool:
+    """Whether the wild rows crowd one end of a column: then they are a law's, and no outliers."""
+    if not (count := int(is_wild.sum())):
+        return False
+    # Wilcoxon's test. Below the middle and above it count alike, for a machine that runs both ways.
+    for values in (inputs, np.abs(inputs - np.median(inputs, axis=0))):
+        for column in values.T:
+            ordered, wild = np.sort(column), column[is_wild]
+            ranks = (ordered.searchsorted(wild) + ordered.searchsorted(wild, "right")) / 2
+            shift = ranks.mean() / len(column) - 0.5
+            if abs(shift) > max(_CROWDED, _CROWD_EVIDENCE / np.sqrt(12 * count)):
+                return True
     return False
 
 

@@ -13,6 +13,7 @@ from paratope.streaming.state import REVIEW_ROWS, State
 from paratope.streaming.window import WINDOW
 
 _LONGEST_PAUSE = 32_768  # rows
+_MARGIN = 8.0  # nats to replace a settled law; more where errors agree, and so count for less
 _OUTAGE = 256  # rows without an input, after which a law that does without it is sought
 _NOTABLE_DRIFT = 0.05  # of the target's spread
 
@@ -23,11 +24,17 @@ def review(state: State, law: Law) -> Event | None:
         state.least_noise = min(state.least_noise, law.noise)
     if state.window.lacks(columns(law.first), _OUTAGE):
         return begin_identification(state, law, now - REVIEW_ROWS)
-    if now >= regime.search_at and (rows := state.window.since(regime.start)).cover(law.first):
+    state.autocorrelation = law.autocorrelation
+    if (latest := state.rows_since(now - REVIEW_ROWS)).held:
+        law.keep_what_is_untested(latest)
+    else:
+        law.release(latest)
+    state.note_variety(rows := state.rows_since(regime.start))
+    if now >= regime.search_at and rows.cover(law.first):
         holder = Replay.on(state.archive.contender(law.expression, rows), rows)
         regime.search_at = now + min(state.age, WINDOW)
         if holder.leaves_a_pattern():
-            best = state.challenge(holder, margin=8.0)
+            best = state.challenge(holder, margin=_MARGIN / (1 - law.autocorrelation))
             regime.search_at = now + min(REVIEW_ROWS << regime.failures // 2, _LONGEST_PAUSE)
             if best is not holder:
                 return _replace(state, law, holder, best)

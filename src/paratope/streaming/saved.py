@@ -14,8 +14,11 @@ from paratope.saving.fields import Nodes
 from paratope.saving.files import FilePath
 from paratope.streaming.archive import Archive
 from paratope.streaming.events import Event, Kind
+from paratope.streaming.forecast import Backtest, Forecast
 from paratope.streaming.forgetting import LEADER, SPANS, STATISTICS
+from paratope.streaming.intervals import KEPT, Misses
 from paratope.streaming.law import EarlierLaw, Law
+from paratope.streaming.plane import Plane
 from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.source import Source
 from paratope.streaming.state import Identification, Regime
@@ -65,6 +68,9 @@ def to_saved(stream: Stream) -> schema.SavedStream:
         review_at=stream.review_at,
         source=schema.SavedSource(**asdict(stream.source)) if stream.source else None,
         timeline=schema.SavedTimeline(**asdict(stream.timeline)),
+        autocorrelation=stream.autocorrelation,
+        exercised=stream.exercised,
+        forecast=_saved_forecast(stream.forecast),
         window=schema.SavedWindow(
             inputs=window.inputs[places],
             target=window.target[places],
@@ -81,9 +87,36 @@ def _saved_law(law: Law) -> schema.SavedLaw:
         moments=law.moments,
         typical=law.typical,
         scores=law.scores,
+        serial=law.serial,
+        is_frozen=law.is_frozen,
         baseline=law.baseline,
         statistics=law.statistics,
     )
+
+
+def _saved_forecast(forecast: Forecast) -> schema.SavedForecast:
+    backtest = None
+    if test := forecast.backtest:
+        nodes, plane = to_plain(test.expression), _saved_plane(test.plane)
+        backtest = schema.SavedBacktest(
+            start=test.start, nodes=nodes, noise=test.noise, plane=plane
+        )
+    return schema.SavedForecast(
+        plane=_saved_plane(forecast.plane),
+        backtest=backtest,
+        products=forecast.products,
+        squares=forecast.squares,
+        last_inputs=forecast.last_inputs,
+        steps=forecast.steps,
+        waited=forecast.waited,
+        usual_wait=forecast.usual_wait,
+        next_misses=schema.SavedMisses(**asdict(forecast.next_misses)),
+        later_misses=schema.SavedMisses(**asdict(forecast.later_misses)),
+    )
+
+
+def _saved_plane(plane: Plane | None) -> schema.SavedPlane | None:
+    return schema.SavedPlane(**asdict(plane)) if plane else None
 
 
 def _saved_event(event: Event) -> schema.SavedEvent:
@@ -122,9 +155,12 @@ def from_saved(saved: schema.SavedStream) -> Stream:
         provisional=_expression(saved.provisional, width) if saved.provisional else None,
         archive=Archive(laws),
         regime=Regime(**dict(saved.regime)),
-        identification=_inquiry(saved.identification) if saved.identification else None,
+        identification=_identification(saved.identification) if saved.identification else None,
         review_at=saved.review_at,
         events=events,
+        autocorrelation=saved.autocorrelation,
+        exercised=saved.exercised,
+        forecast=_forecast(saved.forecast, width) if saved.forecast else Forecast(),
         timeline=Timeline(
             timeline.length,
             _shaped(timeline.squares, STRETCHES),
@@ -154,12 +190,38 @@ def _law(saved: schema.SavedLaw, width: int) -> Law:
         moments=_shaped(saved.moments, fits, 3, count, count),
         typical=_shaped(saved.typical, count, count),
         scores=_shaped(saved.scores, fits),
+        serial=_shaped(saved.serial, fits, 3),
+        is_frozen=saved.is_frozen,
         baseline=_shaped(saved.baseline, count),
         statistics=saved.statistics,
     )
 
 
-def _inquiry(saved: schema.SavedIdentification) -> Identification:
+def _forecast(saved: schema.SavedForecast, width: int) -> Forecast:
+    backtest = None
+    if test := saved.backtest:
+        backtest = Backtest(
+            test.start, from_plain(test.nodes, width), test.noise, _plane(test.plane)
+        )
+    return Forecast(
+        plane=_plane(saved.plane),
+        backtest=backtest,
+        products=saved.products,
+        squares=saved.squares,
+        last_inputs=saved.last_inputs,
+        steps=saved.steps,
+        waited=saved.waited,
+        usual_wait=saved.usual_wait,
+        next_misses=Misses(_shaped(saved.next_misses.ring, KEPT, 2), saved.next_misses.count),
+        later_misses=Misses(_shaped(saved.later_misses.ring, KEPT, 2), saved.later_misses.count),
+    )
+
+
+def _plane(saved: schema.SavedPlane | None) -> Plane | None:
+    return Plane(saved.level, saved.centre, saved.slopes) if saved else None
+
+
+def _identification(saved: schema.SavedIdentification) -> Identification:
     interrupted = Regime(**dict(saved.interrupted))
     return Identification(
         interrupted, saved.adopted_at, saved.has_stood, saved.unifying_searches, saved.bounds

@@ -12,7 +12,8 @@ from paratope.formula.expression import Expression, Variable, columns, with_inpu
 from paratope.search.run import search
 from paratope.streaming.contest import FINALISTS
 from paratope.streaming.forms import with_free_factors
-from paratope.streaming.window import Rows
+from paratope.streaming.residuals import lie_together
+from paratope.streaming.rows import Rows
 from paratope.task.checks import LARGEST
 from paratope.task.settings import Settings
 from paratope.task.task import Problem, WarmStart
@@ -23,7 +24,8 @@ _SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an ant
 _ROWS_FOR_A_SEARCH = 200  # A full search is earned by so many rows,
 _SAVINGS = 12  # and so many can be saved up for a change.
 _FULL_ROWS = 256  # Fewer rows get a shorter search: they could not support what a long one finds.
-_FEWEST_ROWS = 8
+FEWEST_ROWS = 8
+_WILD = 5.0  # standard deviations
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Searches:
         share = min(1.0, len(rows) / _FULL_ROWS)
         earliest = max(self.paid_until, now - _SAVINGS * _ROWS_FOR_A_SEARCH)
         paid_until = earliest + max(share, 0.25) * _ROWS_FOR_A_SEARCH
-        if paid_until > now or len(rows) < _FEWEST_ROWS:
+        if paid_until > now or len(rows) < FEWEST_ROWS:
             return None
         settings = replace(self.settings, effort=self.settings.effort * share)
         found = searched(rows, known, settings, (self.seed * 1_000_003 + self.count) % 2**31)
@@ -51,7 +53,8 @@ def searched(
 ) -> list[Expression]:
     """The best that one search finds, going on from `known`. The first of those marks outliers."""
     errors = np.abs(rows.errors(known[0]))
-    kept = ~(errors > 5 * rows.noise(errors)) | np.isinf(errors)
+    is_wild = (errors > _WILD * rows.noise(errors)) & np.isfinite(errors)
+    kept = ~is_wild | lie_together(is_wild, rows.inputs[:, sorted(rows.known)])
     varying = [column for column in sorted(rows.known) if _varies(rows.inputs[kept, column])]
     if not (varying and _varies(rows.target[kept])):
         return []

@@ -1,16 +1,20 @@
 """All that a stream knows, as plain data, and the steps that identifications and reviews share."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from paratope.formula.expression import Constant, Expression, evaluate
+import numpy as np
+
+from paratope.formula.expression import Constant, Expression, columns, evaluate
 from paratope.formula.formula import Formula
 from paratope.streaming.archive import Archive
-from paratope.streaming.contest import Contender, Replay, best_of
+from paratope.streaming.contest import FAR_BETTER, Contender, Replay, best_of
 from paratope.streaming.events import Event, Kind
+from paratope.streaming.forecast import Forecast
 from paratope.streaming.forms import form_of, with_free_exponents
 from paratope.streaming.law import Law
-from paratope.streaming.searches import Searches
+from paratope.streaming.rows import HELD, Rows
+from paratope.streaming.searches import FEWEST_ROWS, Searches
 from paratope.streaming.source import Source
 from paratope.streaming.timeline import Timeline
 from paratope.streaming.window import WINDOW, Window
@@ -18,6 +22,7 @@ from paratope.streaming.window import WINDOW, Window
 MAX_EVENTS = 1000
 REVIEW_ROWS = 128  # rows between looks at a settled law
 ALARM = 20.0  # nats: four wild rows
+_SAMPLE = 64  # rows that show how the inputs have varied
 
 
 @dataclass
@@ -25,7 +30,7 @@ class Regime:
     """The time since the process last changed."""
 
     start: int = 0
-    search_at: int = 16
+    search_at: int = FEWEST_ROWS
     failures: int = 0  # searches in a row that found nothing better
 
 
@@ -34,9 +39,7 @@ class Identification:
     interrupted: Regime = field(default_factory=Regime)  # to go back to if the alarm was false
     adopted_at: int = 0  # when the present form took the lead
     has_stood: bool = False  # whether it has since outlasted a search, and left no pattern
-    unifying_searches: int = (
-        2  # searches left for a formula that also fits the rows before the alarm
-    )
+    unifying_searches: int = 2  # left, for a formula that also fits the rows before the alarm
     bounds: tuple[float, float] = (-math.inf, math.inf)  # on what an untried formula predicts
 
 
@@ -61,6 +64,9 @@ class State:
     review_at: int = 2
     events: list[Event] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
+    autocorrelation: float = 0.0  # of the noise, at the last review
+    exercised: np.ndarray | None = None  # a sample of the inputs over which the law has held
+    forecast: Forecast = field(default_factory=Forecast)
     source: Source | None = None  # if the rows come from files
 
     @property
@@ -71,6 +77,32 @@ class State:
     def formula(self) -> Formula:
         return self._written(self.law) if self.law else Formula(Constant(0.0), tuple(self.names))
 
+    def rows_since(self, count: int) -> Rows:
+        rows = replace(self.window.since(count), autocorrelation=self.autocorrelation)
+        if held := frozenset(column for column, share in self._variety(rows) if share < HELD):
+            return replace(rows, held=held, exercised=self._exercised)
+        return rows
+
+    def note_variety(self, rows: Rows) -> None:
+        """Keep a sample of these rows, if they exercise the law more than any before."""
+        shares = [share for _, share in self._variety(rows)]
+        if min(shares, default=1.0) > 0.5 and math.prod(shares) >= 1:
+            self.exercised = rows.inputs[:: math.ceil(len(rows) / _SAMPLE)].copy()
+
+    @property
+    def _exercised(self) -> np.ndarray:
+        assert self.exercised is not None
+        added = len(self.names) - self.exercised.shape[1]
+        return np.pad(self.exercised, ((0, 0), (0, added)), constant_values=np.nan)
+
+    def _variety(self, rows: Rows) -> list[tuple[int, float]]:
+        """Each input of the announced law, and its spread in these rows over that in the sample."""
+        if self.exercised is None or not self.events:
+            return []
+        used = sorted(columns(self.events[-1].form) & rows.known)
+        now, before = (_spreads(inputs[:, used]) for inputs in (rows.inputs, self._exercised))
+        return [(c, a / b) for c, a, b in zip(used, now, before, strict=True) if b > 0]
+
     def challenge(self, holder: Replay, margin: float) -> Replay:
         """Search once, if that has been earned, and return the better formula."""
         regime, now = self.regime, self.window.count
@@ -78,7 +110,7 @@ class State:
         # Searches also fail when the rows hold two regimes, so every third tries the newest alone.
         is_recent = regime.failures % 3 == 2 and self.age >= 2 * REVIEW_ROWS
         start = now - min(self.age, WINDOW) // 3 if is_recent else regime.start
-        if is_recent and not (rows := self.window.since(start)).cover(own):
+        if is_recent and not (rows := self.rows_since(start)).cover(own):
             regime.failures += 1
             return holder
         found = self.searches.run(rows, [own, *self.archive.formulas], now)
@@ -91,7 +123,7 @@ class State:
         ]
         judged = Replay.on(Contender(own, holder.contender.nats), rows) if is_recent else holder
         best = best_of(judged, contenders, margin)
-        if best is judged or (is_recent and best.noise > 0.7 * judged.noise):
+        if best is judged or (is_recent and best.noise > FAR_BETTER * judged.noise):
             regime.failures += found is not None
             return holder
         regime.start, regime.failures = start, 0
@@ -99,18 +131,19 @@ class State:
 
     def report_drift(self, law: Law, share: float) -> Event | None:
         """Once the formula last reported is off by the noise, and by a share of y's spread."""
-        rows = self.window.since(max(self.regime.start, self.window.count - REVIEW_ROWS))
+        rows = self.rows_since(max(self.regime.start, self.window.count - REVIEW_ROWS))
         if not rows.cover(law.first):
             return None
         told = self.events[-1]
         shifts = evaluate(law.expression, rows.inputs) - told.after(rows.inputs)
-        if rows.noise(shifts) <= max(1.5 * law.noise, share * rows.spread(rows.target)):
+        if rows.noise(shifts) <= max(1.5 * law.formula_noise, share * rows.spread(rows.target)):
             return None
         return self.report("constants drifted", law, not_before=told.row)
 
     def report(self, kind: Kind, law: Law, not_before: int = 0) -> Event:
         if kind not in ("constants drifted", "poor fit"):
-            self.least_noise, self.fits_poorly = math.inf, False
+            self.least_noise, self.fits_poorly, self.exercised = math.inf, False, None
+            self.note_variety(self.window.since(self.regime.start))
         before = self.events[-1].after if self.events else None
         since = max(self.window.number_at(self.regime.start), not_before)
         event = Event(self.rows, kind, before, self._written(law), since, form_of(law.first))
@@ -119,3 +152,7 @@ class State:
 
     def _written(self, law: Law) -> Formula:
         return Formula(law.readable(), tuple(self.names))
+
+
+def _spreads(inputs: np.ndarray) -> list[float]:
+    return np.abs(inputs - np.median(inputs, axis=0)).mean(axis=0).tolist()

@@ -1,61 +1,14 @@
 """The latest rows, in a ring of fixed size."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
-from paratope.formula.expression import Expression, columns, evaluate
-from paratope.streaming.residuals import nats_of, noise_of
+from paratope.streaming.rows import Rows
 
 WINDOW = 1024
-_LATELY = 64
-_FAR = 20  # times the range of the middle 80% of a column
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Rows in the order of time, each with a number in every `known` column."""
-
-    inputs: np.ndarray
-    target: np.ndarray
-    known: frozenset[int]
-
-    def __len__(self) -> int:
-        return len(self.target)
-
-    @cached_property
-    def rounding(self) -> float:
-        """Errors below this are rounding, not noise."""
-        return max(1e-10 * float(np.quantile(np.abs(self.target), 0.9, method="lower")), 1e-150)
-
-    @cached_property
-    def _has_ties(self) -> bool:
-        """Whether a third of the rows share a target, and not only while a sensor was stuck."""
-        values, counts = np.unique(self.target, return_counts=True)
-        is_tied = self.target == values[counts.argmax()]
-        return bool(is_tied.mean() > 1 / 3 and np.diff(is_tied).sum() > 3)
-
-    def noise(self, errors: np.ndarray) -> float:
-        return noise_of(errors, self.rounding, self._has_ties)
-
-    def nats(self, errors: np.ndarray) -> float:
-        return nats_of(errors, self.noise(errors))
-
-    def spread(self, values: np.ndarray) -> float:
-        return self.noise(values - np.median(values))
-
-    def cover(self, expression: Expression) -> bool:
-        return columns(expression) <= self.known
-
-    def move_on_after(self, count: int) -> bool:
-        """Whether, in some column, many of the later rows lie outside the range of the first."""
-        first, later = self.inputs[:count], self.inputs[count:]
-        outside = (later < first.min(axis=0)) | (later > first.max(axis=0))
-        return bool((outside.sum(axis=0) > 0.2 * len(later)).any())
-
-    def errors(self, expression: Expression) -> np.ndarray:
-        return self.target - evaluate(expression, self.inputs)
+_LATELY, _REPEATS_WITHIN = 64, 8  # rows
+_FAR, _FAR_TARGET = 20, 2  # times the range of the middle 80% of a column
 
 
 @dataclass
@@ -90,13 +43,23 @@ class Window:
         known = known[spoiled.mean(axis=0) <= 0.8]
         complete = ~gaps[:, known].any(axis=1)
         inputs, target = inputs[complete], target[complete]
-        sound = ~_strays(inputs[:, known])
+        sound = ~_strays(inputs[:, known], target)
         return Rows(inputs[sound], target[sound], frozenset(known.tolist()))
 
     def lacks(self, wanted: set[int], rows: int) -> bool:
         """Whether one of these columns is missing in all of the last so many rows."""
         lately = self.inputs[self.places(self.count - rows)]
         return bool(np.isnan(lately[:, sorted(wanted)]).all(axis=0).any())
+
+    def latest_inputs(self) -> np.ndarray:
+        return self.inputs[(self.count - 1) % WINDOW].copy()
+
+    def usual_wait(self) -> float:
+        """How many rows without a target lie between two with one."""
+        return float(np.median(np.diff(self.numbers[self.places(self.count - _LATELY)]))) - 1
+
+    def has_lately(self, target: float) -> bool:
+        return target in self.target[self.places(self.count - _REPEATS_WITHIN)]
 
     def filled(self, inputs: np.ndarray) -> np.ndarray:
         """With each missing input at its latest mean."""
@@ -108,16 +71,30 @@ class Window:
     def usual_target(self) -> float:
         return float(np.median(self.target[self.places(self.count - _LATELY)]))
 
+    def reach_from(self, value: float, level: float) -> float:
+        """How far from a value so large a share of the targets lie."""
+        return float(np.quantile(np.abs(self.target[self.places(0)] - value), level))
+
     def places(self, count: int) -> np.ndarray:
         return np.arange(max(count, self.count - WINDOW, 0), self.count) % WINDOW
 
 
-def _strays(inputs: np.ndarray) -> np.ndarray:
+def _strays(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Rows with a lone wild input, such as a sensor's -999, to which a formula would bend."""
-    tenth = len(inputs) // 10
-    if not tenth:
+    if len(inputs) < 10:
         return np.zeros(len(inputs), bool)
-    low, high = np.sort(inputs, axis=0)[[tenth, -1 - tenth]]
-    reach = np.where(high > low, _FAR * (high - low), np.inf)
-    is_far = ((inputs < low - reach) | (inputs > high + reach)).any(axis=1)
-    return is_far & (np.convolve(is_far, np.ones(9), "same") < 5)  # A run of them is a new range.
+    is_far, target_is_far = _are_far(inputs, _FAR, np.inf), _are_far(target, _FAR_TARGET, 0.0)
+    for column in np.flatnonzero(is_far.any(axis=0)):
+        # Far values that differ, and that the target answers, are a mostly idle machine at work.
+        rows = is_far[:, column]
+        if len(np.unique(inputs[rows, column])) > 3 and target_is_far[rows].mean() > 0.5:
+            is_far[:, column] = False
+    is_stray = is_far.any(axis=1)
+    return is_stray & (np.convolve(is_stray, np.ones(9), "same") < 5)  # A run is a new range.
+
+
+def _are_far(values: np.ndarray, ranges: float, if_flat: float) -> np.ndarray:
+    tenth = len(values) // 10
+    low, high = np.sort(values, axis=0)[[tenth, -1 - tenth]]
+    reach = np.where(high > low, ranges * (high - low), if_flat)
+    return (values < low - reach) | (values > high + reach)

@@ -1,0 +1,135 @@
+"""From the formula's value to a prediction, for the next row or for one long after the last target.
+
+Where errors persist, the next row's is much like the last one. Later that help has faded, and
+where the formula is only an approximation, its mean with a plane holds up better than either.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from paratope.formula.expression import Expression, evaluate
+from paratope.streaming.forgetting import OUTLIER
+from paratope.streaming.intervals import Misses
+from paratope.streaming.law import Law
+from paratope.streaming.plane import Plane
+from paratope.streaming.rows import Rows
+from paratope.streaming.window import Window
+
+_REFIT_ROWS, _BACKTEST_ROWS = 16, 128
+_LEAST_PERSISTENCE = 0.8  # from row to row, of what the last target says
+_USUAL_STEPS = 2.0  # Inputs that have moved by more squared steps than this show that time passed.
+_PRIOR_ROWS = 0.1  # of a backtest, for an even share of the formula and the plane
+_KEPT_EVIDENCE, _MOST_EVIDENCE = 0.85, 4.0  # of the earlier backtests; of a single one
+_PERSISTENT_SIGNS = 0.25  # their autocorrelation: three standard errors
+_LEAST_SHARE = 0.15  # A smaller one for the plane is chance.
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """The formula and the plane as they stood, to be tried on the rows that came after."""
+
+    start: int
+    expression: Expression
+    noise: float
+    plane: Plane | None
+
+
+@dataclass
+class Forecast:
+    plane: Plane | None = None
+    backtest: Backtest | None = None
+    # The regression of the formula's errors on the plane's lead over it.
+    products: float = 0.0
+    squares: float = 0.0
+    last_inputs: np.ndarray = field(default_factory=lambda: np.empty(0))
+    steps: np.ndarray = field(default_factory=lambda: np.empty(0))  # of each input, row to row
+    waited: int = 0  # rows since the last that was learned
+    usual_wait: float = 0.0
+    next_misses: Misses = field(default_factory=Misses)
+    later_misses: Misses = field(default_factory=Misses)
+
+    def predict(self, law: Law, value: float, inputs: np.ndarray) -> float:
+        """`value` is the formula's."""
+        carried = law.autocorrelation * law.last_error
+        if not (carried or self.plane):
+            return value
+        nearness = self._nearness(law, inputs)
+        lead = float(self.plane(inputs)) - value if self.plane else 0.0
+        return value + nearness * carried + (1 - nearness) * self.plane_share * lead
+
+    def half_width(self, law: Law, predicted: float, inputs: np.ndarray, level: float) -> float:
+        near = self.next_misses.reach(predicted, level)
+        if self.later_misses.count:
+            far = self.later_misses.reach(predicted, level)
+        else:
+            far = near * law.formula_noise / law.noise
+        share = self._nearness(law, inputs) ** 2
+        reach = math.sqrt(share * near**2 + (1 - share) * max(near, far) ** 2)
+        return reach * law.noise * math.sqrt(1 + law.leverage(inputs))
+
+    def learn(self, law: Law, window: Window, regime_start: int) -> None:
+        """After the law and the window have taken in a row."""
+        self.last_inputs, self.waited = window.latest_inputs(), 0
+        if (now := window.count) % _REFIT_ROWS:
+            return
+        test = self.backtest
+        is_due = test is None or now - test.start >= min(_BACKTEST_ROWS, test.start)
+        if not (is_due or self.plane):
+            return
+        rows = window.since(0)
+        plane = Plane.through(rows)
+        if is_due:
+            if test and test.start >= regime_start:
+                self._judge(test, window.since(test.start))
+            self.backtest = Backtest(now, law.expression, law.noise, plane)
+            self.steps, self.usual_wait = rows.steps(), window.usual_wait()
+        self.plane = plane if self.plane_share and _persist(rows, law) else None
+
+    @property
+    def plane_share(self) -> float:
+        share = (self.products + _PRIOR_ROWS / 2) / (self.squares + _PRIOR_ROWS)
+        return min(share, 1.0) if share > _LEAST_SHARE else 0.0
+
+    def _nearness(self, law: Law, inputs: np.ndarray) -> float:
+        """1 for the row right after the last one learned, and toward 0 for later ones.
+
+        Rows without a target may never be shown to the stream, so the inputs are a clock too.
+        """
+        width = len(self.steps)
+        moves = (inputs[:width] - self.last_inputs[:width]) / self.steps
+        moves = np.minimum(np.abs(moves[np.isfinite(moves)]), 1e6)
+        by_inputs = float(moves @ moves) / max(len(moves), 1) - _USUAL_STEPS
+        by_rows = (self.waited - self.usual_wait) / (self.usual_wait + 1)
+        return max(law.autocorrelation, _LEAST_PERSISTENCE) ** max(by_inputs, by_rows, 0.0)
+
+    def _judge(self, test: Backtest, rows: Rows) -> None:
+        if not rows.cover(test.expression):
+            return
+        predicted = evaluate(test.expression, rows.inputs)
+        if test.plane:
+            second = test.plane(rows.inputs)
+            noises = [rows.noise(rows.target - each) for each in (predicted, second)]
+            limit = OUTLIER * max(noises)
+            own, other = (
+                np.clip(np.nan_to_num(rows.target - each, nan=limit), -limit, limit) / min(noises)
+                for each in (predicted, second)
+            )
+            if self.plane:
+                with np.errstate(invalid="ignore"):
+                    predicted = predicted + self.plane_share * (second - predicted)
+            leads = np.clip(own - other, -1e50, 1e50)
+            squares = float(np.mean(leads**2))
+            weight = min(1.0, _MOST_EVIDENCE / max(squares, 1e-300)) * len(rows) / _BACKTEST_ROWS
+            products = float(np.mean(np.clip(own, -1e50, 1e50) * leads))
+            self.products = _KEPT_EVIDENCE * self.products + weight * products
+            self.squares = _KEPT_EVIDENCE * self.squares + weight * squares
+        for value, target in zip(predicted.tolist(), rows.target.tolist(), strict=True):
+            self.later_misses.add(value, abs(target - value) / test.noise)
+
+
+def _persist(rows: Rows, law: Law) -> bool:
+    """Whether the formula's errors run on from row to row. If not, it is all there is to know."""
+    errors = np.sign(np.nan_to_num(rows.errors(law.expression)[-_BACKTEST_ROWS:]))
+    return not law.is_exact and float(np.mean(errors[1:] * errors[:-1])) > _PERSISTENT_SIGNS

@@ -1,0 +1,48 @@
+"""Prediction intervals, read off the misses of the latest predictions."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Real
+
+import numpy as np
+
+from paratope.errors import InputError
+
+KEPT = 512  # misses
+_ALIKE = 170  # of them, with the nearest predictions, judge a new one: noise may grow with it.
+_BEYOND = 3  # misses must lie beyond a level for it to be read off.
+_FREEDOM = 5  # Further out, the tails are taken to be Student's.
+
+
+def as_level(level: object) -> float:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"The level must lie between 0 and 1, such as 0.9; not {level!r}.")
+    return float(level)
+
+
+@dataclass
+class Misses:
+    """Each is a prediction, and the size of its error over the law's noise at that time."""
+
+    ring: np.ndarray = field(default_factory=lambda: np.zeros((KEPT, 2)))
+    count: int = 0
+
+    def add(self, predicted: float, ratio: float) -> None:
+        if math.isfinite(ratio):
+            self.ring[self.count % KEPT] = predicted, ratio
+            self.count += 1
+
+    def reach(self, predicted: float, level: float) -> float:
+        """In units of the noise: the size that a new miss stays within, with the odds `level`."""
+        from scipy.special import stdtrit
+
+        earlier, ratios = self.ring[: self.count].T
+        alike = max(_ALIKE, math.ceil(_BEYOND / (1 - level)))
+        ratios = np.sort(ratios[np.argsort(np.abs(earlier - predicted), kind="stable")[:alike]])
+        tail = float(stdtrit(_FREEDOM, (1 + level) / 2))
+        if (count := len(ratios)) < 4 * _BEYOND:
+            return tail
+        # The k-th of n misses is exceeded by a new one with the odds 1 - k/(n + 1).
+        seen = min(level, 1 - _BEYOND / count)
+        reach = float(np.interp(seen * (count + 1), np.arange(1, count + 1), ratios))
+        return reach * tail / float(stdtrit(_FREEDOM, (1 + seen) / 2))

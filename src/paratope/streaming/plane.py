@@ -1,0 +1,49 @@
+"""A plane through the latest rows: a second opinion, for where no short formula is the truth."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from paratope.streaming.rows import Rows
+
+MAX_COLUMNS = 50  # With more, the latest rows cannot support a plane.
+# A row's weight fades at two rates, so that the level is recent and the slopes are steady.
+_RECENT, _LONG, _LONG_SHARE = 60.0, 500.0, 0.1
+_RIDGE = 0.3  # rows
+_KNEE, _WEIGHINGS = 1.5, 3  # Huber's, in median errors
+
+
+@dataclass(frozen=True)
+class Plane:
+    level: float
+    centre: np.ndarray
+    slopes: np.ndarray
+
+    @classmethod
+    def through(cls, rows: Rows) -> Self | None:
+        known = sorted(rows.known)
+        if not 0 < len(known) <= min(MAX_COLUMNS, len(rows) // 3):
+            return None
+        ages = np.arange(len(rows))[::-1]
+        fading = np.exp(-ages / _RECENT) + _LONG_SHARE * np.exp(-ages / _LONG)
+        inputs = rows.inputs[:, known]
+        middle = np.average(inputs, 0, fading)
+        spreads = np.sqrt(np.average((inputs - middle) ** 2, 0, fading))
+        spreads[spreads <= 1e-12 * np.abs(middle)] = np.inf
+        design = np.column_stack([np.ones(len(rows)), (inputs - middle) / spreads])
+        ridge, weights = np.diag([0.0] + [_RIDGE] * len(known)), fading
+        for _ in range(_WEIGHINGS):
+            weighted = design.T * weights
+            solution = np.linalg.solve(weighted @ design + ridge, weighted @ rows.target)
+            sizes = np.abs(rows.target - design @ solution)
+            knee = _KNEE * np.median(sizes) + rows.rounding
+            weights = fading * knee / np.maximum(sizes, knee)
+        centre, slopes = np.zeros((2, rows.inputs.shape[1]))
+        centre[known], slopes[known] = middle, solution[1:] / spreads
+        return cls(float(solution[0]), centre, slopes)
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """A missing input counts as its mean, and a column that came later not at all."""
+        offsets = inputs[..., : len(self.centre)] - self.centre
+        return self.level + np.where(np.isfinite(offsets), offsets, 0.0) @ self.slopes

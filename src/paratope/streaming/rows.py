@@ -1,0 +1,81 @@
+"""The rows on which formulas are judged."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from paratope.formula.expression import Expression, columns, evaluate
+from paratope.streaming.residuals import nats_of, noise_of
+
+HELD = 0.2  # An input is held if it varies by less than this share of what it used to.
+_FEWEST_READINGS = 4  # to judge the noise by
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in the order of time, each with a number in every `known` column."""
+
+    inputs: np.ndarray
+    target: np.ndarray
+    known: frozenset[int]
+    autocorrelation: float = 0.0  # of the noise, when the stream was last settled
+    # Inputs of the law that stand nearly still in these rows, and earlier rows where they did not.
+    held: frozenset[int] = frozenset()
+    exercised: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @cached_property
+    def rounding(self) -> float:
+        """Errors below this are rounding, not noise."""
+        return max(1e-10 * float(np.quantile(np.abs(self.target), 0.9, method="lower")), 1e-150)
+
+    @cached_property
+    def _has_ties(self) -> bool:
+        """Whether a third of the rows share a target, and not only while a sensor was stuck."""
+        values, counts = np.unique(self.target, return_counts=True)
+        is_tied = self.target == values[counts.argmax()]
+        return bool(is_tied.mean() > 1 / 3 and np.diff(is_tied).sum() > 3)
+
+    @cached_property
+    def _is_fresh(self) -> np.ndarray:
+        """False where the target repeats, which says nothing of the noise. All, if it is stuck."""
+        is_fresh = np.diff(self.target, prepend=np.nan) != 0
+        return is_fresh | (is_fresh.sum() < _FEWEST_READINGS)
+
+    def noise(self, errors: np.ndarray, after: int = 0, before: int | None = None) -> float:
+        """Of the errors of all rows, or of those between two places."""
+        errors, is_fresh = errors[after:before], self._is_fresh[after:before]
+        return noise_of(
+            errors[is_fresh] if is_fresh.any() else errors, self.rounding, self._has_ties
+        )
+
+    def unforetold(self, noise: float) -> float:
+        """How large errors are without the help of the error before, given their innovations."""
+        return noise / math.sqrt(1 - self.autocorrelation**2)
+
+    def nats(self, errors: np.ndarray) -> float:
+        return nats_of(errors, self.noise(errors))
+
+    def spread(self, values: np.ndarray) -> float:
+        return self.noise(values - np.median(values))
+
+    def steps(self) -> np.ndarray:
+        """The root mean square change of each input from row to row; NaN if it has none."""
+        steps = np.sqrt(np.sum(np.diff(self.inputs, axis=0) ** 2, axis=0) / len(self))
+        return np.where(steps > 0, steps, np.nan)
+
+    def cover(self, expression: Expression) -> bool:
+        return columns(expression) <= self.known
+
+    def move_on_after(self, count: int) -> bool:
+        """Whether, in some column, many of the later rows lie outside the range of the first."""
+        first, later = self.inputs[:count], self.inputs[count:]
+        outside = (later < first.min(axis=0)) | (later > first.max(axis=0))
+        return bool((outside.sum(axis=0) > 0.2 * len(later)).any())
+
+    def errors(self, expression: Expression) -> np.ndarray:
+        return self.target - evaluate(expression, self.inputs)
