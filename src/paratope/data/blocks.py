@@ -54,12 +54,20 @@ class Block:
     def weight(self) -> float:
         return self.size * math.sqrt(self.shape.count("v")) / (1 if self.header.lines else 4)
 
+    def is_apart_from(self, better: "Block") -> bool:
+        """Whether it is on other lines, or is a part that has values where the rest has labels."""
+        if self.end <= min((better.start, *better.header.lines)) or self.start >= better.end:
+            return True
+        is_labelled = ("v", "t") in zip(self.shape, better.shape, strict=False)
+        is_part = len(self.roles) < len(better.roles) - 1 and "L" not in self.roles[:-1]
+        return is_labelled and is_part and self.header.lines == better.header.lines
+
     def __str__(self) -> str:
         return f"{self.start + 1}-{self.end}"
 
 
 def find_blocks(lines: list[str], separator: str, options: ReadOptions) -> list[Block]:
-    """Every block that may be the table, the likeliest first. None overlaps another."""
+    """Every block that may be the table, the likeliest first."""
     shapes = [shape_of(line, separator) for line in lines]
     joined = join_quoted(lines, separator)
     for at, whole in joined.items():
@@ -73,14 +81,17 @@ def find_blocks(lines: list[str], separator: str, options: ReadOptions) -> list[
         check_width(len(shape))
         roles = _roles(shapes, shape, separator)
         roles = all_roles[shape] = "N" * (options.header or 0) + roles[options.header or 0 :]
-        runs = [(a, b) for a, b in _runs(lines, roles, separator) if a < high and b > low]
+        ends = ((a, _end_of_rows(roles, b, options)) for a, b in _runs(lines, roles, separator))
+        runs = [
+            (first, end) for first, end in ends if "D" in roles[max(first, low) : min(end, high)]
+        ]
         for first, end in nlargest(_MOST_BLOCKS, runs, key=lambda run: roles.count("D", *run)):
             header, start = find_header(lines, roles, first, shape, separator, options)
             start, end = max(start, low), min(end, high)
             blocks.append(Block(separator, shape, header, start, roles[start:end]))
     apart: list[Block] = []
     for block in sorted(blocks, key=lambda b: (b.header.matches > 0, b.weight), reverse=True):
-        if all(block.end <= min((b.start, *b.header.lines)) or block.start >= b.end for b in apart):
+        if all(block.is_apart_from(better) for better in apart):
             apart.append(block)
     if options.rows and apart:
         return [_stretched(apart, all_roles[apart[0].shape][:high], low)]
@@ -97,10 +108,12 @@ def the_table(blocks: Sequence[Block]) -> Block:
         may_go_on = _values(upper.shape) == _values(lower.shape) and (
             not lower.header.lines or lower.header.names == upper.header.names
         )
-        is_rival = other.weight >= _RIVAL_SHARE * best.weight > 0
+        is_rival = other.weight >= _RIVAL_SHARE * best.weight > 0 or lower.start < upper.end
         is_rival &= other.header.matches >= best.header.matches
-        if other.roles.count("D") > 1 and (may_go_on or is_rival):
-            both = f", or --rows {upper.start + 1}-{lower.end} for both" * may_go_on
+        # What looks like new names, right under the rows, may be one damaged row.
+        is_cut = other.shape == best.shape and other.header.lines[:1] == (best.end,)
+        if is_cut or (other.roles.count("D") > 1 and (may_go_on or is_rival)):
+            both = f", or --rows {upper.start + 1}-{lower.end} for both" * (may_go_on or is_cut)
             raise InputError(
                 f"There are tables on lines {upper} and {lower}. "
                 f"Choose one, as with --rows {best}{both}."
@@ -117,15 +130,18 @@ def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     lines = lines[max((options.header or 0) - 1, 0) * (not rows) :]
     sample = [*lines[:_SAMPLE_LINES], *lines[_SAMPLE_LINES :: len(lines) // _SAMPLE_LINES + 1]]
     used = [each for each in _SEPARATORS if each == SPACES or any(each in line for line in sample)]
-    found = [block for each in used for block in find_blocks(sample[:], each, ReadOptions())[:1]]
+    hints = ReadOptions(header=0 if options.header == 0 else None, expected=options.expected)
+    found = [block for each in used for block in find_blocks(sample[:], each, hints)[:1]]
 
-    def merit(block: Block) -> tuple[bool, float]:
+    def merit(block: Block) -> tuple[bool, bool, float]:
         cells = split(sample[block.start + block.roles.index("D")], block.separator)
-        is_jumbled = any(kind_of(cell) == "t" and _JUMBLE.fullmatch(cell) for cell in cells)
+        texts = (cell for cell in (*cells, *block.header.names) if kind_of(cell) == "t")
+        is_jumbled = any(map(_JUMBLE.fullmatch, texts))
         # Commas and spaces also stand inside numbers and dates; the other separators never do.
         is_sure = block.separator in "\t;|" and len(cells) > 1
         factor = 1 / 3 if is_jumbled else 8 if is_sure else 1
-        return 2 * block.size >= max(each.size for each in found), factor * block.weight
+        is_large = 2 * block.size >= max(each.size for each in found)
+        return block.header.matches > 0 and not is_jumbled, is_large, factor * block.weight
 
     return max(found, key=merit).separator if found else SPACES
 
@@ -152,7 +168,8 @@ def role_of(shape: str, usual: str, separator: str) -> str:
         return "L" if fits else "T"
     if "v" not in shape and "-" not in held:
         return "o" if fits else "T"
-    if fits and not words and " " not in held and "v" in held:
+    is_unlabelled = ("v", "t") in zip(shape[: places[0]], usual, strict=False)
+    if fits and not (words or is_unlabelled) and " " not in held and "v" in held:
         if "w" in shape and "w" not in usual:
             return "W"
         return "M" if shape[: places[0]].strip() and not usual[: places[0]].strip() else "D"
@@ -186,22 +203,23 @@ def _roles(shapes: Sequence[str], usual: str, separator: str) -> str:
 
 
 def _runs(lines: Sequence[str], roles: str, separator: str) -> Iterator[tuple[int, int]]:
-    """Where each block's first full row is, and where the block ends."""
+    """Where each block's rows begin and end."""
     first, end, head = None, 0, set()
-    for run in re.finditer("D(?:[DpxSC_,]*D)?", roles):
+    for run in re.finditer("[Dp](?:[DpxSC_,]*[Dp])?", roles):
         if first is not None and _divides(range(end, run.start()), lines, roles, head, separator):
-            yield first, _end_of_rows(roles, end)
+            yield first, end
             first = None
         if first is None:
             first, head = run.start(), set(lines[end : run.start()])
         end = run.end()
     if first is not None:
-        yield first, _end_of_rows(roles, end)
+        yield first, end
 
 
-def _end_of_rows(roles: str, end: int) -> int:
-    """Incomplete rows belong to a block, and empty ones if nothing else follows."""
-    tail = re.compile(r"(?:[C_,]*p|C*[xo])*(?:L(?![LTNS]))?(?:,+(?=_*$))?").match(roles, end)
+def _end_of_rows(roles: str, end: int, options: ReadOptions) -> int:
+    """Short rows right below belong to a block. In doubt, a prediction is better than none."""
+    doubtful = r"L*(?:,+(?=_*$))?" if options.keeps_empty_rows else "(?:L(?![LTNS]))?"
+    tail = re.compile("(?:C*[xo])*" + doubtful).match(roles, end)
     return tail.end() if tail else end
 
 

@@ -13,7 +13,7 @@ _NINES = {
     for sign in "+-"
     for whole in range(1, 10)
     for places in range(6)
-    if whole + places > 1 + (sign == "+" and whole == 1)
+    if whole > 1 or (sign == "-" and places)
 }
 _OTHERS = {-999.25, -888, -8888, -7777, -6999, -7999, 6999, 7999, -200, -127}
 _LIMITS = {-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1}  # of integer types
@@ -48,9 +48,7 @@ def _is_far(code: float, count: int, rest: np.ndarray, is_known: bool) -> bool:
     """99 or -200 may well be measured, and so must lie farther out than -999 or 9999."""
     is_telling = code <= -999 or code >= 9999
     if len(rest) < 3 and not is_known:
-        return (
-            is_telling and (count > len(rest) or rest.size > 0) and all(abs(rest) < abs(code) / 2)
-        )
+        return is_telling and (code < 0 or count > 1) and all(abs(rest) < abs(code) / 2)
     gap, span = max(rest[0] - code, code - rest[-1]), rest[-1] - rest[0]
     # Values that grow by factors, as in 1, 10, 100, 999, leave such gaps by themselves.
     is_next_step = len(rest) > 2 and 0 < rest[-2] * code < 1.5 * rest[-1] ** 2 > 3 * rest[-2] ** 2

@@ -27,10 +27,11 @@ class Header:
 
 
 def find_header(
-    lines: Sequence[str], roles: str, first: int, shape: str, separator: str, options: ReadOptions
+    lines: Sequence[str], roles: str, start: int, shape: str, separator: str, options: ReadOptions
 ) -> tuple[Header, int]:
-    """The header of the rows whose first full one is at `first`, and where those rows begin."""
-    top = _Top(lines, roles, first, shape, separator)
+    """The header of the rows that seem to begin at `start`, and where they do begin."""
+    first = roles.index("D", start)
+    top = _Top(lines, roles, start, first, shape, separator)
     titles = {} if options.header == 0 else top.titles()
     if options.header and (options.header - 1 in titles or "D" not in roles[:first]):
         titles[options.header - 1] = top.cells(options.header - 1)
@@ -68,7 +69,8 @@ def find_header(
             "Name its line with --header, or give --header 0 if there is none."
         )
         header = replace(header, fault=fault)
-    return header, first - len(roles[start:first].lstrip("C_T")) if start < first else start
+    titles_below = re.match("(?:[C_]*T)*", roles[start:first])  # such as "Begin data"
+    return header, start + (titles_below.end() if titles_below else 0)
 
 
 def make_header(names: Sequence[str], units: Sequence[str] = ()) -> Header:
@@ -99,6 +101,7 @@ class _Top:
 
     lines: Sequence[str]
     roles: str
+    start: int
     first: int
     shape: str
     separator: str
@@ -118,7 +121,7 @@ class _Top:
         numbered: dict[int, list[str]] = {}  # Some names are numbers, as in `Time,400,410`.
         labels: set[str] = set()
         may_be_comment = True
-        for at in reversed(range(self.roles.rfind("D", 0, self.first) + 1, self.first)):
+        for at in reversed(range(self.first)):
             role, cells = self.roles[at], self.cells(at)
             kinds = [kind_of(cell) for cell in self.held(cells)]
             has_words = bool(set(kinds) - {"v", "-"}) and self._may_title(cells, at)
@@ -127,6 +130,8 @@ class _Top:
             is_whole = len(kinds) == len(self.places) or not labels
             if has_words and is_whole and ("v" not in kinds or needs_names):
                 titles[at] = cells
+            elif at < self.start and re.match("[Dp]|x.*_.*[TL]", self.roles[at : self.start]):
+                break  # at another block
             elif titles and not (role in "_,C" and (needs_names or self.roles[min(titles)] == "C")):
                 break
             elif role == "C" and any(map(str.isalpha, self.lines[at])):

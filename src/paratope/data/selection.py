@@ -91,6 +91,7 @@ def choose_columns(
         raise InputError(
             f"There is no column of numbers beside {names[goal]!r}."
             + "".join(f" Left out: {part}." for part in [*left_out[:3], *table.remarks])
+            + " If that is no header, give --header 0." * (len(names) == 1)
         )
     return [at for at in others if at not in reasons], goal, left_out
 

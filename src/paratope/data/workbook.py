@@ -44,7 +44,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Table:
     name, lines, blocks = next(s for s in sheets if _merit(s[2][0]) >= enough)
     table = read_block(lines, the_table(blocks), options)
     if options.sheet is None and (others := [other for other in names if other != name]):
-        remark = f"beside the sheet {name!r}, {listed(others)} (see --sheet)"
+        remark = f"every sheet but {name!r}: {listed(others)} (see --sheet)"
         return replace(table, remarks=(*table.remarks, remark))
     return table
 

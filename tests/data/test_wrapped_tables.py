@@ -1,0 +1,72 @@
+"""Random tables in random preambles and trailers: each is read exactly or refused."""
+
+import random
+
+import pytest
+from tables import read, rows_of, workbook_of
+
+from paratope import InputError
+
+WORDS = ["Gain", "Operator", "Rate", "sample", "Offset", "Mode", "auto", "Range", "done", "Kim"]
+NAMES = ["time", "load", "Temp", "CH1", "CH2", "flow", "x", "y", "p_in", "Area", "t", "V"]
+UNITS = ["s", "V", "(mm)", "[kPa]", "°C", "m/s", "%", "mA"]
+
+
+def wrapped(seed):
+    """The file, the names (None if it has none), and the rows."""
+    draw = random.Random(seed)
+    width, separator = draw.randint(2, 6), draw.choice([",", ";", "\t", "  ", None])
+    style = draw.choice([".3f", ".4e", ".0f", ".5g"])
+    mark = draw.choice(".,") if separator in (";", "\t") and style != ".3f" else "."
+
+    def numbers(count):
+        return [format(draw.uniform(-50, 90), style).replace(".", mark) for _ in range(count)]
+
+    def small_table():
+        count = draw.choice([n for n in range(2, 8) if n != width] + [width] * 2)
+        names = [f"{draw.choice(WORDS)}_{n}" for n in range(count)]
+        return [names, *(numbers(count) for _ in range(draw.randint(1, 2)))]
+
+    def clutter():
+        pieces = [
+            lambda: [[" ".join(draw.sample(WORDS, draw.randint(1, 6)))]],
+            lambda: [["# " + " ".join(draw.sample(WORDS, 3) + numbers(draw.randint(0, 2)))]],
+            lambda: [[draw.choice(WORDS), *numbers(1)] for _ in range(draw.randint(1, 8))],
+            lambda: [[draw.choice(WORDS) + ":", draw.choice(WORDS)]],
+            lambda: [[word, *numbers(width - 1)] for word in draw.sample(WORDS, 3)],
+            lambda: [["Date", "2024-03-05"], ["Time", "10:15:00"]],
+            lambda: [["-" * 20]],
+            lambda: [[]],
+            lambda: [[], *small_table(), [], ["Notes"]],
+        ]
+        return [line for _ in range(draw.randint(0, 5)) for line in draw.choice(pieces)()]
+
+    names = draw.sample(NAMES, width) if draw.random() < 0.85 else None
+    top = [*clutter(), names] if names else [*clutter(), ["Begin"], ["Data"]]
+    top += [draw.choices(UNITS, k=width)] * (bool(names) and draw.random() < 0.3)
+    cells = [numbers(width) for _ in range(draw.randint(4, 40))]
+    body = [line for row in cells for line in [row, []][: 1 + (draw.random() < 0.03)]]
+    lines = [*top, *body, *clutter()]
+    rows = [[float(cell.replace(",", ".")) for cell in row] for row in cells]
+    if separator is None:
+        return workbook_of({"Sheet": lines}), names, rows
+    padded = max(map(len, lines)) * (separator != "  " and draw.random() < 0.3)
+    text = "".join(separator.join(line + [""] * (padded - len(line))) + "\n" for line in lines)
+    return text, names, rows
+
+
+def outcome(seed):
+    content, names, rows = wrapped(seed)
+    try:
+        data, _ = read(content)
+    except InputError as error:
+        return "refused" if " --" in str(error) else "refused with no flag"
+    is_exact = rows_of(data) == rows and names in (None, [*data.names, data.target_name])
+    return "read" if is_exact else "misread"
+
+
+@pytest.mark.parametrize("first", [0, 200, 400])
+def test_each_is_read_exactly_or_refused_with_a_flag(first):
+    outcomes = {seed: outcome(seed) for seed in range(first, first + 200)}
+    assert {seed: o for seed, o in outcomes.items() if o not in ("read", "refused")} == {}
+    assert [*outcomes.values()].count("read") >= 180
