@@ -14,10 +14,11 @@ COMMENT = "C"  # the shape of a comment, or of a rule of dashes
 COMMENT_MARK = re.compile(
     r" *(?:#+(?!N/A|DIV/|VALUE!|REF!|NUM!|NAME\?|\d+([,;|\s]|$))|%+ |//|!|```)"
 )
-_RULE = re.compile(r"(?=.*(---|===|___))[-=_+:|,;\s]+")
+_RULE = re.compile(r"(?=[-=_+:|,;\s]*$).*(---|===|___).*")
 # Between spaces, a cell is quoted, or a word with perhaps a unit: `t (s)`.
 _SPACED_CELL = re.compile(r'"([^"]*)"|([^\W\d]\S* [(\[][^\s)\]]+[)\]]|[^ \t\r\n]+)')
 _SAME_DIGITS = str.maketrans("023456789", "1" * 9)
+_LONG_DIGITS = re.compile("111111+")
 _MOST_LINES_IN_A_CELL = 50
 
 
@@ -30,7 +31,12 @@ def split(line: str, separator: str) -> list[str]:
 
 def shape_of(line: str, separator: str) -> str:
     """The `kind_of` each cell. It is empty for a blank line."""
-    return _shape(line.translate(_SAME_DIGITS), separator)  # so that most lines repeat another
+    return _shape(pattern_of(line), separator)
+
+
+def pattern_of(text: str) -> str:
+    """The text with all digits alike and no long runs of them, so that most texts repeat."""
+    return _LONG_DIGITS.sub("11111", text.translate(_SAME_DIGITS))
 
 
 @lru_cache(4096)

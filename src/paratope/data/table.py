@@ -16,13 +16,12 @@ from paratope.data import cells
 from paratope.data.blocks import Block
 from paratope.data.dates import is_clock, is_date
 from paratope.data.header import Header
-from paratope.data.lines import SPACES, shape_of, split
+from paratope.data.lines import SPACES, pattern_of, shape_of, split
 from paratope.data.options import ReadOptions
 from paratope.wording import counted
 
 MAX_BYTES = 512 * 2**20  # of a file, packed or unpacked
 _CELLS_AT_ONCE = 20_000
-_SAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,9 @@ class Column:
     @cached_property
     def kind(self) -> Literal["numbers", "dates", "times", "text", "empty"]:
         is_gap = np.isnan(self.values)
-        counts = Counter(text for row, text in self.texts.items() if is_gap[row])
-        words = {t: n for t, n in counts.items() if t not in self.codes and cells.kind_of(t) != "-"}
+        texts = (text for row, text in self.texts.items() if is_gap[row] and text not in self.codes)
+        counts = Counter(map(pattern_of, texts))
+        words = {text: count for text, count in counts.items() if cells.kind_of(text) != "-"}
         if (numbers := np.count_nonzero(~is_gap)) >= sum(words.values()):
             return "numbers" if numbers else "empty"
         if 2 * sum(n for text, n in words.items() if is_date(text)) > sum(words.values()):
@@ -80,11 +80,12 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
             unread.setdefault(at + 1, "the wrong number of cells")
         return found if found and at + 1 not in unread else [""] * width
 
-    sample = map(cells_at, rows[:: len(rows) // _SAMPLE_ROWS + 1])
+    step = _CELLS_AT_ONCE // width + 1
+    sample = map(cells_at, rows[:: len(rows) // step + 1])
     marks = _decimal_marks([*zip(*sample, strict=True)], block.separator, options.decimal)
     values = np.empty((len(rows), width))
     texts: list[dict[int, str]] = [{} for _ in marks]
-    for start in range(0, len(rows), step := _CELLS_AT_ONCE // width + 1):
+    for start in range(0, len(rows), step):
         batch = rows[start : start + step]
         if (plain := _plain([lines[at] for at in batch], block.separator, marks)) is not None:
             values[start : start + step] = plain
