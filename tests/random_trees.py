@@ -1,9 +1,10 @@
-"""Random formulas over every operator, for property tests."""
+"""Random formulas over the elementary operators, for property tests."""
 
 from paratope.formula.expression import Constant, Variable, call
 from paratope.formula.operators import OPERATORS
 
-FUNCTIONS = [name for name, operator in OPERATORS.items() if operator.arity == 1]
+# The smooth ones that the machine runs. tests/formula/test_operators.py has the others.
+FUNCTIONS = [name for name, each in OPERATORS.items() if each.arity == 1 and each.is_reserved]
 
 
 def random_tree(rng, size, columns):

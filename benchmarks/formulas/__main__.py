@@ -52,7 +52,9 @@ def main() -> None:
     parser.add_argument("suites", nargs="+", choices=problems.SUITES + TABLES)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--tool", nargs="+", choices=["paratope", "operon"], default=["paratope"])
-    parser.add_argument("--seconds", nargs="+", type=float, default=[10.0])
+    parser.add_argument(
+        "--seconds", nargs="+", type=float, default=[10.0], help="0 for the default budget of work"
+    )
     parser.add_argument("--noise", nargs="+", type=float, default=[0.0])
     parser.add_argument("--without", nargs="+", choices=list(laws.ABLATIONS), default=["nothing"])
     parser.add_argument("--units", action="store_true")
@@ -62,7 +64,13 @@ def main() -> None:
     parser.add_argument("--store", type=Path, default=Path("benchmarks/results/formulas.jsonl"))
     parser.add_argument("--plot", help="draw recovery against time into this file")
     options = parser.parse_args()
-    if options.data is None and set(options.suites) & {"feynman", "strogatz", "hard", *TABLES}:
+    if options.data is None and set(options.suites) & {
+        "feynman",
+        "strogatz",
+        "hard",
+        *problems.PUBLIC,
+        *TABLES,
+    }:
         parser.error("those suites need --data DIR")
     runs = {}
     for key in product(

@@ -6,11 +6,12 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.formulas.scoring import recovered, symbolically_equal
+from paratope.data.observations import Observations
 from paratope.formula.formula import Formula
 from paratope.search.mechanisms import MECHANISMS
 from paratope.search.run import search
 from paratope.task.settings import Settings
-from paratope.task.task import Problem
+from paratope.task.task import Task
 
 ABLATIONS = {
     "nothing": {},
@@ -36,11 +37,12 @@ def attempt(law, run) -> dict:
         model = operon.fit(inputs, target, run.seconds, solver_seed, exact=not run.noise)
         took, found = time.monotonic() - start, operon.expression(model, law.symbols())
     else:
-        problem = Problem(inputs, target, dimensions=law.dimensions if run.units else None)
+        settings = Settings(max_time=run.seconds) if run.seconds else Settings()
+        task = Task(Observations(inputs, target), settings, law.dimensions if run.units else None)
         mechanisms = MECHANISMS._replace(**ABLATIONS[run.without])
         with mock.patch("paratope.search.islands.archipelago.MECHANISMS", mechanisms):
-            outcome = search(problem, Settings(max_time=run.seconds), seed=solver_seed)
-        formula = Formula(outcome.front[outcome.chosen].expression, tuple(law.names))
+            outcome = search(task, seed=solver_seed)
+        formula = Formula(outcome.choice.chosen.expression, tuple(law.names))
         took, found = outcome.seconds, formula.sympy()
     sigma = run.noise * np.sqrt(np.mean(target**2))
     truth = law.expression()

@@ -3,13 +3,25 @@
 import csv
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import sympy
 
 TRAINING_ROWS, FRESH_ROWS = 1000, 2000
-SUITES = ("feynman", "textbook", "strogatz", "random", "sciences", "needles", "waves", "hard")
+PUBLIC = ("srsd", "livermore2", "phybench", "classic")
+SUITES = (
+    *PUBLIC,
+    "feynman",
+    "textbook",
+    "strogatz",
+    "random",
+    "sciences",
+    "needles",
+    "waves",
+    "hard",
+)
 # The named laws that took from 1.2 to 9 s on seed 41. Easy ones cannot tell mechanisms apart.
 HARD = """I.15.3t I.29.16 I.41.16 II.35.18 II.35.21 III.4.32 test_2 test_3 test_11 test_13 test_14
 test_20 two-decays signed-interaction oral-dose ergun resonance swamee-jain magnus projectile
@@ -23,9 +35,10 @@ cos(3*exp(x)*y/4) x*y+cos(11*x-6*z) sin(4*x*y)**2 sin(4.4*x*sqrt(y)+y**2)"""
 class Law:
     name: str
     formula: str
-    variables: str = ""  # "name:low:high" or "name:low:high:log", with spaces between
+    variables: str = ""  # "name:low:high", perhaps with ":log", ":int" or ":signed"
     table: Path | None = None  # where the rows are given, not drawn
     dimensions: np.ndarray | None = None
+    is_redrawn: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -37,16 +50,41 @@ class Law:
     def expression(self) -> sympy.Expr:
         return sympy.sympify(self.formula, dict(zip(self.names, self.symbols(), strict=True)))
 
+    def ranges(self) -> list[tuple[float, float, bool]]:
+        """Each variable's ends, and whether it is drawn on a log scale."""
+        parts = (each.split(":") for each in self.variables.split())
+        return [(float(low), float(high), "log" in rest) for _, low, high, *rest in parts]
+
+    @cached_property
+    def _function(self):
+        return sympy.lambdify(self.symbols(), self.expression())
+
+    def values(self, inputs: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return self._function(*inputs.T) + np.zeros(len(inputs))
+
     def draw(self, rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         columns = []
-        for variable in self.variables.split():
-            _, low, high, *log = variable.split(":")
-            ends = np.log([float(low), float(high)]) if log else (float(low), float(high))
-            values = rng.uniform(*ends, rows)
-            columns.append(np.exp(values) if log else values)
-        with np.errstate(all="ignore"):
-            target = sympy.lambdify(self.symbols(), self.expression())(*columns)
-        return np.column_stack(columns), target + np.zeros(rows)
+        for variable, (low, high, is_log) in zip(
+            self.variables.split(), self.ranges(), strict=True
+        ):
+            if ":int" in variable:
+                values = rng.integers(int(low), int(high) + 1, rows).astype(float)
+            else:
+                values = rng.uniform(*(np.log([low, high]) if is_log else (low, high)), rows)
+                values = np.exp(values) if is_log else values
+            columns.append(values * rng.choice([-1, 1], rows) if ":signed" in variable else values)
+        return (inputs := np.column_stack(columns)), self.values(inputs)
+
+    def _draw_defined(self, rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A row whose target lies outside float32's normal range is drawn again."""
+        inputs, target = self.draw(rows, rng)
+        for _ in range(1000 * self.is_redrawn):
+            sizes, limits = np.abs(target), np.finfo(np.float32)
+            if not (bad := ~((sizes < limits.max) & ((sizes > limits.tiny) | (sizes == 0)))).any():
+                break
+            inputs[bad], target[bad] = self.draw(bad.sum(), rng)
+        return inputs, target
 
     def rows(self, seed: int, noise: float) -> tuple[np.ndarray, ...]:
         """Training inputs and noisy target, then fresh inputs and their exact target."""
@@ -55,7 +93,10 @@ class Law:
             table = rng.permutation(np.loadtxt(self.table, delimiter=",", skiprows=1))
             inputs, target, cut = table[:, :-1], table[:, -1], 300
         else:
-            (inputs, target), cut = self.draw(TRAINING_ROWS + FRESH_ROWS, rng), TRAINING_ROWS
+            (inputs, target), cut = (
+                self._draw_defined(TRAINING_ROWS + FRESH_ROWS, rng),
+                TRAINING_ROWS,
+            )
         sigma = noise * np.sqrt(np.mean(target[:cut] ** 2))
         return inputs[:cut], target[:cut] + rng.normal(0, sigma, cut), inputs[cut:], target[cut:]
 
@@ -72,6 +113,9 @@ def suite(name: str, data: Path | None, seed: int) -> list[Law]:
         return [_among_decoys(law) for law in random_laws(60, seed) if len(law.names) == 3][:10]
     if name in ("textbook", "sciences"):
         return [Law(**row) for row in _read(Path(__file__).with_name(f"{name}.csv"))]
+    if name in PUBLIC:
+        rows = _read(data / f"{name}.csv")
+        return [Law(r["name"], r["formula"], r["variables"], is_redrawn=True) for r in rows]
     if name == "strogatz":
         return [
             Law(r["name"], r["formula"], table=data / r["file"])

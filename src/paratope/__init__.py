@@ -6,6 +6,7 @@ from typing import Any
 
 # Imported on first use: scikit-learn alone takes a second, which `paratope --help` must not pay.
 _HOMES = {
+    "ExtrapolationWarning": "paratope.errors",
     "InputError": "paratope.errors",
     "StreamingRegressor": "paratope.streaming.regressor",
     "SymbolicRegressor": "paratope.estimator",

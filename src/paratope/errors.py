@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Bad input. The message names the cause; the command line prints it and exits with 2."""
+
+
+class ExtrapolationWarning(RuntimeWarning):
+    """A prediction was asked for outside the ranges that the formula was fitted on."""

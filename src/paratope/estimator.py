@@ -1,7 +1,7 @@
 """The search as a scikit-learn regressor."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from html import escape
 from typing import Any, Self
@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, va
 
 from paratope.data import arrays
 from paratope.data.observations import Observations
-from paratope.data.parameters import as_operators, as_seed, as_texts
 from paratope.errors import InputError
 from paratope.formula.formula import Formula
 from paratope.formula.names import default_names
@@ -20,8 +19,9 @@ from paratope.formula.typeset import MATHML, typeset
 from paratope.model.discovery import Discovery
 from paratope.model.model import Model
 from paratope.saving.files import FilePath
-from paratope.task.settings import Loss, Preset, Settings
-from paratope.task.task import Progress
+from paratope.search.outcome import Progress
+from paratope.task.parameters import as_operators, as_seed, as_texts
+from paratope.task.settings import Preset, Settings
 from paratope.wording import COMPILING
 
 
@@ -33,10 +33,11 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     max_time : seconds to search for. With None, the search stops on its budget of work, and one
         `random_state` gives one formula. Either way it stops early on an exact fit.
     effort : the budget of work; 1 takes about 10 s.
-    operators : what formulas are built from. "arcsin", "arccos" and "arctan" may be added.
+    operators : what formulas are built from. Others, such as "arcsin" and "max", may be added.
+    functions : your own, as in {"gate(z)": "1/(1 + exp(-z))"}.
     max_size : the most operators, variables and constants in a formula.
     max_nesting : the most functions within functions.
-    loss : "squared"; "relative", for y over many decades; "huber" or "absolute", for outliers.
+    loss : "auto" learns the noise. Or name one: "squared", "relative", "huber" or "absolute".
     preset : "default", or "paper" for rs-IGP as published.
     guesses : formulas to start from, such as "a*exp(-k*t)".
     required : the names of columns that must appear.
@@ -48,6 +49,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     ----------
     formula_ : the chosen formula, with `str()`, `.sympy()`, `.latex()`, `.export()` and `.size`.
     front_ : a DataFrame of the best formula of each size, its error, and which was chosen.
+    alternatives_ : a DataFrame of the formulas that the rows cannot tell apart, with weights.
+    noise_ : what was found of the noise, in one line.
     constants_, standard_errors_, constant_units_ : dicts by the names in `template_`.
     template_ : the formula with names for its constants.
     model_ : all of this, free of scikit-learn.
@@ -65,9 +68,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         max_time: float | None = Settings.max_time,
         effort: float = Settings.effort,
         operators: Sequence[str] = Settings.operators,
+        functions: Mapping[str, str] | None = None,
         max_size: int = Settings.max_size,
         max_nesting: int = Settings.max_nesting,
-        loss: Loss = Settings.loss,
+        loss: str = Settings.loss,
         preset: Preset = Settings.preset,
         guesses: Sequence[str] = (),
         required: Sequence[str] = (),
@@ -78,6 +82,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.max_time = max_time
         self.effort = effort
         self.operators = operators
+        self.functions = functions
         self.max_size = max_size
         self.max_nesting = max_nesting
         self.loss = loss
@@ -152,7 +157,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return Settings(**values)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The formula's value for each row: NaN, with a warning, where it has none."""
+        """The formula's value for each row: NaN where it has none. Such rows, and those
+        outside the fitted ranges, are named in a warning."""
         inputs = self._inputs(X)
         return self.model_.predict(inputs)
 
@@ -169,6 +175,13 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         if arrays.named_columns(X) is not None:
             return check_array(self.model_.inputs(X), estimator=self, input_name="X")
         return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def suggest(self, count: int = 1, ranges: Mapping[str, Any] | None = None) -> Any:
+        """A DataFrame of where to measure next, to tell the `alternatives_` apart.
+
+        The points lie within the fitted ranges, or within `ranges` such as {"T": (200, 600)}.
+        """
+        return self._fitted.suggest(count, ranges)
 
     def select(self, row: int) -> Self:
         """Choose another formula, by its row in `front_`."""
@@ -194,6 +207,14 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     @property
     def front_(self) -> Any:
         return self._fitted.front
+
+    @property
+    def alternatives_(self) -> Any:
+        return self._fitted.alternatives
+
+    @property
+    def noise_(self) -> str:
+        return self._fitted.noise
 
     @property
     def template_(self) -> Formula:
@@ -230,5 +251,5 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
 
 def _say_if_compiling(progress: Progress) -> None:
-    if progress.best is None:
+    if progress.so_far is None:
         print(COMPILING, file=sys.stderr)

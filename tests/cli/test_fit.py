@@ -149,7 +149,7 @@ def test_the_spreadsheet_formula_fits_beside_the_table(line):
         ("fit missing.csv", "Cannot read missing.csv"),
         ("fit line.csv --target yy", "Did you mean 'y'"),
         ("fit line.csv --max-time 0", "positive number"),
-        ("fit line.csv --operators +,gamma", "not 'gamma'"),
+        ("fit line.csv --operators +,zeta", "not 'zeta'"),
         ("fit line.csv --guess x+", "Cannot read the formula"),
         ("fit line.csv --require z", "no column 'z'"),
         ("fit line.csv --jobs 0", "jobs"),
@@ -207,7 +207,9 @@ def test_ctrl_c_keeps_the_best_so_far(hard_table):
 def test_a_killed_search_goes_on_from_its_checkpoint(hard_table):
     command = "fit", hard_table, "--checkpoint", "long.json", "--resume"
     with started(PROGRAM, *command, "--max-time", 600) as fit:
-        while not (Path("long.json").exists() and load("long.json").model_.run.memory.rounds > 2):
+        while not (
+            Path("long.json").exists() and load("long.json").model_.run.warm_start.rounds > 2
+        ):
             assert fit.poll() is None
             time.sleep(0.3)
     before = load("long.json").model_
@@ -215,7 +217,7 @@ def test_a_killed_search_goes_on_from_its_checkpoint(hard_table):
     assert "Going on from" in done.err
     no_larger = [row for row in done.json["front"] if row["size"] <= before.formula.size]
     assert no_larger[-1]["error"] <= before.entry.error * (1 + 1e-9)
-    assert load("long.json").model_.run.memory.rounds > before.run.memory.rounds
+    assert load("long.json").model_.run.warm_start.rounds > before.run.warm_start.rounds
 
 
 @pytest.mark.parametrize("left", ["flow rate (l/s)", "Flow Rate", "`flow rate`"])

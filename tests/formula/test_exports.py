@@ -1,3 +1,5 @@
+import ast
+
 import exported
 import numpy as np
 import pandas as pd
@@ -37,7 +39,7 @@ def trees():
     typed = ["-a**2", "2**(-a)", "1/2*a + pi", "a**b**c", "1e-30*a + 1e22*1e-22", "a*(-b) - (-c)"]
     trees = [*filter(is_tame, drawn), *(parse(text, "abc") for text in typed)]
     assert {getattr(node, "operator", "+") for tree in trees for node in nodes(tree)} == {
-        *OPERATORS
+        name for name, operator in OPERATORS.items() if operator.is_reserved
     }
     return trees
 
@@ -88,9 +90,12 @@ def test_sympy_does_not_expand_a_huge_power(text):
     assert Formula(parse(text, "a"), ("a",)).sympy().has(sympy.Float)
 
 
-@pytest.mark.parametrize("language", ["numpy", "sympy", "c", "excel"])
-def test_programs_are_valid_in_any_encoding(formulas, language):
-    assert all(formula.export(language).isascii() for formula in formulas)
+@pytest.mark.parametrize("language", ["numpy", "sympy"])
+def test_programs_mean_the_same_when_escaped_to_ascii(formulas, language):
+    for text in (formula.export(language) for formula in formulas):
+        assert ast.dump(ast.parse(text.encode("ascii", "backslashreplace"))) == ast.dump(
+            ast.parse(text)
+        )
 
 
 def test_what_excel_cannot_hold_is_refused():

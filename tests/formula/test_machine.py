@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from random_trees import random_tree
 
-from paratope.engine import antibody as genes
+from paratope.engine import functions, genes
 from paratope.engine import machine as vm
+from paratope.engine.antibody import ANTIBODY, decode, encode
 from paratope.formula.expression import constants, evaluate, with_constants
 from paratope.formula.operators import OPERATORS
 from paratope.kernel import records
@@ -41,7 +42,7 @@ def test_functions_match_numpy_over_the_whole_range(name):
     ).reshape(-1, vm.BLOCK)
     ours = np.empty_like(x)
     for out, row in zip(ours, x, strict=True):
-        vm.function(out, genes.GENES[name], row)
+        functions.values(out, genes.GENES[name], row, row, row)
     with np.errstate(all="ignore"):
         expected = OPERATORS[name].function(x)
     slack = 1e-307
@@ -63,9 +64,9 @@ def test_random_trees_run_as_numpy_does_and_decode_to_themselves():
         tree = random_tree(rng, 12, 3)
         expected = evaluate(tree, inputs)
         tame = np.abs(expected) < 1e6
-        antibody = genes.encode(tree)
+        antibody = encode(tree)
         np.testing.assert_allclose(run(antibody, inputs)[2][tame], expected[tame], 1e-7, 1e-9)
-        np.testing.assert_allclose(evaluate(genes.decode(antibody), inputs)[tame], expected[tame])
+        np.testing.assert_allclose(evaluate(decode(antibody), inputs)[tame], expected[tame])
 
 
 def test_slopes_match_finite_differences():
@@ -74,7 +75,7 @@ def test_slopes_match_finite_differences():
     compared = 0
     for _ in range(300):
         tree = random_tree(rng, 8, 2)
-        antibody = genes.encode(tree)
+        antibody = encode(tree)
         machine, block, values = run(antibody, inputs)
         if not np.all(np.abs(values) < 20):
             continue
@@ -91,10 +92,10 @@ def test_slopes_match_finite_differences():
 
 
 def test_the_papers_worked_example():
-    antibody = records(1, genes.ANTIBODY)[0]
+    antibody = records(1, ANTIBODY)[0]
     antibody["head"][:4] = [ord(letter) - ord("A") for letter in "GEHG"]
     antibody["tail"][:5] = ["xyz".index(letter) for letter in "yyxzx"]
     antibody["length"], antibody["preloaded"] = 4, 5
     samples = np.array([(48, 0, 61), (25, 52, 2), (88, 29, 3), (26, 95, 19), (34, 4, 9)], float)
     assert run(antibody, samples)[2].tolist() == [61, 4006, 3396, 11514, 161]
-    assert evaluate(genes.decode(antibody), samples).tolist() == [61, 4006, 3396, 11514, 161]
+    assert evaluate(decode(antibody), samples).tolist() == [61, 4006, 3396, 11514, 161]

@@ -152,7 +152,9 @@ def test_named_columns_dates_and_units():
     assert fit.constant_units == {"a": "N/day", "k": "N/mm"}
     assert fit.predict({"x": [0.0], "day": ["2024-03-11"]}) == pytest.approx([30])
     serial_number = 45362  # of 2024-03-11
-    assert exported.in_spreadsheet(fit.export("excel"), [[serial_number, 1]]) == pytest.approx([32])
+    assert exported.in_spreadsheet(fit.export("excel"), [[0, serial_number, 1]]) == pytest.approx(
+        [32]
+    )
     with pytest.raises(InputError, match="is not in mm"):
         fit.predict({"x (m)": [0.0], "day": ["2024-03-11"]})
 

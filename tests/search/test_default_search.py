@@ -4,18 +4,15 @@ import numpy as np
 import pytest
 
 from paratope.choice.baselines import linear_formulas
-from paratope.choice.description import formula_nats
 from paratope.choice.exact_numbers import Estimate, rounded, snap
-from paratope.choice.spikes import spike_nats
-from paratope.engine.evidence import Evidence
-from paratope.engine.rules import columns_of
+from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.expression import Call, columns, evaluate, nodes, size
 from paratope.formula.parse import parse
 from paratope.formula.printing import to_text
-from paratope.search.run import search
+from paratope.search.run import search as run_search
 from paratope.task.settings import DEFAULT_OPERATORS, Settings
-from paratope.task.task import Problem
+from paratope.task.task import Task
 
 NAMES = ["m", "v", "c"]
 INPUTS = np.random.default_rng(0).uniform([1, 1, 3], [5, 2, 10], (300, 3))
@@ -26,8 +23,13 @@ def law(text, noise=0.0):
     return values + np.random.default_rng(1).normal(0, noise, len(values))
 
 
+def search(target, settings, seed=0, n_jobs=1, **knowledge):
+    task = Task(Observations(INPUTS, target), settings, **knowledge)
+    return run_search(task, seed=seed, n_jobs=n_jobs)
+
+
 def chosen_text(outcome):
-    return to_text(outcome.front[outcome.chosen].expression, NAMES)
+    return to_text(outcome.choice.chosen.expression, NAMES)
 
 
 @pytest.mark.parametrize(
@@ -35,47 +37,34 @@ def chosen_text(outcome):
     ["m*v**2/2", "m/sqrt(1 - v**2/c**2)", "m*v/(4*pi*c**2)", "2.4*sin(3.1*m)*exp(-0.35*c)"],
 )
 def test_an_exact_law_comes_back_as_it_was_written(text):
-    outcome = search(Problem(INPUTS, law(text)), Settings(), seed=0)
+    outcome = search(law(text), Settings())
     assert (chosen_text(outcome), outcome.stopped_by) == (text, "exact fit")
 
 
 def test_a_target_that_spans_thirty_decades():
-    assert (
-        chosen_text(search(Problem(INPUTS, law("2*exp(9.7*c)")), Settings(), seed=0))
-        == "2*exp(9.7*c)"
-    )
+    assert chosen_text(search(law("2*exp(9.7*c)"), Settings())) == "2*exp(9.7*c)"
 
 
 def test_noise_in_proportion_is_not_fitted():
     target = law("3.7*c**4") * np.random.default_rng(1).lognormal(0, 0.05, len(INPUTS))
-    outcome = search(Problem(INPUTS, target), Settings(effort=0.1), seed=0)
+    outcome = search(target, Settings(effort=0.1))
     assert chosen_text(outcome).endswith("*c**4")
-
-
-def test_a_large_offset_makes_no_term_cheaper():
-    def price_of_a_term(precision):
-        line = formula_nats(parse("0.1*m + 7.0", NAMES), 3, np.array([2.0, precision]))
-        return line - formula_nats(parse("7.0", NAMES), 3, np.array([precision]))
-
-    assert price_of_a_term(1e9) == pytest.approx(price_of_a_term(10.0))
 
 
 def test_abs_stays_only_where_a_sign_changes():
     guess = parse("m/abs(v - c) + abs(m - c)", NAMES)
-    outcome = search(Problem(INPUTS, evaluate(guess, INPUTS), guesses=(guess,)), Settings(), seed=0)
+    outcome = search(evaluate(guess, INPUTS), Settings(), guesses=(guess,))
     assert chosen_text(outcome).count("abs") == 1
 
 
 def test_inverse_trigonometry_on_request():
     settings = Settings(operators=(*DEFAULT_OPERATORS, "arcsin"))
-    assert (
-        chosen_text(search(Problem(INPUTS, law("arcsin(v/c)")), settings, seed=0)) == "arcsin(v/c)"
-    )
+    assert chosen_text(search(law("arcsin(v/c)"), settings)) == "arcsin(v/c)"
 
 
 def test_the_front_rises_in_size_and_falls_in_error():
     target = law("m*log(c) + sin(3*v)", noise=0.1)
-    front = search(Problem(INPUTS, target), Settings(effort=0.05), seed=0).front
+    front = search(target, Settings(effort=0.05)).choice.front
     assert len(front) > 3
     assert (np.diff([size(each.expression) for each in front]) > 0).all()
     assert (np.diff([each.error for each in front]) < 0).all()
@@ -86,16 +75,16 @@ def test_the_front_rises_in_size_and_falls_in_error():
 
 
 def test_threads_change_nothing():
-    problem = Problem(INPUTS, law("sin(m*v)/c + tanh(m - c/2)", 0.01))
+    target = law("sin(m*v)/c + tanh(m - c/2)", 0.01)
     settings = Settings(effort=0.1)
-    alone, together = (search(problem, settings, seed=3, n_jobs=n_jobs) for n_jobs in (1, 3))
-    assert (alone.front, alone.evaluations) == (together.front, together.evaluations)
+    alone, together = (search(target, settings, seed=3, n_jobs=n_jobs) for n_jobs in (1, 3))
+    assert (alone.choice, alone.evaluations) == (together.choice, together.evaluations)
 
 
 def test_every_formula_keeps_to_the_limits():
     settings = Settings(effort=0.03, operators=("+", "*", "sin"), max_size=12, max_nesting=1)
-    outcome = search(Problem(INPUTS, law("exp(v)/m"), required=(2,)), settings, seed=0)
-    for each in outcome.front:
+    outcome = search(law("exp(v)/m"), settings, required=(2,))
+    for each in outcome.choice.front:
         calls = [node for node in nodes(each.expression) if isinstance(node, Call)]
         assert {call.operator for call in calls} <= {"+", "-", "negative", "*", "sin"}
         assert size(each.expression) <= 12
@@ -105,36 +94,37 @@ def test_every_formula_keeps_to_the_limits():
 
 def test_limits_that_nothing_meets_are_an_error():
     with pytest.raises(InputError, match="limits"):
-        search(
-            Problem(INPUTS, law("m"), required=(0, 1, 2)), Settings(effort=0.01, max_size=3), seed=0
-        )
+        search(law("m"), Settings(effort=0.01, max_size=3), required=(0, 1, 2))
     with pytest.raises(InputError, match="arctan"):
-        search(Problem(INPUTS, law("m"), guesses=(parse("arctan(m)", NAMES),)), Settings(), seed=0)
+        search(law("m"), Settings(), guesses=(parse("arctan(m)", NAMES),))
 
 
 def test_the_papers_search_ends_when_its_solution_is_too_large():
-    outcome = search(Problem(INPUTS, law("m*v + c")), Settings(preset="paper", max_size=3), seed=0)
+    outcome = search(law("m*v + c"), Settings(preset="paper", max_size=3))
     assert outcome.stopped_by == "budget"
-    assert all(size(each.expression) <= 3 for each in outcome.front)
+    assert all(size(each.expression) <= 3 for each in outcome.choice.front)
 
 
 def test_magnitudes_whose_squares_overflow_are_refused():
     with pytest.raises(InputError, match="The target has values of about 5e-200"):
-        search(Problem(INPUTS, 1e-200 * law("m")), Settings(), seed=0)
+        search(1e-200 * law("m"), Settings())
 
 
 def test_units_keep_the_constant_that_makes_a_sum_sound():
     mass, speed = [1, 0], [0, 1]
-    problem = Problem(INPUTS, law("m + v"), dimensions=np.array([mass, speed, speed, mass], float))
-    assert chosen_text(search(problem, Settings(effort=0.05), seed=0)) == "m + 1.0*v"
+    dimensions = np.array([mass, speed, speed, mass], float)
+    assert (
+        chosen_text(search(law("m + v"), Settings(effort=0.05), dimensions=dimensions))
+        == "m + 1.0*v"
+    )
 
 
-@pytest.mark.parametrize("loss", ["huber", "absolute"])
+@pytest.mark.parametrize("loss", ["huber", "absolute", "auto"])
 def test_outliers_do_not_bend_the_law(loss):
     target = law("2.5*m*v/c", noise=0.01)
     target[::20] += 30
-    outcome = search(Problem(INPUTS, target), Settings(effort=0.1, loss=loss), seed=0)
-    found = evaluate(outcome.front[outcome.chosen].expression, INPUTS)
+    outcome = search(target, Settings(effort=0.1, loss=loss))
+    found = evaluate(outcome.choice.chosen.expression, INPUTS)
     np.testing.assert_allclose(found, law("2.5*m*v/c"), rtol=0.005)
 
 
@@ -146,7 +136,7 @@ def test_stepwise_regression_finds_the_best_subsets():
     def error(chosen):
         return np.linalg.lstsq(np.c_[inputs[:, chosen], np.ones(200)], target)[1][0]
 
-    formulas = linear_formulas(Evidence.of(Problem(inputs, target), "squared", 0), 4)
+    formulas = linear_formulas(Observations(inputs, target), 4)
     for count, formula in enumerate(formulas, 1):
         best = min(combinations(range(7), count), key=error)
         assert np.sum((evaluate(formula, inputs) - target) ** 2) == pytest.approx(error(best))
@@ -171,19 +161,3 @@ def test_a_constant_becomes_exact_only_on_good_evidence(value, deviation, text):
 def test_rounding_one_constant_moves_those_that_go_with_it():
     estimate = Estimate(np.array([1.01234, 4.98766]), np.array([[1, -1], [-1, 1 + 1e-8]]) * 0.01)
     assert rounded(estimate, 0.2) == [1.0, 5.0]
-
-
-@pytest.mark.parametrize(
-    ("term", "nats"),
-    [
-        ("1e-6/(c - 5.1)**2", 1e9),  # a pole
-        ("sin(c - 5.1)/(c - 5.1)", 0.0),  # a gap that closes
-        ("1e-38*exp(m*v*c)", 1e9),  # an explosion that serves one row
-        ("(m*c/30)**12", 10.0),  # a steep power, with no constant that one row could decide
-        ("sin(c**5)", 10.0),  # buzzing
-    ],
-)
-def test_what_a_formula_does_between_the_rows_counts_against_it(term, nats):
-    problem = Problem(INPUTS, law("m"))
-    evidence, box = Evidence.of(problem, "squared", 0), columns_of(problem)
-    assert spike_nats(parse(f"m + {term}", NAMES), evidence, box) == nats

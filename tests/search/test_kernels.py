@@ -5,14 +5,15 @@ import pytest
 from random_trees import random_tree
 from scipy.optimize import least_squares
 
-from paratope.engine import antibody as genes
+from paratope.data.observations import Observations
+from paratope.engine import genes
 from paratope.engine.antibody import ANTIBODY, decode, encode
 from paratope.engine.canonical import POOL, canonicalise
 from paratope.engine.chance import stream_from
+from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.fitter import FITTER, fit
 from paratope.engine.intervals import INTERVALS, may_be_undefined
 from paratope.engine.machine import blocks_of
-from paratope.engine.rules import columns_of, rules_of
 from paratope.engine.sweep import GRAM, TO_HALF, TO_ZERO, simplify, sweep
 from paratope.formula.expression import constants, evaluate, with_constants
 from paratope.formula.parse import parse
@@ -20,8 +21,7 @@ from paratope.kernel import Record, bare_kernel, records
 from paratope.search.breeding import lookup
 from paratope.search.breeding.enumeration import fill
 from paratope.search.breeding.library import PLAIN, LibraryMemory
-from paratope.task.settings import Settings
-from paratope.task.task import Problem
+from paratope.task.task import Task
 
 NAMES = ["x", "y", "z"]
 
@@ -107,15 +107,20 @@ def test_pinning_a_coefficient_is_refitting_without_it():
 def test_intervals_never_clear_a_formula_that_fails_somewhere():
     rng = np.random.default_rng(3)
     inputs = rng.uniform([0.5, -1, -3], [3, 2, -1], (3000, 3))
-    box, verdicts = columns_of(Problem(inputs, inputs[:, 0])), []
+    task, verdicts = CompiledTask.of(Task(Observations(inputs, inputs[:, 0]))), []
     for _ in range(600):
         tree = random_tree(rng, 7, 3)
-        verdicts.append(may_be_undefined(encode(tree), box, np.zeros(INTERVALS[1])))
+        verdicts.append(
+            may_be_undefined(encode(tree), task.box, task.definitions, np.zeros(INTERVALS[1]))
+        )
         assert verdicts[-1] or np.isfinite(evaluate(tree, inputs)).all(), tree
     assert 100 < sum(verdicts) < 500
     for text, undefined in [("1/(y - 0.3)**2", True), ("1/sin(x)", False), ("1/cos(x)", True)]:
         assert (
-            may_be_undefined(encode(parse(text, NAMES)), box, np.zeros(INTERVALS[1])) == undefined
+            may_be_undefined(
+                encode(parse(text, NAMES)), task.box, task.definitions, np.zeros(INTERVALS[1])
+            )
+            == undefined
         )
 
 
@@ -131,10 +136,10 @@ def _look_up(regression: Record, library, size: int, stream) -> None:
 def scanned(make_target):
     """A scan for what to add to a fit on 1 and x, and the outputs of the library that it scans."""
     inputs = np.random.default_rng(4).uniform(0.5, 3, (128, 3))
-    problem = Problem(inputs, inputs[:, 0])
+    task = CompiledTask.of(Task(Observations(inputs, inputs[:, 0])))
     library = LibraryMemory(3000).empty_library(1500, 2)
     few = blocks_of(inputs, np.ones(128), np.ones(128))
-    fill(library, few, rules_of(problem, Settings())[0], columns_of(problem), 0)
+    fill(library, few, task.rules[0], task.box, task.definitions, 0)
     fragments = library.fragments[library.labels[PLAIN, : library.counts[PLAIN]]["fragment"]]
     trees = records(len(fragments), ANTIBODY)
     trees["length"], width = fragments["length"], fragments["head"].shape[1]

@@ -15,6 +15,7 @@ from paratope.formula import numbers
 from paratope.formula.expression import Call, Constant, Expression, nodes, with_constants
 
 FITTED_NATS = 2.2  # to give a fitted constant's sign and order of magnitude
+EXPONENT_NATS = 0.7  # An exponent's order of magnitude is known.
 _MARGIN = 2.5  # An exact number must be e**_MARGIN times as likely as a coincidence.
 _IRRATIONAL_MARGIN = 6.0  # Multiples of π and roots lie so thick that one is always near.
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paratope.engine.antibody import MAX_GENES, encode
+from paratope.engine.antibody import MAX_GENES
+from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.fitter import FITTER, fit, leave_covariance
 from paratope.engine.intervals import INTERVALS, may_be_undefined
+from paratope.engine.machine import define
 from paratope.engine.rules import INSPECTION, MAX_CONSTANTS, differ, inspect
 from paratope.formula.expression import Expression, constants, with_constants
 from paratope.kernel import Record, bare_kernel, layout, records
@@ -26,23 +28,27 @@ _SCRATCH = layout(
 class Fitted:
     expression: Expression  # with its constants fitted
     error: float  # the sum of squares over the blocks
-    inverse: np.ndarray  # of the normal equations
-    curvature: np.ndarray  # their diagonal
-    undefined: bool  # somewhere in the inputs' ranges, perhaps
+    inverse: np.ndarray  # of the normal equations; 0 for a constant that others stand in for
+    undefined: bool  # somewhere in or near the inputs' ranges, perhaps
     sound: bool  # whether it keeps to the operators, the nesting and the units
     dimensional: int  # how many of its constants must carry units
 
 
 class CompiledFitter:
-    def __init__(self, rules: Record, box: np.ndarray) -> None:
-        self.rules, self.box, self._scratch = rules, box, records(1, _SCRATCH)[0]
+    def __init__(self, task: CompiledTask) -> None:
+        self.task, self._scratch = task, records(1, _SCRATCH)[0]
+        define(self._scratch, task.definitions)
 
     def __call__(self, expression: Expression, blocks: np.ndarray, passes: int) -> Fitted | None:
         """One pass leaves the constants as they are. None if it is too long, or undefined."""
-        tree, count, scratch = encode(expression), len(constants(expression)), self._scratch
+        task, scratch = self.task, self._scratch
+        try:
+            tree, count = task.encode(expression), len(constants(expression))
+        except KeyError:  # A saved formula holds an operator that this search has not.
+            return None
         if tree["length"] > MAX_GENES or count > MAX_CONSTANTS:
             return None
-        error = _fit_and_inspect(scratch, tree, blocks, passes, self.rules, self.box)
+        error = _fit_and_inspect(scratch, tree, blocks, passes, task.rules[0], task.box)
         if not math.isfinite(error):
             return None
         fitter, own = scratch["fitter"], slice(1, count + 1)
@@ -50,7 +56,6 @@ class CompiledFitter:
             with_constants(expression, fitter["values"][own]),
             error,
             inverse=-fitter["gram"][own, own],
-            curvature=np.diag(fitter["best"])[own].copy(),
             undefined=bool(scratch["undefined"]),
             sound=bool(scratch["sound"]),
             dimensional=int(scratch["dimensional"]),
@@ -63,7 +68,8 @@ def _fit_and_inspect(
 ) -> float:
     error = fit(scratch.fitter, tree, blocks, passes, math.inf, 1e-7)
     leave_covariance(scratch.fitter)
-    scratch.undefined = may_be_undefined(tree, box, scratch.intervals)
+    definitions = scratch.fitter.machine.definitions
+    scratch.undefined = may_be_undefined(tree, box, definitions, scratch.intervals)
     sound_within = inspect(tree, rules, box, scratch.inspection)
     root = scratch.inspection.stack[0]
     clash = differ(root.dimension, rules.dimension)

@@ -2,49 +2,79 @@
 
 from collections.abc import Sequence
 
-from paratope.choice.finishing import Finisher
-from paratope.choice.front import choose, front_through
-from paratope.formula.expression import Constant, Expression
-from paratope.task.task import Candidate
+from paratope.choice.candidate import Candidate, Choice
+from paratope.choice.fitting import CompiledFitter
+from paratope.choice.front import choose
+from paratope.choice.scoring import Scorer
+from paratope.data.observations import Observations
+from paratope.engine.compiled_task import CompiledTask
+from paratope.formula.expression import Expression
+from paratope.stats.noise import Learned, Noise, noise_for
+from paratope.stats.noise_learning import learn_noise
+from paratope.task.task import Task
 
 _ROWS_TO_CHOOSE = 16384  # Only the chosen formula is fitted to the rows beyond these.
+_ROWS_FOR_NOISE = 4096
 
 
 class Selector:
     def __init__(
-        self, finisher: Finisher, standing: Sequence[Expression], saved: Sequence[Expression]
+        self,
+        data: Observations,
+        task: Task,
+        compiled: CompiledTask,
+        baselines: Sequence[Expression],
+        saved: Sequence[Expression],
     ) -> None:
-        """`standing` formulas are always candidates, and `saved` ones are so just as they are."""
-        self._on_all_rows = finisher
-        self._finisher = finisher.under(finisher.evidence.first(_ROWS_TO_CHOOSE))
-        self._standing = [Constant(self._finisher.evidence.mean()), *standing]
-        self._saved = [self._finisher.judge(formula) for formula in saved]
+        """`baselines` are always candidates, and `saved` formulas are so just as they are."""
+        self._data, self._task, self._fitter = data, task, CompiledFitter(compiled)
+        self._baselines, self._saved = baselines, saved
+        noise = noise_for(task.settings.loss)
+        self._adopt(Noise() if isinstance(noise, Learned) and data.has_error_bars else noise)
+
+    @property
+    def noise(self) -> Noise:
+        return self._scorer.noise
+
+    def _adopt(self, noise: Noise) -> None:
+        self._scorer = self._scorer_on(_ROWS_TO_CHOOSE, noise)
+        self._scored_as_saved = [self._scorer.score(formula) for formula in self._saved]
         self._finished: dict[Expression, Candidate | None] = {}
 
-    def accepts(self, formula: Expression) -> bool:
-        self._candidates([formula])
-        return self._finished[formula] is not None
+    def _scorer_on(self, rows: int, noise: Noise) -> Scorer:
+        return Scorer(self._data.first(rows), noise, self._task, self._fitter)
 
-    def favourite(self, formulas: list[Expression]) -> Candidate | None:
-        candidates = self._candidates(formulas)
-        return choose(candidates) if any(candidates) else None
+    def learn_noise(self, formulas: Sequence[Expression]) -> None:
+        """From a few good formulas, unless the user has said what the noise is."""
 
-    def verdict(self, formulas: list[Expression]) -> tuple[tuple[Candidate, ...], Candidate]:
-        """The front, and the one chosen from it."""
-        candidates, whole = self._candidates(formulas), self._on_all_rows
-        chosen = choose(candidates)
-        if whole.evidence.rows > _ROWS_TO_CHOOSE:
-            others = [each for each in front_through(chosen, candidates) if each is not chosen]
-            candidates = [whole.finish(chosen.expression)]
-            candidates += [whole.judge(each.expression) for each in others]
-            chosen = choose(candidates)
-        return front_through(chosen, candidates), chosen
+        def best_under(noise: Noise) -> tuple[float, Expression] | None:
+            scorer = self._scorer_on(_ROWS_FOR_NOISE, noise)
+            refitted = filter(None, map(scorer.refit, dict.fromkeys(formulas)))
+            scored = filter(None, map(scorer.score, refitted))
+            best = min(scored, key=lambda each: each.description_length, default=None)
+            return (best.description_length, best.expression) if best else None
 
-    def _candidates(self, formulas: list[Expression]) -> list[Candidate | None]:
-        """Those that were candidates the last time are not finished again."""
-        known = self._finished
-        self._finished = {
-            formula: known[formula] if formula in known else self._finisher.finish(formula)
-            for formula in (*self._standing, *formulas)
-        }
-        return [*self._saved, *self._finished.values()]
+        if isinstance(self.noise, Learned):
+            noise = learn_noise(self._data.first(_ROWS_FOR_NOISE), best_under)
+            if noise != self.noise:
+                self._adopt(noise)
+
+    def finished(self, formula: Expression) -> Candidate | None:
+        if formula not in self._finished:
+            self._finished[formula] = self._scorer.finish(formula)
+        return self._finished[formula]
+
+    def ranked(self, formulas: Sequence[Expression]) -> list[Candidate]:
+        """The best first. Those that were candidates the last time are not finished again."""
+        self._finished = {each: self.finished(each) for each in (*self._baselines, *formulas)}
+        candidates = filter(None, [*self._scored_as_saved, *self._finished.values()])
+        return sorted(candidates, key=lambda each: each.description_length)
+
+    def choice(self, formulas: Sequence[Expression]) -> Choice:
+        choice = choose(self.ranked(formulas), self.noise, self._data.inputs)
+        if (rows := len(self._data.target)) <= _ROWS_TO_CHOOSE:
+            return choice
+        whole = self._scorer_on(rows, self.noise)
+        others = (each.expression for each in choice.front if each is not choice.chosen)
+        candidates = [whole.finish(choice.chosen.expression), *map(whole.score, others)]
+        return choose(candidates, self.noise, self._data.inputs)

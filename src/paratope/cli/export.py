@@ -29,8 +29,10 @@ def export(
     from paratope.formula.exports.excel import cell
 
     model = open_model(saved, select)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # LaTeX keeps names as they are, and reads UTF-8.
-        sys.stdout.reconfigure(encoding="utf-8")
+    # All of these read UTF-8, which ASCII is too. Only LaTeX cannot take escapes.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        encoding = "utf-8" if to is Language.latex else "ascii"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     say(model.export(to.value))
     domain, formula = model.domain, model.formula
     if to is Language.excel and formula.columns:

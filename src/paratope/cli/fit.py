@@ -1,104 +1,13 @@
-"""`paratope fit`: its options. cli/fitting.py does the work."""
+"""`paratope fit`. Its work is imported only once it runs, so that `--help` is quick."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated
 
-from typer import Option
-
-from paratope.cli.table_options import (
-    DayFirst,
-    DecimalMark,
-    File,
-    HeaderLine,
-    Inputs,
-    Missing,
-    Rows,
-    Sheet,
-    Target,
-    YearFirst,
-)
-from paratope.task.settings import DEFAULT_OPERATORS, OPERATORS_ON_REQUEST, Settings
-
-
-def _option(metavar: str, text: str) -> object:
-    return Option(metavar=metavar, help=text)
+from paratope.cli.fit_options import FitOptions
 
 
 @dataclass
-class Fit:
+class Fit(FitOptions):
     """Find the formula behind a table, or fit the constants of your own."""
-
-    file: File
-    target: Target = None
-    inputs: Inputs = None
-    sigma: Annotated[str | None, _option("NAME", "The column of the target's error bars.")] = None
-    sheet: Sheet = None
-    header: HeaderLine = None
-    rows: Rows = None
-    decimal: DecimalMark = None
-    day_first: DayFirst = None
-    year_first: YearFirst = False
-    missing: Missing = None
-
-    units: Annotated[
-        bool, Option("--units", help="Keep to the units in headers such as 'F (N)', or under them.")
-    ] = False
-    unit: Annotated[
-        list[str] | None, _option("NAME=UNIT", "A column's unit, as in v=m/s. Implies --units.")
-    ] = None
-    loss: Annotated[
-        str,
-        _option("NAME", "squared; relative, over many decades; huber or absolute, for outliers."),
-    ] = Settings.loss
-    formula: Annotated[
-        str | None,
-        _option("TEXT", "Fit this formula's constants, as in 'a*exp(-k*t)'."),
-    ] = None
-    start: Annotated[
-        list[str] | None, _option("NAME=VALUE", "A starting value for a constant of --formula.")
-    ] = None
-    guess: Annotated[list[str] | None, _option("TEXT", "A formula to start the search from.")] = (
-        None
-    )
-    require: Annotated[list[str] | None, _option("A,B", "Columns that must appear.")] = None
-    operators: Annotated[
-        list[str] | None,
-        _option(
-            "LIST",
-            f"Default: {','.join(DEFAULT_OPERATORS)}. Others: {','.join(OPERATORS_ON_REQUEST)}.",
-        ),
-    ] = None
-    max_size: Annotated[int, _option("N", "The most nodes in a formula.")] = Settings.max_size
-    max_nesting: Annotated[int, _option("N", "The most functions within functions.")] = (
-        Settings.max_nesting
-    )
-    preset: Annotated[str, _option("NAME", "default, or paper for rs-IGP as published.")] = (
-        Settings.preset
-    )
-
-    max_time: Annotated[
-        float | None, _option("SECONDS", "Search for this long, instead of for --effort.")
-    ] = Settings.max_time
-    effort: Annotated[float, _option("X", "The budget of work; 1 takes about 10 s.")] = (
-        Settings.effort
-    )
-    seed: Annotated[int, Option(metavar="N", min=0, help="One seed gives one formula.")] = 0
-    jobs: Annotated[int, _option("N", "Threads; -1 for one on each core.")] = -1
-    scheduler: Annotated[
-        str | None, _option("ADDRESS", "Search on this Dask cluster, as in tcp://host:8786.")
-    ] = None
-    checkpoint: Annotated[Path | None, _option("FILE", "Save the search here as it goes.")] = None
-    resume: Annotated[
-        bool, Option("--resume", help="Go on from --checkpoint, which may be any saved model.")
-    ] = False
-
-    holdout: Annotated[
-        float, Option(metavar="SHARE", min=0, max=0.9, help="Keep this share of rows for a test.")
-    ] = 0.0
-    save: Annotated[Path | None, _option("FILE", "Save the model, as JSON.")] = None
-    report: Annotated[Path | None, _option("FILE", "Write a self-contained HTML page.")] = None
-    json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False
 
     def __post_init__(self) -> None:
         from paratope.cli.fitting import run

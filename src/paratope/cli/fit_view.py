@@ -13,10 +13,11 @@ from paratope.data.observations import Observations
 from paratope.formula.printing import to_text
 from paratope.model.model import Model
 from paratope.report.formula_facts import constant_rows, front_table, quality, scores
-from paratope.task.task import Progress
+from paratope.search.outcome import Progress
 from paratope.wording import COMPILING
 
 _ROWS_PAST_THE_CHOSEN = 3
+_ALTERNATIVES_SHOWN = 4
 _ENDINGS = {
     "exact fit": "The fit is exact",
     "budget": "The budget of work is spent",
@@ -37,9 +38,10 @@ def live_progress(data: Observations) -> Iterator[Callable[[Progress], None]]:
 
     def report(progress: Progress) -> None:
         nonlocal shown, due
-        if (best := progress.best) is None:
+        if progress.so_far is None:
             note(COMPILING)
             return
+        best = progress.so_far.choice.chosen
         formula = to_text(best.expression, data.names)
         line = f"{progress.fraction:4.0%}  error {best.error:<9.3g} {data.target_name} = {formula}"
         if live:
@@ -56,7 +58,7 @@ def live_progress(data: Observations) -> Iterator[Callable[[Progress], None]]:
             live.stop()
 
 
-def print_result(model: Model, held_out: Observations | None) -> None:
+def print_result(model: Model, held_out: Observations | None, suggestions: int) -> None:
     if run := model.run:
         note(f"{_ENDINGS[run.stopped_by]}: {run.evaluations:,} formulas in {run.seconds:.1f} s.")
         table = front_table(model, held_out)
@@ -76,6 +78,17 @@ def print_result(model: Model, held_out: Observations | None) -> None:
         for line in _aligned(rows, right=1):
             say(f"  {line}")
     say("\n" + "; ".join(f"{name} {value}" for name, value in quality(model, held_out)))
+    if model.family.loss == "auto":
+        say(f"Noise: {model.noise}.")
+    if len(rivals := model.alternative_rows()) > 1:
+        say("\nThe rows cannot tell these apart:")
+        rows = [[f"{row['weight']:.0%} ", row["formula"]] for row in rivals[:_ALTERNATIVES_SHOWN]]
+        for line in _aligned(rows, right=1):
+            say(f"  {line}")
+    if suggestions:
+        say("\nMeasure next at:")
+        for point in model.suggested_rows(suggestions):
+            say("  " + ", ".join(f"{name} = {value:.10g}" for name, value in point.items()))
 
 
 def _aligned(rows: list[list[str]], right: int) -> list[str]:
@@ -91,7 +104,7 @@ def _aligned(rows: list[list[str]], right: int) -> list[str]:
     ]
 
 
-def print_json(model: Model, held_out: Observations | None) -> None:
+def print_json(model: Model, held_out: Observations | None, suggestions: int) -> None:
     formula, entry = model.formula, model.entry
     result = {
         "formula": str(formula),
@@ -109,7 +122,11 @@ def print_json(model: Model, held_out: Observations | None) -> None:
         "standard_errors": model.standard_errors,
         "constant_units": model.constant_units,
         "date_origins": model.domain.origins,
+        "at_bounds": model.at_bounds,
+        "noise": model.noise,
         "front": model.front_rows(),
+        "alternatives": model.alternative_rows(),
+        "suggestions": model.suggested_rows(suggestions) if suggestions else [],
     }
     if run := model.run:
         result |= {name: getattr(run, name) for name in ("stopped_by", "evaluations", "seconds")}

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
+from paratope.cli.fit_options import FitOptions
 from paratope.cli.fit_view import live_progress, print_json, print_result
 from paratope.cli.signals import Interrupts
 from paratope.cli.table_options import names_in, pairs_in, read_options
@@ -23,15 +24,12 @@ from paratope.model.discovery import Discovery
 from paratope.model.given_formula import columns_in, fit_given
 from paratope.model.model import Model
 from paratope.saving.outputs import MODEL, REPORT, check_outputs
-from paratope.task.settings import Loss, Preset, Settings
-
-if TYPE_CHECKING:
-    from paratope.cli.fit import Fit
+from paratope.task.settings import Settings
 
 _CLUSTER_SECONDS = 15
 
 
-def run(options: "Fit") -> None:
+def run(options: FitOptions) -> None:
     settings = _settings(options)
     _check_combination(options)
     _check_outputs(options)
@@ -40,20 +38,27 @@ def run(options: "Fit") -> None:
     named, formula = None, options.formula
     if formula is not None and (named := left_hand_side(formula, table.header.names)):
         formula = formula.partition("=")[2]
-    data = _observations(table, reading, options.target or named, formula, options)
+    data = _observations(table, reading, options.target or named, formula, options, settings)
     data, held_out = _split(data, options.holdout, options.seed)
     interrupts = Interrupts()
     with interrupts.heeded():
         if formula is None:
             model = _search(options, data, settings)
         else:
-            model = fit_given(formula, data, _start(options), settings.loss)
+            model = fit_given(
+                formula,
+                data,
+                settings.loss,
+                settings.user_functions,
+                _start(options),
+                _bounds(options),
+            )
         with suppress(KeyboardInterrupt), interrupts.held():
             _deliver(options, model, data, held_out)
 
 
 def _deliver(
-    options: "Fit", model: Model, data: Observations, held_out: Observations | None
+    options: FitOptions, model: Model, data: Observations, held_out: Observations | None
 ) -> None:
     """Each output is tried, so that a closed pipe or a full disk costs no hours of search."""
     with ExitStack() as later:
@@ -61,35 +66,48 @@ def _deliver(
             from paratope.report.formula_page import write_page
 
             later.callback(write_page, options.report, model, data, held_out)
-        later.callback(print_json if options.json else print_result, model, held_out)
+        later.callback(
+            print_json if options.json else print_result, model, held_out, options.suggest
+        )
         if options.save:
             model.save(options.save)
 
 
-def _settings(options: "Fit") -> Settings:
-    return Settings(
-        max_time=options.max_time,
-        effort=options.effort,
-        operators=operators_in(options.operators or Settings.operators),
-        max_size=options.max_size,
-        max_nesting=options.max_nesting,
-        loss=cast(Loss, options.loss.lower()),
-        preset=cast(Preset, options.preset.lower()),
-    )
+def _settings(options: FitOptions) -> Settings:
+    """A typed formula is fitted by least squares unless a loss is named, as other tools do."""
+    given: dict[str, Any] = {
+        "max_time": options.max_time,
+        "effort": options.effort,
+        "operators": options.operators and operators_in(options.operators),
+        "max_size": options.max_size,
+        "max_nesting": options.max_nesting,
+        "loss": options.loss.lower() if options.loss else options.formula and "squared",
+        "preset": options.preset and options.preset.lower(),
+        "functions": _functions(options.function),
+    }
+    return Settings(**{name: value for name, value in given.items() if value is not None})
 
 
-def _check_combination(options: "Fit") -> None:
+def _functions(definitions: list[str] | None) -> dict[str, str] | None:
+    parts = [definition.partition("=") for definition in definitions or ()]
+    if not all(sign for _, sign, _ in parts):
+        raise InputError('Write each --function as in "gate(z) = 1/(1 + exp(-z))".')
+    return {signature.strip(): body for signature, _, body in parts} or None
+
+
+def _check_combination(options: FitOptions) -> None:
     if options.resume and not options.checkpoint:
         raise InputError("--resume needs --checkpoint FILE.")
-    if options.start and options.formula is None:
-        raise InputError("--start is for the constants of --formula.")
+    for name in ("start", "bound"):
+        if getattr(options, name) and options.formula is None:
+            raise InputError(f"--{name} is for the constants of --formula.")
     if options.formula is not None:
         for name in ("guess", "require", "operators", "scheduler", "checkpoint"):
             if getattr(options, name):
                 raise InputError(f"--{name} is for the search, which --formula does without.")
 
 
-def _check_outputs(options: "Fit") -> None:
+def _check_outputs(options: FitOptions) -> None:
     # The last checkpoint is the model, so one file may serve as both.
     models = [(path, MODEL) for path in dict.fromkeys([options.save, options.checkpoint])]
     check_outputs([*models, (options.report, REPORT)], inputs=[options.file])
@@ -99,7 +117,7 @@ def _check_outputs(options: "Fit") -> None:
         )
 
 
-def _reading(options: "Fit") -> ReadOptions:
+def _reading(options: FitOptions) -> ReadOptions:
     return read_options(
         options.sheet,
         options.header,
@@ -113,12 +131,17 @@ def _reading(options: "Fit") -> ReadOptions:
 
 
 def _observations(
-    table: Table, reading: ReadOptions, target: str | None, formula: str | None, options: "Fit"
+    table: Table,
+    reading: ReadOptions,
+    target: str | None,
+    formula: str | None,
+    options: FitOptions,
+    settings: Settings,
 ) -> Observations:
     names = list(table.header.names)
     inputs = names_in(options.inputs, names)
     if formula is not None:
-        inputs += columns_in(formula, names, target or names[-1])
+        inputs += columns_in(formula, names, target or names[-1], settings.user_functions)
     data, summary = select(table, reading, target, inputs, options.sigma)
     note(f"Read {summary}")
     if options.units or options.unit:
@@ -140,7 +163,7 @@ def _split(data: Observations, share: float, seed: int) -> tuple[Observations, O
     return data.take(~held), data.take(held)
 
 
-def _start(options: "Fit") -> dict[str, float]:
+def _start(options: FitOptions) -> dict[str, float]:
     pairs = pairs_in(options.start, "--start", "k=0.1")
     try:
         return {name: float(value) for name, value in pairs.items()}
@@ -148,7 +171,14 @@ def _start(options: "Fit") -> dict[str, float]:
         raise InputError(f"Each --start must be a number: {error}.") from error
 
 
-def _search(options: "Fit", data: Observations, settings: Settings) -> Model:
+def _bounds(options: FitOptions) -> dict[str, list[str | None]]:
+    pairs = pairs_in(options.bound, "--bound", "k=0:1")
+    if not all(ends.count(":") == 1 for ends in pairs.values()):
+        raise InputError("Write each --bound as in k=0:1, or as in k=0: to leave an end open.")
+    return {name: [end.strip() or None for end in ends.split(":")] for name, ends in pairs.items()}
+
+
+def _search(options: FitOptions, data: Observations, settings: Settings) -> Model:
     earlier = None
     if options.checkpoint and options.checkpoint.exists():
         earlier = Model.load(options.checkpoint)

@@ -90,9 +90,8 @@ def _doubts(
     doubts = []
     for column in model.formula.columns:
         if (rows := model.domain.outside(inputs, column)).size:
-            name, (low, high) = model.domain.names[column], model.domain.ranges[column]
             where = numbered("line", lines[rows])
-            doubts.append(f"{name!r} is outside the fitted range, {low:g} to {high:g}, on {where}.")
+            doubts.append(f"{model.domain.beyond_range(column)}, on {where}.")
     if (undefined := np.isnan(predicted) & ~np.isnan(inputs).any(axis=1)).any():
         doubts.append(f"The formula has no value on {numbered('line', lines[undefined])}.")
     return [f"Warning: {doubt}" for doubt in doubts]

@@ -17,8 +17,8 @@ class Observations:
 
     inputs: np.ndarray
     target: np.ndarray
-    names: tuple[str, ...]
-    target_name: str
+    names: tuple[str, ...] = ()
+    target_name: str = "y"
     weights: np.ndarray | None = None  # of each row's squared error
     has_error_bars: bool = False  # The weights are then 1/σ², and not merely relative.
     units: Mapping[str, str] = field(default_factory=dict)  # by name, as written
@@ -26,7 +26,19 @@ class Observations:
     origins: Mapping[str, str] = field(default_factory=dict)  # day 0 of each column of dates
     places: tuple[int, ...] = ()  # each input's column in its file, if it came from one
 
-    def take(self, rows: np.ndarray) -> "Observations":
+    @property
+    def scales(self) -> np.ndarray:
+        """What each row's residual is multiplied by."""
+        return np.ones(len(self.target)) if self.weights is None else np.sqrt(self.weights)
+
+    def with_scales(self, scales: np.ndarray) -> "Observations":
+        """Only their ratios are kept, so that no square overflows."""
+        return replace(self, weights=(scales / scales.max()) ** 2, has_error_bars=False)
+
+    def first(self, rows: int) -> "Observations":
+        return self.take(slice(rows))
+
+    def take(self, rows: np.ndarray | slice) -> "Observations":
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, inputs=self.inputs[rows], target=self.target[rows], weights=weights)
 

@@ -5,31 +5,31 @@ only build chains, so there are more instructions here, and some of them read th
 their own position. With those, a run of genes is a subtree in postfix order.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from paratope.formula.expression import Call, Constant, Expression, Variable, call
+from paratope.engine.genes import (
+    ADD,
+    ARITY,
+    CONSTANT,
+    DUP,
+    EXACT,
+    MUL,
+    NOP,
+    OVER,
+    RAISE,
+    REGISTER_ADD,
+    REGISTER_MUL,
+    SWAP,
+    TERM,
+    VARIABLE,
+    genes_with,
+)
+from paratope.formula.expression import Call, Constant, Expression, UserFunction, Variable, call
 from paratope.kernel import Record, bare_kernel, layout, records
 
 MAX_GENES = 160
-
-# Table I, A to H.
-DUP, SWAP, OVER, NOP, ADD, MUL, REGISTER_ADD, REGISTER_MUL = range(8)
-# These read their own tail gene: a column, a fitted number, an exact number, a fixed exponent
-# that is a multiple of ½, and the weight with which the top is added to the register.
-VARIABLE, CONSTANT, EXACT, RAISE, TERM = range(8, 13)
-SUB, DIV, POW, NEGATE, EXP, LOG, SIN, COS, TANH, ABS, ARCSIN, ARCCOS, ARCTAN = range(13, 26)
-INSTRUCTIONS = 26
-
-GENES = {
-    **{"+": ADD, "-": SUB, "*": MUL, "/": DIV, "**": POW, "negative": NEGATE},
-    **{"exp": EXP, "log": LOG, "sin": SIN, "cos": COS, "tanh": TANH, "abs": ABS},
-    **{"arcsin": ARCSIN, "arccos": ARCCOS, "arctan": ARCTAN},
-}
-_NAMES = {gene: name for name, gene in GENES.items()}
-
-ARITY = np.ones(INSTRUCTIONS, np.int64)
-ARITY[[VARIABLE, CONSTANT, EXACT]] = 0
-ARITY[[ADD, SUB, MUL, DIV, POW]] = 2
 
 ANTIBODY = layout(
     tail=(float, MAX_GENES),
@@ -103,9 +103,10 @@ def unfold(tree: Record, antibody: Record) -> None:
         terms += 1
 
 
-def encode(expression: Expression) -> Record:
+def encode(expression: Expression, functions: Sequence[UserFunction] = ()) -> Record:
     """An expression as one subtree, its constants in their order from left to right."""
     genes: list[tuple[int, float]] = []
+    instructions = genes_with(functions)
 
     def write(node: Expression) -> None:
         match node:
@@ -122,7 +123,7 @@ def encode(expression: Expression) -> Record:
             case Call(operator, operands):
                 for operand in operands:
                     write(operand)
-                genes.append((GENES[operator], 0.0))
+                genes.append((instructions[operator], 0.0))
 
     write(expression)
     antibody = records(1, ANTIBODY)[0]
@@ -132,9 +133,9 @@ def encode(expression: Expression) -> Record:
     return antibody
 
 
-def decode(antibody: Record) -> Expression:
+def decode(antibody: Record, functions: Sequence[UserFunction] = ()) -> Expression:
     """Run the machine on symbols. The result is the register or, if never loaded, the top."""
-    tail = antibody["tail"].tolist()
+    tail, names = antibody["tail"].tolist(), {g: n for n, g in genes_with(functions).items()}
     preloaded = reversed(tail[: antibody["preloaded"]])
     stack: list[Expression] = [Variable(int(gene)) for gene in preloaded]
     register = None
@@ -154,5 +155,5 @@ def decode(antibody: Record) -> Expression:
             operator = "*" if gene == REGISTER_MUL else "+"
             register = top if register is None else call(operator, register, top)
         elif gene != NOP:
-            stack[-ARITY[gene] :] = [call(_NAMES[gene], *stack[-ARITY[gene] :])]
+            stack[-ARITY[gene] :] = [call(names[gene], *stack[-ARITY[gene] :])]
     return stack[-1] if register is None else register

@@ -9,25 +9,27 @@ import math
 
 import numpy as np
 
-from paratope.engine import antibody as genes
-from paratope.engine.antibody import (
+from paratope.engine import genes
+from paratope.engine.antibody import MAX_GENES, append
+from paratope.engine.chance import mix
+from paratope.engine.functions import value_at
+from paratope.engine.genes import (
     ADD,
     ARITY,
     CONSTANT,
     DIV,
     EXACT,
-    MAX_GENES,
     MUL,
     NEGATE,
+    PARITY,
     POW,
     RAISE,
     SUB,
     TERM,
+    UNITS,
     VARIABLE,
-    append,
 )
-from paratope.engine.chance import mix
-from paratope.engine.machine import function_at
+from paratope.formula.operators import Units
 from paratope.kernel import Record, bare_kernel, layout
 
 _CAPACITY = 16 * MAX_GENES
@@ -35,14 +37,21 @@ _NONE = 0  # the node that stands for a missing operand
 
 # `shape` hashes a subtree without its fitted numbers, and `identity` with them.
 _NODE = layout(
-    gene=int, value=float, left=int, right=int, length=int, shape=np.uint64, identity=np.uint64
+    gene=int,
+    value=float,
+    left=int,
+    right=int,
+    third=int,
+    length=int,
+    shape=np.uint64,
+    identity=np.uint64,
 )
 # A member of a sum with its coefficient, or of a product with its exponent.
 _PART = layout(node=int, factor=float)
 POOL = layout(
     nodes=(_NODE, _CAPACITY),
     count=int,
-    stack=(int, MAX_GENES),
+    stack=(int, MAX_GENES + 2),
     pending=(_PART, _CAPACITY),
     members=(_PART, _CAPACITY),
     member_count=int,
@@ -60,8 +69,13 @@ def canonicalise(antibody: Record, tree: Record, pool: Record) -> bool:
         gene = tree.head[position]
         depth -= ARITY[gene]
         left = pool.stack[depth] if ARITY[gene] else _NONE
-        right = pool.stack[depth + 1] if ARITY[gene] == 2 else _NONE
-        pool.stack[depth] = _combine(pool, gene, tree.tail[position], left, right)
+        right = pool.stack[depth + 1] if ARITY[gene] > 1 else _NONE
+        if gene >= genes.FIRST_FUNCTION:
+            third = pool.stack[depth + 2] if ARITY[gene] > 2 else _NONE
+            operands = _settle(pool, left), _settle(pool, right), _settle(pool, third)
+            pool.stack[depth] = _function(pool, gene, *operands)
+        else:
+            pool.stack[depth] = _combine(pool, gene, tree.tail[position], left, right)
         depth += 1
         if pool.count == _CAPACITY:
             return False
@@ -90,6 +104,7 @@ def _write(antibody: Record, pool: Record, root: int) -> None:
         position -= 1
         antibody.head[position], antibody.tail[position] = node.gene, node.value
         pool.stack[depth - 1], pool.stack[depth] = node.left, node.right
+        pool.stack[depth + 1] = node.third
         depth += ARITY[node.gene] - 1
 
 
@@ -99,13 +114,23 @@ def _node(pool: Record, gene: int, value: float, left: int, right: int) -> int:
         return 1  # a leaf; `canonicalise` notices that the pool is full
     node, a, b = pool.nodes[pool.count], pool.nodes[left], pool.nodes[right]
     node.gene, node.value, node.left, node.right = gene, value, left, right
-    node.length = 1 + a.length + b.length
+    node.third, node.length = _NONE, 1 + a.length + b.length
     bits = np.float64(value + 0.0).view(np.uint64)
     label = np.uint64(gene) + (np.uint64(0) if gene == CONSTANT else bits)
     node.shape = mix(mix(a.shape, label), b.shape)
     node.identity = mix(mix(a.identity, bits + np.uint64(gene)), b.identity)
     pool.count += 1
     return pool.count - 1
+
+
+@bare_kernel
+def _call(pool: Record, gene: int, first: int, second: int, third: int) -> int:
+    index = _node(pool, gene, 0.0, first, second)
+    if third != _NONE and pool.count < _CAPACITY:
+        node, last = pool.nodes[index], pool.nodes[third]
+        node.third, node.length = third, node.length + last.length
+        node.shape, node.identity = mix(node.shape, last.shape), mix(node.identity, last.identity)
+    return index
 
 
 @bare_kernel
@@ -161,17 +186,15 @@ def _combine(pool: Record, gene: int, value: float, left: int, right: int) -> in
         core, scale = _unscaled(pool, left)
         base = _scaled(pool, core, math.copysign(1.0, scale))
         return _scaled(pool, _raised(pool, base, exponent), abs(scale) ** exponent)
-    if adds or multiplies or gene == POW:
-        return _node(pool, gene, 0.0, left, right)
-    return _function(pool, gene, left)
+    return _node(pool, gene, 0.0, left, right)
 
 
 @bare_kernel
-def _function(pool: Record, gene: int, operand: int) -> int:
+def _function(pool: Record, gene: int, operand: int, second: int, third: int) -> int:
     if gene in (genes.EXP, genes.SIN, genes.COS):
         offset = _gather_sum(pool, operand)
         if not pool.member_count:
-            return _number(pool, function_at(offset, gene, 0.0))
+            return _number(pool, value_at(gene, offset, 0.0, 0.0))
         core, scale = _unscaled(pool, _sum(pool, 0.0))
         if gene != genes.EXP:
             return _wave(pool, core, scale, offset + (math.pi / 2 if gene == genes.COS else 0.0))
@@ -179,18 +202,22 @@ def _function(pool: Record, gene: int, operand: int) -> int:
             return _node(pool, gene, 0.0, operand, _NONE)
         growth = _node(pool, gene, 0.0, _scaled(pool, core, scale), _NONE)
         return _scaled(pool, growth, math.exp(offset))
-    if pool.nodes[operand].gene == CONSTANT:
-        return _number(pool, function_at(pool.nodes[operand].value, gene, 0.0))
+    a, b, c = pool.nodes[operand], pool.nodes[second], pool.nodes[third]
+    numbers = (a.gene == CONSTANT) + (b.gene == CONSTANT) + (c.gene == CONSTANT)
+    if numbers == ARITY[gene] and gene < genes.FIRST_USER:
+        return _number(pool, value_at(gene, a.value, b.value, c.value))
     core, scale = _unscaled(pool, operand)
     sign = math.copysign(1.0, scale)
     if gene == genes.LOG and not pool.has_units:
         logarithm = _node(pool, gene, 0.0, _scaled(pool, core, sign), _NONE)
         return _node(pool, ADD, 0.0, logarithm, _number(pool, math.log(abs(scale))))
-    if gene == genes.ABS:
-        return _scaled(pool, _node(pool, gene, 0.0, core, _NONE), abs(scale))
-    if gene in (genes.ARCCOS, genes.LOG):
-        return _node(pool, gene, 0.0, operand, _NONE)
-    return _scaled(pool, _node(pool, gene, 0.0, _scaled(pool, core, abs(scale)), _NONE), sign)
+    # Where the operand may have any unit, its size can only matter as a factor outside.
+    inside, outside = scale, 1.0
+    if UNITS[gene] == Units.BRANCHES or (ARITY[gene] == 1 and UNITS[gene] != Units.PURE):
+        inside, outside = sign, abs(scale) if UNITS[gene] == Units.SAME else 1.0
+    if PARITY[gene]:
+        inside, outside = abs(inside), outside * (sign if PARITY[gene] < 0 else 1.0)
+    return _scaled(pool, _call(pool, gene, _scaled(pool, core, inside), second, third), outside)
 
 
 @bare_kernel

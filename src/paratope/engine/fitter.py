@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from paratope.engine.antibody import CONSTANT, MUL, POW, TERM
+from paratope.engine.genes import CONSTANT, MUL, POW, TERM
 from paratope.engine.machine import (
     BLOCK,
     EMPTY,

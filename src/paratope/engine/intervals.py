@@ -1,15 +1,16 @@
-"""Interval arithmetic, to tell whether a formula is defined all over the range of the data."""
+"""The compiled twin of the operators' intervals: whether a formula is defined all over a box."""
 
 import math
 
 import numpy as np
 
-from paratope.engine import antibody as genes
-from paratope.engine.antibody import ARITY, MAX_GENES
-from paratope.engine.machine import function_at
+from paratope.engine import genes
+from paratope.engine.antibody import MAX_GENES
+from paratope.engine.functions import span
+from paratope.engine.genes import ARITY, FIRST_USER
 from paratope.kernel import Record, bare_kernel
 
-INTERVALS = (float, (MAX_GENES, 2))
+INTERVALS = (float, (2 * MAX_GENES + 3, 2))
 
 # Intervals overstate ranges, and some true laws have poles, so this is a handicap and not a ban:
 # the factor on the error of a formula that may be undefined somewhere.
@@ -17,7 +18,9 @@ HANDICAP = 1.5
 
 
 @bare_kernel
-def may_be_undefined(antibody: Record, columns: np.ndarray, stack: np.ndarray) -> bool:
+def may_be_undefined(
+    antibody: Record, columns: np.ndarray, definitions: np.ndarray, stack: np.ndarray
+) -> bool:
     depth = 0
     for position in range(antibody.length):
         gene, operand = antibody.head[position], antibody.tail[position]
@@ -26,13 +29,10 @@ def may_be_undefined(antibody: Record, columns: np.ndarray, stack: np.ndarray) -
             continue
         if gene == genes.VARIABLE:
             low, high = columns[int(operand)].low, columns[int(operand)].high
-        elif ARITY[gene] == 0:
-            low = high = operand
-        elif ARITY[gene] == 1:
-            low, high = _unary(gene, operand, stack[depth, 0], stack[depth, 1])
+        elif gene >= FIRST_USER:
+            low, high = _of_definition(definitions[gene - FIRST_USER], stack, depth)
         else:
-            a, b = stack[depth], stack[depth + 1]
-            low, high = _binary(gene, a[0], a[1], b[0], b[1])
+            low, high = _of_instruction(gene, operand, stack, depth)
         if not math.isfinite(high - low):
             return True
         stack[depth, 0], stack[depth, 1] = low, high
@@ -41,34 +41,42 @@ def may_be_undefined(antibody: Record, columns: np.ndarray, stack: np.ndarray) -
 
 
 @bare_kernel
-def _binary(gene: int, a: float, b: float, c: float, d: float) -> tuple[float, float]:
-    """The range of an operator on [a, b] and [c, d]."""
-    if gene in (genes.ADD, genes.SUB):
-        return (a + c, b + d) if gene == genes.ADD else (a - d, b - c)
-    if (gene == genes.DIV and c <= 0.0 <= d) or (gene == genes.POW and a < 0.0):
-        return -math.inf, math.inf
-    if gene == genes.DIV:
-        c, d = 1.0 / d, 1.0 / c
-    ends = (a**c, a**d, b**c, b**d) if gene == genes.POW else (a * c, a * d, b * c, b * d)
-    return min(ends), max(ends)
+def _of_definition(body: Record, stack: np.ndarray, first: int) -> tuple[float, float]:
+    """Its operands lie on the stack from `first` on, and it works above them."""
+    depth, low, high = first + genes.MOST_OPERANDS, 0.0, 0.0
+    for position in range(body.length):
+        gene, operand = body.head[position], body.tail[position]
+        depth -= ARITY[gene]
+        if gene == genes.VARIABLE:
+            low, high = stack[first + int(operand), 0], stack[first + int(operand), 1]
+        else:
+            low, high = _of_instruction(gene, operand, stack, depth)
+        if not math.isfinite(high - low):
+            break
+        stack[depth, 0], stack[depth, 1] = low, high
+        depth += 1
+    return low, high
 
 
 @bare_kernel
-def _unary(gene: int, power: float, low: float, high: float) -> tuple[float, float]:
-    spans_zero = low <= 0.0 <= high
-    if gene in (genes.SIN, genes.COS):
-        shift = math.pi / 2 if gene == genes.COS else 0.0
-        a, b = math.sin(low + shift), math.sin(high + shift)
-        to_crest = (math.pi / 2 - shift - low) % math.tau
-        return (
-            -1.0 if (to_crest + math.pi) % math.tau <= high - low else min(a, b),
-            1.0 if to_crest <= high - low else max(a, b),
-        )
-    if gene == genes.RAISE and power < 0.0 and spans_zero:
+def _of_instruction(gene: int, number: float, stack: np.ndarray, depth: int) -> tuple[float, float]:
+    if ARITY[gene] == 0:
+        return number, number
+    if gene >= genes.NEGATE:
+        return span(gene, stack[depth], stack[depth + 1], stack[depth + 2])
+    a, b, c, d = stack[depth, 0], stack[depth, 1], stack[depth + 1, 0], stack[depth + 1, 1]
+    if gene in (genes.ADD, genes.SUB):
+        return (a + c, b + d) if gene == genes.ADD else (a - d, b - c)
+    if gene in (genes.MUL, genes.DIV):
+        if gene == genes.DIV:
+            if c <= 0.0 <= d:
+                return -math.inf, math.inf
+            c, d = 1.0 / d, 1.0 / c
+        return min(a * c, a * d, b * c, b * d), max(a * c, a * d, b * c, b * d)
+    if gene == genes.RAISE:
+        c = d = number
+    if a < 0.0 and (gene == genes.POW or number % 1.0):
         return -math.inf, math.inf
-    # The other functions are monotone on each side of 0.
-    a, b = function_at(low, gene, power), function_at(high, gene, power)
-    if math.isnan(a + b):
-        return -math.inf, math.inf
-    folds = gene == genes.ABS or (gene == genes.RAISE and power % 2.0 == 0.0)
-    return 0.0 if folds and spans_zero else min(a, b), max(a, b)
+    nearest_zero = min(max(a, 0.0), b)
+    ends = a**c, a**d, b**c, b**d, nearest_zero**c
+    return min(ends), max(ends)

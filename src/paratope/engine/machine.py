@@ -8,21 +8,19 @@ import math
 
 import numpy as np
 
-from paratope.engine import vector_math
-from paratope.engine.antibody import (
-    ABS,
+from paratope.engine import functions
+from paratope.engine.antibody import ANTIBODY, MAX_GENES
+from paratope.engine.functions import BLOCK
+from paratope.engine.genes import (
     ADD,
-    ARCCOS,
-    ARCSIN,
-    ARCTAN,
     ARITY,
     CONSTANT,
-    COS,
     DIV,
     DUP,
+    EFFORT,
     EXP,
-    LOG,
-    MAX_GENES,
+    FIRST_USER,
+    INSTRUCTIONS,
     MUL,
     NEGATE,
     NOP,
@@ -31,16 +29,13 @@ from paratope.engine.antibody import (
     RAISE,
     REGISTER_ADD,
     REGISTER_MUL,
-    SIN,
     SUB,
     SWAP,
-    TANH,
     TERM,
     VARIABLE,
 )
 from paratope.kernel import Record, bare_kernel, layout, records, summing_kernel
 
-BLOCK = 64
 TARGET, WEIGHT = -2, -1  # the last two rows of a block; WEIGHT multiplies the residual
 
 # A slot is a position in the head, then EMPTY, then a preloaded tail gene.
@@ -48,10 +43,19 @@ EMPTY = MAX_GENES  # holds zeros, and stands for the register until it is loaded
 _SPARE = EMPTY + 1
 _SLOTS = 2 * MAX_GENES + 8
 
-_STEP = layout(gene=np.int32, out=np.int32, left=np.int32, right=np.int32)
+_DIFFERENCE = 1e-6  # the relative step of a central difference, good to about 10 digits
+
+# The body of each of the user's functions, by its instruction. Its `cost` is its effort.
+DEFINITIONS = (ANTIBODY, INSTRUCTIONS - FIRST_USER)
+MAX_DEFINITION = 60  # genes
+
+_STEP = layout(gene=np.int32, out=np.int32, left=np.int32, right=np.int32, third=np.int32)
 MACHINE = layout(
     values=(float, (MAX_GENES + 2, BLOCK)),
     slopes=(float, (MAX_GENES + 1, BLOCK)),  # of the result, by each slot's value
+    nudged=(float, (5, BLOCK)),  # for differences: three operands, and two results
+    frame=(float, (MAX_DEFINITION + 3, BLOCK)),  # the stack of a user's function
+    definitions=DEFINITIONS,
     steps=(_STEP, MAX_GENES),
     column=(np.int32, _SLOTS),  # the input that a slot stands for, or -1
     stack=(np.int32, _SLOTS),
@@ -62,10 +66,14 @@ MACHINE = layout(
     effort=int,  # for one block, in units of a few nanoseconds: the search's own clock
 )
 
-_EFFORT = np.full(len(ARITY), 5)
-_EFFORT[[DIV, RAISE]] = 12
-_EFFORT[[EXP, LOG, SIN, COS, TANH]] = 40
-_EFFORT[[POW, ARCSIN, ARCCOS, ARCTAN]] = 90
+
+def define(scratch: Record, definitions: np.ndarray) -> None:
+    """Give the user's functions to every machine within a record."""
+    for name in scratch.dtype.names:
+        if name == "definitions":
+            scratch[name] = definitions
+        elif scratch.dtype[name].names:
+            define(scratch[name], definitions)
 
 
 def blocks_of(inputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -109,12 +117,13 @@ def load(machine: Record, antibody: Record) -> None:
                 machine.register = stack[depth]
             else:
                 gene = TERM if gene == TERM else ADD if gene == REGISTER_ADD else MUL
-                _add_step(machine, gene, position, machine.register, stack[depth])
+                _add_step(machine, gene, position, machine.register, stack[depth], stack[depth])
                 machine.register = position
         elif gene != NOP:
-            right = stack[depth - 1]
+            last = stack[depth - 1]
+            second = stack[depth - 2] if ARITY[gene] == 3 else last
             depth -= ARITY[gene] - 1
-            _add_step(machine, gene, position, stack[depth - 1], right)
+            _add_step(machine, gene, position, stack[depth - 1], second, last)
             stack[depth - 1] = position
     machine.top = stack[depth - 1] if depth else EMPTY
 
@@ -126,12 +135,14 @@ def result_slot(machine: Record) -> int:
 
 
 @bare_kernel
-def _add_step(machine: Record, gene: int, out: int, left: int, right: int) -> None:
+def _add_step(machine: Record, gene: int, out: int, left: int, right: int, third: int) -> None:
     step = machine.steps[machine.step_count]
-    step.gene, step.out, step.left, step.right = gene, out, left, right
-    machine.tunable[out] = machine.tunable[left] or machine.tunable[right]
+    step.gene, step.out, step.left, step.right, step.third = gene, out, left, right, third
+    machine.tunable[out] = machine.tunable[left] | machine.tunable[right] | machine.tunable[third]
     machine.step_count += 1
-    machine.effort += _EFFORT[gene]
+    machine.effort += (
+        EFFORT[gene] if gene < FIRST_USER else machine.definitions[gene - FIRST_USER].cost
+    )
 
 
 @bare_kernel
@@ -152,26 +163,67 @@ def run(machine: Record, antibody: Record, block: np.ndarray) -> None:
         step = machine.steps[index]
         gene, out = step.gene, machine.values[step.out]
         a, b = read(machine, block, step.left), read(machine, block, step.right)
-        if gene == MUL:
-            for row in range(BLOCK):
-                out[row] = a[row] * b[row]
-        elif gene == DIV:
-            for row in range(BLOCK):
-                out[row] = a[row] / b[row]
-        elif gene in (ADD, SUB, TERM):
-            weight = antibody.tail[step.out] if gene == TERM else 1.0 if gene == ADD else -1.0
-            for row in range(BLOCK):
-                out[row] = a[row] + weight * b[row]
-        elif gene == RAISE:
-            _raise(out, a, antibody.tail[step.out])
-        elif gene == POW:
-            logarithm = machine.values[_SPARE]
-            function(logarithm, LOG, a)
-            for row in range(BLOCK):
-                logarithm[row] *= b[row]
-            function(out, EXP, logarithm)
+        if gene < NEGATE:
+            _arithmetic(machine, out, gene, a, b, antibody.tail[step.out])
+        elif gene < FIRST_USER:
+            functions.values(out, gene, a, b, read(machine, block, step.third))
         else:
-            function(out, gene, a)
+            _run_definition(machine, out, gene, a, b, read(machine, block, step.third))
+
+
+@bare_kernel(forceinline=True)
+def _arithmetic(
+    machine: Record, out: np.ndarray, gene: int, a: np.ndarray, b: np.ndarray, number: float
+) -> None:
+    if gene == MUL:
+        for row in range(BLOCK):
+            out[row] = a[row] * b[row]
+    elif gene == DIV:
+        for row in range(BLOCK):
+            out[row] = a[row] / b[row]
+    elif gene in (ADD, SUB, TERM):
+        weight = number if gene == TERM else 1.0 if gene == ADD else -1.0
+        for row in range(BLOCK):
+            out[row] = a[row] + weight * b[row]
+    elif gene == RAISE:
+        _raise(out, a, number)
+    elif gene == POW:
+        logarithm = machine.values[_SPARE]
+        functions.logarithms(logarithm, a)
+        for row in range(BLOCK):
+            logarithm[row] *= b[row]
+        functions.values(out, EXP, logarithm, logarithm, logarithm)
+    else:
+        raise ValueError("The machine has no such instruction.")
+
+
+@bare_kernel
+def _run_definition(
+    machine: Record, out: np.ndarray, gene: int, a: np.ndarray, b: np.ndarray, c: np.ndarray
+) -> None:
+    """A user's function is data, and so needs no compiling."""
+    body, frame, depth = machine.definitions[gene - FIRST_USER], machine.frame, 0
+    if not body.length:
+        raise ValueError("The machine has no such instruction.")
+    for position in range(body.length):
+        inner, number = body.head[position], body.tail[position]
+        depth -= ARITY[inner]
+        if inner == VARIABLE:
+            _assign(out, a if number == 0.0 else b if number == 1.0 else c)
+        elif ARITY[inner] == 0:
+            _fill(out, number)
+        elif inner < NEGATE:
+            _arithmetic(machine, out, inner, frame[depth], frame[depth + 1], number)
+        else:
+            functions.values(out, inner, frame[depth], frame[depth + 1], frame[depth + 2])
+        _assign(frame[depth], out)
+        depth += 1
+
+
+@bare_kernel
+def _assign(out: np.ndarray, source: np.ndarray) -> None:
+    for row in range(BLOCK):
+        out[row] = source[row]
 
 
 @bare_kernel
@@ -188,45 +240,6 @@ def _raise(out: np.ndarray, base: np.ndarray, exponent: float) -> None:
     if exponent < 0.0:
         for row in range(BLOCK):
             out[row] = 1.0 / out[row]
-
-
-@bare_kernel
-def function(out: np.ndarray, gene: int, a: np.ndarray) -> None:
-    """Apply a function of one operand to a block."""
-    if gene == EXP:
-        for row in range(BLOCK):
-            out[row] = vector_math.exp(a[row])
-    elif gene == LOG:
-        for row in range(BLOCK):
-            out[row] = vector_math.log(a[row])
-    elif gene in (SIN, COS):
-        for row in range(BLOCK):
-            out[row] = vector_math.sine(a[row], 0.0 if gene == SIN else 0.5)
-    elif gene == TANH:
-        for row in range(BLOCK):
-            out[row] = vector_math.tanh(a[row])
-    elif gene in (ABS, NEGATE):
-        for row in range(BLOCK):
-            out[row] = abs(a[row]) if gene == ABS else -a[row]
-    else:
-        for row in range(BLOCK):
-            out[row] = vector_math.arc(a[row], gene == ARCTAN, gene == ARCCOS)
-
-
-@bare_kernel
-def function_at(x: float, gene: int, power: float) -> float:
-    """The same for one number. `power` is that of RAISE."""
-    if gene in (RAISE, EXP):
-        return x**power if gene == RAISE else math.exp(x)
-    if gene in (ABS, NEGATE):
-        return abs(x) if gene == ABS else -x
-    if gene in (LOG, TANH):
-        return math.log(x) if gene == LOG else math.tanh(x)
-    if gene in (SIN, COS):
-        return math.sin(x) if gene == SIN else math.cos(x)
-    if gene == ARCTAN:
-        return math.atan(x)
-    return math.asin(x) if gene == ARCSIN else math.acos(x)
 
 
 @bare_kernel
@@ -261,39 +274,41 @@ def differentiate(machine: Record, antibody: Record, block: np.ndarray, everywhe
             for row in range(BLOCK):
                 by_a[row] = slope[row] / b[row]
                 by_b[row] = -by_a[row] * out[row]
-        else:
+        elif gene in (RAISE, POW):
             if gene == POW:
-                function(by_b, LOG, a)
+                functions.logarithms(by_b, a)
                 for row in range(BLOCK):
                     by_b[row] = slope[row] * out[row] * by_b[row] if out[row] else 0.0
-            _derivative(by_a, gene, a, out, antibody.tail[step.out])
+            fixed = antibody.tail[step.out]
             for row in range(BLOCK):
-                by_a[row] *= slope[row] * b[row] if gene == POW else slope[row]
+                exponent = b[row] if gene == POW else fixed
+                by_a[row] = slope[row] * exponent * out[row] / a[row] if a[row] else 0.0
+        elif functions.slopes(by_a, gene, a, out):
+            for row in range(BLOCK):
+                by_a[row] *= slope[row]
+        else:
+            _take_differences(machine, step, block)
 
 
 @bare_kernel
-def _derivative(by_a: np.ndarray, gene: int, a: np.ndarray, out: np.ndarray, power: float) -> None:
-    if gene in (RAISE, POW):
-        factor = power if gene == RAISE else 1.0
+def _take_differences(machine: Record, step: Record, block: np.ndarray) -> None:
+    """The slopes through any function, the user's too, from its values alone."""
+    slots, nudged, gene = (step.left, step.right, step.third), machine.nudged, step.gene
+    for place in range(3):
+        _assign(nudged[place], read(machine, block, slots[place]))
+    for place in range(ARITY[gene]):
+        operand, by_operand = read(machine, block, slots[place]), machine.slopes[slots[place]]
+        for side in range(2):
+            for row in range(BLOCK):  # The step is relative, and so never crosses a jump at 0.
+                nudged[place, row] = operand[row] * (1.0 + (2 * side - 1) * _DIFFERENCE)
+            if gene < FIRST_USER:
+                functions.values(nudged[3 + side], gene, nudged[0], nudged[1], nudged[2])
+            else:
+                _run_definition(machine, nudged[3 + side], gene, nudged[0], nudged[1], nudged[2])
+        _assign(nudged[place], operand)
         for row in range(BLOCK):
-            by_a[row] = factor * out[row] / a[row] if a[row] else 0.0
-    elif gene == LOG:
-        for row in range(BLOCK):
-            by_a[row] = 1.0 / a[row]
-    elif gene in (SIN, COS):
-        for row in range(BLOCK):
-            by_a[row] = vector_math.sine(a[row], 0.5 if gene == SIN else 1.0)
-    elif gene in (EXP, TANH):
-        for row in range(BLOCK):
-            by_a[row] = out[row] if gene == EXP else 1.0 - out[row] * out[row]
-    elif gene in (ABS, NEGATE):
-        for row in range(BLOCK):
-            by_a[row] = 1.0 if gene == ABS and a[row] >= 0.0 else -1.0
-    else:
-        for row in range(BLOCK):
-            square = a[row] * a[row]
-            by_arcsin = (1.0 if gene == ARCSIN else -1.0) / math.sqrt(1.0 - square)
-            by_a[row] = 1.0 / (1.0 + square) if gene == ARCTAN else by_arcsin
+            rise = (nudged[4, row] - nudged[3, row]) / (2.0 * _DIFFERENCE * operand[row])
+            by_operand[row] = machine.slopes[step.out, row] * rise if math.isfinite(rise) else 0.0
 
 
 @summing_kernel

@@ -4,21 +4,17 @@ import math
 
 import numpy as np
 
-from paratope.engine import antibody as genes
-from paratope.engine.antibody import ARITY, GENES, INSTRUCTIONS, MAX_GENES
-from paratope.engine.evidence import FLOOR
-from paratope.engine.variation import ALPHABET, alphabet_of
-from paratope.kernel import Record, bare_kernel, layout, records
-from paratope.task.settings import Settings
-from paratope.task.task import Problem
+from paratope.engine import genes
+from paratope.engine.antibody import MAX_GENES
+from paratope.engine.genes import ARITY, COST, INSTRUCTIONS, UNITS
+from paratope.engine.variation import ALPHABET
+from paratope.formula.operators import Units
+from paratope.kernel import Record, bare_kernel, layout
 
+EXACT_SHARE = 1e-11  # A fit is exact within this share of the target's spread.
+FLOOR = EXACT_SHARE**2  # A mean square this small is rounding.
 MAX_CONSTANTS = 36
-
-COST = np.ones(INSTRUCTIONS, np.int64)
-COST[[genes.CONSTANT, genes.TERM]] = 2
-COST[genes.EXP :] = 2
-COST[[genes.TANH, genes.ABS]] = 3  # They are rare in laws, and handy in approximations.
-COST[genes.NEGATE] = 0
+STEEPEST = 6.0  # A power beyond this belongs in a law, and not in an empirical formula.
 _DIMENSIONAL_COST = 4  # of a constant that must carry units
 
 # The nodes that a gene adds to the printed formula, if no constant turns out to be 1.
@@ -31,7 +27,10 @@ COLUMN = layout(low=float, high=float, dimension=float, required=np.int8)
 RULES = layout(
     alphabet=ALPHABET,
     allowed=(np.int8, INSTRUCTIONS),
+    wrappers=(np.int8, 4 * INSTRUCTIONS),  # what to put around a subtree, each by its odds
+    wrapper_count=int,
     roots=np.int8,
+    is_tame=np.int8,  # An island may do without waves and steep powers.
     has_units=np.int8,
     max_size=int,
     rows=int,
@@ -43,56 +42,7 @@ RULES = layout(
 )
 # What is known of each node. A `free` one holds a constant that could take any units.
 TRAITS = layout(dimension=float, free=np.int8, nesting=int)
-INSPECTION = layout(stack=(TRAITS, MAX_GENES), dimensions=(float, MAX_GENES), clashes=int)
-
-
-def columns_of(problem: Problem) -> np.ndarray:
-    columns = records(problem.inputs.shape[1], COLUMN)
-    low, high = problem.inputs.min(axis=0), problem.inputs.max(axis=0)
-    margin = (high - low) * min(0.5, 10 / len(problem.inputs))
-    columns["low"] = np.where(low >= 0, np.maximum(low - margin, low / 2), low - margin)
-    columns["high"] = np.where(high <= 0, np.minimum(high + margin, high / 2), high + margin)
-    columns["dimension"] = _dimensions(problem)[:-1]
-    columns["required"][list(problem.required)] = True
-    return columns
-
-
-def rules_of(problem: Problem, settings: Settings) -> np.ndarray:
-    """An array of one record."""
-    array = records(1, RULES)
-    rules = array[0]
-    operators = [GENES[name] for name in settings.operators if name in GENES]
-    families = [[gene for gene in operators if ARITY[gene] == arity] for arity in (1, 2)]
-    rules["alphabet"] = alphabet_of(families, problem.inputs.shape[1])
-    always = [genes.VARIABLE, genes.CONSTANT, genes.EXACT, genes.TERM, genes.NEGATE, genes.RAISE]
-    rules["allowed"][operators + always] = True
-    # A coefficient's sign turns either of + and - into the other.
-    rules["allowed"][[genes.ADD, genes.SUB]] = bool({"+", "-"} & set(settings.operators))
-    rules["roots"] = bool({"sqrt", "**"} & set(settings.operators))
-    rules["max_size"], rules["max_nesting"] = settings.max_size, settings.max_nesting
-    rules["has_units"] = _dimensions(problem).any()
-    rules["dimension"] = _dimensions(problem)[-1]
-    return array
-
-
-def adapt(rules: Record, rows: int, columns: int, max_cost: int) -> Record:
-    """Set what depends on how much of the table an island sees."""
-    rules["max_constants"] = most_constants(rows)
-    # A unit of cost takes about 1.5 nats to describe, and the residuals rows/2 × log error.
-    rules["pressure"] = 3.0 / rows
-    rules["alphabet"]["columns"] = columns
-    rules["rows"], rules["max_cost"] = rows, max_cost
-    return rules
-
-
-def most_constants(rows: int) -> int:
-    return min(MAX_CONSTANTS, max(1, round(0.6 * rows)))
-
-
-def _dimensions(problem: Problem) -> np.ndarray:
-    if problem.dimensions is None:
-        return np.zeros(problem.inputs.shape[1] + 1)
-    return problem.dimensions @ np.exp(np.arange(problem.dimensions.shape[1]) / math.pi)
+INSPECTION = layout(stack=(TRAITS, MAX_GENES + 2), dimensions=(float, MAX_GENES), clashes=int)
 
 
 @bare_kernel
@@ -108,18 +58,13 @@ def inspect(antibody: Record, rules: Record, columns: np.ndarray, inspection: Re
     for position in range(antibody.length):
         gene, operand = antibody.head[position], antibody.tail[position]
         depth -= ARITY[gene]
-        a, b = stack[depth], stack[min(depth + 1, MAX_GENES - 1)]
+        a, b, c = stack[depth], stack[depth + 1], stack[depth + 2]
         clash = absorbed = nests = False
         if ARITY[gene] == 0:
             a.dimension = columns[int(operand)].dimension if gene == genes.VARIABLE else 0.0
             a.free, a.nesting = gene == genes.CONSTANT, 0
-        elif gene in (genes.ADD, genes.SUB):
-            clash, absorbed = differ(a.dimension, b.dimension), bool(a.free or b.free)
-            a.dimension = b.dimension if a.free and not b.free else a.dimension
-            a.free = a.free and b.free
-        elif gene in (genes.MUL, genes.DIV):
-            a.dimension += b.dimension if gene == genes.MUL else -b.dimension
-            a.free = a.free or b.free
+        elif gene == genes.TERM:
+            clash, absorbed = differ(a.dimension, rules.dimension), True
         elif gene == genes.RAISE:
             a.dimension *= operand
             nests = operand % 1.0 != 0.0
@@ -127,14 +72,10 @@ def inspect(antibody: Record, rules: Record, columns: np.ndarray, inspection: Re
             sound &= bool(operand > 0.0 or rules.allowed[genes.DIV] or rules.allowed[genes.POW])
         elif gene == genes.POW and antibody.head[position - 1] == genes.CONSTANT:
             a.dimension *= antibody.tail[position - 1]
-        elif gene == genes.TERM:
-            clash, absorbed = differ(a.dimension, rules.dimension), True
-        elif gene not in (genes.NEGATE, genes.ABS):
-            clash = differ(a.dimension, 0.0) or (gene == genes.POW and differ(b.dimension, 0.0))
-            absorbed = bool(a.free and gene != genes.POW)
-            a.dimension, a.free = 0.0, False
-        a.nesting = max(a.nesting, b.nesting if ARITY[gene] == 2 else 0)
-        a.nesting += nests or gene >= genes.EXP
+        else:
+            clash, absorbed = _combine_units(gene, stack[depth:])
+        a.nesting = max(a.nesting, b.nesting * (ARITY[gene] > 1), c.nesting * (ARITY[gene] > 2))
+        a.nesting += nests or gene >= genes.FIRST_FUNCTION
         antibody.cost += COST[gene] + _DIMENSIONAL_COST * clash
         inspection.clashes += clash
         sound &= bool(rules.allowed[gene]) and a.nesting <= rules.max_nesting
@@ -142,6 +83,38 @@ def inspect(antibody: Record, rules: Record, columns: np.ndarray, inspection: Re
         inspection.dimensions[position] = a.dimension
         depth += gene != genes.TERM
     return sound
+
+
+@bare_kernel
+def _combine_units(gene: int, operands: np.ndarray) -> tuple[bool, bool]:
+    """Leave the result's unit in the first operand. Tell whether the operands' units clash, and
+    whether a constant can take that up."""
+    rule, result = UNITS[gene], operands[0]
+    if rule in (Units.PRODUCT, Units.QUOTIENT):
+        result.dimension += operands[1].dimension * (1.0 if rule == Units.PRODUCT else -1.0)
+        result.free |= operands[1].free
+        return False, False
+    if rule in (Units.PURE, Units.POWER):
+        clash, absorbed = False, rule == Units.PURE
+        for place in range(ARITY[gene]):
+            if differ(operands[place].dimension, 0.0):
+                clash, absorbed = True, absorbed and bool(operands[place].free)
+        result.dimension, result.free = 0.0, False
+        return clash, absorbed
+    a, b = operands[1 if rule == Units.BRANCHES else 0], operands[ARITY[gene] - 1]
+    clash, absorbed = differ(a.dimension, b.dimension), bool(a.free or b.free)
+    dimension, free = b.dimension if a.free and not b.free else a.dimension, a.free & b.free
+    result.dimension = 0.0 if rule == Units.COMPARED else dimension
+    result.free = free and rule != Units.COMPARED
+    return clash, absorbed
+
+
+@bare_kernel
+def _exponent(antibody: Record, position: int) -> float:
+    """That of a power by a number, and else 1."""
+    if antibody.head[position] == genes.POW and antibody.head[position - 1] == genes.CONSTANT:
+        return antibody.tail[position - 1]
+    return antibody.tail[position] if antibody.head[position] == genes.RAISE else 1.0
 
 
 @bare_kernel
@@ -158,6 +131,8 @@ def small_enough(antibody: Record, rules: Record) -> bool:
     nodes = -1
     for position in range(antibody.length):
         gene = antibody.head[position]
+        if rules.is_tame and abs(_exponent(antibody, position)) > STEEPEST:
+            return False
         unit_weight = gene == genes.TERM and abs(abs(antibody.tail[position]) - 1.0) < 0.01
         nodes += 1 if unit_weight else _NODES[gene]
     if antibody.cost > rules.max_cost and antibody.error > FLOOR:

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from paratope.engine.antibody import INSTRUCTIONS, VARIABLE, extend
+from paratope.engine.antibody import extend
 from paratope.engine.chance import below, chance
+from paratope.engine.genes import INSTRUCTIONS, VARIABLE
 from paratope.kernel import Record, bare_kernel, layout, records
 
 # What each gene may turn into.

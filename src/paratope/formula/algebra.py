@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.formula import numbers
-from paratope.formula.expression import Call, Constant, Expression, Variable
+from paratope.formula.expression import Call, Constant, Expression, Variable, operator_of
+from paratope.formula.intervals import Monotone
 from paratope.formula.numbers import HALF, MINUS_ONE, ONE, ZERO
-from paratope.formula.operators import OPERATORS
 
 _MOST_TERMS = 16  # that multiplying out may give
 
@@ -145,9 +145,10 @@ class Algebra:
                 return column in self.positive
             case Group(terms):
                 return all(map(self.is_positive, terms))
-            case Function("tanh" | "arctan" | "arcsin", (operand,)):
-                return all(map(self.is_positive, operand))
-        return base.name in ("exp", "abs", "arccos", "**")
+        operator = operator_of(base.name)
+        if operator.parity < 0 and operator.bound == Monotone():  # It keeps its operand's sign.
+            return all(map(self.is_positive, base.operands[0]))
+        return operator.never_negative or base.name == "**"
 
     def _product(self, a: Sum, b: Sum) -> Sum:
         if self.expands and len(a) * len(b) <= _MOST_TERMS:
@@ -175,7 +176,7 @@ class Algebra:
         if not any(term.factors for term in terms):
             sources = [term.coefficient for term in terms]
             with np.errstate(all="ignore"):
-                value = OPERATORS[name].function(*(source.value for source in sources))
+                value = operator_of(name).function(*(source.value for source in sources))
             return collect([Term(numbers.result(float(value), ONE, *sources))])
         if name == "abs" and all(map(self.is_positive, operand)):
             return operand

@@ -1,10 +1,19 @@
 """A tree as plain data for saved files: a flat list of its nodes, parents first."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from paratope.errors import InputError
-from paratope.formula.expression import Call, Constant, Expression, Variable, nodes
+from paratope.formula.expression import (
+    Call,
+    Constant,
+    Expression,
+    UserFunction,
+    Variable,
+    nodes,
+    operator_of,
+)
 from paratope.formula.operators import OPERATORS
 from paratope.formula.parse import MAX_NODES, check_limits
 
@@ -19,14 +28,15 @@ def _plain_node(node: Expression) -> Any:
             return {"fitted" if fitted else "exact": float(value)}
         case Variable(column):
             return {"column": int(column)}
-    return node.operator
+    return str(node.operator)
 
 
-def from_plain(data: object, columns: int) -> Expression:
+def from_plain(data: object, columns: int, functions: Sequence[UserFunction] = ()) -> Expression:
     """The tree of `to_plain`, over a table of so many columns. Anything else is an InputError."""
     if not isinstance(data, list) or len(data) > MAX_NODES:
         raise InputError(f"a formula is not a list of at most {MAX_NODES:,} nodes")
     stack: list[Expression] = []
+    known = {name: name for name in (*OPERATORS, *functions)}
     for item in reversed(data):
         match item:
             case {"fitted": float(value) | int(value)} if abs(value) <= sys.float_info.max:
@@ -35,8 +45,8 @@ def from_plain(data: object, columns: int) -> Expression:
                 stack.append(Constant(float(value), fitted=False))
             case {"column": int(column)} if 0 <= column < columns:
                 stack.append(Variable(int(column)))
-            case str() if item in OPERATORS and OPERATORS[item].arity <= len(stack):
-                stack.append(Call(item, tuple(stack.pop() for _ in range(OPERATORS[item].arity))))
+            case str() if item in known and (arity := operator_of(known[item]).arity) <= len(stack):
+                stack.append(Call(known[item], tuple(stack.pop() for _ in range(arity))))
             case _:
                 raise InputError(f"a formula holds the bad node {item!r:.40}")
     if len(stack) != 1:

@@ -3,7 +3,7 @@
 import difflib
 import keyword
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from paratope.errors import InputError
 from paratope.formula.operators import OPERATORS
@@ -17,9 +17,10 @@ def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{column}" for column in range(count))
 
 
-def quoted(name: str) -> str:
+def quoted(name: str, functions: Collection[str] = ()) -> str:
     """A name as a formula holds it: in backticks, as in pandas, unless Python can take it bare."""
-    if name.isidentifier() and not keyword.iskeyword(name) and name not in OPERATORS:
+    is_taken = name in functions or (name in OPERATORS and OPERATORS[name].is_reserved)
+    if name.isidentifier() and not keyword.iskeyword(name) and not is_taken:
         return name
     return "`" + name.replace("`", "``") + "`"
 

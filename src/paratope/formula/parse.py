@@ -8,18 +8,29 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 
 from paratope.errors import InputError
-from paratope.formula.expression import PI, Call, Constant, Expression, Variable, call
+from paratope.formula.expression import (
+    PI,
+    Call,
+    Constant,
+    Expression,
+    UserFunction,
+    Variable,
+    call,
+    operator_of,
+    written_out,
+)
 from paratope.formula.names import find_column, split_unit, suggestion
-from paratope.formula.operators import OPERATORS
+from paratope.formula.numbers import ONE, ZERO
+from paratope.formula.operators import OPERATORS, Units
 
 MAX_CHARACTERS = 20_000
 MAX_NODES = 2_000
 MAX_DEPTH = 120
 
-_ALIASES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "ln": "log", "^": "**"}
-_ALIASES |= {"pow": "**", "power": "**", "fabs": "abs"}
+_ALIASES = {alias: name for name, operator in OPERATORS.items() for alias in operator.aliases}
 
 _TWO, _TEN = Constant(2.0, fitted=False), Constant(10.0, fitted=False)
 _SHORTHANDS: dict[str, Callable[[Expression], Expression]] = {
@@ -31,29 +42,33 @@ _SHORTHANDS: dict[str, Callable[[Expression], Expression]] = {
 }
 _BINARY = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _SIGNS = {"^": "**", "−": "-", "×": "*", "·": "*", "÷": "/", "²": "**2", "³": "**3"}
+_SIGNS |= {"≤": "<=", "≥": ">="}
+_PLAIN_SIGNS = ("+", "-", "*", "/", "**", "(", ")", ",", "<", ">", "<=", ">=")
 _TOKEN = (
     r"`(?P<quoted>(?:[^`]|``)*)`"
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?:(?:np|numpy|math)\.)?(?P<word>[^\W\d²³][^\W²³]*)"
-    r"|(?P<sign>\*\*|\S)"
+    r"|(?P<sign>\*\*|[<>]=|\S)"
 )
 
 
-def parse(text: str, names: Sequence[str]) -> Expression:
+def parse(text: str, names: Sequence[str], functions: Sequence[UserFunction] = ()) -> Expression:
     """A formula over the columns `names`. Any other name is an error."""
-    expression, unknown = parse_template(text, names)
+    expression, unknown = parse_template(text, names, functions)
     if unknown:
         raise InputError(f"There is no column {unknown[0]!r}. {suggestion(unknown[0], names)}")
     return expression
 
 
-def parse_template(text: str, names: Sequence[str]) -> tuple[Expression, tuple[str, ...]]:
+def parse_template(
+    text: str, names: Sequence[str], functions: Sequence[UserFunction] = ()
+) -> tuple[Expression, tuple[str, ...]]:
     """A formula, and its names that are no columns: the k-th is `Variable(len(names) + k)`."""
     if not isinstance(text, str):
         raise InputError(f"A formula must be text, such as 'a*x + b', not {text!r}.")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The formula is over the limit of {MAX_CHARACTERS:,} characters.")
-    reader = _Reader(text, names)
+    reader = _Reader(text, names, functions)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(reader.source, mode="eval")
@@ -84,6 +99,11 @@ def operators_in(texts: Iterable[str]) -> tuple[str, ...]:
 
 def check_limits(expression: Expression) -> None:
     """Refuse a tree too large or too deep for the functions that walk it."""
+    _check_size(expression)
+    _check_size(written_out(expression))
+
+
+def _check_size(expression: Expression) -> None:
     level, count = [expression], 0
     for _ in range(MAX_DEPTH):
         count += len(level)
@@ -101,8 +121,9 @@ def _too_deep() -> InputError:
 class _Reader:
     """Python's parser sees only signs and placeholders, so a name may hold any character."""
 
-    def __init__(self, text: str, names: Sequence[str]) -> None:
+    def __init__(self, text: str, names: Sequence[str], functions: Sequence[UserFunction]) -> None:
         self.text, self.names = text, list(names)
+        self.functions: dict[str, str] = {function: function for function in functions}
         self.unknown: list[str] = []
         # Names such as `flow rate` and `T (°C)` can mean nothing else, so they need no backticks.
         phrases = [
@@ -111,18 +132,21 @@ class _Reader:
             if name in text
             and not name.isidentifier()
             and re.fullmatch(r"[^\W\d][^-+*/^()`,=]*(?<!\s)", split_unit(name)[0])
-            and _function(split_unit(name)[0]) is None
+            and not _is_reserved(split_unit(name)[0])
         ]
         phrase = rf"(?P<phrase>{'|'.join(phrases)})(?!\w)|" if phrases else ""
         self.tokens = list(re.finditer(phrase + _TOKEN, text))
         if len(self.tokens) > 2 and self.tokens[1]["sign"] == "=":  # as in `y = a*x`
             del self.tokens[:2]
+        # Only with an `else` is `if` Python's word; without, it is the spreadsheet's function.
+        has_else = "else" not in names and any(token["word"] == "else" for token in self.tokens)
+        self.keywords = ("if", "else") if has_else else ()
         self.source = " ".join(map(self._placeholder, range(len(self.tokens))))
 
     def _placeholder(self, at: int) -> str:
         if (sign := self.tokens[at]["sign"]) is None:
-            return f"_{at}"
-        if sign not in _SIGNS and sign not in ("+", "-", "*", "/", "**", "(", ")", ","):
+            return word if (word := self.tokens[at]["word"]) in self.keywords else f"_{at}"
+        if sign not in _SIGNS and sign not in _PLAIN_SIGNS:
             raise self.unreadable(f"{sign!r} is no operator; put such a name in `backticks`")
         return _SIGNS.get(sign, sign)
 
@@ -150,8 +174,27 @@ class _Reader:
             case ast.BinOp(left, operator, right) if type(operator) in _BINARY:
                 return call(_BINARY[type(operator)], self.convert(left), self.convert(right))
             case ast.Call(ast.Name() as function, arguments, []):
-                return self._call(self._token(function), [*map(self.convert, arguments)])
+                return self._call(self._token(function), arguments)
+            case ast.IfExp(test, then, otherwise):
+                return self._conditional(test, self.convert(then), self.convert(otherwise))
+            case ast.Compare():
+                return self._conditional(node, ONE, ZERO)
         raise self.unreadable()
+
+    def _conditional(self, test: ast.expr, then: Expression, otherwise: Expression) -> Expression:
+        """A test that is no comparison holds where it is above 0."""
+        if not isinstance(test, ast.Compare):
+            return call("where", self.convert(test), then, otherwise)
+        if len(test.ops) > 1:
+            raise self.unreadable("make one comparison at a time, as in (1 < x)*(x < 2)")
+        larger, smaller = self.convert(test.left), self.convert(test.comparators[0])
+        if isinstance(test.ops[0], ast.Lt | ast.GtE):
+            larger, smaller = smaller, larger
+        if isinstance(test.ops[0], ast.LtE | ast.GtE):  # a <= b is the opposite of a > b
+            then, otherwise = otherwise, then
+        return call(
+            "where", larger if smaller == ZERO else call("-", larger, smaller), then, otherwise
+        )
 
     def _token(self, node: ast.Name) -> re.Match[str]:
         return self.tokens[int(node.id[1:])]
@@ -190,19 +233,32 @@ class _Reader:
             raise self.unreadable(f"several columns are called {name!r}; add its unit")
         return found[0] if found and name != "pi" else None
 
-    def _call(self, token: re.Match[str], operands: list[Expression]) -> Expression:
+    def _call(self, token: re.Match[str], arguments: list[ast.expr]) -> Expression:
         typed = token["word"] or token[0]
-        if (name := _function(typed)) is None:
-            known = [name for name in [*OPERATORS, *_SHORTHANDS] if name.isalnum()]
+        if (name := self.functions.get(typed) or built_in_function(typed)) is None:
+            known = [n for n in [*self.functions, *OPERATORS, *_SHORTHANDS] if n.isidentifier()]
             raise self.unreadable(
                 f"{typed!r} is no function. Write a product with *, or use {', '.join(known)}"
             )
-        arity = OPERATORS[name].arity if name in OPERATORS else 1
-        if len(operands) != arity:
+        operator = None if name in _SHORTHANDS else operator_of(name)
+        arity = operator.arity if operator else 1
+        if len(arguments) > 2 and operator and (arity, operator.units) == (2, Units.SAME):
+            return reduce(partial(call, name), map(self.convert, arguments))  # min(a, b, c)
+        if len(arguments) != arity:
             raise self.unreadable(f"{typed} takes {arity} argument{'s' * (arity > 1)}")
-        return call(name, *operands) if name in OPERATORS else _SHORTHANDS[name](*operands)
+        if name == "where":
+            return self._conditional(arguments[0], *map(self.convert, arguments[1:]))
+        operands = map(self.convert, arguments)
+        return call(name, *operands) if operator else _SHORTHANDS[name](*operands)
 
 
-def _function(typed: str) -> str | None:
+def built_in_function(typed: str) -> str | None:
+    """The function that a typed word stands for, if any."""
     name = _ALIASES.get(typed.lower(), typed.lower())
     return name if name in OPERATORS or name in _SHORTHANDS else None
+
+
+def _is_reserved(word: str) -> bool:
+    """Whether `word (x)` is a call, and not a column with its unit."""
+    name = built_in_function(word)
+    return name is not None and (name in _SHORTHANDS or OPERATORS[name].is_reserved)

@@ -4,15 +4,29 @@ Floating-point sums and products are not associative, so `a*(b*c)` keeps its par
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 
-from paratope.formula.expression import PI, Call, Constant, Expression, Variable, call
+from paratope.errors import InputError
+from paratope.formula.expression import (
+    PI,
+    Call,
+    Constant,
+    Expression,
+    Variable,
+    call,
+    columns,
+    operator_of,
+    operators,
+    written_out,
+)
 from paratope.formula.names import quoted
+from paratope.formula.operators import OPERATORS
 
 SUM, PRODUCT, POWER, ATOM = range(4)
 _BINDING = {"+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "negative": PRODUCT, "**": POWER}
+_MOST_CHARACTERS = 1_000_000
 
 
 def number_text(constant: Constant) -> str:
@@ -23,17 +37,17 @@ def number_text(constant: Constant) -> str:
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a language differs from Python. With "**" among `functions`, a power is a call."""
+    """How a language writes numbers. Its functions are spelled in the operator table."""
 
-    functions: Mapping[str, str] = field(default_factory=dict)
+    language: str = "text"
     pi: str | None = "pi"
     number: Callable[[Constant], str] = number_text
 
 
 def to_text(expression: Expression, names: Sequence[str]) -> str:
     """Python syntax, with NumPy's function names. `parse` reads it back."""
-    dialect = Dialect(pi=None if "pi" in names else "pi")
-    return write(expression, [quoted(name) for name in names], dialect)
+    dialect, functions = Dialect(pi=None if "pi" in names else "pi"), operators(expression)
+    return write(expression, [quoted(name, functions) for name in names], dialect)
 
 
 def write(expression: Expression, symbols: Sequence[str], dialect: Dialect) -> str:
@@ -52,16 +66,38 @@ def write(expression: Expression, symbols: Sequence[str], dialect: Dialect) -> s
             case Call("*" | "/" as operator, (left, right)):
                 first = text(left) if binding(left) >= PRODUCT else f"({text(left)})"
                 return first + operator + inner(right, POWER)
-            case Call("**", (base, exponent)) if "**" not in dialect.functions:
+            case Call("**", (base, exponent)) if dialect.language not in OPERATORS["**"].spellings:
                 return f"{inner(base, ATOM)}**{inner(exponent, ATOM)}"
-        name = dialect.functions.get(node.operator, node.operator)
-        return f"{name}({', '.join(map(text, node.operands))})"
+            case Call("where", (test, *branches)):
+                left, sign, right = comparison(test)
+                operands = [f"{text(left)} {sign} {text(right)}", *map(text, branches)]
+                return _called("where", operands, dialect.language)
+        return _called(node.operator, [*map(text, node.operands)], dialect.language)
 
     def inner(node: Expression, least: int) -> str:
         written = text(node)
         return written if binding(node) >= least and written[0] != "-" else f"({written})"
 
-    return text(as_written(expression))
+    return text(as_written(expression if dialect.language == "text" else written_out(expression)))
+
+
+def _called(name: str, operands: list[str], language: str) -> str:
+    if (spelling := operator_of(name).spelling(language)) is None:
+        raise InputError(f"The formula uses {name}, which the {language} export lacks.")
+    text = spelling.format(*operands) if "{" in spelling else f"{spelling}({', '.join(operands)})"
+    if len(text) > _MOST_CHARACTERS:  # A spelling that repeats an operand doubles at each level.
+        raise InputError(f"The formula is too deeply nested for the {language} export.")
+    return text
+
+
+def comparison(test: Expression) -> tuple[Expression, str, Expression]:
+    """That `test` is above 0, as a person would put it."""
+    match test:
+        case Call("-", (larger, smaller)):
+            if columns(smaller) and not columns(larger):
+                return smaller, "<", larger
+            return larger, ">", smaller
+    return test, ">", Constant(0.0, fitted=False)
 
 
 def binding(node: Expression) -> int:

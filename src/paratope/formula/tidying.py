@@ -27,14 +27,12 @@ from paratope.formula.algebra import (
     times,
     turned,
 )
-from paratope.formula.expression import Constant, Expression, Variable, call, constants
+from paratope.formula.expression import Constant, Expression, Variable, call, constants, operator_of
 from paratope.formula.numbers import MINUS_ONE, ONE
 from paratope.formula.writing import awkwardness, digits, write_product, write_sum
 
 _Form = TypeVar("_Form")
-_FEW_CONSTANTS = 4
-_ODD = ("sin", "tanh", "arcsin", "arctan")
-_EVEN = ("cos", "abs")
+_FEW_CONSTANTS = 4  # With more, the thorough moves take long and seldom apply.
 
 
 def tidy(
@@ -158,10 +156,10 @@ class _Tidier:
 def _respellings(function: Function, exponent: Constant, rest: Term) -> Iterator[Term]:
     """A function times the `rest` of its term, with a sign, a phase or a factor moved inside."""
     name, operand = function.name, function.operands[0]
-    if name in _ODD + _EVEN:
+    if parity := operator_of(name).parity:
         mirrored = lone(Function(name, (scaled(operand, MINUS_ONE),)))
         yield times(
-            rest, raised(Term(MINUS_ONE if name in _ODD else ONE, mirrored.factors), exponent)
+            rest, raised(Term(MINUS_ONE if parity < 0 else ONE, mirrored.factors), exponent)
         )
     if name in ("sin", "cos") and phase_of(operand).fitted:
         for quarters in (-3, -2, -1, 1, 2, 3):

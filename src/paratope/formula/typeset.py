@@ -6,8 +6,16 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from paratope.formula.expression import PI, Call, Constant, Expression, Variable, columns
-from paratope.formula.printing import ATOM, PRODUCT, as_written, binding, number_text
+from paratope.formula.expression import (
+    PI,
+    Call,
+    Constant,
+    Expression,
+    Variable,
+    columns,
+    operator_of,
+)
+from paratope.formula.printing import ATOM, PRODUCT, as_written, binding, comparison, number_text
 
 _GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
@@ -30,6 +38,7 @@ _ESCAPES |= {"<": "{<}", ">": "{>}", "|": r"\vert", "²": "{}^2", "³": "{}^3"}
 class Notation:
     """Templates for each construct, and how to write a letter and a word."""
 
+    language: str
     letter: Callable[[str], str]
     word: Callable[[str], str]
     number: str
@@ -44,6 +53,8 @@ class Notation:
     function: str
     sqrt: str
     abs: str
+    comma: str
+    cases: str  # a value, its condition, and the value otherwise
 
 
 def _latex_word(word: str) -> str:
@@ -52,6 +63,7 @@ def _latex_word(word: str) -> str:
 
 
 LATEX = Notation(
+    language="latex",
     letter=lambda letter: _COMMANDS.get(letter, letter),
     word=_latex_word,
     number="%s",
@@ -63,11 +75,14 @@ LATEX = Notation(
     fraction=r"\frac{%s}{%s}",
     power="{%s}^{%s}",
     subscript="%s_{%s}",
-    function=r"\%s%s",
+    function="%s%s",
     sqrt=r"\sqrt{%s}",
     abs=r"\left|%s\right|",
+    comma=", ",
+    cases=r"\begin{cases} %s & \text{if } %s \\ %s & \text{otherwise} \end{cases}",
 )
 MATHML = Notation(
+    language="mathml",
     letter=lambda letter: f"<mi>{letter}</mi>",
     word=lambda word: f"<mtext>{html.escape(word)}</mtext>",
     number="<mn>%s</mn>",
@@ -82,6 +97,9 @@ MATHML = Notation(
     function="<mi>%s</mi>%s",
     sqrt="<msqrt>%s</msqrt>",
     abs="<mrow><mo>|</mo><mrow>%s</mrow><mo>|</mo></mrow>",
+    comma="<mo>,</mo>",
+    cases="<mrow><mo>{</mo><mtable><mtr><mtd>%s</mtd><mtd><mtext>if&#160;</mtext>%s</mtd></mtr>"
+    "<mtr><mtd>%s</mtd><mtd><mtext>otherwise</mtext></mtd></mtr></mtable></mrow>",
 )
 
 
@@ -110,8 +128,17 @@ def typeset(expression: Expression, names: Sequence[str], notation: Notation) ->
                 return notation.power % (inner(base, ATOM), text(exponent))
             case Call("sqrt" | "abs" as operator, (operand,)):
                 return getattr(notation, operator) % text(operand)
-        name = "ln" if node.operator == "log" else node.operator
-        return notation.function % (name, notation.brackets % text(node.operands[0]))
+            case Call("where", (test, then, otherwise)):
+                left, sign, right = comparison(test)
+                sign = notation.sign % (html.escape(sign) if notation is MATHML else sign)
+                return notation.cases % (
+                    text(then),
+                    text(left) + sign + text(right),
+                    text(otherwise),
+                )
+        name = operator_of(node.operator).spelling(notation.language)
+        operands = notation.comma.join(map(text, node.operands))
+        return notation.function % (name, notation.brackets % operands)
 
     def inner(node: Expression, least: int) -> str:
         is_product = isinstance(node, Constant) and "e" in number_text(node)

@@ -4,7 +4,16 @@ from collections.abc import Collection
 from functools import partial, reduce
 
 from paratope.formula import numbers
-from paratope.formula.expression import PI, Call, Constant, Expression, Variable, call, nodes
+from paratope.formula.expression import (
+    PI,
+    Call,
+    Constant,
+    Expression,
+    Variable,
+    call,
+    is_function,
+    nodes,
+)
 from paratope.formula.numbers import HALF, MINUS_ONE, ONE, ZERO
 
 _Factor = tuple[Expression, Constant]
@@ -42,7 +51,7 @@ def _ends_in_parentheses(node: Expression) -> bool:
 
 def _has_fraction(node: Expression) -> bool:
     """Outside any function."""
-    if not isinstance(node, Call) or len(node.operands) == 1:
+    if not isinstance(node, Call) or is_function(node) or node.operator == "negative":
         return False
     return node.operator == "/" or any(map(_has_fraction, node.operands))
 
@@ -58,10 +67,7 @@ def _place(expression: Expression) -> tuple:
     used = [node.column for node in parts if isinstance(node, Variable)]
     powers = [n.operands[1] for n in parts if isinstance(n, Call) and n.operator == "**"]
     degree = max((power.value for power in powers if isinstance(power, Constant)), default=1)
-    has_function = any(
-        isinstance(n, Call) and len(n.operands) == 1 and n.operator != "negative" for n in parts
-    )
-    return not used, has_function, used[:1], -degree, used
+    return not used, any(map(is_function, parts)), used[:1], -degree, used
 
 
 def write_sum(terms: list[Expression]) -> Expression:
@@ -144,7 +150,7 @@ def _kind(base: Expression) -> int:
     """Columns come first, then what is in parentheses, and then functions."""
     if isinstance(base, Variable):
         return 0
-    return 1 if isinstance(base, Call) and len(base.operands) == 2 else 2
+    return 1 if isinstance(base, Call) and len(base.operands) == 2 and not is_function(base) else 2
 
 
 def _spelled(number: Constant, operators: Collection[str]) -> tuple[list[_Factor], bool]:

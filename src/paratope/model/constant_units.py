@@ -9,7 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from paratope.data.units import factors, written
-from paratope.formula.expression import Call, Constant, Expression, Variable, columns, evaluate
+from paratope.formula.expression import (
+    Call,
+    Expression,
+    Variable,
+    columns,
+    evaluate,
+    operator_of,
+    written_out,
+)
+from paratope.formula.operators import Units
 from paratope.formula.template import Template
 
 
@@ -20,7 +29,7 @@ def constant_units(template: Template, units: Sequence[str]) -> tuple[str, ...]:
     basis = np.eye(len(symbols) + count)
     leaves = np.vstack([known[:-1] @ basis[: len(symbols)], basis[len(symbols) :]])
     solver = _Solver(leaves, len(symbols), inputs, template.values)
-    symbolic = template.symbolic([""] * inputs).expression
+    symbolic = written_out(template.symbolic([""] * inputs).expression)
     solver.require(symbolic, known[-1] @ basis[: len(symbols)])
     solved = (solver.reduced(leaf).round(9)[: len(symbols)].tolist() for leaf in leaves[inputs:])
     powers = ({s: power for s, power in zip(symbols, row, strict=True) if power} for row in solved)
@@ -35,7 +44,7 @@ class _Solver:
         self.solved: list[tuple[int, np.ndarray]] = []
 
     def require(self, node: Expression, unit: np.ndarray) -> None:
-        if isinstance(node, Call) and node.operator in ("+", "-", "negative", "abs"):
+        if isinstance(node, Call) and operator_of(node.operator).units == Units.SAME:
             for operand in node.operands:
                 self.require(operand, unit)
             return
@@ -51,27 +60,37 @@ class _Solver:
         return unit
 
     def unit_of(self, node: Expression) -> np.ndarray:
-        match node:
-            case Variable(column):
-                return self.leaves[column]
-            case Constant():
+        if not isinstance(node, Call):
+            return self.leaves[node.column] if isinstance(node, Variable) else self.pure
+        match operator_of(node.operator).units, node.operands:
+            case Units.SAME, operands:
+                return self._shared(operands)
+            case Units.COMPARED, operands:
+                self._shared(operands)
                 return self.pure
-            case Call("+" | "-", operands):
-                # In `273.15 + T`, the number takes the unit of T.
-                first, second = sorted(operands, key=lambda term: not self._has_input(term))
-                unit = self.unit_of(first)
-                self.require(second, unit)
-                return unit
-            case Call("*" | "/" as operator, (left, right)):
-                return self.unit_of(left) + self.unit_of(right) * (1 if operator == "*" else -1)
-            case Call("negative" | "abs" | "sqrt" as operator, (operand,)):
-                return self.unit_of(operand) * (0.5 if operator == "sqrt" else 1)
-            case Call("**", (base, exponent)) if not self._has_input(exponent):
+            case Units.BRANCHES, (test, *branches):
+                self.unit_of(test)
+                return self._shared(branches)
+            case Units.PRODUCT, (left, right):
+                return self.unit_of(left) + self.unit_of(right)
+            case Units.QUOTIENT, (left, right):
+                return self.unit_of(left) - self.unit_of(right)
+            case Units.ROOT, (operand,):
+                return self.unit_of(operand) / 2
+            case Units.POWER, (base, exponent) if not self._has_input(exponent):
                 self.require(exponent, self.pure)
                 return self.unit_of(base) * np.nan_to_num(evaluate(exponent, self.row)[0])
         for operand in node.operands:
             self.require(operand, self.pure)
         return self.pure
+
+    def _shared(self, operands: Sequence[Expression]) -> np.ndarray:
+        """In `273.15 + T`, the number takes the unit of T."""
+        first, *others = sorted(operands, key=lambda term: not self._has_input(term))
+        unit = self.unit_of(first)
+        for other in others:
+            self.require(other, unit)
+        return unit
 
     def _has_input(self, node: Expression) -> bool:
         return any(column < self.inputs for column in columns(node))

@@ -4,28 +4,31 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from paratope.choice.candidate import Candidate
 from paratope.data.observations import Observations
 from paratope.data.units import dimensions
 from paratope.errors import InputError
-from paratope.formula.expression import Expression
+from paratope.formula.expression import Expression, written_out
 from paratope.formula.names import find_column
 from paratope.formula.parse import parse_template
 from paratope.formula.template import Template
+from paratope.formula.user_functions import definitions_of, functions_in
 from paratope.model.domain import Domain
-from paratope.model.entry import make_entry
+from paratope.model.entry import Entry, make_entry
+from paratope.model.findings import Run
 from paratope.model.given_formula import fit_given
-from paratope.model.losses import row_scales
 from paratope.model.model import Model
-from paratope.model.run import Run
 from paratope.saving.files import FilePath
 from paratope.saving.outputs import MODEL, check_output, only_warning
-from paratope.task.settings import Loss, Settings
-from paratope.task.task import Outcome, Problem, Progress, WarmStart
+from paratope.search.outcome import Outcome, Progress
+from paratope.task.settings import Settings
+from paratope.task.task import Task, WarmStart
 from paratope.wording import listed
 
 CHECKPOINT_SECONDS = 2.0
@@ -52,36 +55,31 @@ class Discovery:
         report: Callable[[Progress], None] | None = None,
     ) -> Model:
         """Search, going on from `earlier` if given. A checkpoint is a saved model too."""
-        problem, threads = self._problem(), _threads(n_jobs)
-        memory = None if earlier is None else self._memory_of(earlier)
+        task, threads = self._task(), _threads(n_jobs)
+        warm_start = None if earlier is None else self._warm_start(earlier)
         if checkpoint is not None:
             check_output(checkpoint, MODEL)
         from paratope.search.run import search  # Numba is slow to import, so bad input goes first.
 
-        started = due = time.monotonic()
+        due = time.monotonic()
         so_far: Outcome | None = None
 
         def on_progress(progress: Progress) -> None:
             nonlocal due, so_far
-            if progress.best:
-                now, front = time.monotonic(), (progress.best,)
-                so_far = Outcome(
-                    front, 0, "interrupt", progress.evaluations, now - started, progress.memory
-                )
-                if checkpoint is not None and now >= due:
-                    _save_checkpoint(self._model(so_far), checkpoint)
-                    due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
+            so_far = progress.so_far or so_far
+            if so_far and checkpoint is not None and (now := time.monotonic()) >= due:
+                _save_checkpoint(self._model(so_far), checkpoint)
+                due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
             if report:
                 report(progress)
 
         try:
             outcome = search(
-                problem,
-                self.settings,
+                task,
                 seed=self.seed,
                 n_jobs=threads,
                 executor=executor,
-                memory=memory,
+                warm_start=warm_start,
                 report=on_progress,
             )
             model = self._model(outcome)
@@ -93,19 +91,17 @@ class Discovery:
             _save_checkpoint(model, checkpoint)
         return model
 
-    def _problem(self) -> Problem:
-        row_scales(self.data, self.settings.loss)  # refuses a relative loss where y is 0
+    def _task(self) -> Task:
         data = _in_standard_order(self.data)
-        return Problem(
-            data.inputs,
-            data.target,
-            data.weights,
+        return Task(
+            data,
+            self.settings,
             dimensions(data.all_units()) if data.keeps_to_units else None,
-            guesses=tuple(_guess(guess, data, self.settings.loss) for guess in self.guesses),
+            guesses=tuple(_guess(guess, data, self.settings) for guess in self.guesses),
             required=tuple(sorted({find_column(name, data.names) for name in self.required})),
         )
 
-    def _memory_of(self, earlier: Model) -> WarmStart:
+    def _warm_start(self, earlier: Model) -> WarmStart:
         before, now = earlier.domain, Domain.of(self.data)
         if earlier.run is None:
             raise InputError(
@@ -116,15 +112,28 @@ class Discovery:
                 f"The earlier search had the inputs {listed(before.names)}, and this one has "
                 f"{listed(now.names)}. They must be the same, and count dates from the same day."
             )
-        return earlier.run.memory
+        # A function of the user's that is gone, or has another meaning now, is written out.
+        start, own = earlier.run.warm_start, definitions_of(self.settings.user_functions).items()
+        formulas = (
+            each if definitions_of(functions_in(each)).items() <= own else written_out(each)
+            for each in start.formulas
+        )
+        return replace(start, formulas=tuple(formulas))
 
     def _model(self, outcome: Outcome) -> Model:
-        rows, loss = len(self.data.target), self.settings.loss
-        sample = self.data.sample(_ROWS_FOR_ERRORS)
-        entries = tuple(
-            make_entry(Template.numbered(c.expression, sample.names), c.error, sample, loss, rows)
-            for c in outcome.front
+        choice, rows, sample = (
+            outcome.choice,
+            len(self.data.target),
+            self.data.sample(_ROWS_FOR_ERRORS),
         )
+
+        @cache
+        def entry(candidate: Candidate) -> Entry:
+            template = Template.numbered(candidate.expression, sample.names)
+            return make_entry(
+                template, candidate.error, sample, choice.noise, rows, not candidate.exact
+            )
+
         run = Run(
             self.settings,
             self.seed,
@@ -133,9 +142,16 @@ class Discovery:
             outcome.stopped_by,
             outcome.evaluations,
             outcome.seconds,
-            outcome.memory,
+            outcome.warm_start,
         )
-        return Model(Domain.of(self.data), loss, entries, outcome.chosen, run)
+        return Model(
+            Domain.of(self.data),
+            choice.noise,
+            tuple(map(entry, choice.front)),
+            choice.front.index(choice.chosen),
+            tuple((entry(candidate), weight) for candidate, weight in choice.alternatives),
+            run,
+        )
 
 
 def _save_checkpoint(model: Model, path: FilePath) -> None:
@@ -151,12 +167,13 @@ def _threads(n_jobs: int) -> int:
     return int(n_jobs) if n_jobs > 0 else max((cores or 1) + 1 + n_jobs, 1)
 
 
-def _guess(text: str, data: Observations, loss: Loss) -> Expression:
+def _guess(text: str, data: Observations, settings: Settings) -> Expression:
     """Decimals in a guess are starting values, and constants with names are fitted first."""
-    expression, unknown = parse_template(text, data.names)
+    expression, unknown = parse_template(text, data.names, settings.user_functions)
     if not unknown:
         return expression
-    return fit_given(text, data.sample(_ROWS_FOR_ERRORS), {}, loss).formula.expression
+    sample = data.sample(_ROWS_FOR_ERRORS)
+    return fit_given(text, sample, settings.loss, settings.user_functions).formula.expression
 
 
 def _in_standard_order(data: Observations) -> Observations:

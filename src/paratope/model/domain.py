@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.formula.names import find_column
+from paratope.task.parameters import as_range
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,19 @@ class Domain:
         return cls(
             data.names, data.target_name, rows, tuple(ranges), data.units, data.origins, places
         )
+
+    def with_ranges(self, given: Mapping[str, Any]) -> np.ndarray:
+        """Each input's range, with any that are `given` in place of the fitted ones."""
+        ranges = np.array(self.ranges)
+        for name, ends in given.items():
+            low, high = as_range(ends, f"The range of {name!r}")
+            column = find_column(name, self.names)
+            ranges[column] = np.where(np.isfinite([low, high]), [low, high], ranges[column])
+        return np.sort(ranges, axis=1)
+
+    def beyond_range(self, column: int) -> str:
+        low, high = self.ranges[column]
+        return f"{self.names[column]!r} is outside the fitted range, {low:g} to {high:g}"
 
     def outside(self, inputs: np.ndarray, column: int) -> np.ndarray:
         """The rows in which this column lies outside its fitted range."""

@@ -12,20 +12,23 @@ import numpy as np
 from paratope.data.arrays import Units, as_matrix, named_columns, observations, target_name
 from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.formula.expression import columns
+from paratope.formula.expression import Expression, UserFunction, columns
 from paratope.formula.names import split_unit
 from paratope.formula.parse import parse_template
 from paratope.formula.template import Template
+from paratope.formula.user_functions import define
 from paratope.model.domain import Domain
 from paratope.model.entry import make_entry
-from paratope.model.least_squares import has_converged, refit
-from paratope.model.losses import loss_error
 from paratope.model.model import Model
 from paratope.model.starts import best_start
-from paratope.task.settings import Loss, Settings
+from paratope.stats.least_squares import has_converged, refit
+from paratope.stats.noise import Learned, Noise, noise_for
+from paratope.stats.noise_learning import learn_noise
+from paratope.task.parameters import as_range
 from paratope.wording import listed
 
 MAX_CONSTANTS = 100
+_ROWS_FOR_NOISE = 4096
 
 
 def fit_formula(
@@ -36,8 +39,10 @@ def fit_formula(
     start: Mapping[str, float] | None = None,
     sigma: Any = None,
     sample_weight: Any = None,
-    loss: Loss = "squared",
+    loss: str = "squared",
     units: Units = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    functions: Mapping[str, str] | None = None,
 ) -> Model:
     """Fit the constants of a formula, with their standard errors.
 
@@ -49,8 +54,10 @@ def fit_formula(
     start : starting values, by name. Any that are missing are searched for.
     sigma : the error bar of each row, or of all.
     sample_weight : the relative weight of each row's squared error.
-    loss : "squared", "relative", "absolute" or "huber".
+    loss : "squared", "relative", "absolute" or "huber"; or "auto", to learn the noise.
     units : a unit for each column and for y, by name; or "headers", for names like "F (N)".
+    bounds : the least and the greatest value of some constants, as in {"b": (0, None)}.
+    functions : your own, as in {"gate(z)": "1/(1 + exp(-z))"}.
 
     Examples
     --------
@@ -58,22 +65,24 @@ def fit_formula(
     >>> round(fit.constants["a"], 2), round(fit.standard_errors["a"], 2)
     (1.96, 0.06)
     """
-    named = named_columns(X)
+    named, own = named_columns(X), define(functions)
     if named is not None:  # Columns that the formula lacks may hold anything.
-        X = {name: named[name] for name in columns_in(formula, [*named], target_name(y, ()))}
+        X = {name: named[name] for name in columns_in(formula, [*named], target_name(y, ()), own)}
         if isinstance(units, Mapping):
             units = {name: unit for name, unit in units.items() if name in X or name not in named}
-    elif (X := as_matrix(X)).shape[1] == 1 and "x" in parse_template(formula, ())[1]:
+    elif (X := as_matrix(X)).shape[1] == 1 and "x" in parse_template(formula, (), own)[1]:
         X = {"x": X[:, 0]}
     data = observations(X, y, sample_weight, sigma, units)
     if named is not None:
         data = replace(data, places=tuple(map([*named].index, X)))
-    return fit_given(formula, data, start or {}, loss)
+    return fit_given(formula, data, loss, own, start, bounds)
 
 
-def columns_in(formula: str, names: list[str], target: str) -> list[str]:
+def columns_in(
+    formula: str, names: list[str], target: str, functions: Sequence[UserFunction]
+) -> list[str]:
     """The names that the formula uses. It must use some, or a slip would fit a mere number."""
-    template = Template.typed(formula, names)
+    template = Template.typed(formula, names, functions)
     used = [names[column] for column in sorted(columns(template.expression))]
     if not used:
         raise _no_columns(names)
@@ -85,26 +94,66 @@ def columns_in(formula: str, names: list[str], target: str) -> list[str]:
     return used
 
 
-def fit_given(formula: str, data: Observations, start: Mapping[str, float], loss: Loss) -> Model:
-    Settings(loss=loss)  # refuses an unknown loss
-    template = Template.typed(formula, data.names)
+def fit_given(
+    formula: str,
+    data: Observations,
+    loss: str,
+    functions: Sequence[UserFunction] = (),
+    start: Mapping[str, float] | None = None,
+    bounds: Mapping[str, Any] | None = None,
+) -> Model:
+    noise, start = noise_for(loss), start or {}
+    noise = Noise() if isinstance(noise, Learned) and data.has_error_bars else noise
+    template = Template.typed(formula, data.names, functions)
     if not columns(template.expression):
         raise _no_columns(data.names)
     _check_constants(template.labels, start, data)
+    template = template.with_bounds(_checked_bounds(template.labels, bounds or {}, start))
     if template.places:
-        template = template.with_values(best_start(template, data, loss, start))
+        template = template.with_values(best_start(template, noise.weighed(data), start))
     if (undefined := np.flatnonzero(~np.isfinite(template.evaluate(data.inputs)))).size:
         row = zip(data.names, data.inputs[undefined[0]], strict=True)
         where = ", ".join(f"{name} = {value:g}" for name, value in row)
         advice = " Give other starting values." if template.places else ""
         raise InputError(f"The formula has no value where {where}.{advice}")
-    template = refit(template, data, loss)
-    if not has_converged(template, data, loss):
+    if isinstance(noise, Learned):
+        noise = _learned(template, data)
+    template = refit(template, data, noise)
+    if not has_converged(template, data, noise):
         message = "The constants did not settle. Try other starting values, or a simpler formula."
         warnings.warn(message, RuntimeWarning, stacklevel=3)
-    error = loss_error(data, template.evaluate(data.inputs), loss)
-    entry = make_entry(template, error, data, loss, len(data.target))
-    return Model(Domain.of(data), loss, (entry,))
+    error = noise.error(data, template.evaluate(data.inputs))
+    entry = make_entry(template, error, data, noise, len(data.target), doubts=False)
+    model = Model(Domain.of(data), noise, (entry,))
+    for name in model.at_bounds:
+        message = f"{name!r} has reached its bound, {model.constants[name]:g}, and is held there."
+        warnings.warn(message, UserWarning, stacklevel=3)
+    return model
+
+
+def _learned(template: Template, data: Observations) -> Learned:
+    sample = data.sample(_ROWS_FOR_NOISE)
+
+    def best_under(noise: Noise) -> tuple[float, Expression]:
+        fitted = refit(template, sample, noise, evaluations=30)
+        nats = noise.nats(noise.residuals(sample, fitted.evaluate(sample.inputs)), 0.0)
+        return nats + noise.stretch_nats(sample), fitted.expression
+
+    return learn_noise(sample, best_under)
+
+
+def _checked_bounds(
+    labels: list[str], bounds: Mapping[str, Any], start: Mapping[str, float]
+) -> dict[str, tuple[float, float]]:
+    if not isinstance(bounds, Mapping):
+        raise InputError(f"bounds must be a dict with two ends for some of {listed(labels)}.")
+    checked = {name: as_range(ends, f"The bounds of {name!r}") for name, ends in bounds.items()}
+    for name, (low, high) in checked.items():
+        if name not in labels:
+            raise InputError(f"{name!r} is none of the formula's constants: {listed(labels)}.")
+        if name in start and not low <= start[name] <= high:
+            raise InputError(f"The start of {name!r}, {start[name]:g}, lies outside its bounds.")
+    return checked
 
 
 def _no_columns(names: Sequence[str]) -> InputError:

@@ -1,7 +1,7 @@
 """What a fit gives: one or more formulas, of which one is chosen."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -9,30 +9,27 @@ from typing import Any
 import numpy as np
 
 from paratope.data.arrays import matched_inputs, per_row
-from paratope.errors import InputError
+from paratope.errors import ExtrapolationWarning, InputError
 from paratope.formula.exports import excel
 from paratope.formula.expression import columns
 from paratope.formula.formula import Formula, Language
-from paratope.model.domain import Domain
 from paratope.model.entry import Entry
-from paratope.model.run import Run
+from paratope.model.findings import Findings
+from paratope.model.noise_text import describe_noise
 from paratope.model.saved import from_saved, to_saved
+from paratope.model.suggestion import most_telling
 from paratope.saving.files import FilePath
 from paratope.saving.format import read_document
 from paratope.saving.model import MODEL_FILE
-from paratope.task.settings import Loss
+from paratope.stats.mixture import mixed_interval
 from paratope.wording import numbered
+
+MOST_SUGGESTIONS = 100
 
 
 @dataclass(frozen=True, repr=False)
-class Model:
-    """Every property and method speaks of the chosen formula, except `front`."""
-
-    domain: Domain
-    loss: Loss
-    entries: tuple[Entry, ...]
-    chosen: int = 0
-    run: Run | None = None  # None if the user gave the formula
+class Model(Findings):
+    """Every property and method speaks of the chosen formula, but `front` and `alternatives`."""
 
     def __repr__(self) -> str:
         return f"{self.domain.target} = {self.formula}"
@@ -46,7 +43,10 @@ class Model:
 
     @property
     def formula(self) -> Formula:
-        return Formula(self.entry.template.expression, self.domain.names)
+        return self.formula_of(self.entry)
+
+    def formula_of(self, entry: Entry) -> Formula:
+        return Formula(entry.template.expression, self.domain.names)
 
     @property
     def template(self) -> Formula:
@@ -60,12 +60,13 @@ class Model:
     @property
     def standard_errors(self) -> dict[str, float]:
         """Infinite for a constant that the rows do not determine."""
-        return self._by_label(self.entry.uncertainty.standard_errors.tolist())
+        return self._by_label(self.entry.uncertainty.standard_errors[self.entry.own].tolist())
 
     @property
     def covariance(self) -> np.ndarray:
         """Of the constants, in the order of `constants`."""
-        spread, known = self.entry.uncertainty.spread, self.entry.uncertainty.determined
+        uncertainty, own = self.entry.uncertainty, self.entry.own
+        spread, known = uncertainty.spread[own], uncertainty.determined[own]
         return np.where(np.outer(known, known), spread @ spread.T, np.inf)
 
     @property
@@ -74,33 +75,49 @@ class Model:
         return self._by_label(self.entry.units)
 
     @property
+    def at_bounds(self) -> list[str]:
+        """The constants that have reached one of their bounds."""
+        return [
+            name for name, is_at in self._by_label(self.entry.template.at_bounds).items() if is_at
+        ]
+
+    @property
     def reduced_chi_squared(self) -> float | None:
         """Near 1 if the formula explains the rows within their error bars; None without those."""
         chi = self.entry.uncertainty.chi
         return None if chi is None else chi * chi
 
-    def _by_label(self, values: Sequence[Any]) -> dict[str, Any]:
+    @property
+    def noise(self) -> str:
+        """What was found, or assumed, of the noise."""
+        return describe_noise(self.family, self.entry, self.domain.rows)
+
+    def _by_label(self, values: Sequence[Any] | np.ndarray) -> dict[str, Any]:
         return dict(zip(self.entry.template.labels, values, strict=False))
 
+    def _row(self, entry: Entry) -> dict[str, Any]:
+        formula = self.formula_of(entry)
+        return {"size": formula.size, "error": entry.error, "r2": entry.r2, "formula": str(formula)}
+
     def front_rows(self) -> list[dict[str, Any]]:
-        formulas = [Formula(e.template.expression, self.domain.names) for e in self.entries]
-        return [
-            {
-                "size": formula.size,
-                "error": entry.error,
-                "r2": entry.r2,
-                "formula": str(formula),
-                "chosen": entry is self.entry,
-            }
-            for entry, formula in zip(self.entries, formulas, strict=True)
-        ]
+        return [self._row(entry) | {"chosen": entry is self.entry} for entry in self.entries]
 
     @property
     def front(self) -> Any:
         """A DataFrame of the best formula of each size, its error, and which is chosen."""
-        import pandas as pd
+        return _frame(self.front_rows())
 
-        return pd.DataFrame(self.front_rows())
+    def alternative_rows(self) -> list[dict[str, Any]]:
+        return [{"weight": weight} | self._row(entry) for entry, weight in self._weighted]
+
+    @property
+    def alternatives(self) -> Any:
+        """A DataFrame of the formulas that the rows cannot tell apart, with their weights."""
+        return _frame(self.alternative_rows())
+
+    @property
+    def _weighted(self) -> tuple[tuple[Entry, float], ...]:
+        return self.contenders or ((self.entry, 1.0),)
 
     def select(self, row: int) -> "Model":
         """The same model with another row of the front chosen."""
@@ -116,24 +133,71 @@ class Model:
         return matched_inputs(X, domain.names, needed, domain.origins, domain.units)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The formula's value for each row: NaN, with a warning, where it has none."""
-        return _undefined_as_nan(self.formula(self.inputs(X)))
+        """The formula's value for each row: NaN where it has none. Rows that have none, or that
+        lie outside the fitted ranges, are named in a warning."""
+        return self._predicted(self.inputs(X))
 
     def predict_interval(
         self, X: Any, level: float = 0.9, sigma: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Bounds that hold a new measurement with the odds `level`.
 
-        They allow for the noise and for the errors of the constants, but not for a wrong formula.
+        They allow for the noise, for the errors of the constants, and for the `alternatives`.
         `sigma` gives the new rows' error bars, where they are known.
         """
         if not (isinstance(level, Real) and 0 < level < 1):
             raise InputError(f"The level must lie between 0 and 1, such as 0.9; not {level!r}.")
-        predicted, slopes = self.entry.template.jacobian(self.inputs(X))
-        predicted = _undefined_as_nan(predicted)
-        bars = None if sigma is None else per_row(sigma, "sigma", len(predicted))
-        reach = self.entry.uncertainty.half_widths(predicted, slopes, float(level), bars)
-        return predicted - reach, predicted + reach
+        inputs = self.inputs(X)
+        is_undefined = np.isnan(self._predicted(inputs))
+        bars = None if sigma is None else per_row(sigma, "sigma", len(inputs))
+        # New rows need hold only the chosen formula's columns. One that was selected stands alone.
+        used = set(self.formula.columns)
+        mixed = [pair for pair in self._weighted if columns(pair[0].template.expression) <= used]
+        if not mixed or mixed[0][0].template != self.entry.template:
+            mixed = [(self.entry, 1.0)]
+        with np.errstate(all="ignore"):
+            own = (entry.half_widths(inputs, float(level), bars) for entry, _ in mixed)
+            parts = np.array(
+                [(middle, *self.family.interval(middle, reach)) for middle, reach in own]
+            )
+        middles, lows, highs = np.where(is_undefined, np.nan, parts).transpose(1, 0, 2)
+        if len(mixed) == 1:
+            return lows[0], highs[0]
+        weights = np.array([weight for _, weight in mixed])
+        return mixed_interval(weights, middles, lows, highs, float(level))
+
+    def suggest(self, count: int = 1, ranges: Mapping[str, Any] | None = None) -> Any:
+        """A DataFrame of where to measure next, to tell the `alternatives` apart.
+
+        The points lie within the fitted ranges, or within `ranges` such as {"T": (200, 600)}.
+        """
+        return _frame(self.suggested_rows(count, ranges))
+
+    def suggested_rows(
+        self, count: int, ranges: Mapping[str, Any] | None = None
+    ) -> list[dict[str, float]]:
+        if not (isinstance(count, Integral) and 1 <= count <= MOST_SUGGESTIONS):
+            raise InputError(f"Ask for 1 to {MOST_SUGGESTIONS} points; not {count!r}.")
+        points = most_telling(self._weighted, self.domain.with_ranges(ranges or {}), int(count))
+        return [dict(zip(self.domain.names, point, strict=True)) for point in points.tolist()]
+
+    def _predicted(self, inputs: np.ndarray) -> np.ndarray:
+        predicted = self.formula(inputs)
+        outside = [
+            f"{self.domain.beyond_range(column)}, in {numbered('row', rows)}"
+            for column in self.formula.columns
+            if (rows := self.domain.outside(inputs, column)).size
+        ]
+        if outside:
+            message = (
+                f"{'; '.join(outside[:3])}{'; and so on' * (len(outside) > 3)}, counting from 0."
+            )
+            warnings.warn(message, ExtrapolationWarning, stacklevel=3)
+        if (rows := np.flatnonzero(~np.isfinite(predicted))).size:
+            predicted[rows] = np.nan
+            message = f"The formula has no value in {numbered('row', rows)}, counting from 0."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return predicted
 
     def export(self, language: Language) -> str:
         """As `formula.export`, but with the spreadsheet's cells where the table had its columns."""
@@ -144,7 +208,7 @@ class Model:
 
     def save(self, path: FilePath) -> None:
         """Write the whole front as JSON, for `paratope.load` and the command line."""
-        MODEL_FILE.save(path, to_saved(self.domain, self.loss, self.entries, self.chosen, self.run))
+        MODEL_FILE.save(path, to_saved(self))
 
     @classmethod
     def load(cls, path: FilePath) -> "Model":
@@ -152,15 +216,10 @@ class Model:
 
     @classmethod
     def from_document(cls, document: Any, path: FilePath) -> "Model":
-        return cls(*MODEL_FILE.from_document(document, path, from_saved))
+        return cls(**vars(MODEL_FILE.from_document(document, path, from_saved)))
 
 
-def _undefined_as_nan(predicted: np.ndarray) -> np.ndarray:
-    if (rows := np.flatnonzero(~np.isfinite(predicted))).size:
-        predicted[rows] = np.nan
-        warnings.warn(
-            f"The formula has no value in {numbered('row', rows)}, counting from 0.",
-            RuntimeWarning,
-            stacklevel=3,
-        )
-    return predicted
+def _frame(rows: list[dict[str, Any]]) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(rows)

@@ -1,36 +1,39 @@
 """The parts of a model as those of its file, and back, checked throughout."""
 
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from paratope.formula.expression import constants
+from paratope.formula.expression import UNBOUNDED, UserFunction, constants, fitted_nodes
 from paratope.formula.flat import from_plain, to_plain
 from paratope.formula.printing import to_text
 from paratope.formula.template import Template
+from paratope.formula.user_functions import define, definitions_of, functions_in
 from paratope.model.domain import Domain
 from paratope.model.entry import Entry
-from paratope.model.run import Run
-from paratope.model.uncertainty import LEVELS, Uncertainty
+from paratope.model.findings import Findings, Run
 from paratope.saving.model import (
+    SavedAlternative,
     SavedColumn,
     SavedEntry,
     SavedModel,
+    SavedNoise,
     SavedSearch,
     SavedSettings,
     SavedUncertainty,
 )
-from paratope.task.settings import Loss, Settings
+from paratope.stats.doubt import with_freed
+from paratope.stats.noise import noise_for
+from paratope.stats.uncertainty import LEVELS, Uncertainty
+from paratope.task.settings import Settings
 from paratope.task.task import WarmStart
 
-Parts = tuple[Domain, Loss, tuple[Entry, ...], int, Run | None]
 
-
-def to_saved(
-    domain: Domain, loss: Loss, entries: tuple[Entry, ...], chosen: int, run: Run | None
-) -> SavedModel:
+def to_saved(findings: Findings) -> SavedModel:
+    domain, entries, run = findings.domain, findings.entries, findings.run
     columns = zip(domain.names, domain.ranges, domain.places, strict=True)
+    functions = run.settings.user_functions if run else functions_in(entries[0].template.expression)
     return SavedModel(
         inputs=[
             SavedColumn(name=name, low=low, high=high, place=place, origin=domain.origins.get(name))
@@ -40,8 +43,13 @@ def to_saved(
         units=dict(domain.units),
         scales_percent=domain.scales_percent,
         rows=domain.rows,
-        loss=loss,
-        chosen=chosen,
+        functions=definitions_of(functions),
+        noise=SavedNoise(loss=findings.family.loss, **asdict(findings.family)),
+        chosen=findings.chosen,
+        alternatives=[
+            SavedAlternative(weight=weight, entry=_saved_entry(entry, domain.names))
+            for entry, weight in findings.contenders
+        ],
         front=[_saved_entry(entry, domain.names) for entry in entries],
         search=_saved_search(run) if run else None,
     )
@@ -53,6 +61,12 @@ def _saved_entry(entry: Entry, names: tuple[str, ...]) -> SavedEntry:
         text=to_text(entry.template.expression, names),
         nodes=to_plain(entry.template.expression),
         constants=entry.template.places,
+        bounds={
+            node.name: node.bounds
+            for node in fitted_nodes(entry.template.expression)
+            if node.bounds != UNBOUNDED
+        },
+        doubted=entry.doubted,
         units=entry.units,
         error=entry.error,
         rmse=entry.rmse,
@@ -78,12 +92,12 @@ def _saved_search(run: Run) -> SavedSearch:
         stopped_by=run.stopped_by,
         evaluations=run.evaluations,
         seconds=run.seconds,
-        rounds=run.memory.rounds,
-        memory=[to_plain(formula) for formula in run.memory.formulas],
+        rounds=run.warm_start.rounds,
+        memory=[to_plain(formula) for formula in run.warm_start.formulas],
     )
 
 
-def from_saved(saved: SavedModel) -> Parts:
+def from_saved(saved: SavedModel) -> Findings:
     names = tuple(column.name for column in saved.inputs)
     _check(len(set(names)) == len(names), "two columns share a name")
     _check(saved.chosen < len(saved.front), "the chosen formula is missing")
@@ -97,19 +111,26 @@ def from_saved(saved: SavedModel) -> Parts:
         places=tuple(column.place for column in saved.inputs),
         scales_percent=saved.scales_percent,
     )
-    loss: Any = saved.loss
-    entries = tuple(_entry(entry, names) for entry in saved.front)
-    run = _run(saved.search, len(names)) if saved.search else None
-    return domain, Settings(loss=loss).loss, entries, saved.chosen, run
+    functions, family = define(saved.functions), noise_for(saved.noise.loss)
+    return Findings(
+        domain,
+        replace(family, **{name: getattr(saved.noise, name) for name in asdict(family)}),
+        tuple(_entry(entry, names, functions) for entry in saved.front),
+        saved.chosen,
+        tuple((_entry(each.entry, names, functions), each.weight) for each in saved.alternatives),
+        _run(saved.search, len(names), functions) if saved.search else None,
+    )
 
 
-def _entry(saved: SavedEntry, names: tuple[str, ...]) -> Entry:
-    template = Template(from_plain(saved.nodes, len(names)), saved.constants)
-    _check(len(constants(template.expression)) == len(template.places), "a constant has no name")
+def _entry(saved: SavedEntry, names: tuple[str, ...], functions: Sequence[UserFunction]) -> Entry:
+    expression = from_plain(saved.nodes, len(names), functions)
+    _check(len(constants(expression)) == len(saved.constants), "a constant has no name")
+    template = Template.named(expression, saved.constants).with_bounds(saved.bounds)
     _check(template.with_values(template.values) == template, "a constant has two values")
-    _check(to_text(template.expression, names) == saved.text, "a formula differs from its text")
-    uncertainty = _uncertainty(saved.uncertainty, len(template.labels))
-    return Entry(template, saved.error, saved.rmse, saved.r2, uncertainty, saved.units)
+    _check(to_text(expression, names) == saved.text, "a formula differs from its text")
+    uncertainty = _uncertainty(saved.uncertainty, len(with_freed(template, saved.doubted).labels))
+    figures = saved.error, saved.rmse, saved.r2
+    return Entry(template, *figures, uncertainty, saved.units, saved.doubted)
 
 
 def _uncertainty(saved: SavedUncertainty, count: int) -> Uncertainty:
@@ -131,7 +152,7 @@ def _uncertainty(saved: SavedUncertainty, count: int) -> Uncertainty:
     )
 
 
-def _run(saved: SavedSearch, width: int) -> Run:
+def _run(saved: SavedSearch, width: int, functions: Sequence[UserFunction]) -> Run:
     return Run(
         settings=Settings(**dict(saved.settings)),
         seed=saved.seed,
@@ -140,7 +161,9 @@ def _run(saved: SavedSearch, width: int) -> Run:
         stopped_by=saved.stopped_by,
         evaluations=saved.evaluations,
         seconds=saved.seconds,
-        memory=WarmStart(tuple(from_plain(nodes, width) for nodes in saved.memory), saved.rounds),
+        warm_start=WarmStart(
+            tuple(from_plain(nodes, width, functions) for nodes in saved.memory), saved.rounds
+        ),
     )
 
 

@@ -7,29 +7,26 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.formula.expression import Call, Expression, Variable
 from paratope.formula.template import Template
-from paratope.model.least_squares import Objective
-from paratope.model.losses import row_scales
-from paratope.task.settings import Loss
+from paratope.stats.least_squares import Objective
 
 _ROWS = 500
 _DRAWS = 1500
 _DESCENTS = 24
 
 
-def best_start(
-    template: Template, data: Observations, loss: Loss, given: Mapping[str, float]
-) -> np.ndarray:
+def best_start(template: Template, data: Observations, given: Mapping[str, float]) -> np.ndarray:
     """The best of several descents. A later one must be clearly better, so that among equal
     minima the one nearest to the user's start is kept."""
     data = data.sample(_ROWS if len(given) < len(template.labels) else 20 * _ROWS)
-    objective = Objective.of(template, data, row_scales(data, loss))
+    objective = Objective.of(template, data)
     linear = _linear_constants(template, len(data.names))
     free = np.array([label not in given for label in template.labels])
     first = np.array([given.get(label, 1.0) for label in template.labels], dtype=float)
+    first = first.clip(*template.bounds)
     starts = [first, objective.step(first, linear)]
     evaluations = 2000
     if (free & ~linear).any():
-        draws = np.where(free & ~linear, _draws(data, len(first)), first)
+        draws = np.where(free & ~linear, _within(template.bounds, _draws(data, len(first))), first)
         solved = sorted((objective.step(draw, linear) for draw in draws), key=objective.cost)
         starts += solved[: _DESCENTS // 2] + solved[_DESCENTS // 2 :: 20][: _DESCENTS // 2]
         evaluations = 150
@@ -40,6 +37,16 @@ def best_start(
             if (cost := objective.cost(end)) < least * (1 - 1e-6) - 1e-14:
                 best, least = end, cost
     return best
+
+
+def _within(bounds: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """Draws that fall outside are mirrored at the bound, and wrapped if there are two."""
+    low, high = bounds
+    with np.errstate(all="ignore"):
+        inside = np.where(
+            np.isfinite(low), low + np.abs(draws) % (high - low), high - np.abs(draws)
+        )
+    return np.where((low <= draws) & (draws <= high), draws, inside)
 
 
 def _draws(data: Observations, constants: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.engine import antibody as genes
+from paratope.engine import genes
 from paratope.engine.antibody import ANTIBODY, append, copy
 from paratope.engine.chance import below, chance
 from paratope.engine.variation import alphabet_of, cross, mutate

@@ -7,10 +7,9 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.model.entry import Entry
-from paratope.model.least_squares import refit
-from paratope.model.losses import loss_error, r_squared
 from paratope.model.model import Model
-from paratope.stats.losses import root_mean_square
+from paratope.stats.least_squares import refit
+from paratope.stats.summaries import r_squared, root_mean_square
 
 FOLDS = 5
 _ROWS_TO_CROSS_VALIDATE = 2000
@@ -33,18 +32,18 @@ def cross_validated(model: Model, entry: Entry, data: Observations) -> Scores:
     predicted = np.full(len(fold), math.nan)
     for left_out in (fold == number for number in range(FOLDS)):
         if (~left_out).sum() >= max(len(entry.template.labels), 1):
-            template = refit(entry.template, data.take(~left_out), model.loss, evaluations=15)
+            template = refit(entry.template, data.take(~left_out), model.family, evaluations=15)
             predicted[left_out] = template.evaluate(data.inputs[left_out])
     return _scores(model, data, predicted)
 
 
 def _scores(model: Model, data: Observations, predicted: np.ndarray) -> Scores:
     rmse, r2 = root_mean_square(data.target - predicted), r_squared(data.target, predicted)
-    return Scores(loss_error(data, predicted, model.loss), rmse, r2)
+    return Scores(model.family.error(data, predicted), rmse, r2)
 
 
 def error_name(model: Model) -> str:
-    return "error" if model.loss == "squared" else f"{model.loss} error"
+    return model.family.error_name
 
 
 def constant_rows(model: Model) -> list[list[str]]:

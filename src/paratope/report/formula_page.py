@@ -137,7 +137,7 @@ def _ranges(model: Model) -> str:
 
 
 def _provenance(model: Model) -> str:
-    text = f"Fitted by Paratope to {model.domain.rows:,} rows, with the {model.loss} loss."
+    text = f"Fitted by Paratope to {model.domain.rows:,} rows. The noise is {model.noise}."
     if run := model.run:
         text += (
             f" The search, with seed {run.seed}, tried {run.evaluations:,} formulas in "

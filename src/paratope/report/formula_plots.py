@@ -84,8 +84,8 @@ def draw_residuals(ax: Axes, model: Model, data: Observations) -> Axes:
     residuals, kind = data.target - model.formula(data.inputs), "measured − predicted"
     if data.has_error_bars and data.weights is not None:
         residuals, kind = residuals * np.sqrt(data.weights), "residual, in error bars"
-    elif model.loss == "relative":
-        residuals, kind = residuals / np.abs(data.target), "relative residual"
+    elif "relative" in model.family.error_name:
+        residuals, kind = model.family.residuals(data, data.target - residuals), "relative residual"
     _dots(ax, along, residuals, replace(data, has_error_bars=False))
     ax.axhline(0, color=_FORMULA, lw=1)
     ax.set_xscale("log" if _spans_decades(along) else "linear")

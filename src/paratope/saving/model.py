@@ -1,5 +1,6 @@
 """The file of a model: a search's whole front, or a typed formula's fit."""
 
+import math
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -38,6 +39,22 @@ class SavedEntry(Schema):
     rmse: Float
     r2: Float
     uncertainty: SavedUncertainty
+    bounds: dict[str, tuple[Float, Float]] = Field(default_factory=dict)
+    doubted: tuple[Count, ...] = ()  # exact nodes that `uncertainty` takes for constants too
+
+
+class SavedAlternative(Schema):
+    weight: Annotated[float, Field(gt=0, le=1)]
+    entry: SavedEntry
+
+
+class SavedNoise(Schema):
+    loss: str
+    rows_per_draw: Annotated[FiniteFloat, Field(ge=1)] = 1.0
+    knee: Annotated[Float, Field(gt=0)] = math.inf
+    is_proportional: bool = False
+    has_heavy_tails: bool = False
+    resolution: FiniteFloat = 0.0
 
 
 class SavedSettings(Schema):
@@ -48,6 +65,7 @@ class SavedSettings(Schema):
     max_nesting: Count
     loss: str
     preset: str
+    functions: dict[str, str] | None = None
 
 
 class SavedSearch(Schema):
@@ -68,9 +86,11 @@ class SavedModel(Schema):
     units: dict[str, str]
     scales_percent: bool  # 50% was read as 0.5, and not as 50
     rows: Count
-    loss: str
+    functions: dict[str, str] = Field(default_factory=dict)  # the user's own, by their signatures
+    noise: SavedNoise
     chosen: Count
     front: list[SavedEntry]
+    alternatives: list[SavedAlternative] = Field(default_factory=list)
     search: SavedSearch | None  # None for a typed formula
 
 
@@ -81,8 +101,13 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
         {"name": name, "low": low, "high": high, "place": place, "origin": old["origins"].get(name)}
         for name, (low, high), place in columns
     ]
-    kept = {key: old[key] for key in ("target", "units", "rows", "loss", "chosen", "front")}
-    return kept | {"inputs": inputs, "search": old["run"], "scales_percent": False}
+    kept = {key: old[key] for key in ("target", "units", "rows", "chosen", "front")}
+    return kept | {
+        "inputs": inputs,
+        "noise": {"loss": old["loss"]},
+        "search": old["run"],
+        "scales_percent": False,
+    }
 
 
 MODEL_FILE = Format("model", SavedModel, [_from_version_1])

@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
-from paratope.engine.antibody import ANTIBODY, EXP, POW, VARIABLE, copy
+from paratope.engine.antibody import ANTIBODY, copy
 from paratope.engine.chance import below, chance, mix
+from paratope.engine.genes import FIRST_FUNCTION, POW, VARIABLE
 from paratope.engine.rules import constant_count
 from paratope.kernel import Record, bare_kernel, layout
 
@@ -35,8 +36,10 @@ def _niche(antibody: Record) -> int:
     style = 0
     for position in range(antibody.length):
         gene = antibody.head[position]
-        if gene in (VARIABLE, POW) or gene >= EXP:
-            style |= 1 << (gene - POW if gene >= POW else 12 + int(antibody.tail[position]) % 50)
+        if gene == VARIABLE:
+            style |= 1 << (20 + int(antibody.tail[position]) % 43)
+        elif gene == POW or gene >= FIRST_FUNCTION:
+            style |= 1 << ((gene - POW) % 20)
     return antibody.cost * STYLES + int(mix(np.uint64(style), np.uint64(0)) % np.uint64(STYLES))
 
 

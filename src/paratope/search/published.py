@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.engine import antibody as genes
+from paratope.engine import genes
 from paratope.engine.antibody import ANTIBODY, copy, decode
 from paratope.engine.chance import below, chance, stream_from, uniform
 from paratope.engine.variation import alphabet_of, cross, mutate
@@ -12,8 +12,7 @@ from paratope.errors import InputError
 from paratope.formula.expression import Expression
 from paratope.kernel import Record, bare_kernel, layout, records
 from paratope.search.antigen import Antigen, affinity, assess
-from paratope.task.settings import Settings
-from paratope.task.task import Problem
+from paratope.task.task import Task
 
 # Section IV, with the paper's symbols.
 HYPERMUTATION_TRIES = 10  # HyperNum
@@ -166,13 +165,14 @@ def is_self(populations: Populations, antibody: Record) -> bool:
 class PublishedSearch:
     """The paper's algorithm on a user's table. It builds sums and products, with no constants."""
 
-    def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
+    def __init__(self, task: Task, seed: int) -> None:
+        data, settings = task.data, task.settings
         barred = [both for name, both in _INSTRUCTIONS_OF.items() if name not in settings.operators]
         if len(barred) == len(_INSTRUCTIONS_OF):
             raise InputError('The preset "paper" knows only + and *, so it needs one of them.')
         instructions = tuple(gene for gene in TABLE_I if not any(gene in both for both in barred))
-        columns = problem.inputs.shape[1]
-        self._antigen = Antigen.of(problem.inputs, problem.target, problem.weights)
+        columns = data.inputs.shape[1]
+        self._antigen = Antigen.of(data.inputs, data.target, data.weights)
         self._populations = Populations.random(
             COMMON_SIZE, HEAD_LENGTH, columns, stream_from(seed), instructions
         )
@@ -193,6 +193,9 @@ class PublishedSearch:
         """One round, of at most so much work and at least a generation."""
         effort = self.work + int(min(most, _ROUND_EFFORT)) + 1
         evolve(self._populations, self._antigen, np.iinfo(np.int64).max, effort)
+
+    def champions(self, count: int) -> list[Expression]:
+        return self.formulas()[:count]
 
     def formulas(self) -> list[Expression]:
         """The best antibody so far, and then the others that are alive, each formula once."""

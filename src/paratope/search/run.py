@@ -1,55 +1,58 @@
-"""One search, from a problem to a front."""
+"""One search, from a task to a front."""
 
 import contextlib
 import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from paratope.choice.baselines import linear_formulas
-from paratope.choice.finishing import Finisher
-from paratope.choice.fitting import CompiledFitter
+from paratope.choice.baselines import baselines
+from paratope.choice.candidate import Choice
 from paratope.choice.selector import Selector
 from paratope.compilation import on_compiling
-from paratope.engine.evidence import Evidence
-from paratope.engine.rules import columns_of, most_constants, rules_of
+from paratope.data.observations import Observations
+from paratope.engine.compiled_task import CompiledTask, most_constants
+from paratope.formula.expression import Constant, Expression, evaluate
 from paratope.search.islands.archipelago import ISLANDS, Archipelago
+from paratope.search.outcome import Outcome, Progress, Reason
 from paratope.search.published import PublishedSearch
-from paratope.task.checks import check_guesses, check_magnitudes
+from paratope.stats.noise import Learned, Noise
+from paratope.stats.noise_learning import proportional_noise
 from paratope.task.settings import Preset, Settings
-from paratope.task.task import Outcome, Problem, Progress, Reason, WarmStart
+from paratope.task.task import Task, WarmStart
 
 _WORK = 3.4e9  # the budget at an effort of 1: about 10 s of one core
-_LINES_TO_BREED = 20
 _ROWS_TO_BREED = 4096
+# The shares of the budget after which the noise is learned anew. After the first, a target that
+# spans so large a factor is tried under proportional noise, as that breeds other forms.
+_REVIEWS, _WIDE_SPAN = (0.06, 0.12, 0.3, 0.6), 8.0
+_FORMULAS_FOR_NOISE = 3
 
 
 def search(
-    problem: Problem,
-    settings: Settings,
+    task: Task,
     *,
     seed: int,
     n_jobs: int = 1,
     executor: Any = None,
-    memory: WarmStart | None = None,
+    warm_start: WarmStart | None = None,
     report: Callable[[Progress], None] | None = None,
 ) -> Outcome:
-    """Search, going on from `memory` if given. Ctrl-C ends it with the best so far.
+    """Search, going on from `warm_start` if given. Ctrl-C ends it with the best so far.
 
     `executor` is anything with the `submit` of `concurrent.futures`. If it has Dask's `scatter`
     too, the rows go to each worker once.
     """
-    memory = memory or WarmStart()
-    check_magnitudes(problem)
-    check_guesses(problem, settings)
+    compiled = CompiledTask.of(task)
     with contextlib.ExitStack() as stack:
         if report:
-            stack.enter_context(on_compiling(lambda: report(Progress(None, 0.0, 0, memory))))
-        compile_kernels(settings.preset)
+            stack.enter_context(on_compiling(lambda: report(Progress(None, 0.0))))
+        compile_kernels(task.settings.preset)
         if executor is not None:
             # Dask would run equal tasks only once, so each has a number of its own.
             for future in [executor.submit(compile_kernels, "default", n) for n in range(ISLANDS)]:
@@ -57,41 +60,45 @@ def search(
         elif n_jobs > 1:
             executor = ThreadPoolExecutor(min(n_jobs, ISLANDS))
             stack.callback(executor.shutdown, cancel_futures=True)
-        return _Search(problem, settings, seed, executor, memory).run(report)
+        return _Search(task, compiled, seed, executor, warm_start or WarmStart()).run(report)
 
 
 @cache
 def compile_kernels(preset: Preset = "default", seed: int = 0) -> None:
     """A moment's search of a trivial table, so that no clock runs while the kernels compile."""
-    problem = Problem(np.arange(8.0)[:, None], np.arange(8.0))
-    settings = Settings(effort=1e-9, preset=preset)
-    if _Search(problem, settings, seed, None, WarmStart()).run(None).stopped_by == "interrupt":
+    data = Observations(np.arange(8.0)[:, None], np.arange(8.0))
+    task = Task(data, Settings(effort=1e-9, loss="squared", preset=preset))
+    outcome = _Search(task, CompiledTask.of(task), seed, None, WarmStart()).run(None)
+    if outcome.stopped_by == "interrupt":
         raise KeyboardInterrupt  # There is no best so far to keep.
 
 
 class _Search:
     def __init__(
-        self, problem: Problem, settings: Settings, seed: int, executor: Any, memory: WarmStart
+        self, task: Task, compiled: CompiledTask, seed: int, executor: Any, start: WarmStart
     ) -> None:
-        self._started = time.monotonic()
-        self._time_limit, self._rounds = settings.max_time, memory.rounds
-        evidence = Evidence.of(problem, settings.loss, seed)
-        sample, box = evidence.first(_ROWS_TO_BREED), columns_of(problem)
-        rules, standing = rules_of(problem, settings), list(problem.guesses)
+        settings, self._started = task.settings, time.monotonic()
+        self._time_limit, self._rounds = settings.max_time, start.rounds
+        # In random order, the first few rows are a fair sample.
+        data = task.data.take(np.random.default_rng(seed).permutation(len(task.data.target)))
+        self._sample = sample = data.first(_ROWS_TO_BREED)
+        rows = len(sample.target)
         # A few rows support only small formulas, and those are soon all tried.
-        self._budget = settings.effort * _WORK * min(1.0, max(sample.rows, 8) / 64)
+        self._budget = settings.effort * _WORK * min(1.0, max(rows, 8) / 64)
+        is_paper = settings.preset == "paper"
+        most_terms = min((settings.max_size - 1) // 4, most_constants(rows) - 1)
+        standing = [*baselines(sample, 0 if is_paper else most_terms), *task.guesses]
+        self._selector = Selector(data, task, compiled, standing, start.formulas)
+        self._noise, self._reviews = self._selector.noise, [] if is_paper else list(_REVIEWS)
+        self._favourites: list[Expression] = standing[:1]  # under each noise that was tried
         self._engine: Archipelago | PublishedSearch
-        if settings.preset == "paper":
-            self._engine = PublishedSearch(problem, settings, seed + memory.rounds)
+        if is_paper:
+            self._engine = PublishedSearch(task, seed + start.rounds)
         else:
-            most_terms = min((settings.max_size - 1) // 4, most_constants(sample.rows) - 1)
-            lines = linear_formulas(sample, most_terms)
-            standing += lines[::-1][:: 1 + len(lines) // 8]  # the longest, and a few others
-            known = (*problem.guesses, *memory.formulas, *lines[:_LINES_TO_BREED])
-            seeds, seconds = (seed, memory.rounds), settings.max_time or 10 * settings.effort
-            self._engine = Archipelago(sample, rules, box, seeds, known, executor, seconds)
-        finisher = Finisher(evidence, settings, CompiledFitter(rules[0], box))
-        self._selector = Selector(finisher, standing, memory.formulas)
+            table = self._table(Constant(float(np.median(sample.target))))
+            seeds, seconds = (seed, start.rounds), settings.max_time or 10 * settings.effort
+            known = (*standing, *start.formulas)
+            self._engine = Archipelago(table, compiled, seeds, known, executor, seconds)
 
     def run(self, report: Callable[[Progress], None] | None) -> Outcome:
         due = 0.0
@@ -102,16 +109,15 @@ class _Search:
                     due = now + 30 * (time.monotonic() - now)  # Every island waits for a report.
         except KeyboardInterrupt:
             stopped_by = "interrupt"
-        front, chosen = self._selector.verdict(self._engine.formulas())
-        formulas = dict.fromkeys(each.expression for each in (chosen, *front))
-        return Outcome(
-            front,
-            front.index(chosen),
-            stopped_by,
-            self._engine.evaluations,
-            time.monotonic() - self._started,
-            WarmStart(tuple(formulas), self._rounds),
-        )
+        if stopped_by != "exact fit":
+            self._learn_noise()
+        choice = self._selector.choice([*self._engine.formulas(), *self._favourites])
+        return self._outcome(choice, stopped_by, [each.expression for each in choice.front])
+
+    def _outcome(self, choice: Choice, stopped_by: Reason, others: list[Expression]) -> Outcome:
+        start = WarmStart(tuple(dict.fromkeys([choice.chosen.expression, *others])), self._rounds)
+        seconds = time.monotonic() - self._started
+        return Outcome(choice, stopped_by, self._engine.evaluations, seconds, start)
 
     def _round(self) -> Reason | None:
         """Advance, and say why to stop, if it is time to."""
@@ -119,11 +125,47 @@ class _Search:
         engine.advance(self._work_left())
         self._rounds += 1
         # An exact fit that breaks the user's limits is none, though the paper's search halts on it.
-        if engine.solved and self._selector.accepts(engine.formulas()[0]):
+        best = self._selector.finished(engine.champions(1)[0]) if engine.solved else None
+        if best and (best.exact or not isinstance(self._noise, Learned)):
             return "exact fit"
         if self._work_left() < 1e6 or engine.work == work:
             return "time" if self._time_limit else "budget"
+        if (
+            self._reviews
+            and self._fraction() >= self._reviews[0]
+            and isinstance(engine, Archipelago)
+        ):
+            self._review(engine)
         return None
+
+    def _review(self, engine: Archipelago) -> None:
+        """Learn the noise from the best formulas so far, and breed on under it."""
+        is_first, fraction = self._reviews[0] == _REVIEWS[0], self._fraction()
+        self._reviews = [share for share in self._reviews if share > fraction]
+        noise: Noise | None = None
+        if is_first and self._reviews and isinstance(self._noise, Learned):
+            noise = proportional_noise(self._sample.target, _WIDE_SPAN)
+        if noise is None:
+            self._learn_noise()
+        if not (ranked := self._selector.ranked(self._contenders())):
+            return
+        self._favourites.append(favourite := ranked[0].expression)
+        engine.welcome(favourite)
+        before, self._noise = self._noise, noise or replace(self._selector.noise, rows_per_draw=1.0)
+        if self._noise != before or self._noise.is_reweighted:
+            engine.reweigh(noise.weighed(self._sample) if noise else self._table(favourite))
+
+    def _contenders(self) -> list[Expression]:
+        return [*self._engine.champions(_FORMULAS_FOR_NOISE), *self._favourites]
+
+    def _learn_noise(self) -> None:
+        if isinstance(self._selector.noise, Learned):
+            best = self._selector.ranked(self._contenders())[:_FORMULAS_FOR_NOISE]
+            tried = [*self._engine.champions(1), *self._favourites[:2]]
+            self._selector.learn_noise([*(each.expression for each in best), *tried])
+
+    def _table(self, best: Expression) -> Observations:
+        return self._noise.weighed(self._sample, evaluate(best, self._sample.inputs))
 
     def _work_left(self) -> float:
         """Of the budget or, at the pace so far, of the time, less some for finishing."""
@@ -131,11 +173,14 @@ class _Search:
         if limit is None:
             return self._budget - work
         elapsed = time.monotonic() - self._started
-        return (limit - min(0.3, limit / 6) - elapsed) * work / elapsed if work else math.inf
+        return (limit - min(0.8, limit / 4) - elapsed) * work / elapsed if work else math.inf
+
+    def _fraction(self) -> float:
+        return self._engine.work / (self._engine.work + max(self._work_left(), 1.0))
 
     def _report(self, report: Callable[[Progress], None]) -> None:
-        formulas, work = self._engine.formulas(), self._engine.work
-        if best := self._selector.favourite(formulas[:1]):
-            memory = WarmStart((best.expression, *formulas), self._rounds)
-            fraction = work / (work + max(self._work_left(), 1.0))
-            report(Progress(best, fraction, self._engine.evaluations, memory))
+        if ranked := self._selector.ranked([*self._engine.champions(1), *self._favourites]):
+            best = ranked[0]
+            choice = Choice(best, (best,), ((best, 1.0),), self._selector.noise)
+            so_far = self._outcome(choice, "interrupt", self._engine.formulas())
+            report(Progress(so_far, self._fraction()))

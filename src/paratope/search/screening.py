@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.engine import antibody as genes
-from paratope.engine.antibody import ANTIBODY, append, copy, unfold
+from paratope.engine import genes
+from paratope.engine.antibody import ANTIBODY, MAX_GENES, append, copy, unfold
 from paratope.engine.canonical import POOL, canonicalise
-from paratope.engine.evidence import FLOOR
 from paratope.engine.fitter import FITTER, fit, trim
 from paratope.engine.intervals import HANDICAP, INTERVALS, may_be_undefined
 from paratope.engine.rules import (
+    FLOOR,
     INSPECTION,
     MAX_CONSTANTS,
     constant_count,
@@ -63,7 +63,7 @@ def _canonical_and_allowed(
         if sample.columns[column].required and lacks(antibody, column):
             append(antibody, genes.VARIABLE, column)
             append(antibody, genes.TERM, 1.0)
-            if antibody.length > genes.MAX_GENES:
+            if antibody.length > MAX_GENES:
                 return False
     if constant_count(antibody) > MAX_CONSTANTS:
         return False
@@ -93,7 +93,9 @@ def _fit_and_trim(
         screener.evaluations += 1
         variant.error = fit(screener.fitter, variant, blocks, 25, bar, 0.3 * rules.pressure)
         variant.error = max(variant.error, FLOOR)
-        if variant.error < bar and may_be_undefined(variant, sample.columns, screener.intervals):
+        if variant.error < bar and may_be_undefined(
+            variant, sample.columns, screener.fitter.machine.definitions, screener.intervals
+        ):
             variant.error *= HANDICAP if variant.error > FLOOR else 1.0
         gains = _score(variant, pressure) < _score(antibody, pressure)
         if not (gains or (force and variant.error < math.inf)):
@@ -142,4 +144,4 @@ def confirm(screener: Record, elitists: Record, sample: Sample) -> bool:
         bar = 1.1 * elite.bar(elitists, finalist, rules, False)
         _fit_and_trim(screener, finalist, sample.blocks, sample, bar, rules.pressure, False)
         finalist.screening_error = screener.child.screening_error
-    return elite.admit(elitists, finalist, rules)
+    return small_enough(finalist, rules) and elite.admit(elitists, finalist, rules)

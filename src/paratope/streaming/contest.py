@@ -13,7 +13,7 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.formula.expression import Expression, columns, constants, evaluate
 from paratope.formula.template import Template
-from paratope.model.least_squares import Objective
+from paratope.stats.least_squares import Objective
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_nats, form_of
 from paratope.streaming.law import Law
@@ -103,7 +103,7 @@ def _fit(expression: Expression, rows: Rows) -> Expression:
             scale = math.sqrt(_ANCHORING * len(target) / len(anchors))
             inputs, target = np.r_[inputs, rows.exercised[usable]], np.r_[target, anchors[usable]]
             scales = np.r_[scales, np.full(usable.sum(), scale)]
-        objective = Objective.of(template, Observations(inputs, target, (), ""), scales)
+        objective = Objective.of(template, Observations(inputs, target).with_scales(scales))
         start, end = template.values, objective.descend(template.values, _EVALUATIONS)
         template = template.with_values(end)
         if objective.cost(end) > 0.99 * objective.cost(start):

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from paratope.engine.antibody import CONSTANT, VARIABLE
+from paratope.engine.genes import CONSTANT, VARIABLE
 from paratope.engine.machine import BLOCK, WEIGHT, differentiate, load, read, result_slot, run
 from paratope.kernel import Record, bare_kernel, kernel
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.data.parameters import as_operators
+from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, Variable, columns, with_inputs
 from paratope.search.run import search
@@ -14,11 +14,11 @@ from paratope.streaming.contest import FINALISTS
 from paratope.streaming.forms import with_free_factors
 from paratope.streaming.residuals import lie_together
 from paratope.streaming.rows import Rows
-from paratope.task.checks import LARGEST
+from paratope.task.parameters import as_operators
 from paratope.task.settings import Settings
-from paratope.task.task import Problem, WarmStart
+from paratope.task.task import LARGEST, Task, WarmStart
 
-DEFAULTS = Settings(effort=0.1, max_size=40)
+DEFAULTS = Settings(effort=0.1, max_size=40, loss="squared")
 _SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an antibody.
 
 _ROWS_FOR_A_SEARCH = 200  # A full search is earned by so many rows,
@@ -61,12 +61,13 @@ def searched(
     places = {column: place for place, column in enumerate(varying)}
     narrow = [Variable(places.get(column, -1)) for column in range(rows.inputs.shape[1])]
     starts = (with_inputs(each, narrow) for each in known if columns(each) <= places.keys())
-    problem = Problem(np.ascontiguousarray(rows.inputs[kept][:, varying]), rows.target[kept])
-    outcome = search(problem, settings, seed=seed, memory=WarmStart(tuple(starts)))
+    data = Observations(np.ascontiguousarray(rows.inputs[kept][:, varying]), rows.target[kept])
+    outcome = search(Task(data, settings), seed=seed, warm_start=WarmStart(tuple(starts)))
     if outcome.stopped_by == "interrupt":
         raise KeyboardInterrupt
     # Drift looks like a pattern to the search, so that its choice errs on the long side.
-    shorter = outcome.front[: outcome.chosen + 1]
+    front = outcome.choice.front
+    shorter = front[: front.index(outcome.choice.chosen) + 1]
     finalists = sorted(shorter, key=lambda each: each.description_length)[:FINALISTS]
     return [
         with_free_factors(with_inputs(each.expression, [*map(Variable, varying)]))

@@ -16,7 +16,7 @@ from paratope.streaming.law import Law
 from paratope.streaming.review import review
 from paratope.streaming.searches import FEWEST_ROWS
 from paratope.streaming.state import REVIEW_ROWS, State
-from paratope.task.checks import LARGEST
+from paratope.task.task import LARGEST
 from paratope.wording import listed
 
 _WILD = 4.0  # standard deviations

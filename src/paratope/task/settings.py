@@ -1,17 +1,22 @@
 """The search's settings, defined once for the estimator, the command line and saved files."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Literal, get_args
 
 from paratope.errors import InputError
+from paratope.formula.expression import UserFunction
+from paratope.formula.operators import OPERATORS
+from paratope.formula.user_functions import define
+from paratope.stats.noise import noise_for
 
-Loss = Literal["squared", "relative", "absolute", "huber"]
 Preset = Literal["default", "paper"]
 
-DEFAULT_OPERATORS = ("+", "-", "*", "/", "**", "sqrt", "exp", "log", "sin", "cos", "tanh", "abs")
-OPERATORS_ON_REQUEST = ("arcsin", "arccos", "arctan")
+DEFAULT_OPERATORS = tuple(n for n, each in OPERATORS.items() if each.searched == "by default")
+OPERATORS_ON_REQUEST = tuple(n for n, each in OPERATORS.items() if each.searched == "on request")
 SIZE_LIMIT = 140
 
 
@@ -22,8 +27,9 @@ class Settings:
     operators: tuple[str, ...] = DEFAULT_OPERATORS
     max_size: int = SIZE_LIMIT  # nodes; only exact and linear formulas pass about 60
     max_nesting: int = 4  # functions within functions
-    loss: Loss = "squared"
+    loss: str = "auto"
     preset: Preset = "default"
+    functions: Mapping[str, str] | None = None  # the user's own, as {"gate(z)": "1/(1 + exp(-z))"}
 
     def __post_init__(self) -> None:
         if self.max_time is not None:
@@ -31,10 +37,24 @@ class Settings:
         _require_positive("effort", self.effort)
         _require_count("max_size", self.max_size, 1, SIZE_LIMIT)
         _require_count("max_nesting", self.max_nesting, 0, SIZE_LIMIT)
-        _require_choice("loss", self.loss, get_args(Loss))
+        noise_for(self.loss)
         _require_choice("preset", self.preset, get_args(Preset))
-        for operator in self.operators:
-            _require_choice("Each operator", operator, DEFAULT_OPERATORS + OPERATORS_ON_REQUEST)
+        own = tuple(f for f in self.user_functions if f.operator.searched != "never")
+        for operator in self.searched:
+            _require_choice(
+                "Each operator", operator, DEFAULT_OPERATORS + OPERATORS_ON_REQUEST + own
+            )
+
+    @cached_property
+    def user_functions(self) -> tuple[UserFunction, ...]:
+        return define(self.functions)
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        """The operators, with those of the user's functions that they name, or else with all."""
+        own = self.user_functions
+        named = tuple(function for function in own if function in self.operators)
+        return *(name for name in self.operators if name not in own), *(named or own)
 
 
 def _require_positive(name: str, value: object) -> None:

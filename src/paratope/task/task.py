@@ -1,37 +1,48 @@
-"""What a search is given, and what it gives back."""
+"""What a search is given: the rows, the settings, and what the user knows of the law."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from paratope.formula.expression import Expression
+from paratope.data.observations import Observations
+from paratope.errors import InputError
+from paratope.formula.expression import Expression, operators, size
+from paratope.stats.noise import noise_for
+from paratope.task.settings import Settings
 
-Reason = Literal["exact fit", "budget", "time", "interrupt"]
+LARGEST = 1e100  # The search squares products of columns, which must not overflow or vanish.
 
 
 @dataclass(frozen=True)
-class Problem:
-    """A table of finite float64 numbers, and what the user knows about its law."""
+class Task:
+    """One that cannot be searched is refused as it is made."""
 
-    inputs: np.ndarray  # rows × columns
-    target: np.ndarray
-    weights: np.ndarray | None = None  # of each row's squared error: 1/σ² for error bars
+    data: Observations
+    settings: Settings = field(default_factory=Settings)
     # Exponents of the base units: a row for each input, then one for the target.
     dimensions: np.ndarray | None = None
     guesses: tuple[Expression, ...] = ()
     required: tuple[int, ...] = ()  # columns that must appear
 
-
-@dataclass(frozen=True)
-class Candidate:
-    """A formula of the front."""
-
-    expression: Expression
-    error: float  # the weighted residuals' root mean square, or their mean size for that loss
-    description_length: float  # in nats; the shortest is chosen
-    form_length: float = 0.0  # the part of that which is the formula itself
-    exact: bool = False  # whether all of its error could be rounding
+    def __post_init__(self) -> None:
+        data, settings = self.data, self.settings
+        noise_for(settings.loss).scales(data, data.target)  # refuses a target that it cannot have
+        for name, values in (("An input", data.inputs), ("The target", data.target[:, None])):
+            for peak in np.maximum(values.max(axis=0), -values.min(axis=0)):
+                if peak and not 1 / LARGEST < peak < LARGEST:
+                    raise InputError(
+                        f"{name} has values of about {peak:.0e}. The search needs each column's "
+                        f"largest between {1 / LARGEST:g} and {LARGEST:g}: change its unit."
+                    )
+        for guess in self.guesses:
+            if barred := sorted(operators(guess) - {*settings.searched, "negative"}):
+                raise InputError(
+                    f"A guess uses {', '.join(barred)}, which the operators leave out."
+                )
+            if size(guess) > settings.max_size:
+                raise InputError(
+                    f"A guess has {size(guess)} nodes, and the limit is {settings.max_size}."
+                )
 
 
 @dataclass(frozen=True)
@@ -40,25 +51,3 @@ class WarmStart:
 
     formulas: tuple[Expression, ...] = ()
     rounds: int = 0
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The front, by rising size and falling error."""
-
-    front: tuple[Candidate, ...]
-    chosen: int
-    stopped_by: Reason
-    evaluations: int
-    seconds: float
-    memory: WarmStart
-
-
-@dataclass(frozen=True)
-class Progress:
-    """Reported between rounds. `best` is None while the kernels compile, on the first run."""
-
-    best: Candidate | None
-    fraction: float  # of the time or the budget
-    evaluations: int
-    memory: WarmStart

@@ -1,4 +1,4 @@
 """A formula as source text for other tools. Each module has `source(expression, names)`.
 
-Programs are pure ASCII, so that they stay valid in whatever encoding a console writes them.
+In a program, only comments and strings go beyond ASCII, so that escaping them changes nothing.
 """

@@ -8,11 +8,8 @@ from paratope.formula.exports.identifiers import identifiers
 from paratope.formula.expression import Expression, columns
 from paratope.formula.printing import Dialect, write
 
-_DIALECT = Dialect(
-    {"**": "pow", "abs": "fabs", "arcsin": "asin", "arccos": "acos", "arctan": "atan"},
-    pi=repr(math.pi),  # M_PI is not standard C
-    number=lambda constant: repr(float(constant.value)),  # in C, 1/2 is 0
-)
+# M_PI is not standard C, and there 1/2 is 0.
+_DIALECT = Dialect("c", repr(math.pi), lambda constant: repr(float(constant.value)))
 _RESERVED = """
     alignas alignof and asm auto bitand bitor bool break case catch char class compl concept const
     constexpr continue decltype default delete do double else enum explicit export extern false
@@ -20,7 +17,6 @@ _RESERVED = """
     private protected public register requires restrict return short signed sizeof static struct
     switch template this throw true try typedef typeid typename typeof union unsigned using virtual
     void volatile while xor linux unix errno math_errhandling
-    pow fabs asin acos atan sqrt exp log sin cos tanh
     INFINITY NAN NULL DOMAIN SING OVERFLOW UNDERFLOW TLOSS PLOSS HUGE MAXFLOAT
 """
 _MACRO = re.compile(r"M_(E|PI|LN|LOG|SQRT|1_|2_)|FP_|HUGE_|MATH_")
@@ -28,7 +24,8 @@ _MACRO = re.compile(r"M_(E|PI|LN|LOG|SQRT|1_|2_)|FP_|HUGE_|MATH_")
 
 def source(expression: Expression, names: Sequence[str]) -> str:
     macros = [symbol for symbol in identifiers(names, ()) if _MACRO.match(symbol)]
-    symbols = identifiers(names, reserved=[*_RESERVED.split(), *macros])
+    called = re.findall(r"(\w+)\(", write(expression, ["x"] * len(names), _DIALECT))
+    symbols = identifiers(names, reserved=[*_RESERVED.split(), *macros, *called])
     used = sorted(columns(expression))
     lines = ["#include <math.h>", ""]
     lines += [f"/* {symbols[c]}: {_comment(names[c])} */" for c in used if symbols[c] != names[c]]
@@ -39,4 +36,4 @@ def source(expression: Expression, names: Sequence[str]) -> str:
 
 def _comment(name: str) -> str:
     """The name on one line, unable to end the comment, open another or form a trigraph."""
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", ascii(name))
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", repr(name))

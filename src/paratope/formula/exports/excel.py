@@ -7,9 +7,6 @@ from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, columns
 from paratope.formula.printing import Dialect, number_text, write
 
-# POWER, because a spreadsheet reads -x^2 as (-x)^2.
-_FUNCTIONS = {"**": "POWER", "log": "LN", "arcsin": "ASIN", "arccos": "ACOS", "arctan": "ATAN"}
-_FUNCTIONS |= {name: name.upper() for name in ("sqrt", "exp", "sin", "cos", "tanh", "abs")}
 _MAX_LENGTH, _MAX_NESTING = 8192, 64
 _FIRST_DAY = "1900-03-01"  # Excel has no earlier year, and believes in a 29 February 1900.
 _PER_DAY = {"0:00:00": 86400, "0:00": 1440}  # A sheet holds a clock time as a fraction of a day.
@@ -26,7 +23,7 @@ def source(
     for at in columns(expression):
         if origins and names[at] in origins:
             cells[at] = _time_since(origins[names[at]], cells[at])
-    text = "=" + write(expression, cells, Dialect(_FUNCTIONS, "PI()", _number)).replace(" ", "")
+    text = "=" + write(expression, cells, Dialect("excel", "PI()", _number)).replace(" ", "")
     if len(text) > _MAX_LENGTH or _nesting(text) > _MAX_NESTING:
         raise InputError(
             f"Excel takes at most {_MAX_LENGTH:,} characters and {_MAX_NESTING} functions within "

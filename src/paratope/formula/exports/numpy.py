@@ -1,22 +1,21 @@
-"""A Python function that needs only NumPy."""
+"""A Python function that needs only NumPy, and SciPy for a special function."""
 
 import keyword
 from collections.abc import Sequence
 
 from paratope.formula.exports.identifiers import identifiers
 from paratope.formula.expression import Expression, columns
-from paratope.formula.operators import OPERATORS
 from paratope.formula.printing import Dialect, write
-
-_DIALECT = Dialect({name: f"np.{name}" for name in OPERATORS if name.isalpha()}, pi="np.pi")
 
 
 def source(expression: Expression, names: Sequence[str]) -> str:
-    symbols = identifiers(names, reserved=[*keyword.kwlist, "np", "float"])
+    symbols = identifiers(names, reserved=[*keyword.kwlist, "np", "special", "float"])
     used = sorted(columns(expression))
-    lines = ["import numpy as np", "", "", f"def formula({', '.join(symbols[c] for c in used)}):"]
+    body = write(expression, symbols, Dialect("numpy", pi="np.pi"))
+    lines = ["import numpy as np", *["from scipy import special"] * ("special." in body)]
+    lines += ["", "", f"def formula({', '.join(symbols[c] for c in used)}):"]
     for column in used:
         symbol, name = symbols[column], names[column]
-        remark = "" if symbol == name else f"  # {name!a}"
+        remark = "" if symbol == name else f"  # {name!r}"
         lines.append(f"    {symbol} = np.asarray({symbol}, dtype=float){remark}")
-    return "\n".join([*lines, f"    return {write(expression, symbols, _DIALECT)}"])
+    return "\n".join([*lines, f"    return {body}"])

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+from paratope.errors import InputError
 from paratope.formula.exports.identifiers import identifiers
-from paratope.formula.expression import PI, Constant, Expression, Variable, columns
+from paratope.formula.expression import PI, Constant, Expression, Variable, columns, written_out
 from paratope.formula.numbers import value_of
 from paratope.formula.operators import OPERATORS
-from paratope.formula.printing import Dialect, as_written, number_text, write
+from paratope.formula.printing import Dialect, as_written, comparison, number_text, write
 
-_FUNCTIONS = {name: name.replace("arc", "a") for name in OPERATORS if name.isalpha()}
-_FUNCTIONS["abs"] = "Abs"
 _ARITHMETIC: dict[str, Any] = {
     "+": operator.add,
     "-": operator.sub,
@@ -39,15 +38,30 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> Any:
         # SymPy would go on to work out 9**9**9, where the formula itself has overflowed.
         if not columns(node) and not 1e-300 < abs(value := value_of(node)) < math.inf:
             return sympy.Float(value)
-        function = _ARITHMETIC.get(node.operator) or getattr(sympy, _FUNCTIONS[node.operator])
+        function = _ARITHMETIC.get(node.operator) or _function(node.operator)
         operands = [*map(convert, node.operands)]
+        if node.operator == "where":
+            left, sign, right = comparison(node.operands[0])
+            operands[0] = sympy.Rel(convert(left), convert(right), sign)
         try:
             return function(*operands)
         except OverflowError:  # in taking apart something like 1e308**(1e308 + x)
             with sympy.evaluate(False):
                 return function(*operands)
 
-    return convert(as_written(expression))
+    return convert(as_written(written_out(expression)))
+
+
+def _function(name: str) -> Any:
+    """That of the operator table's spelling, which is this package's own text."""
+    import sympy
+
+    if (spelling := OPERATORS[name].spelling("sympy")) is None:
+        raise InputError(f"The formula uses {name}, which SymPy lacks.")
+    if "{" not in spelling:
+        return getattr(sympy, spelling.removeprefix("sp."))
+    text = spelling.format("a", "b", "c").replace("sp.", "")
+    return lambda *operands: sympy.sympify(text, dict(zip("abc", operands, strict=False)))
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -60,9 +74,8 @@ def _power(base: Any, exponent: Any) -> Any:
 
 def source(expression: Expression, names: Sequence[str]) -> str:
     symbols = identifiers(names, reserved=[*keyword.kwlist, "sp", "formula"])
-    functions = {name: f"sp.{function}" for name, function in _FUNCTIONS.items()}
-    body = write(expression, symbols, Dialect(functions, pi="sp.pi", number=_number))
-    lines = [f"{symbols[c]} = sp.Symbol({names[c]!a})" for c in sorted(columns(expression))]
+    body = write(expression, symbols, Dialect("sympy", pi="sp.pi", number=_number))
+    lines = [f"{symbols[c]} = sp.Symbol({names[c]!r})" for c in sorted(columns(expression))]
     return "\n".join(["import sympy as sp", "", *lines, f"formula = {body}"])
 
 

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from paratope.engine import antibody as genes
-from paratope.engine.antibody import append, apply, extend, subtree_start
+from paratope.engine import functions, genes
+from paratope.engine.antibody import MAX_GENES, append, apply, extend, subtree_start
 from paratope.engine.chance import below, chance, log_uniform
-from paratope.engine.machine import BLOCK, dot, function
+from paratope.engine.machine import BLOCK, dot
 from paratope.engine.sweep import (
     FREE,
     GRAM,
@@ -159,7 +159,7 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
         peak = max(peak, abs(share[row] / slopes[row]) if slopes[row] else 0.0)
         magnitude += math.sqrt(abs(share[row]))
     editor.stand_in = 0.0 if link == SUM else math.copysign(1.0, agreement)
-    is_bounded = link == INVERSE and editor.link.function in (genes.SIN, genes.TANH)
+    is_bounded = link == INVERSE and editor.link.function in functions.WITHIN_ONE
     if is_bounded and (peak > 1.0 or chance(stream, 0.2)):
         editor.stand_in = peak * 1.0001
     # Where a few large rows would decide everything, relative errors show the law better.
@@ -217,7 +217,7 @@ def _offer_powers(editor: Record, sample: Sample, stream: np.ndarray) -> None:
         for index in range(len(few)):
             for row in range(BLOCK):
                 magnitudes[row] = abs(few[index, column, row])
-            function(logarithms, genes.LOG, magnitudes)
+            functions.logarithms(logarithms, magnitudes)
             for row in range(BLOCK):
                 whole[index * BLOCK + row] = logarithms[row]
         regression.work += 100 * len(few)
@@ -273,7 +273,7 @@ def _write_child(editor: Record, trace: Record, pressure: float, stream: np.ndar
     links.join(child, editor.link, stream)
     moved = child.length - site - 1
     end_child(trace, child, site)
-    for index in range(1, size if child.length <= genes.MAX_GENES else 0):
+    for index in range(1, size if child.length <= MAX_GENES else 0):
         if editor.roles[index] == _OWN_CONSTANT:
             position = editor.subjects[index]
             child.tail[position + (moved if position > site else 0)] += fitted[index]

@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from paratope.engine import antibody as genes
+from paratope.engine import genes
 from paratope.engine.chance import stream_from
+from paratope.engine.machine import define
 from paratope.kernel import Record, records
 from paratope.search.breeding.library import DRAFTING, RECIPE, Library, follow_recipes
 
@@ -18,18 +19,34 @@ _UNARY = {
     (genes.RAISE, 0.5): 2,
     (genes.CONSTANT, 1.0): 2,
     (genes.CONSTANT, -1.0): 2,
-    **{(gene, 0.0): 3 for gene in (genes.EXP, genes.LOG, genes.SIN, genes.COS)},
-    **{(gene, 0.0): 4 for gene in (genes.ARCSIN, genes.ARCCOS, genes.ARCTAN)},
-    **{(gene, 0.0): 5 for gene in (genes.TANH, genes.ABS)},
 }
 _WRAP = 3
 _WRAPS_PER_RECIPE = (0.03, 0.1, 0.3)
 _LEVELS = 24
 
 
-def fill(library: Library, few: np.ndarray, rules: Record, columns: np.ndarray, seed: int) -> None:
+def _steps(rules: Record) -> tuple[dict[tuple[int, float], int], dict[int, int]]:
+    """Those of one operand and of two, with the functions that are allowed."""
+    unary, binary = dict(_UNARY), dict(_BINARY)
+    for gene in np.flatnonzero(rules["allowed"]).tolist():
+        if gene >= genes.FIRST_FUNCTION and genes.ARITY[gene] == 1:
+            unary[gene, 0.0] = 2 * int(genes.COST[gene]) - 1
+        elif gene >= genes.FIRST_FUNCTION and genes.ARITY[gene] == 2:
+            binary[gene] = int(genes.COST[gene])
+    return unary, binary
+
+
+def fill(
+    library: Library,
+    few: np.ndarray,
+    rules: Record,
+    columns: np.ndarray,
+    definitions: np.ndarray,
+    seed: int,
+) -> None:
     """The level that overflows the library is sampled at random."""
     drafting, rng, stream = records(1, DRAFTING)[0], np.random.default_rng(seed), stream_from(seed)
+    define(drafting, definitions)
     wraps = rng.choice(_WRAPS_PER_RECIPE)
     levels: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(0, int))
 
@@ -43,7 +60,7 @@ def fill(library: Library, few: np.ndarray, rules: Record, columns: np.ndarray, 
     for level in range(2, _LEVELS):
         if not (room := len(library.fragments) - library.counts[-1]):
             break
-        recipes = _next_recipes(levels, level, 3 * room, rng)
+        recipes = _next_recipes(rules, levels, level, 3 * room, rng)
         if len(bases := levels[level - _WRAP]):
             # Random constants are seldom right, so little is built upon them until much later.
             drawn = rng.choice(bases, int(min(wraps * max(len(recipes), 600), wraps * room + 1)))
@@ -52,16 +69,17 @@ def fill(library: Library, few: np.ndarray, rules: Record, columns: np.ndarray, 
 
 
 def _next_recipes(
-    levels: dict[int, np.ndarray], level: int, most: int, rng: np.random.Generator
+    rules: Record, levels: dict[int, np.ndarray], level: int, most: int, rng: np.random.Generator
 ) -> np.ndarray:
+    unary, binary = _steps(rules)
     groups = [
         (gene, operand, levels[level - climb], np.zeros(1, int))
-        for (gene, operand), climb in _UNARY.items()
+        for (gene, operand), climb in unary.items()
     ]
-    for gene, climb in _BINARY.items():
+    for gene, climb in binary.items():
         for lower in range(1, level - climb):
             upper = level - climb - lower
-            if gene == genes.DIV or lower <= upper:
+            if gene not in (genes.ADD, genes.SUB, genes.MUL) or lower <= upper:
                 groups.append((gene, 0.0, levels[lower], levels[upper]))
     count = sum(len(left) * len(right) for *_, left, right in groups)
     parts = []

@@ -8,21 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.engine import antibody as genes
-from paratope.engine.antibody import ANTIBODY, ARITY, append, apply, extend
-from paratope.engine.chance import chance, log_uniform, mix, one_of, sign, uniform
-from paratope.engine.machine import BLOCK, MACHINE, function, load, read, result_slot, run
+from paratope.engine import genes
+from paratope.engine.antibody import ANTIBODY, append, apply, extend
+from paratope.engine.chance import log_uniform, mix
+from paratope.engine.functions import logarithms
+from paratope.engine.genes import ARITY
+from paratope.engine.machine import BLOCK, MACHINE, load, read, result_slot, run
 from paratope.engine.rules import INSPECTION, inspect
 from paratope.kernel import Record, bare_kernel, layout, records
+from paratope.search.breeding.wrapping import wrap
 
 MAX_FEW = 1024  # rows
 PLAIN, LOGARITHM = 0, 1
 _MAX_LENGTH = 22
-_WRAPPERS = np.repeat(
-    [genes.SIN, genes.EXP, genes.RAISE, genes.POW, genes.LOG, genes.TANH, genes.ABS, genes.ARCTAN],
-    [3, 2, 3, 1, 1, 1, 1, 1],
-)
-_POWERS = (2.0, 2.0, -1.0, -1.0, -1.0, 0.5, -2.0, -0.5)
 
 FRAGMENT = layout(
     cost=int,
@@ -134,7 +132,7 @@ def _store_output(library: Library, table: int, drafting: Record, scale: float) 
             values[row] = drafting.outputs[np.uint64(block * BLOCK + row)] * scale
             magnitudes[row] = abs(values[row])
         if table == LOGARITHM:
-            function(values, genes.LOG, magnitudes)
+            logarithms(values, magnitudes)
         tile = library.tiles[table, place // TILE_WIDTH, block].rows
         for row in range(BLOCK):
             # Smaller numbers would soon be subnormal, and those are slow.
@@ -159,36 +157,6 @@ def _is_known(seen: np.ndarray, values: np.ndarray) -> bool:
 def pick(library: Library, stream: np.ndarray) -> Record:
     """A random fragment, each order of magnitude of rank as likely as the next."""
     return library.fragments[int(log_uniform(stream, 4.0, fragment_count(library) + 4.0)) - 4]
-
-
-@bare_kernel
-def wrap(tree: Record, low: float, high: float, rules: Record, stream: np.ndarray) -> None:
-    """Put a random function around the top of the stack, with constants that suit its range."""
-    gene = one_of(stream, _WRAPPERS)
-    gene = gene if rules.allowed[gene] else genes.RAISE
-    power = one_of(stream, _POWERS)
-    span = high - low
-    if gene == genes.SIN:
-        apply(tree, genes.MUL, log_uniform(stream, 1.5, 70.0) / span)
-        if chance(stream, 0.5):
-            apply(tree, genes.ADD, math.tau * uniform(stream))
-    elif gene == genes.EXP:
-        apply(tree, genes.MUL, sign(stream) * log_uniform(stream, 0.5, 15.0) / span)
-    elif gene in (genes.TANH, genes.ARCTAN, genes.ABS) or (gene == genes.RAISE and power == 2.0):
-        if gene in (genes.ABS, genes.RAISE) or chance(stream, 0.6):
-            apply(tree, genes.ADD, -low - span * uniform(stream))
-        if gene in (genes.TANH, genes.ARCTAN):
-            apply(tree, genes.MUL, log_uniform(stream, 1.0, 15.0) / span)
-    elif not (gene == genes.POW and low >= 0.0):  # The operand must stay clear of 0.
-        if chance(stream, 0.3):
-            append(tree, genes.NEGATE, 0.0)
-            low = -high
-        apply(tree, genes.ADD, span * log_uniform(stream, 0.02, 3.0) - low)
-    if gene == genes.LOG and rules.has_units:
-        apply(tree, genes.MUL, 1.0 / span)
-    if gene == genes.POW:
-        append(tree, genes.CONSTANT, sign(stream) * log_uniform(stream, 0.2, 4.0))
-    append(tree, gene, power if gene == genes.RAISE else 0.0)
 
 
 # A recipe joins two fragments, or puts a function around one. With the gene CONSTANT it adds

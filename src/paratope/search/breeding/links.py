@@ -15,9 +15,10 @@ import math
 
 import numpy as np
 
-from paratope.engine import antibody as genes
+from paratope.engine import genes
 from paratope.engine.antibody import append, apply
 from paratope.engine.chance import chance, one_of
+from paratope.engine.functions import INVERTIBLE, invert
 from paratope.kernel import Record, bare_kernel, layout
 
 SUM, FACTOR, INVERSE, POWER, GROWTH, PRODUCT = range(6)
@@ -25,13 +26,12 @@ LINKS = 6
 
 LINK = layout(kind=int, power=float, function=int)  # with k and f
 _POWERS = (-1.0, -1.0, -1.0, 2.0, 2.0, -2.0, 0.5, -0.5)
-_FUNCTIONS = (*[genes.SIN] * 4, genes.LOG, genes.LOG, genes.TANH, genes.ARCSIN, genes.ARCTAN)
 
 
 @bare_kernel
 def draw(link: Record, kind: int, stream: np.ndarray) -> None:
     link.kind, link.power = kind, one_of(stream, _POWERS)
-    link.function = one_of(stream, _FUNCTIONS)
+    link.function = one_of(stream, INVERTIBLE)
 
 
 @bare_kernel
@@ -44,7 +44,7 @@ def linearise(link: Record, slope: float, old: float, wanted: float) -> tuple[fl
     if link.kind in (SUM, FACTOR):
         return slope if link.kind == SUM else old, wanted - old
     if link.kind == INVERSE:
-        operand, steepness = _invert(link.function, ratio)
+        operand, steepness = invert(link.function, ratio)
         return old * steepness, old * steepness * operand
     if link.kind == POWER:
         raised = math.sqrt(ratio) if abs(link.power) == 0.5 else ratio
@@ -52,20 +52,6 @@ def linearise(link: Record, slope: float, old: float, wanted: float) -> tuple[fl
         carrier = wanted * (raised if link.power < 0.0 else 1.0 / raised) / link.power
         return carrier, wanted / link.power - carrier
     return wanted, wanted * math.log(abs(ratio))
-
-
-@bare_kernel
-def _invert(gene: int, value: float) -> tuple[float, float]:
-    """The operand that gives a function this value, and the function's slope there."""
-    if gene == genes.SIN:
-        return math.asin(value), math.sqrt(1.0 - value * value)
-    if gene == genes.LOG:
-        return math.exp(value), math.exp(-value)
-    if gene == genes.TANH:
-        return math.atanh(value), 1.0 - value * value
-    if gene == genes.ARCSIN:
-        return math.sin(value), 1.0 / math.cos(value)
-    return math.tan(value), math.cos(value) ** 2
 
 
 @bare_kernel

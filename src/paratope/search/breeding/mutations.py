@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from paratope.engine import antibody as genes
-from paratope.engine import variation
-from paratope.engine.antibody import ARITY, append, apply, extend, subtree_start, unfold
+from paratope.engine import genes, variation
+from paratope.engine.antibody import MAX_GENES, append, apply, extend, subtree_start, unfold
 from paratope.engine.chance import below, chance, log_uniform, one_of, sign, uniform
+from paratope.engine.genes import ARITY
 from paratope.engine.machine import BLOCK, load, read, run
 from paratope.kernel import Record, bare_kernel
-from paratope.search.breeding.library import Library, fragment_count, pick, wrap
+from paratope.search.breeding.library import Library, fragment_count, pick
 from paratope.search.breeding.trace import begin_child, choose_site, end_child, extent
+from paratope.search.breeding.wrapping import wrap, wrap_bare
 
-_POWERS = (2.0, 2.0, -1.0, -1.0, 0.5, 0.5, -0.5, -2.0, 3.0)
 _JOINTS = (genes.ADD, genes.SUB, genes.MUL, genes.DIV)
 _DONATION_JOINTS = (*_JOINTS, genes.MUL)
 
@@ -24,16 +24,6 @@ def change_genes(trace: Record, rules: Record, stream: np.ndarray) -> None:
 
 
 @bare_kernel
-def append_function(tree: Record, rules: Record, stream: np.ndarray) -> None:
-    """Put a function with no constants around the top of the stack."""
-    gene = genes.EXP + below(stream, genes.INSTRUCTIONS - genes.EXP)
-    if rules.allowed[gene] and (gene <= genes.TANH or chance(stream, 0.5)):
-        append(tree, gene, 0.0)
-    else:
-        append(tree, genes.RAISE, one_of(stream, _POWERS))
-
-
-@bare_kernel
 def enclose(trace: Record, block: np.ndarray, rules: Record, stream: np.ndarray) -> None:
     """Put a function around a node, or in place of the one that it is."""
     site = choose_site(trace, stream)
@@ -43,7 +33,7 @@ def enclose(trace: Record, block: np.ndarray, rules: Record, stream: np.ndarray)
     child = begin_child(trace, inner, True)
     low, _, high = extent(trace, inner)
     if chance(stream, 0.5):
-        append_function(child, rules, stream)
+        wrap_bare(child, rules, stream)
     else:
         wrap(child, low, high, rules, stream)
     if chance(stream, 0.6):
@@ -112,7 +102,7 @@ def prune(trace: Record, block: np.ndarray, stream: np.ndarray) -> None:
         inner = site - 1
         if chance(stream, 0.3):
             inner = start + below(stream, site - start)
-        elif ARITY[trace.tree.head[site]] == 2 and chance(stream, 0.5):
+        elif ARITY[trace.tree.head[site]] > 1 and chance(stream, 0.5):
             inner = subtree_start(trace.tree, inner) - 1
         extend(child, trace.tree, subtree_start(trace.tree, inner), inner + 1)
         if chance(stream, 0.4):
@@ -123,7 +113,7 @@ def prune(trace: Record, block: np.ndarray, stream: np.ndarray) -> None:
 @bare_kernel
 def _match(child: Record, trace: Record, site: int, block: np.ndarray, stream: np.ndarray) -> None:
     """Scale the top of the stack, and perhaps shift it, to resemble the node that it replaces."""
-    if child.length > genes.MAX_GENES:
+    if child.length > MAX_GENES:
         return
     machine = trace.machine
     load(machine, child)
@@ -247,7 +237,7 @@ def draft_donation(
         low, _, high = extent(trace, root)
         wrap(draft, low, high, rules, stream)
     elif kind <= 2:
-        append_function(draft, rules, stream)
+        wrap_bare(draft, rules, stream)
     elif kind <= 6:
         fragment = pick(library, stream)
         if chance(stream, 0.5):
@@ -258,4 +248,4 @@ def draft_donation(
         extend(draft, fragment, 0, fragment.length)
         append(draft, one_of(stream, _DONATION_JOINTS), 0.0)
         if chance(stream, 0.3):
-            append_function(draft, rules, stream)
+            wrap_bare(draft, rules, stream)

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from paratope.engine.antibody import ANTIBODY, MAX_GENES, decode, encode
-from paratope.engine.evidence import FLOOR, Evidence
-from paratope.formula.expression import Constant, Expression, with_inputs
+from paratope.data.observations import Observations
+from paratope.engine.antibody import ANTIBODY, MAX_GENES
+from paratope.engine.compiled_task import CompiledTask
+from paratope.engine.rules import FLOOR
+from paratope.formula.expression import Expression, with_inputs
 from paratope.kernel import records
 from paratope.search.elite import MAX_COST, STYLES
 from paratope.search.islands.island import new_island
@@ -17,15 +19,15 @@ from paratope.search.islands.scheduler import Scheduler
 from paratope.search.islands.turn import SharedTask, Turn
 from paratope.search.islands.views import IslandView, ViewSampler
 from paratope.search.mechanisms import MECHANISMS
-from paratope.stats.losses import ROBUST
 
-_HOMES = (1, 4)  # how many blocks screen a child on each
+# How many blocks screen a child on each, and whether it does without waves and steep powers.
+_HOMES = ((1, False), (4, True))
 ISLANDS = len(_HOMES) + MECHANISMS.explorers
 _USUAL_TURN = 1.5e7
 _PATIENCE, _LIFESPAN = 4, 12  # of an explorer, in rounds
 _PLAINLY_SIMPLE = 20  # An exact formula of this cost needs no explorers to shorten it.
 _FIRST_TURN = 1e6  # Turns start short, so that an easy law returns at once.
-_RUNNERS_UP = 16
+_RUNNERS_UP, _NEAR = 20, 20.0  # So many within so many nats could yet win when finished.
 
 
 @dataclass
@@ -33,7 +35,6 @@ class _Island:
     view: IslandView
     state: np.ndarray
     arrivals: np.ndarray
-    is_whole: bool  # whether its errors are those of all rows, as they are weighted
     best: float = math.inf
     idle: int = 0  # rounds since `best` fell
     age: int = 0
@@ -50,11 +51,6 @@ class _Island:
             self.best, self.idle = score, 0
 
 
-def _encoded(formulas: Iterable[Expression]) -> np.ndarray:
-    antibodies = np.array([encode(each) for each in formulas], ANTIBODY)
-    return antibodies[antibodies["length"] <= MAX_GENES]
-
-
 def _errors(niches: np.ndarray) -> np.ndarray:
     return np.where(niches["length"] > 0, niches["error"], np.inf)
 
@@ -67,12 +63,17 @@ def _leaders(niches: np.ndarray) -> np.ndarray:
     return niches[costs * STYLES + errors[costs].argmin(axis=1)]
 
 
+def _best(niches: np.ndarray, count: int) -> np.ndarray:
+    nats = np.where(niches["length"] > 0, niches["nats"], np.inf)
+    best = np.argsort(nats, kind="stable")[:count]
+    return niches[best[nats[best] < nats.min() + _NEAR]]
+
+
 class Archipelago:
     def __init__(
         self,
-        evidence: Evidence,
-        rules: np.ndarray,
-        box: np.ndarray,
+        table: Observations,
+        task: CompiledTask,
         seeds: tuple[int, int],
         guesses: Sequence[Expression],
         executor: Any,
@@ -80,38 +81,52 @@ class Archipelago:
     ) -> None:
         """A search that is to last more `seconds` takes longer turns, which suit a cluster too."""
         self._longest_turn = _USUAL_TURN * min(max(seconds / 20, 1.0), 6.0)
-        self._evidence = evidence
-        self._rng = np.random.default_rng(seeds)
-        self._views = ViewSampler(evidence, box, MECHANISMS, self._rng)
-        self._scheduler = Scheduler(SharedTask(evidence, rules, MECHANISMS), executor)
-        self.evaluations = self.work = self._rounds = 0
+        self._task, self._rng = task, np.random.default_rng(seeds)
+        self._scheduler = Scheduler(SharedTask(table.inputs, task, MECHANISMS), executor)
+        self.evaluations = self.work = 0
         self._turn: float = _FIRST_TURN
         self._exact_cost, self._exact_since = MAX_COST, 0
-        self._guesses = list(guesses)
-        self._begin(guesses, Constant(float(np.median(evidence.target))))
+        # The best of the islands that see the whole table, and of the tame ones among those.
+        self._niches, self._tame_niches = (records(MAX_COST * STYLES, ANTIBODY) for _ in range(2))
+        self._views = ViewSampler(table, task, MECHANISMS, self._rng)
+        homes = (self._views.home(*home) for home in _HOMES)
+        self._islands = [self._new_island(view, self._encoded(guesses)) for view in homes]
 
-    def _begin(self, formulas: Sequence[Expression], best: Expression) -> None:
-        """New home islands, which start from `formulas`. A robust loss weighs rows by `best`."""
-        self._discounts = np.ones(self._evidence.rows)
-        if self._evidence.loss in ROBUST:
-            discounted = self._evidence.discounted(best, "huber")
-            self._discounts = discounted.scales / self._evidence.scales
-        self._niches = records(MAX_COST * STYLES, ANTIBODY)  # the best of the whole islands
-        arrivals = _encoded(formulas)
-        homes = (self._views.home(few) for few in _HOMES)
-        self._islands = [self._new_island(view, arrivals) for view in homes]
+    def reweigh(self, table: Observations) -> None:
+        """Go on under another working table. The homes start again from the elite."""
+        elite = np.concatenate([self._niches, self._tame_niches], dtype=ANTIBODY)
+        self._niches["length"] = self._tame_niches["length"] = 0
+        self._exact_cost, self._exact_since = MAX_COST, self.work
+        self._views = ViewSampler(table, self._task, MECHANISMS, self._rng)
+        for home in self._islands[: len(_HOMES)]:
+            home.view, home.state = (
+                self._views.reweighed(home.view),
+                new_island(home.view.seed + self.work),
+            )
+            home.arrivals = np.concatenate(
+                [home.arrivals, elite[elite["length"] > 0]], dtype=ANTIBODY
+            )
+        for explorer in self._islands[len(_HOMES) :]:
+            explorer.view = replace(explorer.view, is_whole=False)
+
+    def welcome(self, formula: Expression) -> None:
+        for home in self._islands[: len(_HOMES)]:
+            home.arrivals = np.concatenate(
+                [home.arrivals, self._encoded([formula])], dtype=ANTIBODY
+            )
+
+    def _encoded(self, formulas: Iterable[Expression]) -> np.ndarray:
+        antibodies = np.array([self._task.encode(each) for each in formulas], ANTIBODY)
+        return antibodies[antibodies["length"] <= MAX_GENES]
 
     def _new_island(self, view: IslandView, arrivals: np.ndarray) -> _Island:
-        has_all_rows = np.array_equal(view.emphasis, np.ones(self._evidence.rows))
-        is_whole = has_all_rows and view.inputs == self._views.every_input
-        view = replace(view, emphasis=view.emphasis * self._discounts[view.rows])
         self.work += 500 * view.capacity * view.few  # to build its library
-        return _Island(view, new_island(view.seed), arrivals, is_whole)
+        return _Island(view, new_island(view.seed), arrivals)
 
     def _explorer(self) -> _Island:
         """One that has the same inputs may start from the front."""
-        front = _leaders(self._niches)
-        view = self._views.explorer(front)
+        view = self._views.explorer(_leaders(self._niches))
+        front = _leaders(self._tame_niches if view.is_tame else self._niches)
         inherits = self._rng.random() < (0.3 if view.few == 1 else 0.6)
         same = view.inputs[: len(self._views.every_input)] == self._views.every_input
         return self._new_island(view, front if inherits and same else front[:0])
@@ -124,9 +139,6 @@ class Archipelago:
 
     def advance(self, most: float = math.inf) -> None:
         """One round, of at most so much work."""
-        if self._evidence.loss in ROBUST and self._rounds > 2 and self._rounds.bit_count() == 1:
-            formulas = self.formulas() or [Constant(0.0)]
-            self._begin(formulas + self._guesses, formulas[0])
         # Explorers set out a few at a time.
         if self._niches["length"].any() and self._exact_cost > _PLAINLY_SIMPLE:
             for _ in range(min(3, len(_HOMES) + MECHANISMS.explorers - len(self._islands))):
@@ -139,7 +151,6 @@ class Archipelago:
         results = self._scheduler.take(turns)
         self.work += sum(turn.budget for turn in turns)
         self.evaluations += sum(evaluations for _, evaluations in results)
-        self._rounds += 1
         self._turn = min(2 * self._turn, self._longest_turn)
         self._migrate([state for state, _ in results])
         self._islands[len(_HOMES) :] = map(self._successor, self._islands[len(_HOMES) :])
@@ -153,14 +164,16 @@ class Archipelago:
             front = _leaders(island.niches)
             front = front[~np.isin(front["error"], known)]
             if island.view.inputs != self._views.every_input:
-                front = _encoded(with_inputs(decode(each), island.view.inputs) for each in front)
+                formulas = map(self._task.decode, front)
+                front = self._encoded(with_inputs(each, island.view.inputs) for each in formulas)
             news.append(front)
         for place, home in enumerate(self._islands[: len(_HOMES)]):
             home.arrivals = np.concatenate(news[:place] + news[place + 1 :], dtype=ANTIBODY)
         for island in self._islands:
-            if island.is_whole:
-                better = _errors(island.niches) < 0.9999 * _errors(self._niches)
-                self._niches[better] = island.niches[better]
+            if island.view.is_whole:
+                for best in (self._niches, self._tame_niches)[: 1 + island.view.is_tame]:
+                    better = _errors(island.niches) < 0.9999 * _errors(best)
+                    best[better] = island.niches[better]
         front = _leaders(self._niches)
         if len(front) and front[-1]["error"] <= FLOOR and front[-1]["cost"] < self._exact_cost:
             self._exact_cost, self._exact_since = front[-1]["cost"], self.work
@@ -173,14 +186,18 @@ class Archipelago:
         if explorer.age > 1 and (grown := self._views.grown(explorer.view, error)):
             return self._new_island(grown, _leaders(explorer.niches))
         is_spent = explorer.idle >= _PATIENCE or explorer.age > _LIFESPAN
-        return self._explorer() if is_spent else explorer
+        return self._explorer() if is_spent and self._niches["length"].any() else explorer
+
+    def champions(self, count: int) -> list[Expression]:
+        """So many of the best by a quick estimate, and so many of the best tame ones."""
+        best = (_best(niches, count) for niches in (self._niches, self._tame_niches))
+        return list(dict.fromkeys(self._task.decode(each) for group in best for each in group))
 
     def formulas(self) -> list[Expression]:
-        """The champion first, then those that could yet beat it when finished, then the front."""
-        nats = np.where(self._niches["length"] > 0, self._niches["nats"], np.inf)
-        best = np.argsort(nats, kind="stable")[:_RUNNERS_UP]
-        near = self._niches[best[nats[best] < nats.min() + 15]]
-        front = _leaders(self._niches)
-        # Long formulas are slow to finish, and differ little from their neighbours.
-        steps = np.floor(np.log(front["cost"]) / 0.06)
-        return list(dict.fromkeys(map(decode, [*near, *front[np.diff(steps, append=np.inf) > 0]])))
+        """The champions first, and then the fronts."""
+        formulas = self.champions(_RUNNERS_UP)
+        for front in map(_leaders, (self._niches, self._tame_niches)):
+            # Long formulas are slow to finish, and differ little from their neighbours.
+            steps = np.floor(np.log(front["cost"]) / 0.06)
+            formulas += map(self._task.decode, front[np.diff(steps, append=np.inf) > 0])
+        return list(dict.fromkeys(formulas))

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from paratope.automaton import choose, reward
-from paratope.engine import antibody as genes
+from paratope.engine import genes
 from paratope.engine.antibody import ANTIBODY, append, copy, extend, unfold
 from paratope.engine.chance import below, chance, log_uniform, one_of, stream_from, uniform
 from paratope.kernel import Record, bare_kernel, layout, records

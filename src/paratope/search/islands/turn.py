@@ -4,14 +4,13 @@ It depends only on what it is handed, so one core, threads and a cluster all giv
 """
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from paratope.engine.evidence import Evidence
-from paratope.engine.machine import BLOCK
-from paratope.engine.rules import adapt
+from paratope.engine.blocks import mean_blocks
+from paratope.engine.compiled_task import CompiledTask
+from paratope.engine.machine import BLOCK, define
 from paratope.formula.expression import evaluate
 from paratope.kernel import aligned, records
 from paratope.search.breeding.enumeration import fill
@@ -35,45 +34,48 @@ class Turn(NamedTuple):
 class _Workspace:
     """One island's working memory, and what is built there for the present view."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: CompiledTask) -> None:
         self.scratch = records(1, SCRATCH)[0]
+        define(self.scratch, task.definitions)
         self._enumerated = LibraryMemory(LIBRARY_ROOM)
         self._donations = LibraryMemory(_DONATIONS * MAX_FEW // BLOCK)
-        self._seed = -1
+        self._seed = self._weighing = -1
 
     def prepare(self, view: IslandView, shared: "SharedTask") -> tuple[Sample, Libraries]:
+        if (self._seed, self._weighing) != (view.seed, view.weighing):
+            self._sample, self._weighing = shared.sample(view), view.weighing
+        sample = self._sample
         if self._seed != view.seed:
-            self._sample = sample = shared.sample(view)
-            self._library = self._enumerated.empty_library(view.capacity, view.few)
-            fill(self._library, sample.few, sample.rules, sample.columns, view.seed)
+            self._library = library = self._enumerated.empty_library(view.capacity, view.few)
+            fill(
+                library,
+                sample.few,
+                sample.rules,
+                sample.columns,
+                shared.task.definitions,
+                view.seed,
+            )
             self._seed = view.seed
-        return self._sample, (self._library, self._donations.empty_library(_DONATIONS, view.few))
+        return sample, (self._library, self._donations.empty_library(_DONATIONS, view.few))
 
 
 class SharedTask:
-    """The problem. A cluster's workers each get it once, and keep their own workspaces."""
+    """What all islands share. A cluster's workers each get it once, and keep their workspaces."""
 
-    def __init__(self, evidence: Evidence, rules: np.ndarray, mechanisms: Mechanisms) -> None:
-        self._problem = evidence, rules, mechanisms
-        self.workspaces: dict[int, _Workspace] = defaultdict(_Workspace)
+    def __init__(self, inputs: np.ndarray, task: CompiledTask, mechanisms: Mechanisms) -> None:
+        self._inputs, self.task, self._mechanisms = inputs, task, mechanisms
+        self.workspaces: dict[int, _Workspace] = defaultdict(lambda: _Workspace(task))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SharedTask, self._problem
+        return SharedTask, (self._inputs, self.task, self._mechanisms)
 
     def sample(self, view: IslandView) -> Sample:
-        evidence, rules, mechanisms = self._problem
-        inputs = evidence.inputs[view.rows]
-        seen = replace(
-            evidence,
-            inputs=np.column_stack([evaluate(each, inputs) for each in view.inputs]),
-            target=evidence.target[view.rows],
-            scales=evidence.scales[view.rows] * view.emphasis,
-        )
-        blocks, columns = seen.blocks(), aligned(view.box)
+        inputs = np.column_stack([evaluate(each, self._inputs[view.rows]) for each in view.inputs])
+        blocks, columns = mean_blocks(inputs, view.target, view.scales), aligned(view.box)
         if len(view.beyond):  # A patch: poles elsewhere are no concern.
-            columns["low"], columns["high"] = seen.inputs.min(axis=0), seen.inputs.max(axis=0)
-        rules = adapt(aligned(rules)[0], seen.rows, len(columns), view.max_cost)
-        mechanisms = mechanisms._replace(pairing=mechanisms.pairing * view.seeks_pairs)
+            columns["low"], columns["high"] = inputs.min(axis=0), inputs.max(axis=0)
+        rules = self.task.rules_for(len(inputs), len(columns), view.max_cost, view.is_tame)
+        mechanisms = self._mechanisms._replace(pairing=self._mechanisms.pairing * view.seeks_pairs)
         return Sample(blocks[: view.few], blocks, columns, rules, mechanisms)
 
 

@@ -1,5 +1,6 @@
 """The parameters of both regressors, as Python callers give them."""
 
+import math
 from numbers import Integral
 from typing import Any
 
@@ -22,6 +23,20 @@ def as_texts(given: Any) -> tuple[str, ...]:
 
 def as_operators(given: Any) -> tuple[str, ...]:
     return DEFAULT_OPERATORS if given is None else operators_in(as_texts(given))
+
+
+def as_range(given: Any, what: str) -> tuple[float, float]:
+    """A lower and an upper end, either of which may be None."""
+    try:
+        low, high = given
+        ends = float(-math.inf if low is None else low), float(math.inf if high is None else high)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{what} must be two numbers or None, as (0, None); not {given!r}."
+        ) from error
+    if not ends[0] < ends[1]:
+        raise InputError(f"{what} must start below its end; not {given!r}.")
+    return ends
 
 
 def as_seed(random_state: Any) -> int:

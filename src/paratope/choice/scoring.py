@@ -1,0 +1,149 @@
+"""One score for every formula: the nats that it takes to send the target, given the inputs.
+
+That is the formula's form, its constants' digits, and the residuals under one noise. A code for
+all formulas pays for all of the search's tries: noise alone shortens it by k nats with odds of
+at most exp(-k), however many formulas are tried.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from paratope.choice.between_rows import BetweenRows
+from paratope.choice.candidate import Candidate
+from paratope.choice.finishing import Finisher
+from paratope.choice.fitting import CompiledFitter, Fitted
+from paratope.choice.priors import form_nats, prior_widths
+from paratope.choice.proof import is_finite_throughout, rows_explain_gaps
+from paratope.data.observations import Observations
+from paratope.engine.blocks import spread_of
+from paratope.engine.compiled_task import most_constants
+from paratope.engine.rules import EXACT_SHARE
+from paratope.formula.derivatives import jacobian
+from paratope.formula.expression import Expression, columns, evaluate, operators, size
+from paratope.stats.noise import Noise
+from paratope.stats.summaries import root_mean_square
+from paratope.task.task import Task
+
+UNPROVED = 1e9  # nats: such a formula may stand on the front, but is not chosen
+_GAP_NATS = 4.0  # for a pole or an edge that the rows explain
+_ROWS_FOR_SLOPES = 2048
+_REWEIGHTINGS, _SETTLED = 8, 0.01
+
+
+class Scorer:
+    """Fits, finishes and scores formulas on some rows, under one noise."""
+
+    def __init__(
+        self, data: Observations, noise: Noise, task: Task, fitter: CompiledFitter
+    ) -> None:
+        self.data, self.noise, self._task, self._fitter = data, noise, task, fitter
+        scales = noise.scales(data, data.target)
+        self._rounding = EXACT_SHARE * spread_of(data.target, scales)
+        self._last_digit = _resolution(data.target) * float(scales.min())
+        self._stretch = noise.stretch_nats(data)
+        self._unweighted = self._finisher(noise.weighed(data))
+
+    def refit(self, expression: Expression) -> Expression | None:
+        def fit(formula: Expression, table: Observations) -> Expression | None:
+            finisher = self._finisher(table) if self.noise.is_reweighted else self._unweighted
+            return fitted.expression if (fitted := finisher.fit(formula)) else None
+
+        return self.noise.fitted(expression, self.data, fit, _REWEIGHTINGS, _SETTLED)
+
+    def finish(self, expression: Expression) -> Candidate | None:
+        """Fitted, made exact where it can be, tidied and rounded. None as for `score`."""
+        finisher, formula = self._unweighted, self.refit(expression)
+        if formula and self.noise.is_reweighted:
+            predicted = evaluate(formula, self.data.inputs)
+            finisher = self._finisher(self.noise.weighed(self.data, predicted))
+        formula = formula and finisher.simplest(formula)
+        if formula and self.noise.is_reweighted:
+            formula = self.refit(formula)
+        return self.score(finisher.rounded(formula, self._misfit)) if formula else None
+
+    def score(self, expression: Expression) -> Candidate | None:
+        """A formula as it stands. None if it is undefined on some row, or breaks a limit."""
+        data, fitted = self.data, self._unweighted.fit(expression, 1)
+        if fitted is None or not self._keeps_limits(fitted):
+            return None
+        predicted = evaluate(expression, data.inputs)
+        residuals = self.noise.residuals(data, predicted)
+        if not np.isfinite(residuals).all():
+            return None
+        exact = root_mean_square(residuals) <= self._rounding
+        gaps = 0.0 if exact or not fitted.undefined else self._gap_nats(expression)
+        nats = form_nats(expression, data.inputs.shape[1], fitted.dimensional, gaps > 0) + gaps
+        nats += self._fit_nats(expression, residuals, exact)
+        nats += 0.0 if exact else self._between_rows.nats(expression)
+        return Candidate(expression, self.noise.error(data, predicted), nats, exact)
+
+    def _finisher(self, table: Observations) -> Finisher:
+        return Finisher(table, self.noise.rows_per_draw, self._task, self._fitter)
+
+    def _misfit(self, expression: Expression) -> float:
+        with np.errstate(all="ignore"):
+            residuals = self.noise.residuals(self.data, evaluate(expression, self.data.inputs))
+            return self.noise.nats(residuals, self._rounding) / self.noise.rows_per_draw
+
+    def _fit_nats(self, expression: Expression, residuals: np.ndarray, exact: bool) -> float:
+        """Minus the log of the likelihood, averaged over the constants and the noise's size by
+        Laplace's method."""
+        noise, rows, sample = self.noise, len(residuals), self.data.first(_ROWS_FOR_SLOPES)
+        predicted, slopes = jacobian(expression, sample.inputs)
+        count = slopes.shape[1]
+        # No formula can say more of a row than its last digit, but an exact table is a likely one.
+        least = self._last_digit / (50 if exact else math.sqrt(math.tau * math.e))
+        least = math.hypot(
+            least, self._rounding, 0.0 if noise.is_reweighted else root_mean_square(residuals)
+        )
+        widening = math.sqrt(rows / max(rows - count, 0.5))
+        nats = noise.nats(residuals, least) + rows * math.log(widening) - count / 2 + self._stretch
+        size = max(noise.effective_size(residuals), least) * widening
+        scales = (
+            noise.scales(sample, predicted)
+            * noise.discounts(residuals).clip(0, 1)[: len(predicted)]
+        )
+        scales *= math.sqrt(rows / len(predicted) / noise.rows_per_draw) / size
+        with np.errstate(all="ignore"):
+            sways = np.nan_to_num(slopes * prior_widths(expression) * scales[:, None]).clip(
+                -1e30, 1e30
+            )
+        digits = np.log(np.hypot(1.0, np.linalg.svd(sways, compute_uv=False))).sum() if count else 0
+        jumps = math.log(rows) * (~sways.any(axis=0)).sum()  # Each lies between two of the rows.
+        return float(nats / noise.rows_per_draw + digits + jumps)
+
+    def _gap_nats(self, expression: Expression) -> float:
+        if is_finite_throughout(expression, *self._ranges):
+            return 0.0
+        return _GAP_NATS if rows_explain_gaps(expression, self.data) else UNPROVED
+
+    @cached_property
+    def _ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        inputs = self._task.data.inputs
+        return inputs.min(axis=0), inputs.max(axis=0)
+
+    @cached_property
+    def _between_rows(self) -> BetweenRows:
+        is_proportional = np.ptp(self.noise.scales(self.data, self.data.target) / self.data.scales)
+        return BetweenRows(self.data, keeps_its_sign=bool(is_proportional))
+
+    def _keeps_limits(self, fitted: Fitted) -> bool:
+        expression, settings = fitted.expression, self._task.settings
+        return (
+            fitted.sound
+            and operators(expression) <= {*settings.searched, "+", "-", "negative"}
+            and size(expression) <= settings.max_size
+            and len(fitted.inverse) <= most_constants(len(self.data.target))
+            and {*self._task.required} <= columns(expression)
+        )
+
+
+def _resolution(target: np.ndarray) -> float:
+    """The last decimal place that the target is given to, or 0 if it has 7 digits or more."""
+    first = math.floor(math.log10(np.abs(target).max() or 1.0))
+    for place in 10.0 ** np.arange(first, first - 7, -1):
+        if np.abs(target / place - np.rint(target / place)).max() < 1e-7:
+            return float(place)
+    return 0.0

@@ -1,0 +1,26 @@
+"""What a search gives back, at its end and as it goes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from paratope.choice.candidate import Choice
+from paratope.task.task import WarmStart
+
+Reason = Literal["exact fit", "budget", "time", "interrupt"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    choice: Choice
+    stopped_by: Reason
+    evaluations: int
+    seconds: float
+    warm_start: WarmStart
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Reported between rounds."""
+
+    so_far: Outcome | None  # with the favourite alone; None while the kernels compile
+    fraction: float  # of the time or the budget

@@ -1,0 +1,119 @@
+"""Which noise the rows have: its size, its tails, and how far neighbouring errors are alike."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.data.observations import Observations
+from paratope.formula.derivatives import jacobian
+from paratope.formula.expression import Expression, columns, evaluate
+from paratope.stats.noise import Learned, Noise
+from paratope.stats.summaries import root_mean_square
+from paratope.stats.uncertainty import linearised
+
+# Minus the log of how much rarer each kind is than constant Gaussian noise.
+_PROPORTIONAL_NATS, _BETWEEN_NATS, _HEAVY_TAILS_NATS = 0.5, 2.0, 3.0
+_NEIGHBOURS = 32
+_ROWS_FOR_NEIGHBOURS = 4096
+_CLEAR = 2.5  # standard errors of a correlation
+
+# The best formula under a noise, refitted, with the length of its description.
+BestUnder = Callable[[Noise], tuple[float, Expression] | None]
+
+
+class _Trial(NamedTuple):
+    nats: float
+    noise: Learned
+    formula: Expression
+
+
+def learn_noise(data: Observations, best_under: BestUnder) -> Learned:
+    """The noise under which some formula describes the rows most briefly."""
+
+    def ranked(options: Sequence[tuple[Learned, float]]) -> list[_Trial]:
+        found = ((best_under(noise), noise, nats) for noise, nats in options)
+        trials = (_Trial(best[0] + nats, noise, best[1]) for best, noise, nats in found if best)
+        return sorted(trials, key=lambda trial: trial.nats)
+
+    sizes = _sizes(data.target)
+    if not (light := ranked(sizes)):
+        return Learned()
+    best = light[0]
+    heavy = ranked([(_with_heavy_tails(n, data), nats + _HEAVY_TAILS_NATS) for n, nats in sizes])
+    if heavy and heavy[0].nats < best.nats and not _foresees_outliers(best, heavy[0], data):
+        best = heavy[0]
+    return replace(best.noise, rows_per_draw=_rows_per_draw(best, data))
+
+
+def proportional_noise(target: np.ndarray, span: float) -> Learned | None:
+    """The most nearly proportional noise that the target allows, if it spans so large a factor."""
+    sizes = np.abs(target[target != 0])
+    if (target > 0).all() or (target < 0).all():
+        knee = float(max(1e-3 * sizes.min(), 1e-100 * sizes.max()))
+        is_wide = sizes.max() > span * np.quantile(sizes, 0.1)
+        return Learned(knee=knee, is_proportional=True) if is_wide else None
+    if len(sizes) and sizes.max() > span * np.median(sizes):  # Any target has some rows near 0.
+        return Learned(knee=float(max(np.quantile(sizes, 0.1), 1e-100 * sizes.max())))
+    return None
+
+
+def _sizes(target: np.ndarray) -> list[tuple[Learned, float]]:
+    options = [(Learned(), 0.0)]
+    if proportional := proportional_noise(target, 1.5):
+        sizes = np.abs(target[target != 0])
+        options += [
+            (proportional, _PROPORTIONAL_NATS if proportional.is_proportional else _BETWEEN_NATS)
+        ]
+        low, high = max(np.quantile(sizes, 0.1), proportional.knee), sizes.max()
+        count = min(int(math.log(high / low) / math.log(4)), 3)
+        knees = np.geomspace(low, high, count + 2)[1:-1].tolist()
+        options += [(Learned(knee=knee), _BETWEEN_NATS) for knee in knees]
+    return options
+
+
+def _with_heavy_tails(noise: Learned, data: Observations) -> Learned:
+    """A formula that hits a much repeated value must not pass for an exact one with outliers."""
+    values, counts = np.unique(data.target, return_counts=True)
+    resolution = 0.0
+    if len(values) > 1 and counts.max() > max(2, len(data.target) / 5):
+        commonest = np.full(len(data.target), values[counts.argmax()])
+        gaps = np.abs(noise.residuals(data, commonest))
+        resolution = float(np.quantile(gaps[gaps > 0], 0.25))
+    return replace(noise, has_heavy_tails=True, resolution=resolution)
+
+
+def _foresees_outliers(light: _Trial, heavy: _Trial, data: Observations) -> bool:
+    """Rows that a formula predicts without having seen them are signal, however far out."""
+    predicted, slopes = jacobian(light.formula, data.inputs)
+    leverage = linearised(slopes, light.noise.scales(data, predicted)).leverage
+    left_out = light.noise.residuals(data, predicted) / np.maximum(1 - leverage, 1e-9)
+    ignored = light.noise.residuals(data, evaluate(heavy.formula, data.inputs))
+    return root_mean_square(left_out) < 0.5 * root_mean_square(ignored)
+
+
+def _rows_per_draw(best: _Trial, data: Observations) -> float:
+    """The residuals' integrated correlation, over each row's nearest neighbours among the inputs.
+
+    Smooth errors, as of tabulated or filtered values, are fewer than their rows.
+    """
+    data = data.first(_ROWS_FOR_NEIGHBOURS)
+    rows, used = len(data.target), sorted(columns(best.formula)) or range(data.inputs.shape[1])
+    residuals = best.noise.residuals(data, evaluate(best.formula, data.inputs))
+    residuals = residuals * best.noise.discounts(residuals)
+    if (most := min(_NEIGHBOURS, rows // 8)) < 1 or not np.ptp(residuals):
+        return 1.0
+    from scipy.spatial import KDTree
+    from scipy.stats import rankdata
+
+    places = rankdata(data.inputs[:, list(used)], axis=0)
+    # Ties are broken at random, or a few rows would stand in for all the copies of a point.
+    places += np.random.default_rng(0).uniform(0, 1e-3, places.shape)
+    nearest = KDTree(places).query(places, most + 1, eps=0.5)[1][:, 1:]
+    standard = (residuals - residuals.mean()) / root_mean_square(residuals - residuals.mean())
+    correlations = (standard[:, None] * standard[nearest]).mean(axis=0)
+    # Each partial sum less its own chance size. Pairs count twice, hence the 2.
+    chance = _CLEAR * np.sqrt(2 * np.arange(1, most + 1) / rows)
+    return 1.0 + max(float((np.cumsum(correlations) - chance).max()), 0.0)
