@@ -218,7 +218,7 @@ def _runs(lines: Sequence[str], roles: str, separator: str) -> Iterator[tuple[in
 
 def _end_of_rows(roles: str, end: int, options: ReadOptions) -> int:
     """Short rows right below belong to a block. In doubt, a prediction is better than none."""
-    doubtful = r"L*(?:,+(?=_*$))?" if options.keeps_empty_rows else "(?:L(?![LTNS]))?"
+    doubtful = r"L*(?:,+(?=_*$))?" if options.keeps_empty_rows else ""
     tail = re.compile("(?:C*[xo])*" + doubtful).match(roles, end)
     return tail.end() if tail else end
 
