@@ -123,6 +123,7 @@ def test_predict_and_watch_leave_codes_out():
         ("id,x\nA,1\nB,2\n3,3\n4,4\n5,5\n", [2, 4, 6, 8, 10]),
         ("x,z\n1,1\n,\n3,1\n", [2, np.nan, 6]),
         ("x,z\n,\n1,1\n,\n", [np.nan, 2, np.nan]),
+        ("x,z\n1,1\n,\n,\n", [2]),
         ("x,z\noops,1\n2,1\n3,1,7\n4\n", [np.nan, 4, np.nan, 8]),
         ("x,z\n1,1\nlost,lost\n3,1\n4,1\n", [2, np.nan, 6, 8]),
         ("x,z\n1,1\n2,1\n3,1\nbad,1\nbad,1\n", [2, 4, 6, np.nan, np.nan]),

@@ -256,6 +256,34 @@ FILES = {
         "A2",
         True,
     ),
+    "Yokogawa, settings in the margin": (
+        '"BlockSize",14,14\n"HResolution",1e-3,1e-3\n"HOffset",0,0\n' + body(",{x},{y}"),
+        "x1",
+        "x2",
+        False,
+    ),
+    "Graphtec": (
+        "CH,Range,Span\nCH1,50,25\nCH2,50,25\nData\nNumber,Date&Time,ms,CH1,CH2\nNO.,Time,ms,V,V\n"
+        + body("{n},2024/03/05 10:15:{n:02},0,+ {x},+{y}"),
+        "CH1",
+        "CH2",
+        True,
+    ),
+    "well log": (
+        "~Well\nSTRT.M 1670.0 :START\nNULL. -999.25 :NULL\n~A  DEPTH  DT\n"
+        + body("{x} {y}")
+        + "4.0 -999.25\n",
+        "DEPTH",
+        "DT",
+        False,
+    ),
+    "Grace": ('@ title "Energy"\n@ s0 legend "Potential"\n' + body(" {x}  {y}"), "x0", "x1", False),
+    "names with spaces": (
+        "Time (s) Load cell (N)\n" + body("{x} {y}"),
+        "Time (s)",
+        "Load cell (N)",
+        False,
+    ),
     "a count above the rows": ("14\n" + body("{x} {y}"), "x0", "x1", False),
     "a setting above the rows": ("Points,14\n" + body("{x},{y}"), "x0", "x1", False),
     "settings right above the names": ("Rate,10\nOperator,Kim\n" + XY, "x", "y", False),
@@ -320,6 +348,15 @@ SHEETS = {
         ]
         + TABLE[3:]
     },
+    "a note beside the names": {"S": [["x", "y", "slope", 2], [*ROWS[0], "offset", 3], *ROWS[1:]]},
+    "labels of groups": {
+        "S": [["group", "x", "y"], *([{0: "A", 7: "B"}.get(n, ""), *r] for n, r in enumerate(ROWS))]
+    },
+    "a fit under labelled rows": {
+        "S": [["id", "x", "y"], *(["a", *r] for r in ROWS), [], ["Slope", 2, 3], ["Error", 1, 1]]
+    },
+    "means with no label": {"S": [*TABLE, [], [2.125, 25.06], [1.04, 20.9]]},
+    "extremes in the margin": {"S": [*(["", *row] for row in TABLE), ["Max", 3.75, 66.5]]},
     "constants above": {"S": [["g", 9.81, "m/s2"], ["mass", 0.5, "kg"], [], *TABLE]},
     "a wider table below": {"S": [*TABLE, [], ["Fit"], ["a", "b", "c"], [1, 2, 3], [4, 5, 6]]},
 }
@@ -386,6 +423,27 @@ def test_names_that_are_asked_for_choose_among_tables_and_sheets():
 def test_the_line_of_the_header_can_be_given(top, header, names):
     data, _ = read(top + body("{x},{y}"), header=header)
     assert ((*data.names, data.target_name), rows_of(data)) == (names, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("id,400,410,420\n" + body("s{n},{x},{y},1.5"), "--header 1 or --header 0"),
+        ("x,1,2,4,8,9,12\ny,2,4,8,16,18,24\n", "Transpose"),
+        ("# x y\n" + body("{x} {y}") + "\n# u v\n" + body("{x} {y}", OTHER), "--rows 2-15"),
+        (XY + "Average,Average\n2.125,25.06\n", "--rows 2-15"),
+        (labview("") + labview("").replace("10:15", "10:16"), "--rows 16-29"),
+    ],
+    ids=["numbers as names", "transposed", "gnuplot", "a heading", "segments"],
+)
+def test_two_readings_are_refused(text, advice):
+    with pytest.raises(InputError, match=advice):
+        read(text)
+
+
+def test_labels_that_resemble_statistics_are_data():
+    assert len(read("state,x,y\nSD,1,2\nMax,2,3\nN,3,5\nTX,4,6\nSD,5,6\n")[0].target) == 5
+    assert len(read("sex,x,y\n" + "men,1,2\nwomen,2,3\ntotal,3,5\n" * 3)[0].target) == 9
 
 
 def test_tables_side_by_side_are_kept_apart():

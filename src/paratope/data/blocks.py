@@ -1,13 +1,6 @@
 """Finding the table among a file's lines: one block of rows of one shape, under its names.
 
-Each common shape of line is tried as that of the rows. Against it every line has a role:
-
-    D  data: a value or a gap wherever the rows hold values    _  blank
-    p  a row with cells that are empty or damaged              ,  only empty cells
-    x  values, in too many or too few cells                    C  a comment
-    o  only text, where the rows hold no values                S  a summary, such as Total
-    L  a label where the rows' first value is                  T  other text
-    N  names: text where the rows hold values
+Each common shape of line is tried as that of the rows, and the blocks that it gives are weighed.
 """
 
 import math
@@ -22,6 +15,7 @@ from paratope.data.cells import kind_of
 from paratope.data.header import Header, find_header
 from paratope.data.lines import COMMENT, SPACES, check_width, join_quoted, shape_of, split
 from paratope.data.options import ReadOptions
+from paratope.data.roles import roles_of, value_places
 from paratope.errors import InputError
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
@@ -52,6 +46,7 @@ class Block:
 
     @property
     def weight(self) -> float:
+        """Rows count for more than columns, and names make a table four times as likely."""
         return self.size * math.sqrt(self.shape.count("v")) / (1 if self.header.lines else 4)
 
     def is_apart_from(self, better: "Block") -> bool:
@@ -79,7 +74,7 @@ def find_blocks(lines: list[str], separator: str, options: ReadOptions) -> list[
     blocks, all_roles = [], {}
     for shape in _common_shapes(shapes[low:high]):
         check_width(len(shape))
-        roles = _roles(shapes, shape, separator)
+        roles = roles_of(shapes, shape, separator)
         roles = all_roles[shape] = "N" * (options.header or 0) + roles[options.header or 0 :]
         ends = ((a, _end_of_rows(roles, b, options)) for a, b in _runs(lines, roles, separator))
         runs = [
@@ -105,7 +100,7 @@ def the_table(blocks: Sequence[Block]) -> Block:
     best = blocks[0]
     for other in blocks[1:]:
         upper, lower = sorted((best, other), key=lambda block: block.start)
-        may_go_on = _values(upper.shape) == _values(lower.shape) and (
+        may_go_on = value_places(upper.shape) == value_places(lower.shape) and (
             not lower.header.lines or lower.header.names == upper.header.names
         )
         is_rival = other.weight >= _RIVAL_SHARE * best.weight > 0 or lower.start < upper.end
@@ -146,60 +141,15 @@ def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     return max(found, key=merit).separator if found else SPACES
 
 
-def role_of(shape: str, usual: str, separator: str) -> str:
-    """A line's role, from its shape and that of the rows.
-
-    Two are `D` unless their neighbours say otherwise: `W`, with a label such as Max, and `M`, with
-    one in the rows' empty margin.
-    """
-    places = _values(usual)
-    if shape == COMMENT or (shape[:1] == "#" and places[0] == 0):
-        return "C"
-    if not shape.strip():
-        return "," if shape else "_"
-    held = "".join(shape[at : at + 1] or " " for at in places)
-    words = len(held) - sum(map(held.count, "v- "))
-    fits = len(shape) > places[-1] and shape[len(usual) :].lstrip(" -")[:1] != "v"
-    if "s" in shape and "s" not in usual and "v" in held:
-        return "S"
-    if "v" not in held and 2 * words > max(len(held), 2):
-        return "N" if separator != SPACES or len(shape) == len(usual) else "T"
-    if held[0] not in "v- ":
-        return "L" if fits else "T"
-    if "v" not in shape and "-" not in held:
-        return "o" if fits else "T"
-    is_unlabelled = ("v", "t") in zip(shape[: places[0]], usual, strict=False)
-    if fits and not (words or is_unlabelled) and " " not in held and "v" in held:
-        if "w" in shape and "w" not in usual:
-            return "W"
-        return "M" if shape[: places[0]].strip() and not usual[: places[0]].strip() else "D"
-    return "p" if fits else "x"
-
-
-def _values(shape: str) -> list[int]:
-    return [place for place, kind in enumerate(shape) if kind == "v"]
-
-
 def _common_shapes(shapes: Sequence[str]) -> list[str]:
     """Of those that hold their values in the same places, the commonest stands for all."""
     counts: Counter[tuple[int, ...]] = Counter()
     examples: dict[tuple[int, ...], str] = {}
     for shape, count in Counter(shapes).most_common(1000):
-        if places := tuple(_values(shape)):
+        if places := tuple(value_places(shape)):
             counts[places] += count * len(places)
             examples.setdefault(places, shape)
     return [examples[places] for places, _ in counts.most_common(_MOST_SHAPES)]
-
-
-def _roles(shapes: Sequence[str], usual: str, separator: str) -> str:
-    known = {shape: role_of(shape, usual, separator) for shape in set(shapes)}
-    roles = "".join(map(known.__getitem__, shapes))
-    roles = re.sub("[SW]+", lambda run: "DS"["S" in run[0]] * len(run[0]), roles)
-    roles = re.sub("(?<=[_,])[Mp]++(?!D)", lambda run: run[0].replace("M", "L"), roles)
-    roles = roles.replace("M", "D")
-    # A label that many rows bear, with data below them, is a category and no summary.
-    is_category = "SD" in roles and 2 * roles.count("S") >= roles.count("D")
-    return roles.replace("S", "D") if is_category else roles
 
 
 def _runs(lines: Sequence[str], roles: str, separator: str) -> Iterator[tuple[int, int]]:
@@ -218,7 +168,8 @@ def _runs(lines: Sequence[str], roles: str, separator: str) -> Iterator[tuple[in
 
 def _end_of_rows(roles: str, end: int, options: ReadOptions) -> int:
     """Short rows right below belong to a block. In doubt, a prediction is better than none."""
-    doubtful = r"L*(?:,+(?=_*$))?" if options.keeps_empty_rows else ""
+    # One last row of empty cells may be a missing value. More are a spreadsheet's padding.
+    doubtful = "L*(?:,(?=_*$))?" if options.keeps_empty_rows else ""
     tail = re.compile("(?:C*[xo])*" + doubtful).match(roles, end)
     return tail.end() if tail else end
 
@@ -227,8 +178,10 @@ def _divides(gap: range, lines: Sequence[str], roles: str, head: set[str], separ
     """New names begin another table. So do any two of a blank line, a heading and the old names."""
     texts = [at for at in gap if roles[at] in "NLTo"]
     new = [at for at in texts if lines[at] not in head]
-    if any(roles[at] == "N" and len(set(split(lines[at], separator))) > 1 for at in new):
-        return True
+    for at in new:
+        cells = split(lines[at], separator)
+        if (roles[at] == "N" and len(set(cells)) > 1) or "s" in map(kind_of, cells):
+            return True
     is_blank = any(roles[at] in "_," for at in gap)
     return is_blank + bool(new) + (len(new) < len(texts)) > 1
 

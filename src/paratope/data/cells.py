@@ -12,7 +12,7 @@ from paratope.errors import InputError
 def _number_pattern(mark: str, groupers: str) -> re.Pattern[str]:
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?P<grouper>[{groupers}])\d{{3}}(?:(?P=grouper)\d{{3}})*)"
     fraction = r"\.\d*" if mark == "." else r",\d+"
-    return re.compile(rf"[-+]?(?:{whole}(?:{fraction})?|[{mark}]\d+)(?:e[-+]?\d+|D[-+]\d+)?")
+    return re.compile(rf"(?:[-+] ?)?(?:{whole}(?:{fraction})?|[{mark}]\d+)(?:e[-+]?\d+|D[-+]\d+)?")
 
 
 _NUMBER = {".": _number_pattern(".", ", '’"), ",": _number_pattern(",", ". '’")}
@@ -27,10 +27,12 @@ _GAP = re.compile(
     re.I,
 )
 _SUMMARY = re.compile(
-    r"(\w+ )?(sub)?totals?\W*|(sum|summe|mean|average|avg|median|mittelwert)\W*", re.I
+    r"((\w+ )?(sub)?totals?|sum(me|mary)?|(mean|average|avg|median|m(in|ax)imum)( value)?"
+    r"|statistics|mittelwert|st(an)?d\w*\W*(dev|err|abw)\w*|variance|coefficient of var\w*)\W*",
+    re.I,
 )
 _STATISTIC = re.compile(
-    r"(n|count|(min|max)(imum)?|range|[rs]?s\.?[de]m?|cv|var(iance)?|st(an)?d.*)\W*", re.I
+    r"\W*(n|count|min|max|range|r?s[de]m?|std|cv|slope|intercept|r.?[12²])\W*", re.I
 )
 LONGEST_VALUE = 400
 

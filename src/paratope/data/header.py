@@ -5,15 +5,18 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from paratope.data.cells import kind_of, readings
 from paratope.data.lines import COMMENT_MARK, SPACES, split
 from paratope.data.options import ReadOptions
+from paratope.data.roles import value_places
 from paratope.data.units import looks_like_unit
 from paratope.formula.names import MAX_NAME_LENGTH, split_unit
 
 _PROSE = frozenset(("the", "of", "and", "for", "with", "from", "by", "is", "are", "this"))
 _MOST_LINES = 5  # of a header
+_FARTHEST = 200  # lines of comments between a header and its rows
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,14 @@ def find_header(
 ) -> tuple[Header, int]:
     """The header of the rows that seem to begin at `start`, and where they do begin."""
     first = roles.index("D", start)
-    top = _Top(lines, roles, start, first, shape, separator)
+    top = _LinesAbove(lines, roles, start, first, shape, separator)
     titles = {} if options.header == 0 else top.titles()
     if options.header and (options.header - 1 in titles or "D" not in roles[:first]):
         titles[options.header - 1] = top.cells(options.header - 1)
     if not titles:
-        return make_header([""] * len(shape)), len(roles[:first].rstrip("p"))
+        fault = "" if options.header == 0 or options.rows else top.doubt()
+        header = replace(make_header([""] * len(shape)), fault=fault)
+        return header, len(roles[:first].rstrip("p"))
 
     def named_at(at: int) -> Header:
         below = [line for line in sorted(titles) if line > at]
@@ -69,7 +74,7 @@ def find_header(
             "Name its line with --header, or give --header 0 if there is none."
         )
         header = replace(header, fault=fault)
-    titles_below = re.match("(?:[C_]*T)*", roles[start:first])  # such as "Begin data"
+    titles_below = re.match("(?:.*T)?", roles[start:first])  # such as "Begin data"
     return header, start + (titles_below.end() if titles_below else 0)
 
 
@@ -90,24 +95,26 @@ def make_header(names: Sequence[str], units: Sequence[str] = ()) -> Header:
     return Header(
         names=tuple(distinct),
         unnamed=tuple(place for place, name in enumerate(names) if not name),
-        units=tuple(unit or split_unit(name)[1] for name, unit in pairs),
+        units=tuple(
+            (unit != "-" and unit) or split_unit(name)[1] or unit or None for name, unit in pairs
+        ),
         fault=f"A column's name is over the limit of {MAX_NAME_LENGTH} characters." * too_long,
     )
 
 
 @dataclass
-class _Top:
+class _LinesAbove:
     """The lines above a block's first full row. `places` are the columns that hold values."""
 
     lines: Sequence[str]
     roles: str
-    start: int
-    first: int
+    start: int  # of the rows, with any incomplete ones
+    first: int  # the first full row
     shape: str
     separator: str
 
     def __post_init__(self) -> None:
-        self.places = [place for place, kind in enumerate(self.shape) if kind == "v"]
+        self.places = value_places(self.shape)
         self.row = split(self.lines[self.first], self.separator)
         following = self.lines[self.first + 1 : self.first + 2]
         self.next_row = split("".join(following), self.separator) or [""]
@@ -116,12 +123,16 @@ class _Top:
         return [cell.strip() for at in self.places for cell in cells[at : at + 1] if cell.strip()]
 
     def titles(self) -> dict[int, list[str]]:
-        """The cells of the adjacent lines that may be names or units, by the lines' indices."""
+        """The cells of the adjacent lines that may be names or units, by the lines' indices.
+
+        The search goes up past blank lines, incomplete rows and one label, but not past a list of
+        settings. Of comments, only the last can be names.
+        """
         titles: dict[int, list[str]] = {}
         numbered: dict[int, list[str]] = {}  # Some names are numbers, as in `Time,400,410`.
         labels: set[str] = set()
         may_be_comment = True
-        for at in reversed(range(self.first)):
+        for at in reversed(range(max(self.start - _FARTHEST, 0), self.first)):
             role, cells = self.roles[at], self.cells(at)
             kinds = [kind_of(cell) for cell in self.held(cells)]
             has_words = bool(set(kinds) - {"v", "-"}) and self._may_title(cells, at)
@@ -152,8 +163,10 @@ class _Top:
             line = line[mark.end() :]
         cells = split(line, self.separator)
         if self.separator == SPACES or mark:
-            unlabelled = re.sub(r"^\s*\w+: ", "", line)  # as in `Data:  y  x`
-            cuts = line.split(","), re.split(r"\s{2,}|\t", line.strip()), split(line, SPACES)
+            unlabelled = re.sub(r"^\s*(\w+:|~\w+) ", "", line)  # as in `Data:  y  x`
+            at_gaps = re.split(r"\s{2,}|\t", line.strip())
+            at_units = re.split(r"(?<=[)\]])\s", line.strip())
+            cuts = line.split(","), at_gaps, split(line, SPACES), at_units
             for cut in (split(unlabelled, self.separator), *cuts):
                 if len(cut) == width:
                     return cut
@@ -169,7 +182,7 @@ class _Top:
 
     def _may_title(self, cells: list[str], at: int) -> bool:
         filled = [place for place, cell in enumerate(cells) if cell.strip()]
-        if len(self.shape) > 1 and cells[filled[0]].strip().endswith((":", "=")):
+        if cells[filled[0]].strip()[-1] in ":=" and cells[filled[-1]].strip()[-1] not in ":=":
             return False
         if self.separator == SPACES or self.roles[at] == "C":
             fits = self.places[-1] < len(cells) <= len(self.shape) + (self.separator != SPACES)
@@ -197,3 +210,16 @@ class _Top:
             if is_full and not cells[0].strip() and self.next_row[0].strip():
                 return {at: cells}
         return {}
+
+    def doubt(self) -> str:
+        """Why rows with no names above them may not be what they seem."""
+        first, second = self.held(self.row), self.held(self.next_row)
+        wholes = [int(cell) for cell in first if re.fullmatch(r"\d{1,9}", cell)]
+        steps = {b - a for a, b in pairwise(wholes)}
+        is_series = len(wholes) == len(first) > 2 and len(steps) == 1 and min(steps) > 0
+        if is_series and any("." in cell for cell in second):
+            line = self.first + 1
+            return f"Is line {line} names or data? Say so with --header {line} or --header 0."
+        if self.shape[0] != "v" and len(self.places) > 3 + self.roles.count("D") > 4:
+            return "The variables seem to run along the rows. Transpose them, or give --header 0."
+        return ""

@@ -12,7 +12,7 @@ MAX_COLUMNS = 2_000
 SPACES = " "
 COMMENT = "C"  # the shape of a comment, or of a rule of dashes
 COMMENT_MARK = re.compile(
-    r" *(?:#+(?!N/A|DIV/|VALUE!|REF!|NUM!|NAME\?|\d+([,;|\s]|$))|%+ |//|!|```)"
+    r" *(?:#+(?!N/A|DIV/|VALUE!|REF!|NUM!|NAME\?|\d+([,;|\s]|$))|%+ |//|[!@]|```)"
 )
 _RULE = re.compile(r"(?=[-=_+:|,;\s]*$).*(---|===|___).*")
 # Between spaces, a cell is quoted, or a word with perhaps a unit: `t (s)`.

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratope.data import dates
-from paratope.data.blocks import find_blocks, find_separator, role_of, the_table
+from paratope.data.blocks import find_blocks, find_separator, the_table
 from paratope.data.cells import read_number
 from paratope.data.codes import USUAL, far_codes, named_codes
 from paratope.data.lines import shape_of, split
 from paratope.data.options import ReadOptions
+from paratope.data.roles import role_of
 from paratope.data.selection import choose_columns
 from paratope.data.table import Table, aligned, read_block
 from paratope.data.values import from_percent, numbers, plain_numbers, without_codes

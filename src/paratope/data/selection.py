@@ -155,7 +155,8 @@ def describe_gaps(table: Table, columns: Mapping[int, np.ndarray]) -> str:
 
 def _last_numbers(table: Table, taken: list[int]) -> int:
     for place in reversed(range(len(table.columns))):
-        if table.columns[place].kind == "numbers" and place not in taken:
+        is_note = _filled(table, place) <= min(3, len(table.lines) // 4)
+        if table.columns[place].kind == "numbers" and place not in taken and not is_note:
             return place
     raise InputError("There is no column of numbers to be the target.")
 

@@ -22,6 +22,7 @@ from paratope.wording import counted
 
 MAX_BYTES = 512 * 2**20  # of a file, packed or unpacked
 _CELLS_AT_ONCE = 20_000
+_MOST_SUMMARIES = 4  # rows at the end of a table, with no label
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,16 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
     With one column, a blank line is how an empty cell is saved.
     """
     width, roles = len(block.header.names), block.roles
-    head = {lines[at] for at in block.header.lines}
+    head = set(lines[: block.start])
     is_blank_a_cell = width == 1 and not re.fullmatch("(._)+.", roles * (len(roles) > 5))
     skipped = ("C" if is_blank_a_cell else "C_") if options.keeps_empty_rows else "C_,"
     rows = [
         at
         for at, role in enumerate(roles, block.start)
-        if role == "D" or not (role in skipped or lines[at] in head)
+        if role not in skipped and not (role in "NLTo" and lines[at] in head)
     ]
-    unread = {at + 1: "a summary" for at in rows if roles[at - block.start] == "S"}
+    causes = {"S": "a summary", "T": "text"}
+    unread = {at + 1: cause for at in rows if (cause := causes.get(roles[at - block.start]))}
 
     def cells_at(at: int) -> list[str]:
         if (found := aligned(lines[at], block)) is None:
@@ -94,8 +96,10 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
             column = read_column(written, marks[place])
             values[start : start + step, place] = column.values
             texts[place].update((start + row, text) for row, text in column.texts.items())
-    if not (options.rows or options.keeps_empty_rows) and _is_total(values):
-        values[-1], unread[rows[-1] + 1] = math.nan, "a summary"
+    if not (options.rows or options.keeps_empty_rows):
+        first = _first_summary(values, rows)
+        values[first:] = math.nan
+        unread |= {at + 1: "a summary" for at in rows[first:]}
     columns = tuple(map(Column, values.T, texts, marks))
     return Table(block.header, columns, np.array(rows) + 1, _left_out(lines, block), unread)
 
@@ -140,12 +144,16 @@ def _plain(lines: list[str], separator: str, marks: list[str | None]) -> np.ndar
     return None
 
 
-def _is_total(values: np.ndarray) -> bool:
-    """Whether the last row sums up all the others, though no label says so."""
-    with np.errstate(all="ignore"):
-        ratios = np.nansum(values[:-1], axis=0) / values[-1]
-    ratios = ratios[np.isfinite(ratios)]
-    return len(values) > 4 and len(ratios) > 1 and np.allclose(ratios, 1, rtol=1e-4)
+def _first_summary(values: np.ndarray, lines: list[int]) -> int:
+    """Where unlabelled summaries begin: at the sums of all above, or their means after a gap."""
+    for row in range(max(len(values) - _MOST_SUMMARIES, _MOST_SUMMARIES), len(values)):
+        with np.errstate(all="ignore"):
+            sums = np.nansum(values[:row], axis=0) / values[row]
+            means = sums / np.count_nonzero(~np.isnan(values[:row]), axis=0)
+        for ratios in (sums, means) if lines[row] > lines[row - 1] + 1 else (sums,):
+            if len(known := ratios[np.isfinite(ratios)]) > 1 and np.allclose(known, 1, rtol=1e-3):
+                return row
+    return len(values)
 
 
 def _decimal_marks(
