@@ -61,7 +61,8 @@ def live_progress(data: Observations) -> Iterator[Callable[[Progress], None]]:
 def print_result(model: Model, held_out: Observations | None, suggestions: int) -> None:
     if run := model.run:
         note(f"{_ENDINGS[run.stopped_by]}: {run.evaluations:,} formulas in {run.seconds:.1f} s.")
-        table = front_table(model, held_out)
+        tested = [scores(model, entry, held_out) for entry in model.entries] if held_out else []
+        table = front_table(model, tested)
         shown = table[: model.chosen + 2 + _ROWS_PAST_THE_CHOSEN]
         for at, line in enumerate(_aligned(shown, right=len(table[0]) - 1)):
             say(f"{'>' if at == model.chosen + 1 else ' '} {line}")

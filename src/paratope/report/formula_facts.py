@@ -1,6 +1,8 @@
 """A model's figures as text, the same in the terminal and on the page."""
 
 import math
+from collections.abc import Sequence
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from paratope.stats.least_squares import refit
 from paratope.stats.summaries import r_squared, root_mean_square
 
 FOLDS = 5
+# Only rows that neither the search nor the fit has seen are called held out.
+HELD_OUT, CROSS_VALIDATED = "held-out", "cross-validated"
 _ROWS_TO_CROSS_VALIDATE = 2000
 
 
@@ -68,13 +72,20 @@ def _to_error(value: float, error: float) -> str:
     return f"{value:#.{max(digits, 2)}g}".rstrip(".") if digits < 15 else f"{value:.15g}"
 
 
-def front_table(model: Model, held_out: Observations | None) -> list[list[str]]:
-    """A header, and a row for each formula."""
-    table = [["row", "size", error_name(model), "R²", *["held-out R²"] * bool(held_out), "formula"]]
+def alternative_name(place: int) -> str:
+    """A letter, since the rows of the front have the numbers."""
+    turn, letter = divmod(place, len(ascii_uppercase))
+    return ascii_uppercase[letter] + "′" * turn
+
+
+def front_table(
+    model: Model, tested: Sequence[Scores] = (), kind: str = HELD_OUT
+) -> list[list[str]]:
+    """A header, and a row for each formula. `tested` has their scores of another `kind`."""
+    table = [["row", "size", error_name(model), "R²", *[f"{kind} R²"] * bool(tested), "formula"]]
     for at, (row, entry) in enumerate(zip(model.front_rows(), model.entries, strict=True)):
-        tested = [_r2(scores(model, entry, held_out).r2)] if held_out else []
         figures = str(at), str(row["size"]), f"{entry.error:.4g}", _r2(entry.r2)
-        table.append([*figures, *tested, row["formula"]])
+        table.append([*figures, *([_r2(tested[at].r2)] if tested else []), row["formula"]])
     return table
 
 
@@ -82,11 +93,11 @@ def quality(model: Model, held_out: Observations | None) -> list[tuple[str, str]
     facts = [("RMSE", f"{model.entry.rmse:.4g}"), ("R²", _r2(model.entry.r2))]
     if model.reduced_chi_squared is not None:
         facts.append(("reduced χ²", f"{model.reduced_chi_squared:.3g}"))
-    return facts + (held_out_quality(scores(model, model.entry, held_out)) if held_out else [])
+    return facts + (tested_quality(scores(model, model.entry, held_out)) if held_out else [])
 
 
-def held_out_quality(tested: Scores) -> list[tuple[str, str]]:
-    return [("held-out RMSE", f"{tested.rmse:.4g}"), ("held-out R²", _r2(tested.r2))]
+def tested_quality(tested: Scores, kind: str = HELD_OUT) -> list[tuple[str, str]]:
+    return [(f"{kind} RMSE", f"{tested.rmse:.4g}"), (f"{kind} R²", _r2(tested.r2))]
 
 
 def _r2(value: float) -> str:

@@ -1,26 +1,23 @@
-"""One self-contained page about a fitted formula. It runs no script and loads nothing."""
+"""One self-contained page about a fitted formula, on which any row of its front can be picked."""
 
-import base64
-import io
-import warnings
-from collections.abc import Callable, Sequence
-from html import escape
-from importlib.resources import files
-from string import Template
+from collections.abc import Iterator
 from typing import Any
-
-import matplotlib
-from matplotlib.figure import Figure
 
 from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.formula.formula import Formula
-from paratope.formula.typeset import MATHML, symbol, typeset_terms
+from paratope.formula.user_functions import functions_in
 from paratope.model.model import Model
+from paratope.report import formula_charts as charts
 from paratope.report import formula_facts as facts
-from paratope.report.formula_plots import as_fitted, draw_fit, draw_front, draw_residuals
+from paratope.report import page
+from paratope.report.formula_plots import MAX_DOTS, as_fitted
 from paratope.saving.files import FilePath
-from paratope.saving.outputs import REPORT, write_output
+
+# A dot takes ten bytes. The chosen formula's charts share so many, and all the others as many.
+_DOTS_TO_SHARE = 24_000
+_FEWEST_DOTS = 100
+_SUGGESTIONS = 3
 
 
 def write_report(
@@ -42,105 +39,166 @@ def write_report(
 def write_page(
     path: FilePath, model: Model, data: Observations, held_out: Observations | None
 ) -> None:
+    page.save_page(path, f"A formula for {model.domain.target}", _parts(model, data, held_out))
+
+
+def _parts(model: Model, data: Observations, held_out: Observations | None) -> Iterator[str]:
+    models = [model.select(row) for row in range(len(model.entries))]
+    test = facts.scores if held_out else facts.cross_validated
+    kind = facts.HELD_OUT if held_out else facts.CROSS_VALIDATED
+    tested = [test(model, entry, held_out or data) for entry in model.entries]
+    counts = [len(each.formula.columns) + 2 for each in models]
+    if len(models) > 1:
+        yield page.picker("Row of the front", [repr(each) for each in models], model.chosen)
+    for row, each in enumerate(models):
+        share = _DOTS_TO_SHARE // (counts[row] if row == model.chosen else sum(counts))
+        yield page.pane(
+            row,
+            _headline(each, model.chosen),
+            page.figures(facts.quality(each, None) + facts.tested_quality(tested[row], kind)),
+            page.paragraph(f"Noise: {each.noise}."),
+            page.remark(_method(model, held_out)),
+            _plots(each, data, held_out, min(max(share, _FEWEST_DOTS), MAX_DOTS)),
+            _constants(each),
+        )
+    yield _alternatives(model)
+    if len(models) > 1:
+        yield _front(models, tested, kind)
+    yield page.section("Where the formula was fitted", _ranges(model))
+    yield page.remark(_provenance(model))
+
+
+def _headline(model: Model, chosen: int) -> str:
+    html = page.equation(model.domain.target, model.formula if model.run else model.template)
+    for function in functions_in(model.formula.expression):
+        body = Formula(function.body, function.parameters)
+        html += page.equation(str(function), body, function.parameters)
+    html += page.code(str(model.formula))
+    if model.chosen != chosen:
+        html += page.paragraph(f"This is row {model.chosen}. The chosen formula is row {chosen}.")
+    return html
+
+
+def _method(model: Model, held_out: Observations | None) -> str:
     if held_out:
-        kind, tested = "held out", [facts.scores(model, entry, held_out) for entry in model.entries]
-        quality = facts.quality(model, held_out)
-        method = (
-            f"The held-out error is that of {len(held_out.target):,} rows that the fit never saw."
-        )
-    else:
-        kind = "cross-validated"
-        tested = [facts.cross_validated(model, entry, data) for entry in model.entries]
-        quality = facts.quality(model, None) + facts.held_out_quality(tested[model.chosen])
-        method = (
-            f"The held-out error is cross-validated: each of {facts.FOLDS} parts of the rows is "
-            "predicted with constants fitted to the others."
-        )
-        if model.run:
-            method += " The form was chosen on all rows; --holdout hides rows from the search too."
-    front = ""
-    if model.run:
-        header, *rows = facts.front_table(model, held_out)
-        errors = [each.error for each in tested]
-        front = (
-            "<h2>The best formula of each size</h2>"
-            + _picture("Error against size", lambda ax: draw_front(ax, model, errors, kind))
-            + _table("front", header, rows, model.chosen)
-        )
-    constants = ""
-    if rows := facts.constant_rows(model):
-        width = 4 if model.constant_units else 3
-        header = ["constant", "value", "standard error", "unit"][:width]
-        constants = (
-            "<h2>Constants</h2>"
-            + (_equation(model, model.template) if model.run else "")
-            + _table("constants", header, [row[:width] for row in rows])
-        )
-    page = Template(files(__package__).joinpath("formula_page.html").read_text(encoding="utf-8"))
-    text = page.substitute(
-        target=escape(model.domain.target),
-        equation=_equation(model, model.formula if model.run else model.template),
-        text=escape(str(model.formula)),
-        quality="".join(f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in quality),
-        method=method,
-        constants=constants,
-        fit=_picture("The data against the fit", lambda ax: draw_fit(ax, model, data)),
-        residuals=_picture("The residuals", lambda ax: draw_residuals(ax, model, data)),
-        front=front,
-        ranges=_ranges(model),
-        provenance=_provenance(model),
+        return f"Held out: {len(held_out.target):,} rows that the fit never saw."
+    text = (
+        f"Cross-validated: each of {facts.FOLDS} parts of the rows is predicted with constants "
+        "fitted to the others."
     )
-    write_output(path, REPORT, text.encode(errors="backslashreplace"))
+    if model.run:
+        text += (
+            " The search saw every row, so this flatters the formula; "
+            "--holdout hides rows from the search too."
+        )
+    return text
 
 
-def _equation(model: Model, formula: Formula) -> str:
-    """Each term is an element of its own, so that a long sum breaks across lines."""
-    left = symbol(model.domain.target, MATHML) + "<mo>=</mo>"
-    terms = [left, *typeset_terms(formula.expression, formula.names, MATHML)]
-    parts = "".join(f'<math displaystyle="true"><mrow/>{term}<mrow/></math>' for term in terms)
-    return f'<div class="equation">{parts}</div>'
+def _plots(model: Model, data: Observations, held_out: Observations | None, dots: int) -> str:
+    rows, typical = len(data.target), charts.typical_row(model, data.sample(MAX_DOTS))
+    shown, unseen = data.sample(dots), held_out and held_out.sample(dots // 2)
+    columns, used = charts.shown_columns(model, data), model.formula.columns
+    drawn = [charts.input_chart(model, shown, column, typical, unseen) for column in columns]
+    text = f"The band should hold {charts.LEVEL:.0%} of new measurements."
+    if len(used) > 1:
+        held = ", ".join(f"{data.names[column]} = {typical[column]:g}" for column in used)
+        text += (
+            f" Along each input, the others are held at those of a typical row ({held}). The data "
+            "are adjusted to match: each row keeps its residual, in proportion to the noise."
+        )
+    if rows > dots:
+        text += f" A random {dots:,} of the {rows:,} rows are drawn."
+    residuals = charts.residual_chart(model, shown)
+    if len(used) <= 1:
+        return page.section(
+            "The formula against the data", page.pictures([*drawn, residuals]), page.remark(text)
+        )
+    overall = [charts.agreement_chart(model, shown), residuals]
+    return page.section(
+        "The formula against each input", page.pictures(drawn), page.remark(text)
+    ) + page.section("All inputs at once", page.pictures(overall))
 
 
-def _table(name: str, header: list[str], rows: Sequence[list[str]], chosen: int = -1) -> str:
-    def line(cells: list[str], tag: str, is_chosen: bool = False) -> str:
-        inside = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
-        return f'<tr class="chosen">{inside}</tr>' if is_chosen else f"<tr>{inside}</tr>"
+def _constants(model: Model) -> str:
+    if not model.constants:
+        return ""
+    template = model.entry.template
+    notes = [
+        "at its lower bound" if value == low else "at its upper bound" if value == high else ""
+        for value, low, high in zip(template.values, *template.bounds, strict=True)
+    ]
+    rows = [[*row, note] for row, note in zip(facts.constant_rows(model), notes, strict=True)]
+    text = "Standard errors assume that the form of the formula is right."
+    if model.at_bounds:
+        text += " A constant at its bound was set by the bound, and not by the rows."
+    return page.section(
+        "Constants",
+        page.equation(model.domain.target, model.template) if model.run else "",
+        page.table(["constant", "value", "standard error", "unit", "note"], rows),
+        page.remark(text),
+    )
 
-    body = "\n".join(line(cells, "td", at == chosen) for at, cells in enumerate(rows))
-    return f'<div class="scroll"><table class="{name}">{line(header, "th")}\n{body}</table></div>'
+
+def _alternatives(model: Model) -> str:
+    if len(model.contenders) < 2:
+        return ""
+    on_front = {row["formula"]: str(at) for at, row in enumerate(model.front_rows())}
+    rows = [
+        [
+            facts.alternative_name(at),
+            f"{row['weight']:.0%}",
+            on_front.get(row["formula"], ""),
+            row["formula"],
+        ]
+        for at, row in enumerate(model.alternative_rows())
+    ]
+    used = {name for entry, _ in model.contenders for name in model.formula_of(entry).variables}
+    names = [name for name in model.domain.names if name in used]
+    points = [
+        [f"{point[name]:.10g}" for name in names] for point in model.suggested_rows(_SUGGESTIONS)
+    ]
+    return page.section(
+        "Formulas that the rows cannot tell apart",
+        page.table(["name", "weight", "row", "formula"], rows),
+        page.remark("The plots show the weightiest of them, wherever their curves part."),
+    ) + page.section(
+        "Where to measure next",
+        page.table(names, points),
+        page.remark("Within the fitted ranges, these points best tell those formulas apart."),
+    )
 
 
-def _picture(description: str, draw: Callable[[Any], Any]) -> str:
-    """An SVG whose text the browser sets, so that names in any script find a font."""
-    figure = Figure(figsize=(4.8, 3.5), layout="constrained")
-    picture = io.BytesIO()
-    with warnings.catch_warnings(), matplotlib.rc_context({"svg.fonttype": "none"}):
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        draw(figure.subplots())
-        figure.savefig(picture, format="svg", metadata={"Date": None})
-    encoded = base64.b64encode(picture.getvalue()).decode()
-    return f'<img alt="{description}" src="data:image/svg+xml;base64,{encoded}">'
+def _front(models: list[Model], tested: list[facts.Scores], kind: str) -> str:
+    header, *rows = facts.front_table(models[0], tested, kind)
+    errors = [each.error for each in tested]
+    return page.section(
+        "The front: the best formula of each size",
+        *(
+            page.pane(row, page.pictures([charts.front_chart(each, errors, kind)]))
+            for row, each in enumerate(models)
+        ),
+        page.table(header, rows, picks=True),
+    )
 
 
 def _ranges(model: Model) -> str:
-    domain, used = model.domain, model.formula.variables
+    domain = model.domain
     rows = [
         [
             name,
-            *(f"{end:g}" for end in ends),
+            *(f"{end:.10g}" for end in ends),
             since(domain.origins[name]) if name in domain.origins else domain.units.get(name, ""),
-            "yes" if name in used else "no",
         ]
         for name, ends in zip(domain.names, domain.ranges, strict=True)
     ]
-    return _table("ranges", ["input", "from", "to", "unit", "in the formula"], rows)
+    return page.table(["input", "from", "to", "unit"], rows)
 
 
 def _provenance(model: Model) -> str:
-    text = f"Fitted by Paratope to {model.domain.rows:,} rows. The noise is {model.noise}."
+    text = f"Fitted by Paratope to {model.domain.rows:,} rows."
     if run := model.run:
         text += (
             f" The search, with seed {run.seed}, tried {run.evaluations:,} formulas in "
-            f"{run.seconds:.1f} s (stopped by: {escape(run.stopped_by)})."
+            f"{run.seconds:.1f} s (stopped by: {run.stopped_by})."
         )
-    return text + " Standard errors assume that the form of the formula is right."
+    return text

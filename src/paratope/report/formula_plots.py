@@ -3,146 +3,109 @@
 Each draws on `ax`, or on a new pyplot figure, and returns the axes.
 """
 
-import warnings
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from paratope.data.arrays import per_row
-from paratope.data.dates import since
+from paratope.data.arrays import matched_inputs, per_row
 from paratope.data.observations import Observations
-from paratope.formula.names import split_unit
+from paratope.errors import InputError
+from paratope.formula.names import find_column
 from paratope.model.model import Model
-from paratope.report.formula_facts import error_name, scores
+from paratope.report import formula_charts as charts
+from paratope.report.formula_facts import scores
+from paratope.report.pictures import draw_chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_DOTS = 2000  # a larger table shows a random sample
-_DATA, _FORMULA, _HELD_OUT = "#52708c", "#0b5394", "#e69f00"
+_PLOTS_ACROSS = 3
 
 
-def plot_fit(model: Any, X: Any, y: Any, sigma: Any = None, ax: Axes | None = None) -> Axes:
+def plot_fit(model: Any, X: Any, y: Any, sigma: Any = None, ax: "Axes | None" = None) -> "Axes":
     """The data against the formula: along its one variable, or else measured against predicted."""
-    return draw_fit(_axes(ax), *as_fitted(model, X, y, sigma))
+    model, data = as_fitted(model, X, y, sigma)
+    data = data.sample(MAX_DOTS)
+    if len(columns := charts.shown_columns(model, data)) == 1:
+        chart = charts.input_chart(model, data, columns[0], charts.typical_row(model, data))
+    else:
+        chart = charts.agreement_chart(model, data)
+    return draw_chart(ax or _new_axes(1)[0], chart)
 
 
-def plot_residuals(model: Any, X: Any, y: Any, sigma: Any = None, ax: Axes | None = None) -> Axes:
+def plot_inputs(
+    model: Any,
+    X: Any,
+    y: Any,
+    sigma: Any = None,
+    ax: "Axes | Sequence[Axes] | None" = None,
+    inputs: str | Sequence[str] | None = None,
+) -> "list[Axes]":
+    """The formula's curve and band along each of its inputs, or of those named in `inputs`.
+
+    The others are held at a typical row, and the data are adjusted to match (partial residuals).
+    `ax` has axes for each input.
+    """
+    model, data = as_fitted(model, X, y, sigma)
+    data = data.sample(MAX_DOTS)
+    columns = charts.shown_columns(model, data)
+    if inputs is not None:
+        names = [data.names[column] for column in columns]
+        wanted = [inputs] if isinstance(inputs, str) else inputs
+        columns = [columns[find_column(name, names)] for name in wanted]
+    if not columns:
+        raise InputError("There is no input to draw the formula against.")
+    axes = _new_axes(len(columns)) if ax is None else np.ravel(np.array(ax, dtype=object)).tolist()
+    if len(axes) < len(columns):
+        raise InputError(f"There are {len(columns)} inputs to draw, and axes for {len(axes)}.")
+    typical = charts.typical_row(model, data)
+    return [
+        draw_chart(each, charts.input_chart(model, data, column, typical), has_legend=at == 0)
+        for at, (each, column) in enumerate(zip(axes, columns, strict=False))
+    ]
+
+
+def plot_residuals(
+    model: Any, X: Any, y: Any, sigma: Any = None, ax: "Axes | None" = None
+) -> "Axes":
     """What the formula leaves unexplained, which should show no pattern."""
-    return draw_residuals(_axes(ax), *as_fitted(model, X, y, sigma))
+    model, data = as_fitted(model, X, y, sigma)
+    return draw_chart(ax or _new_axes(1)[0], charts.residual_chart(model, data.sample(MAX_DOTS)))
 
 
-def plot_front(model: Any, X: Any = None, y: Any = None, ax: Axes | None = None) -> Axes:
-    """Error against size. With X and y that the fit has not seen, their error too."""
-    if X is None:
-        return draw_front(_axes(ax), getattr(model, "model_", model))
-    model, data = as_fitted(model, X, y)
-    errors = [scores(model, entry, data).error for entry in model.entries]
-    return draw_front(_axes(ax), model, errors, "held out")
+def plot_front(model: Any, X: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Axes":
+    """Error against size. With X and y, which should be rows that the fit never saw, theirs too."""
+    model, errors = getattr(model, "model_", model), []
+    if X is not None:
+        data = as_fitted(model, X, y)[1]
+        errors = [scores(model, entry, data).error for entry in model.entries]
+    # Nothing here can know whether they were held out.
+    return draw_chart(ax or _new_axes(1)[0], charts.front_chart(model, errors, "given rows"))
 
 
 def as_fitted(model: Any, X: Any, y: Any, sigma: Any = None) -> tuple[Model, Observations]:
     model = getattr(model, "model_", model)
-    inputs = model.inputs(X, whole_front=True)
+    inputs, domain = model.inputs(X, whole_front=True).copy(), model.domain
+    # Columns that the front does without are 0 so far. They are drawn too, if X has them.
+    wanted = {at for entry, _ in model.contenders for at in model.formula_of(entry).columns}
+    wanted.update(range(min(charts.INPUTS_OF_A_CONSTANT, len(domain.names))))
+    for at in wanted.difference(np.flatnonzero(inputs.any(axis=0)).tolist()):
+        with suppress(InputError):
+            found = matched_inputs(X, domain.names, [at], domain.origins, domain.units)
+            inputs[:, at] = found[:, at]
     rows = len(inputs)
-    data = Observations(inputs, per_row(y, "y", rows), model.domain.names, model.domain.target)
+    data = Observations(inputs, per_row(y, "y", rows), domain.names, domain.target)
     return model, data if sigma is None else data.with_error_bars(per_row(sigma, "sigma", rows))
 
 
-def draw_fit(ax: Axes, model: Model, data: Observations) -> Axes:
-    data = data.sample(MAX_DOTS)
-    along, label = _abscissa(model, data)
-    _dots(ax, along, data.target, data, label="data")
-    if len(columns := model.formula.columns) == 1:
-        spacing = np.geomspace if _spans_decades(along) else np.linspace
-        grid = np.zeros((400, len(data.names)))
-        grid[:, columns[0]] = spacing(along.min(), along.max(), len(grid))
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            curve, band = model.predict(grid), model.predict_interval(grid)
-        logarithmic = _spans_decades(along), _spans_decades(data.target)
-        ax.set_xscale("log" if logarithmic[0] else "linear")
-        ax.set_yscale("log" if all(logarithmic) else "linear")
-        ax.set_ylim(ax.get_ylim())  # A pole between two rows must not flatten the data.
-        ax.plot(grid[:, columns[0]], curve, color=_FORMULA, label="formula")
-        if not data.has_error_bars:
-            ax.fill_between(
-                grid[:, columns[0]], *band, color=_FORMULA, alpha=0.15, lw=0, label="90% interval"
-            )
-    else:
-        ends = [data.target.min(), data.target.max()]
-        ax.plot(ends, ends, color=_FORMULA, label="perfect fit")
-        if _spans_decades(along) and _spans_decades(data.target):
-            ax.set(xscale="log", yscale="log")
-    ax.legend(frameon=False)
-    return _finish(ax, label, _title(model, data.target_name))
-
-
-def draw_residuals(ax: Axes, model: Model, data: Observations) -> Axes:
-    data = data.sample(MAX_DOTS)
-    along, label = _abscissa(model, data)
-    residuals, kind = data.target - model.formula(data.inputs), "measured − predicted"
-    if data.has_error_bars and data.weights is not None:
-        residuals, kind = residuals * np.sqrt(data.weights), "residual, in error bars"
-    elif "relative" in model.family.error_name:
-        residuals, kind = model.family.residuals(data, data.target - residuals), "relative residual"
-    _dots(ax, along, residuals, replace(data, has_error_bars=False))
-    ax.axhline(0, color=_FORMULA, lw=1)
-    ax.set_xscale("log" if _spans_decades(along) else "linear")
-    return _finish(ax, label, kind)
-
-
-def draw_front(ax: Axes, model: Model, tested: Sequence[float] = (), label: str = "") -> Axes:
-    sizes = [row["size"] for row in model.front_rows()]
-    # An exact fit has no place on a logarithmic axis, so it is drawn at the limit of precision.
-    floor = max(1e-16 * model.entries[0].error, np.finfo(float).tiny)
-    errors = np.maximum([entry.error for entry in model.entries], floor)
-    ax.plot(sizes, errors, "o-", color=_FORMULA, ms=4, drawstyle="steps-post", label="fitted rows")
-    if len(tested):
-        ax.plot(sizes, np.maximum(tested, floor), "x", color=_HELD_OUT, label=label)
-    chosen = sizes[model.chosen], errors[model.chosen]
-    ax.plot(*chosen, "o", ms=13, mfc="none", color="black", label="chosen")
-    ax.set_yscale("log" if errors.max() > 20 * errors.min() else "linear")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(frameon=False)
-    return _finish(ax, "size, in nodes", error_name(model))
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
+def _new_axes(count: int) -> "list[Axes]":
     from matplotlib import pyplot
 
-    return pyplot.subplots(layout="constrained")[1]
-
-
-def _abscissa(model: Model, data: Observations) -> tuple[np.ndarray, str]:
-    if len(columns := model.formula.columns) == 1:
-        return data.inputs[:, columns[0]], _title(model, data.names[columns[0]])
-    return model.formula(data.inputs), f"predicted {_title(model, data.target_name)}"
-
-
-def _dots(ax: Axes, x: np.ndarray, y: np.ndarray, data: Observations, **options: Any) -> None:
-    bars = data.weights**-0.5 if data.has_error_bars and data.weights is not None else None
-    size, alpha = (4, 0.8) if len(x) < 300 else (2.5, 0.45)
-    ax.errorbar(x, y, bars, fmt="o", ms=size, mew=0, alpha=alpha, color=_DATA, lw=0.8, **options)
-
-
-def _spans_decades(values: np.ndarray) -> bool:
-    """Positive, and so skewed that a linear axis would crowd half of them into a corner."""
-    return bool(values.min() > 0 and values.max() > 8 * np.median(values) > 40 * values.min())
-
-
-def _title(model: Model, name: str) -> str:
-    if name in model.domain.origins:
-        return f"{name} ({since(model.domain.origins[name])})"
-    unit = model.domain.units.get(name)
-    return name if not unit or split_unit(name)[1] else f"{name} ({unit})"
-
-
-def _finish(ax: Axes, xlabel: str, ylabel: str) -> Axes:
-    for set_label, label in ((ax.set_xlabel, xlabel), (ax.set_ylabel, ylabel)):
-        shown = "".join(c if c.isprintable() else " " for c in label)
-        set_label(shown if len(shown) <= 50 else shown[:49] + "…", parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
+    across, down = min(count, _PLOTS_ACROSS), math.ceil(count / _PLOTS_ACROSS)
+    size = (3.6 * across, 3.0 * down) if count > 1 else None
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    return [figure.add_subplot(down, across, at + 1) for at in range(count)]

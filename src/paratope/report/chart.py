@@ -1,0 +1,128 @@
+"""A plot as plain data, which `svg` writes for a page and `pictures` draws with Matplotlib."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+_LONGEST_TITLE = 50
+_MARGIN = 0.05  # of an axis, at each end
+_LOG_RATIO = 20  # Below this ratio of the greatest value to the least, a linear axis serves.
+_CROWDED = 0.2  # of a linear axis: where half of the values lie within it, they are hard to see
+
+
+class Pen(NamedTuple):
+    colour: str
+    dashes: tuple[float, ...] = ()  # in widths of the line
+
+
+DATA, FORMULA, TESTED = Pen("#3d4b59"), Pen("#0b62b0"), Pen("#d98200")
+# These differ in their dashes too, for grey print and for colour-blind readers.
+OTHERS = Pen("#c8500a", (4, 2)), Pen("#00865f", (1, 1.6)), Pen("#a8488a", (5, 1.6, 1, 1.6))
+BAND_OPACITY, SHADE = 0.16, "#eeeeee"
+MANY_DOTS = 300  # from so many on, they are drawn smaller
+
+
+@dataclass(frozen=True)
+class Dots:
+    x: np.ndarray
+    y: np.ndarray
+    label: str = ""
+    pen: Pen = DATA
+    bars: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """It breaks where a value is NaN."""
+
+    x: np.ndarray
+    y: np.ndarray
+    label: str = ""
+    pen: Pen = FORMULA
+
+
+@dataclass(frozen=True)
+class Band:
+    x: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    label: str = ""
+    pen: Pen = FORMULA
+
+
+@dataclass(frozen=True)
+class Ring:
+    x: float
+    y: float
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Shades what lies to the left of `low` and to the right of `high`."""
+
+    low: float
+    high: float
+    label: str = ""
+
+
+Mark = Dots | Line | Band | Ring | Outside
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    is_log: bool = False
+    is_whole: bool = False  # whether only whole numbers get ticks
+
+    @classmethod
+    def around(
+        cls, title: str, values: np.ndarray, is_log: bool = False, margin: float = _MARGIN
+    ) -> "Axis":
+        """One that holds the finite values, with a share of their span to spare at each end."""
+        with np.errstate(all="ignore"):
+            placed = np.log10(values) if is_log else np.asarray(values, dtype=float)
+        placed = placed[np.isfinite(placed)]
+        low, high = (placed.min(), placed.max()) if placed.size else (0.0, 0.0)
+        is_point = high - low <= 1e-14 * abs(high)
+        spare = (0.1 * abs(high) or 1.0) if is_point else margin * (high - low)
+        ends = np.array([low - spare, high + spare])
+        return cls(title, *(10 ** ends.clip(-307, 307) if is_log else ends).tolist(), is_log)
+
+    @property
+    def short_title(self) -> str:
+        shown = "".join(c if c.isprintable() else " " for c in self.title)
+        return shown if len(shown) <= _LONGEST_TITLE else shown[: _LONGEST_TITLE - 1] + "…"
+
+    def shares(self, values: np.ndarray | Sequence[float]) -> np.ndarray:
+        """How far along the axis the values lie, from 0 to 1 within it."""
+        values, ends = np.asarray(values, dtype=float), np.array([self.low, self.high])
+        with np.errstate(all="ignore"):
+            if self.is_log:
+                values, ends = np.log(np.maximum(values, 0.0)), np.log(ends)
+            return (values - ends[0]) / (ends[1] - ends[0])
+
+    def spaced(self, count: int) -> np.ndarray:
+        return (np.geomspace if self.is_log else np.linspace)(self.low, self.high, count)
+
+
+@dataclass(frozen=True)
+class Chart:
+    x: Axis
+    y: Axis
+    marks: Sequence[Mark]
+
+
+def spans_decades(values: np.ndarray) -> bool:
+    values = values[np.isfinite(values)]
+    return bool(values.size and values.max() > _LOG_RATIO * values.min() > 0)
+
+
+def suits_log(values: np.ndarray) -> bool:
+    """Positive, and so skewed that a linear axis would crowd half of them into a corner."""
+    values = values[np.isfinite(values)]
+    return spans_decades(values) and bool(np.median(values) < _CROWDED * values.max())

@@ -1,0 +1,190 @@
+"""The charts that a formula is judged by, for the page and for Python alike."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from paratope.data.dates import since
+from paratope.data.observations import Observations
+from paratope.formula.names import split_unit
+from paratope.model.model import Model
+from paratope.report.chart import (
+    FORMULA,
+    OTHERS,
+    TESTED,
+    Axis,
+    Band,
+    Chart,
+    Dots,
+    Line,
+    Mark,
+    Outside,
+    Ring,
+    spans_decades,
+    suits_log,
+)
+from paratope.report.formula_facts import alternative_name, error_name
+
+LEVEL = 0.9
+_BEYOND = 0.2  # of an input's range, at each end
+_CURVE_POINTS = 300
+_HEADROOM = 0.5  # of the rows' span. A curve that goes further must not flatten them.
+_PARTED = 0.02  # of a chart's height: an alternative that stays closer is not drawn
+INPUTS_OF_A_CONSTANT = 6
+
+
+def shown_columns(model: Model, data: Observations) -> list[int]:
+    """The formula's inputs. A constant is drawn against the first few of the table's."""
+    return model.formula.columns or _given_columns(data)[:INPUTS_OF_A_CONSTANT]
+
+
+def _given_columns(data: Observations) -> list[int]:
+    """A column that the caller left out is 0 throughout."""
+    return np.flatnonzero(data.inputs.any(axis=0)).tolist()
+
+
+def typical_row(model: Model, data: Observations) -> np.ndarray:
+    """The row nearest to the medians, by rank. The medians themselves may never occur together."""
+    used = data.inputs[:, model.formula.columns]
+    distances = np.where(np.isfinite(model.formula(data.inputs)), 0.0, np.inf)
+    for values, ordered in zip(used.T, np.sort(used.T), strict=True):
+        ranks = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
+        # A factor of 0 would hide what the other inputs do.
+        distances += (ranks / len(values) - 1) ** 2 + (values == 0)
+    return data.inputs[distances.argmin()]
+
+
+def input_chart(
+    model: Model,
+    data: Observations,
+    column: int,
+    typical: np.ndarray,
+    held_out: Observations | None = None,
+) -> Chart:
+    """The formula along one input, with the others as in the `typical` row."""
+    fitted = model.domain.ranges[column]
+    dots = [_partial_residuals(model, data, column, typical)]
+    if held_out:
+        unseen = _partial_residuals(model, held_out, column, typical)
+        dots.append(replace(unseen, label="held-out rows", pen=TESTED))
+    along = np.concatenate([fitted, *(each.x for each in dots)])
+    x = Axis.around(_title(model, data.names[column]), along, suits_log(along), _BEYOND)
+    if along.min() > 0 > x.low:  # Most inputs that are always positive cannot be otherwise.
+        x = replace(x, low=0.0)
+    # Through some rows too, where a spike that fits only one of them would show.
+    grid = np.union1d(x.spaced(_CURVE_POINTS), along[:_CURVE_POINTS])
+    points = _varied(typical, column, grid)
+    with warnings.catch_warnings(action="ignore"):
+        curve, band = model.predict(points), model.predict_interval(points, LEVEL)
+    others = _alternative_curves(model, data, points, grid)
+
+    measured = np.concatenate([each.y for each in dots])
+    grows = model.entry.uncertainty.share > 0
+    is_log = spans_decades(measured) if x.is_log else grows and suits_log(measured)
+    room = Axis.around("", measured, is_log, _HEADROOM)
+    drawn = np.concatenate([curve, *band, *(line.y for line in others)])
+    drawn = drawn[drawn > 0] if is_log else drawn
+    reach = np.concatenate([measured, drawn.clip(room.low, room.high)])
+    y = Axis.around(_title(model, data.target_name), reach, is_log)
+    marks: list[Mark] = [*dots, Line(grid, curve, "formula")]
+    marks += [Band(grid, *band, f"{LEVEL:.0%} interval"), Outside(*fitted, "beyond the data")]
+    return Chart(x, y, marks + [line for line in others if _parts_from(curve, line.y, y)])
+
+
+def _varied(row: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
+    points = np.tile(row, (len(values), 1))
+    points[:, column] = values
+    return points
+
+
+def _partial_residuals(model: Model, data: Observations, column: int, typical: np.ndarray) -> Dots:
+    """Each row lies as far from the curve, for the noise there, as from its own prediction."""
+    along, bars = data.inputs[:, column], _error_bars(data)
+    if set(model.formula.columns) <= {column}:
+        return Dots(along, data.target, "data", bars=bars)
+    own, on_curve = model.formula(data.inputs), model.formula(_varied(typical, column, along))
+    noise_at = model.entry.uncertainty.noise_at
+    with np.errstate(all="ignore"):
+        stretch = np.nan_to_num(noise_at(on_curve) / noise_at(own), nan=1.0, posinf=1.0)
+        moved = on_curve + stretch * (data.target - own)
+    return Dots(along, moved, "data, adjusted", bars=None if bars is None else stretch * bars)
+
+
+def _alternative_curves(
+    model: Model, data: Observations, points: np.ndarray, grid: np.ndarray
+) -> list[Line]:
+    """Those of the weightiest others, if the formula is itself one of the alternatives."""
+    if all(entry.template != model.entry.template for entry, _ in model.contenders):
+        return []
+    given = set(_given_columns(data))
+    others = [
+        (alternative_name(at), entry, weight)
+        for at, (entry, weight) in enumerate(model.contenders)
+        if entry.template != model.entry.template and given >= set(model.formula_of(entry).columns)
+    ]
+    return [
+        Line(grid, entry.template.evaluate(points), f"alternative {name} ({weight:.0%})", pen)
+        for (name, entry, weight), pen in zip(others, OTHERS, strict=False)
+    ]
+
+
+def _parts_from(curve: np.ndarray, other: np.ndarray, axis: Axis) -> bool:
+    gaps = np.abs(axis.shares(curve).clip(0, 1) - axis.shares(other).clip(0, 1))
+    return bool((gaps > _PARTED).any())
+
+
+def agreement_chart(model: Model, data: Observations) -> Chart:
+    """Measured against predicted."""
+    predicted, title = model.formula(data.inputs), _title(model, data.target_name)
+    both = np.concatenate([predicted, data.target])
+    y = Axis.around(title, both, suits_log(both))
+    dots, ends = Dots(predicted, data.target, "data", bars=_error_bars(data)), y.spaced(2)
+    return Chart(replace(y, title=f"predicted {title}"), y, [dots, Line(ends, ends, "formula")])
+
+
+def residual_chart(model: Model, data: Observations) -> Chart:
+    predicted = model.formula(data.inputs)
+    if len(columns := model.formula.columns) > 1:
+        along, title = predicted, f"predicted {_title(model, data.target_name)}"
+    elif shown := columns or shown_columns(model, data):
+        along, title = data.inputs[:, shown[0]], _title(model, data.names[shown[0]])
+    else:
+        along, title = np.arange(len(predicted)), "row"
+    residuals, kind = data.target - predicted, "measured − predicted"
+    if (bars := _error_bars(data)) is not None:
+        residuals, kind = residuals / bars, "residual, in error bars"
+    elif "relative" in error_name(model):
+        residuals, kind = model.family.residuals(data, predicted), "relative residual"
+    x, y = Axis.around(title, along, suits_log(along)), Axis.around(kind, np.append(residuals, 0))
+    return Chart(x, y, [Dots(along, residuals), Line(x.spaced(2), np.zeros(2))])
+
+
+def front_chart(model: Model, tested: Sequence[float] = (), label: str = "") -> Chart:
+    """`tested` is a second error for each row of the front, which `label` names."""
+    sizes = np.array([model.formula_of(entry).size for entry in model.entries])
+    # An exact fit has no place on a logarithmic axis, so it is drawn at the limit of precision.
+    floor = max(1e-16 * model.entries[0].error, np.finfo(float).tiny)
+    errors = np.maximum([entry.error for entry in model.entries], floor)
+    others = np.maximum(tested, floor)
+    marks: list[Mark] = [
+        Dots(sizes, errors, "fitted rows", FORMULA),
+        Line(sizes.repeat(2)[1:], errors.repeat(2)[:-1]),
+        *([Dots(sizes, others, label, TESTED)] if len(others) else []),
+        Ring(sizes[model.chosen], errors[model.chosen], "this formula"),
+    ]
+    reach = np.concatenate([errors, others.clip(max=2 * errors.max())])
+    x = replace(Axis.around("size, in nodes", sizes), is_whole=True)
+    return Chart(x, Axis.around(error_name(model), reach, spans_decades(errors)), marks)
+
+
+def _error_bars(data: Observations) -> np.ndarray | None:
+    return 1 / data.scales if data.has_error_bars else None
+
+
+def _title(model: Model, name: str) -> str:
+    if name in model.domain.origins:
+        return f"{name} ({since(model.domain.origins[name])})"
+    unit = model.domain.units.get(name)
+    return name if not unit or split_unit(name)[1] else f"{name} ({unit})"
