@@ -91,7 +91,8 @@ class Axis:
         is_point = high - low <= 1e-14 * abs(high)
         spare = (0.1 * abs(high) or 1.0) if is_point else margin * (high - low)
         ends = np.array([low - spare, high + spare])
-        return cls(title, *(10 ** ends.clip(-307, 307) if is_log else ends).tolist(), is_log)
+        low, high = (10 ** ends.clip(-307, 307) if is_log else ends).tolist()
+        return cls(title, low, high, is_log)
 
     @property
     def short_title(self) -> str:

@@ -26,6 +26,7 @@ from paratope.report.chart import (
     suits_log,
 )
 from paratope.report.formula_facts import alternative_name, error_name
+from paratope.stats.noise import Learned
 
 LEVEL = 0.9
 _BEYOND = 0.2  # of an input's range, at each end
@@ -157,6 +158,8 @@ def residual_chart(model: Model, data: Observations) -> Chart:
         residuals, kind = residuals / bars, "residual, in error bars"
     elif "relative" in error_name(model):
         residuals, kind = model.family.residuals(data, predicted), "relative residual"
+        if isinstance(model.family, Learned) and model.family.is_proportional:
+            kind = "log(measured / predicted)"
     x, y = Axis.around(title, along, suits_log(along)), Axis.around(kind, np.append(residuals, 0))
     return Chart(x, y, [Dots(along, residuals), Line(x.spaced(2), np.zeros(2))])
 

@@ -49,7 +49,9 @@ def _parts(model: Model, data: Observations, held_out: Observations | None) -> I
     tested = [test(model, entry, held_out or data) for entry in model.entries]
     counts = [len(each.formula.columns) + 2 for each in models]
     if len(models) > 1:
-        yield page.picker("Row of the front", [repr(each) for each in models], model.chosen)
+        captions = [repr(each) for each in models]
+        captions[model.chosen] = f"★ Chosen: {model!r}"
+        yield page.picker("Row of the front", captions, model.chosen)
     for row, each in enumerate(models):
         share = _DOTS_TO_SHARE // (counts[row] if row == model.chosen else sum(counts))
         yield page.pane(
@@ -160,7 +162,7 @@ def _alternatives(model: Model) -> str:
     return page.section(
         "Formulas that the rows cannot tell apart",
         page.table(["name", "weight", "row", "formula"], rows),
-        page.remark("The plots show the weightiest of them, wherever their curves part."),
+        page.remark("The weightiest are drawn in the plots above, if their curves part."),
     ) + page.section(
         "Where to measure next",
         page.table(names, points),
@@ -182,16 +184,19 @@ def _front(models: list[Model], tested: list[facts.Scores], kind: str) -> str:
 
 
 def _ranges(model: Model) -> str:
-    domain = model.domain
+    domain, used = model.domain, model.formula.variables
     rows = [
         [
             name,
-            *(f"{end:.10g}" for end in ends),
+            *(f"{end:.8g}" for end in ends),
             since(domain.origins[name]) if name in domain.origins else domain.units.get(name, ""),
+            "yes" if name in used else "no",
         ]
         for name, ends in zip(domain.names, domain.ranges, strict=True)
     ]
-    return page.table(["input", "from", "to", "unit"], rows)
+    return page.table(
+        ["input", "from", "to", "unit", f"in the {'chosen ' * bool(model.run)}formula"], rows
+    )
 
 
 def _provenance(model: Model) -> str:

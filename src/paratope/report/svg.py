@@ -28,7 +28,7 @@ _WIDTH, _HEIGHT, _TOP, _RIGHT, _BOTTOM = 1000, 760, 20, 40, 120
 _DIGIT, _TITLE_ROOM, _LINE_WIDTH = 21, 75, 5
 _MOST_TICKS = 6
 _TICK_DIGITS = 5  # Ticks that would need more are counted from the first of them.
-_LAYERS = [Outside, Band, Line, Dots, Ring]
+_LAYERS = [Outside, Band, Dots, Line, Ring]
 _FAR = 5  # in lengths of an axis: what lies further off is drawn there
 
 
