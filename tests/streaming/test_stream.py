@@ -99,6 +99,7 @@ def test_a_faint_new_term_is_found(model):
     assert rms(errors[500:]) < 1.1 * NOISE
 
 
+@pytest.mark.filterwarnings("ignore:The formula needs")
 def test_gaps_outliers_and_more_noise_are_no_change_of_law(model):
     faults = [
         lambda x, y: (x, 1e9),
@@ -153,6 +154,7 @@ def test_a_sensor_that_sticks_for_a_while_leaves_no_trace(model):
     assert kinds(model) == ["new law"]
 
 
+@pytest.mark.filterwarnings("ignore:The formula needs")
 def test_an_input_that_is_gone_gives_way_to_another(model):
     rows = (({"b": x["b"], "c": 2 * x["a"]}, y) for x, y in rows_of(product, 600, 1))
     assert rms(feed(model, rows)[450:]) < 1.2 * NOISE
@@ -249,7 +251,7 @@ def test_the_timeline_keeps_every_error_as_it_coarsens():
     assert timeline.errors()[1] == pytest.approx(np.sqrt((errors**2).reshape(-1, 8).mean(axis=1)))
 
 
-def test_a_saved_stream_goes_on_exactly_even_from_mid_inquiry(model, tmp_path):
+def test_a_saved_stream_goes_on_exactly_even_from_mid_identification(model, tmp_path):
     rows = [*rows_of(quotient, 250, 1), *rows_of(product, 60, 2)]
     feed(model, rows[:50])
     model.save(tmp_path / "stream.json")
@@ -300,6 +302,37 @@ def test_river_evaluates_it_in_a_pipeline():
     evaluate.progressive_val_score(rows_of(product, 300, 0), model, metrics.MAE())
     score = evaluate.progressive_val_score(rows_of(product, 60, 1), model, metrics.RMSE())
     assert score.get() < 1.3 * NOISE
+
+
+def test_river_clones_it_in_a_pipeline(taught):
+    from river import compose
+
+    pipeline = compose.Select("a", "b") | taught
+    fresh = pipeline.clone({"StreamingRegressor": {"max_size": 9}})[-1]
+    assert (fresh.effort, fresh.max_size, hasattr(fresh, "stream_")) == (EFFORT, 9, False)
+    twin = pipeline.clone(include_attributes=True)[-1]
+    assert twin.events_ == taught.events_ and twin.stream_ is not taught.stream_
+    assert pipeline._get_params()["StreamingRegressor"] == taught.get_params()
+
+
+def test_a_stand_in_comes_with_its_cause(model):
+    with pytest.warns(RuntimeWarning, match="needs 'b'.* has 'B', but not 'b'"):
+        model.predict_one({"a": 2, "B": 3})
+    with pytest.warns(RuntimeWarning, match="teaches the formula nothing. It has 'B'"):
+        model.learn_one({"a": 2, "B": 3}, 15)
+    with pytest.warns(RuntimeWarning, match="In row 1, .* needs 'a'"):
+        model.predict(pd.DataFrame({"a": [1, None], "b": 2}))
+    a = np.random.default_rng(0).uniform(1, 9, 60)
+    root = StreamingRegressor(effort=EFFORT, random_state=0).fit(a[:, None], 3 * np.sqrt(a))
+    with pytest.warns(RuntimeWarning, match="no value here"):
+        root.predict_one({0: -4})
+
+
+@pytest.mark.parametrize("power, count", [(1, 16), (2, 20)])
+def test_a_few_exact_rows_are_enough(power, count):
+    model = StreamingRegressor(random_state=0)
+    feed(model, (({"x": x}, x**power) for x in range(count)))
+    assert model.predict_one({"x": 0.5}) == pytest.approx(0.5**power)
 
 
 def test_scikit_learn_accepts_it(monkeypatch):

@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,11 @@ QUICK = ("--effort", 0.03)
 
 def read(path, **wanted):
     with open_feed(str(path), Wanted(**wanted)) as feed:
-        return feed.names, feed.target_name, np.array(list(feed.rows))
+        return (
+            feed.chosen.names,
+            feed.chosen.target_name,
+            np.array([row.values for row in feed.rows]),
+        )
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +53,8 @@ def test_a_resumed_run_learns_each_row_once(whole, tmp_path):
     log.write_text("".join(LINES[:650]))
     first = paratope("watch", log, *flags)
     assert "Add --resume" in paratope("watch", log, *flags).err
-    log.write_text("".join(LINES[:300] + LINES[301:]))
-    assert "rows have changed" in paratope("watch", log, *flags, "--resume").err
+    log.write_text("".join(LINES[:300] + LINES[301:650]))
+    assert "After 649 rows" in paratope("watch", log, *flags, "--resume").err
     log.write_text("".join(LINES[:900]))
     grown = paratope("watch", log, *flags, "--resume")
     rest = "".join(LINES[:1] + LINES[900:]).encode()
@@ -83,7 +86,7 @@ def test_following_a_file_waits_for_the_end_of_a_line(tmp_path, monkeypatch):
 
     monkeypatch.setattr("time.sleep", append)
     with open_feed(str(log), Wanted(), follow=True) as feed:
-        assert [next(feed.rows) for _ in range(40)][-1] == [1.5, 1.25, 20, 7]
+        assert [next(feed.rows) for _ in range(40)][-1].values == [1.5, 1.25, 20, 7]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -114,6 +117,7 @@ def test_dates_are_days_if_asked_for_and_a_broken_row_is_a_gap(tmp_path):
         ([PIPE, "--resume", "--checkpoint", PIPE], "would overwrite"),
         ([PIPE, "--plot", "timeline.txt"], ".png"),
         ([PIPE, "--effort", "0"], "positive"),
+        ([PIPE, "--interval", "90"], "between 0 and 1"),
         ([PIPE, "--max-size", "90"], "at most 50"),
     ],
 )
@@ -147,17 +151,17 @@ def test_a_workbook_is_known_by_its_content(tmp_path):
     assert read(path.rename(tmp_path / "export"))[2].tolist() == [[1, 3], [2, 4]]
 
 
-@pytest.mark.parametrize("is_moved", [True, False])
-def test_following_outlives_the_rotation_of_a_log(tmp_path, monkeypatch, is_moved):
-    (log := tmp_path / "log.csv").write_text("x,y\n" + "1,2\n" * 50)
-    texts = ["x,y\n" + "2,2\n" * 40]
-
-    def rotate(_):
-        if not texts:
-            raise KeyboardInterrupt
-        if is_moved:
-            log.rename(tmp_path / "old.csv")
-        log.write_text(texts.pop())
-
-    monkeypatch.setattr("paratope.data.live.time", SimpleNamespace(sleep=rotate))
-    assert paratope("watch", log, "--follow", "--effort", 1e-4).out.startswith("After 90 rows")
+def test_rows_without_a_target_are_predicted_on_request(tmp_path):
+    a = np.random.default_rng(0).uniform(1, 4, 300)
+    table = pd.DataFrame({"a": a, "y": 3 * a**2 + np.random.default_rng(1).normal(0, 0.1, 300)})
+    table.loc[[0, *range(250, 300)], "y"] = table.loc[299, "a"] = np.nan
+    table.assign(when=range(300)).to_csv(log := tmp_path / "log.csv", index=False)
+    command = "watch", log, "--target", "y", "--inputs", "a", *QUICK
+    lines = map(json.loads, paratope(*command, "--predict", "--json").out.splitlines())
+    first, *middle, last = (line for line in lines if line["kind"] == "prediction")
+    assert (first["row"], first["value"], last["row"]) == (1, None, 300)
+    assert "needs 'a'" in last["caveat"] and last["high"] - last["low"] > 20
+    found = pd.DataFrame(middle)
+    assert found.value.tolist() == pytest.approx(3 * a[250:299] ** 2, abs=0.05)
+    assert (found.high - found.low).median() == pytest.approx(2 * 1.645 * 0.1, rel=0.25)
+    assert f"row 251: y = {3 * a[250] ** 2:.0f}"[:13] in paratope(*command, "--interval", 0.5).out

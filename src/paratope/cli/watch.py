@@ -35,6 +35,13 @@ def watch(
     follow: Annotated[
         bool, Option("--follow", help="At the end of the file, wait for more, until Ctrl-C.")
     ] = False,
+    predict: Annotated[
+        bool, Option("--predict", help="Print a prediction for each row that has no target.")
+    ] = False,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="The odds of its bounds. Default: 0.9. Implies --predict."),
+    ] = None,
     operators: Annotated[
         list[str] | None, Option(metavar="LIST", help="As in `paratope fit`.")
     ] = None,
@@ -55,7 +62,7 @@ def watch(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the timeline at the end.")
     ] = None,
-    json: Annotated[bool, Option("--json", help="Print each event as a line of JSON.")] = False,
+    json: Annotated[bool, Option("--json", help="Print one line of JSON for each result.")] = False,
 ) -> None:
     """Follow the formula behind a stream of rows, and report when it changes.
 
@@ -65,10 +72,12 @@ def watch(
     """
     from paratope.cli.watching import WatchRun
     from paratope.data.live import Wanted
+    from paratope.streaming.intervals import as_level
 
     expected = [target, *names_in(inputs)]
     options = read_options(sheet, header, rows, decimal, day_first, year_first, missing, expected)
     wanted = Wanted(target, names_in(inputs), options)
     given = {"operators": operators, "max_size": max_size, "effort": effort}
     changes = {name: value for name, value in given.items() if value is not None}
-    WatchRun(file, wanted, follow, changes, seed, checkpoint, resume, plot, json).run()
+    level = as_level(interval) if interval is not None else 0.9 if predict else None
+    WatchRun(file, wanted, follow, changes, seed, checkpoint, resume, plot, json, level).run()

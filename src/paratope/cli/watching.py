@@ -1,6 +1,7 @@
 """The run behind `paratope watch`."""
 
 import json
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import numpy as np
 from paratope.cli.signals import Interrupts
 from paratope.cli.terminal import note, say
 from paratope.compilation import on_compiling
-from paratope.data.live import Feed, Wanted, is_file, open_feed
+from paratope.data.live import Feed, ReplacedEarly, Wanted, is_file, open_feed
 from paratope.errors import InputError
 from paratope.report.pictures import check_picture_path, save_picture
 from paratope.saving.outputs import PLOT, STREAM, check_outputs, only_warning
@@ -23,7 +24,7 @@ from paratope.streaming.source import Source
 from paratope.streaming.stream import Stream
 from paratope.wording import COMPILING, counted, listed
 
-_CHECKPOINT_SECONDS = 10.0
+_CHECKPOINT_SECONDS, _RETURN_SECONDS = 10.0, 0.2
 
 
 @dataclass
@@ -37,6 +38,7 @@ class WatchRun:
     resume: bool
     plot: Path | None
     as_json: bool
+    level: float | None  # of the intervals, if rows without a target are to be predicted
 
     def run(self) -> None:
         stream = self._open_stream()
@@ -66,41 +68,70 @@ class WatchRun:
     def _read(self, stream: Stream, interrupts: Interrupts) -> None:
         follows = self.follow and is_file(self.file)
         while True:
-            with open_feed(self.file, self._columns(stream), follows) as feed:
+            wanted = self._wanted(stream)
+            with suppress(ReplacedEarly), open_feed(self.file, wanted, follows) as feed:
                 self._learn(stream, feed, interrupts)
             if not follows:
                 return
             note(f"{self.file} was replaced.")
+            while not is_file(self.file):  # between its removal and its return
+                time.sleep(_RETURN_SECONDS)
 
-    def _columns(self, stream: Stream) -> Wanted:
+    def _wanted(self, stream: Stream) -> Wanted:
         """A resumed stream keeps its columns, unless others are named."""
-        source, wanted = stream.source, self.wanted
-        target = wanted.target or (source.target_name if source else None)
-        origins = source.origins if source else {}
-        return replace(wanted, target=target, inputs=wanted.inputs or stream.names, origins=origins)
+        wanted = replace(self.wanted, whole_lines=self.checkpoint is not None)
+        wanted = replace(wanted, inputs=wanted.inputs or stream.names)
+        if (source := stream.source) is None:
+            return wanted
+        target = wanted.target or source.target_name
+        options = replace(
+            wanted.options, scales_percent=source.scales_percent, expected=[target, *wanted.inputs]
+        )
+        return replace(
+            wanted, target=target, options=options, origins=source.origins, head=source.head
+        )
 
     def _learn(self, stream: Stream, feed: Feed, interrupts: Interrupts) -> None:
-        source = stream.source = stream.source or Source(feed.target_name)
-        if source.target_name != feed.target_name:
+        chosen = feed.chosen
+        source = stream.source = stream.source or Source(chosen.target_name)
+        if source.target_name != chosen.target_name:
             raise InputError(f"{self.checkpoint} follows {source.target_name!r}, not this target.")
-        source.origins |= feed.origins
-        stream.add_columns(feed.names)
-        places = [stream.names.index(name) for name in feed.names]
+        source.origins, source.head = source.origins | chosen.origins, feed.head
+        stream.add_columns(chosen.names)
+        places = [stream.names.index(name) for name in chosen.names]
         after = f", after {counted(stream.rows, 'row')}" if stream.rows else ""
-        left_out = f" Left out: {'; '.join(feed.left_out)}." if feed.left_out else ""
-        note(f"Watching {feed.target_name!r} from {listed(feed.names)}{after}.{left_out}")
+        left_out = f" Left out: {'; '.join(chosen.left_out)}." if chosen.left_out else ""
+        note(f"Watching {chosen.target_name!r} from {listed(chosen.names)}{after}.{left_out}")
         due = time.monotonic() + _CHECKPOINT_SECONDS
-        for row in source.unseen(feed.rows):
+        for placed in source.unseen(feed.rows):
             inputs = np.full(len(stream.names), np.nan)
-            inputs[places] = row[:-1]
+            *values, target = placed.row.values
+            inputs[places] = values
             with interrupts.held():
-                source.count(row)
-                if event := stream.learn(inputs, row[-1]):
+                if self.level is not None and math.isnan(target):
+                    self._predict(stream, inputs, self.level, source.target_name)
+                source.count(placed)
+                if event := stream.learn(inputs, target):
                     self._print(event)
             if time.monotonic() > due:
                 with only_warning():
                     self._save(stream)
                 due = time.monotonic() + _CHECKPOINT_SECONDS
+
+    def _predict(self, stream: Stream, inputs: np.ndarray, level: float, name: str) -> None:
+        row, (value, is_stand_in) = stream.rows + 1, stream.predict(inputs)
+        low, high = stream.interval(inputs, level)
+        caveat = stream.why_a_stand_in(inputs) if is_stand_in else None
+        if self.as_json:
+            numbers = {"value": value if stream.law else math.nan, "low": low, "high": high}
+            finite = {key: each if math.isfinite(each) else None for key, each in numbers.items()}
+            say(json.dumps({"row": row, "kind": "prediction", **finite, "caveat": caveat}))
+        elif stream.law:
+            value_text, low_text, high_text = _to_the_width([value, low, high], high - low)
+            line = f"row {row}: {name} = {value_text} ({100 * level:g}%: {low_text} to {high_text})"
+            say(f"{line}. {caveat}" if caveat else line)
+        else:
+            say(f"row {row}: no prediction. {caveat}")
 
     def _save(self, stream: Stream) -> None:
         if self.checkpoint and stream.rows:
@@ -114,7 +145,7 @@ class WatchRun:
         say(json.dumps({"row": event.row, "kind": event.kind, "since": event.since} | formulas))
 
     def _sum_up(self, stream: Stream, noise: float) -> None:
-        """With --json, standard output holds nothing but events."""
+        """With --json, standard output holds nothing but JSON."""
         assert stream.source is not None
         name, gaps = stream.source.target_name, stream.gaps
         rows = counted(stream.rows, "row") + (f" ({gaps:,} with a gap)" if gaps else "")
@@ -126,3 +157,10 @@ class WatchRun:
 
             save_picture(plot_timeline(stream), self.plot)
             note(f"Drew {self.plot}.")
+
+
+def _to_the_width(values: list[float], width: float) -> list[str]:
+    """With the digits that show an interval of this width to a hundredth."""
+    largest = max(map(abs, values))
+    digits = 3 + math.log10(largest / width) if 0 < width < math.inf else 6
+    return [f"{float(f'{value:.{int(min(digits, 15))}g}'):.15g}" for value in values]

@@ -1,45 +1,56 @@
 """Reading a table one row at a time, from a file or a pipe that may still be written to."""
 
 import io
-import os
+import re
 import sys
-import time
+import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from paratope.data.files import BINARY, MAX_LINE_LENGTH, blaming, check_line, encoding_of, table_in
+from paratope.data.growing import Arrivals, FollowedLog
 from paratope.data.options import ReadOptions
 from paratope.data.rows import Chosen, RowReader, choose, read_opening
 from paratope.data.table import MAX_BYTES, Table
 from paratope.errors import InputError
 from paratope.saving.files import read_to_end, trying_to
 
-_POLL_SECONDS = 0.2
+_NUMBER = re.compile(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the user said about the table."""
+    """What the user said about the table, and what an earlier log settled."""
 
     target: str | None = None
     inputs: Sequence[str] = ()
     options: ReadOptions = field(default_factory=ReadOptions)
-    origins: dict[str, str] = field(default_factory=dict)  # of date columns, if already fixed
+    origins: dict[str, str] = field(default_factory=dict)  # of date columns
+    head: Sequence[str] = ()  # the lines above the rows, for a log that was cut and has none
+    whole_lines: bool = False  # A last line without its end is left for later.
+
+
+class Row(NamedTuple):
+    values: Sequence[float]  # the inputs and then the target, with NaN for a gap
+    key: int  # a hash of all its numbers, whichever columns are used
 
 
 @dataclass(frozen=True)
 class Feed:
-    names: tuple[str, ...]
-    target_name: str
-    origins: dict[str, str]
-    left_out: list[str]  # remarks on the other columns
-    rows: Iterator[Sequence[float]]  # the inputs and then the target, with NaN for a gap
+    chosen: Chosen
+    head: Sequence[str]
+    rows: Iterator[Row]
+
+
+class ReplacedEarly(Exception):
+    """A followed log gave way to another before it held a table."""
 
 
 @contextmanager
@@ -48,10 +59,11 @@ def open_feed(path: str, wanted: Wanted, follow: bool = False) -> Iterator[Feed]
     with trying_to("read", path):
         file = sys.stdin.buffer if path == "-" else Path(path).open("rb")  # noqa: SIM115
     with file:
-        data = io.BufferedReader(_Arrivals(file, Path(path) if follow else None), 2**16)
+        data = io.BufferedReader(FollowedLog(file, Path(path)) if follow else Arrivals(file), 2**16)
         with blaming(path):
             if wanted.options.sheet is None and not data.peek().startswith(BINARY):
-                feed = _from_lines(_lines(data), wanted, is_live=follow or not is_file(path))
+                lines = _Lines(data, wanted.whole_lines or follow)
+                feed = _from_lines(lines, wanted, follow, is_live=follow or not is_file(path))
             elif follow:
                 raise InputError("--follow is for text files.")
             else:
@@ -65,50 +77,73 @@ def is_file(path: str) -> bool:
     return path != "-" and Path(path).is_file()
 
 
-class _Arrivals(io.RawIOBase):
-    """Hands over whatever bytes have come, without waiting for a buffer to fill."""
+class _Lines(Iterator[str]):
+    """Ctrl-C first ends the lines, so that those which wait for a layout are not lost."""
 
-    def __init__(self, file: Any, followed: Path | None) -> None:
-        self._file, self._followed = file, followed
+    def __init__(self, data: Any, only_whole: bool) -> None:
+        head = data.peek().rstrip(bytes(range(128, 256)))  # Its last character may be cut in two.
+        self._text = io.TextIOWrapper(data, encoding_of(head), errors="replace")
+        self._only_whole = only_whole
+        self.has_ended = self.is_interrupted = False
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not (size := self._file.readinto1(buffer)) and self._may_grow():
-            time.sleep(_POLL_SECONDS)
-        return size
-
-    def _may_grow(self) -> bool:
-        """Not once a log has been rotated or cut short, and a new one begun."""
-        if self._followed is None:
-            return False
+    def __next__(self) -> str:
         try:
-            now = self._followed.stat()
-        except FileNotFoundError:
-            return True
-        is_same = os.path.samestat(now, os.fstat(self._file.fileno()))
-        return is_same and now.st_size >= self._file.tell()
-
-
-def _lines(data: Any) -> Iterator[str]:
-    head = data.peek().rstrip(bytes(range(128, 256)))  # Its last character may be cut in two.
-    text = io.TextIOWrapper(data, encoding_of(head), errors="replace")
-    while line := text.readline(MAX_LINE_LENGTH + 1):
+            line = "" if self.has_ended else self._text.readline(MAX_LINE_LENGTH + 1)
+        except KeyboardInterrupt:
+            line, self.is_interrupted = "", True
         check_line(line)
-        yield line
+        if self._only_whole and line.strip() and not line.endswith("\n"):
+            message = f"The last line, {line!r:.60}, has no end yet, and is left until it has."
+            warnings.warn(message, stacklevel=2)
+            line = ""
+        if not line:
+            self.has_ended = True
+            raise StopIteration
+        return line
 
-
-def _feed(chosen: Chosen, rows: Iterator[Sequence[float]]) -> Feed:
-    return Feed(chosen.names, chosen.target_name, chosen.origins, chosen.left_out, rows)
+    def pass_on_interrupt(self) -> None:
+        if self.is_interrupted:
+            raise KeyboardInterrupt
 
 
 def _from_table(table: Table, wanted: Wanted) -> Feed:
     chosen = choose(table, wanted.options, wanted.target, wanted.inputs, wanted.origins)
-    return _feed(chosen, map(np.ndarray.tolist, chosen.rows))
+    lines = map(" ".join, zip(*(column.written() for column in table.columns), strict=True))
+    return Feed(chosen, (), map(Row, map(np.ndarray.tolist, chosen.rows), map(_key, lines)))
 
 
-def _from_lines(lines: Iterator[str], wanted: Wanted, is_live: bool) -> Feed:
+def _from_lines(lines: _Lines, wanted: Wanted, follow: bool, is_live: bool) -> Feed:
     opening = read_opening(lines, wanted.options, is_live)
-    reader = RowReader(opening, wanted.options, wanted.target, wanted.inputs, wanted.origins)
-    return _feed(reader.chosen, filter(None, map(reader.read, chain(opening, lines), count(1))))
+    try:
+        opening, reader = _with_reader(opening, wanted)
+    except InputError as error:
+        lines.pass_on_interrupt()
+        if follow and lines.has_ended:
+            raise ReplacedEarly from error
+        raise
+
+    def rows() -> Iterator[Row]:
+        for number, line in enumerate(chain(opening, lines), 1):
+            if values := reader.read(line, number):
+                yield Row(values, _key(line))
+        lines.pass_on_interrupt()
+
+    return Feed(reader.chosen, opening[: reader.start], rows())
+
+
+def _with_reader(opening: list[str], wanted: Wanted) -> tuple[list[str], RowReader]:
+    def reader_of(lines: list[str]) -> RowReader:
+        return RowReader(lines, wanted.options, wanted.target, wanted.inputs, wanted.origins)
+
+    try:
+        return opening, reader_of(opening)
+    except InputError:
+        # A log that was cut goes on without names. One that has other names stays an error.
+        if not wanted.head or RowReader(opening, wanted.options, None, (), {}).start:
+            raise
+    return [*wanted.head, *opening], reader_of([*wanted.head, *opening])
+
+
+def _key(line: str) -> int:
+    """Of the numbers, not of their spelling: a program that writes a log anew may change that."""
+    return zlib.crc32(np.array([*map(float, _NUMBER.findall(line))], "<f8").tobytes())

@@ -89,6 +89,7 @@ class RowReader:
     ) -> None:
         lines, self._options = [*opening], options
         self._block = the_table(find_blocks(lines, find_separator(lines, options), options))
+        self.start = self._block.start  # how many lines stand above the rows
         self._head = set(lines[: self._block.start])
         table = read_block(lines, self._block, options)
         self.chosen = chosen = choose(table, options, target, inputs, origins)

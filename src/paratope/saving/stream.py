@@ -115,9 +115,11 @@ class SavedSource(Schema):
 
     target_name: str
     origins: dict[str, str]
+    scales_percent: bool  # 50% was read as 0.5, and not as 50
+    head: list[str]
+    row_keys: Array
     rows: Count
     opening: Count
-    whole: Count
 
 
 class SavedStream(Schema):
@@ -147,12 +149,13 @@ class SavedStream(Schema):
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     """It had formulas as nested trees, and the window as a ring."""
     kept = ["names", "rows", "gaps", "least_noise", "fits_poorly", "threshold", "regime"]
-    kept += ["review_at", "source", "timeline"]
+    kept += ["review_at", "timeline"]
     searches, window = old["searches"], old["window"]
     places = np.arange(max(window["count"] - 1024, 0), window["count"]) % 1024
     return {key: old[key] for key in kept} | {
         "law": old["law"] and _law(old["law"]),
         "identification": old["inquiry"] and _renamed(old["inquiry"], bridges="unifying_searches"),
+        "source": old["source"] and _source(old["source"]),
         "outlier_run": old["wild_rows"],
         "earlier_laws": [
             {"nodes": _nodes(each["expression"]), "noise": each["noise"]}
@@ -172,6 +175,12 @@ def _law(old: dict[str, Any]) -> dict[str, Any]:
     # It took the noise to be white, which now counts for as much as 20 rows.
     serial = np.tile([0.0, 0.0, 20 * to_array(old["gauges"])[1]], (16, 1))
     return law | {"nodes": _nodes(old["first"]), "serial": serial}
+
+
+def _source(old: dict[str, Any]) -> dict[str, Any]:
+    """It knew a log only by its opening and its length."""
+    added = {"scales_percent": False, "head": [], "row_keys": np.empty(0, np.int64)}
+    return _without(old, "whole") | added
 
 
 def _event(old: dict[str, Any]) -> dict[str, Any]:

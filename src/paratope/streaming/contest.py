@@ -58,6 +58,12 @@ class Replay:
         """Of the later half, which the rows that raised an alarm are seldom part of."""
         return self.rows.noise(self.errors, after=len(self.errors) // 2)
 
+    def despite_jitter(self) -> "Replay":
+        """The better of this, and of the replay that takes held inputs to be truly still."""
+        if (rows := self.rows.steadied(columns(self.contender.expression))) is None:
+            return self
+        return min(self, Replay.on(self.contender, rows), key=lambda replay: replay.nats)
+
     def leaves_a_pattern(self) -> bool:
         rows, used = self.rows, sorted(columns(self.contender.expression))
         noise = rows.noise(self.errors)
@@ -77,11 +83,11 @@ def best_of(holder: Replay, contenders: Iterable[Contender], margin: float) -> R
     replays = [Replay.on(contender, holder.rows) for contender in contenders]
     if holder.rows.held:
         # Many a formula fits inputs that stand still, so being shorter is no merit here.
+        bar = FAR_BETTER * holder.despite_jitter().noise
         replays = [
             each
             for each in replays
-            if each.form == holder.form
-            or (columns(each.contender.expression) and each.noise < FAR_BETTER * holder.noise)
+            if each.form == holder.form or (columns(each.contender.expression) and each.noise < bar)
         ]
     best = min(replays, key=lambda replay: replay.nats, default=holder)
     return best if best.nats < holder.nats - margin else holder

@@ -22,7 +22,7 @@ _LEAST_PERSISTENCE = 0.8  # from row to row, of what the last target says
 _USUAL_STEPS = 2.0  # Inputs that have moved by more squared steps than this show that time passed.
 _PRIOR_ROWS = 0.1  # of a backtest, for an even share of the formula and the plane
 _KEPT_EVIDENCE, _MOST_EVIDENCE = 0.85, 4.0  # of the earlier backtests; of a single one
-_PERSISTENT_SIGNS = 0.25  # their autocorrelation: three standard errors
+_PERSISTENT = 0.3  # an autocorrelation that is three standard errors from 0
 _LEAST_SHARE = 0.15  # A smaller one for the plane is chance.
 
 
@@ -131,5 +131,8 @@ class Forecast:
 
 def _persist(rows: Rows, law: Law) -> bool:
     """Whether the formula's errors run on from row to row. If not, it is all there is to know."""
-    errors = np.sign(np.nan_to_num(rows.errors(law.expression)[-_BACKTEST_ROWS:]))
-    return not law.is_exact and float(np.mean(errors[1:] * errors[:-1])) > _PERSISTENT_SIGNS
+    errors = rows.errors(law.expression)
+    errors = np.clip(np.nan_to_num(errors / rows.noise(errors)), -OUTLIER, OUTLIER)[
+        -_BACKTEST_ROWS:
+    ]
+    return not law.is_exact and errors[1:] @ errors[:-1] > _PERSISTENT * (errors @ errors)

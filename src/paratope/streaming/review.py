@@ -31,7 +31,7 @@ def review(state: State, law: Law) -> Event | None:
         law.release(latest)
     state.note_variety(rows := state.rows_since(regime.start))
     if now >= regime.search_at and rows.cover(law.first):
-        holder = Replay.on(state.archive.contender(law.expression, rows), rows)
+        holder = Replay.on(state.archive.contender(law.expression, rows), rows).despite_jitter()
         regime.search_at = now + min(state.age, WINDOW)
         if holder.leaves_a_pattern():
             best = state.challenge(holder, margin=_MARGIN / (1 - law.autocorrelation))

@@ -1,7 +1,7 @@
 """The rows on which formulas are judged."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from paratope.formula.expression import Expression, columns, evaluate
 from paratope.streaming.residuals import nats_of, noise_of
 
 HELD = 0.2  # An input is held if it varies by less than this share of what it used to.
+_STRETCH = 32  # rows, in which an input may be held
 _FEWEST_READINGS = 4  # to judge the noise by
 
 
@@ -21,7 +22,7 @@ class Rows:
     target: np.ndarray
     known: frozenset[int]
     autocorrelation: float = 0.0  # of the noise, when the stream was last settled
-    # Inputs of the law that stand nearly still in these rows, and earlier rows where they did not.
+    # The law's inputs that stand nearly still in these rows, and earlier rows where they varied.
     held: frozenset[int] = frozenset()
     exercised: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
@@ -68,6 +69,21 @@ class Rows:
         steps = np.sqrt(np.sum(np.diff(self.inputs, axis=0) ** 2, axis=0) / len(self))
         return np.where(steps > 0, steps, np.nan)
 
+    def steadied(self, used: set[int]) -> "Rows | None":
+        """The rows if the jitter of held inputs is only their sensors'; None if there is none."""
+        inputs, whole = self.inputs.copy(), len(self) // _STRETCH * _STRETCH
+        if not (whole and len(self.exercised)):
+            return None
+        usual = spreads(self.exercised)
+        for column in used & self.known:
+            stretches = inputs[len(self) - whole :, column].reshape(-1, _STRETCH)
+            sizes = stretches.std(axis=1)
+            is_jitter = (sizes < HELD * usual[column]) & (np.diff(stretches).std(axis=1) > sizes)
+            flat = np.where(is_jitter[:, None], stretches.mean(axis=1)[:, None], stretches)
+            inputs[len(self) - whole :, column] = flat.ravel()
+        is_same = np.array_equal(inputs, self.inputs, equal_nan=True)
+        return None if is_same else replace(self, inputs=inputs)
+
     def cover(self, expression: Expression) -> bool:
         return columns(expression) <= self.known
 
@@ -79,3 +95,7 @@ class Rows:
 
     def errors(self, expression: Expression) -> np.ndarray:
         return self.target - evaluate(expression, self.inputs)
+
+
+def spreads(inputs: np.ndarray) -> np.ndarray:
+    return np.abs(inputs - np.median(inputs, axis=0)).mean(axis=0)

@@ -1,5 +1,6 @@
 """A stream as the content of its file, and back, so that it goes on exactly."""
 
+from array import array
 from dataclasses import asdict
 from typing import Any, get_args
 
@@ -66,7 +67,7 @@ def to_saved(stream: Stream) -> schema.SavedStream:
         if stream.identification
         else None,
         review_at=stream.review_at,
-        source=schema.SavedSource(**asdict(stream.source)) if stream.source else None,
+        source=_saved_source(stream.source) if stream.source else None,
         timeline=schema.SavedTimeline(**asdict(stream.timeline)),
         autocorrelation=stream.autocorrelation,
         exercised=stream.exercised,
@@ -119,6 +120,18 @@ def _saved_plane(plane: Plane | None) -> schema.SavedPlane | None:
     return schema.SavedPlane(**asdict(plane)) if plane else None
 
 
+def _saved_source(source: Source) -> schema.SavedSource:
+    return schema.SavedSource(
+        target_name=source.target_name,
+        origins=source.origins,
+        scales_percent=source.scales_percent,
+        head=list(source.head),
+        row_keys=np.array(source.row_keys, np.int64),
+        rows=source.rows,
+        opening=source.opening,
+    )
+
+
 def _saved_event(event: Event) -> schema.SavedEvent:
     return schema.SavedEvent(
         row=event.row,
@@ -166,7 +179,7 @@ def from_saved(saved: schema.SavedStream) -> Stream:
             _shaped(timeline.squares, STRETCHES),
             _shaped(timeline.counts, STRETCHES),
         ),
-        source=Source(**dict(saved.source)) if saved.source else None,
+        source=_source(saved.source) if saved.source else None,
     )
 
 
@@ -221,6 +234,11 @@ def _plane(saved: schema.SavedPlane | None) -> Plane | None:
     return Plane(saved.level, saved.centre, saved.slopes) if saved else None
 
 
+def _source(saved: schema.SavedSource) -> Source:
+    fields: dict[str, Any] = dict(saved) | {"row_keys": array("q", saved.row_keys.tolist())}
+    return Source(**fields)
+
+
 def _identification(saved: schema.SavedIdentification) -> Identification:
     interrupted = Regime(**dict(saved.interrupted))
     return Identification(
@@ -244,7 +262,7 @@ def _expression(nodes: Nodes, width: int) -> Expression:
     return expression
 
 
-def _shaped(array: np.ndarray, *shape: int) -> np.ndarray:
-    if array.shape != shape or array.dtype != float:
+def _shaped(values: np.ndarray, *shape: int) -> np.ndarray:
+    if values.shape != shape or values.dtype != float:
         raise ValueError("an array has the wrong shape")
-    return array
+    return values

@@ -24,6 +24,7 @@ _SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an ant
 _ROWS_FOR_A_SEARCH = 200  # A full search is earned by so many rows,
 _SAVINGS = 12  # and so many can be saved up for a change.
 _FULL_ROWS = 256  # Fewer rows get a shorter search: they could not support what a long one finds.
+_LEAST_SHARE = 0.25  # of a full search; a shorter one misses even x**2
 FEWEST_ROWS = 8
 _WILD = 5.0  # standard deviations
 
@@ -37,9 +38,9 @@ class Searches:
 
     def run(self, rows: Rows, known: Sequence[Expression], now: int) -> list[Expression] | None:
         """The formulas that one search finds, or None if it has not been earned yet."""
-        share = min(1.0, len(rows) / _FULL_ROWS)
+        share = min(1.0, max(len(rows) / _FULL_ROWS, _LEAST_SHARE))
         earliest = max(self.paid_until, now - _SAVINGS * _ROWS_FOR_A_SEARCH)
-        paid_until = earliest + max(share, 0.25) * _ROWS_FOR_A_SEARCH
+        paid_until = earliest + share * _ROWS_FOR_A_SEARCH
         if paid_until > now or len(rows) < FEWEST_ROWS:
             return None
         settings = replace(self.settings, effort=self.settings.effort * share)

@@ -13,7 +13,7 @@ from paratope.streaming.events import Event, Kind
 from paratope.streaming.forecast import Forecast
 from paratope.streaming.forms import form_of, with_free_exponents
 from paratope.streaming.law import Law
-from paratope.streaming.rows import HELD, Rows
+from paratope.streaming.rows import HELD, Rows, spreads
 from paratope.streaming.searches import FEWEST_ROWS, Searches
 from paratope.streaming.source import Source
 from paratope.streaming.timeline import Timeline
@@ -79,9 +79,10 @@ class State:
 
     def rows_since(self, count: int) -> Rows:
         rows = replace(self.window.since(count), autocorrelation=self.autocorrelation)
-        if held := frozenset(column for column, share in self._variety(rows) if share < HELD):
-            return replace(rows, held=held, exercised=self._exercised)
-        return rows
+        if self.exercised is None:
+            return rows
+        held = frozenset(column for column, share in self._variety(rows) if share < HELD)
+        return replace(rows, held=held, exercised=self._exercised)
 
     def note_variety(self, rows: Rows) -> None:
         """Keep a sample of these rows, if they exercise the law more than any before."""
@@ -100,7 +101,9 @@ class State:
         if self.exercised is None or not self.events:
             return []
         used = sorted(columns(self.events[-1].form) & rows.known)
-        now, before = (_spreads(inputs[:, used]) for inputs in (rows.inputs, self._exercised))
+        now, before = (
+            spreads(inputs[:, used]).tolist() for inputs in (rows.inputs, self._exercised)
+        )
         return [(c, a / b) for c, a, b in zip(used, now, before, strict=True) if b > 0]
 
     def challenge(self, holder: Replay, margin: float) -> Replay:
@@ -152,7 +155,3 @@ class State:
 
     def _written(self, law: Law) -> Formula:
         return Formula(law.readable(), tuple(self.names))
-
-
-def _spreads(inputs: np.ndarray) -> list[float]:
-    return np.abs(inputs - np.median(inputs, axis=0)).mean(axis=0).tolist()

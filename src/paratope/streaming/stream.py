@@ -113,6 +113,8 @@ class Stream(State):
         return [self.names[column] for column in used if not math.isfinite(inputs[column])]
 
     def why_a_stand_in(self, inputs: np.ndarray) -> str:
+        if self.law is None:
+            return "No row with a target has been learned yet."
         if lacking := self.lacking(inputs):
             return f"The formula needs {listed(lacking)}, so a recent mean stands in."
         return "The formula has no value here, so the target's recent median stands in."
