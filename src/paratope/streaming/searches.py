@@ -24,7 +24,8 @@ _SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an ant
 _ROWS_FOR_A_SEARCH = 200  # A full search is earned by so many rows,
 _SAVINGS = 12  # and so many can be saved up for a change.
 _FULL_ROWS = 256  # Fewer rows get a shorter search: they could not support what a long one finds.
-_LEAST_SHARE = 0.25  # of a full search; a shorter one misses even x**2
+_LEAST_SHARE = 0.25  # of a full search
+_TINY_ROWS = 32  # The search spends less on a tiny table, and on fewer rows would miss even x**2.
 FEWEST_ROWS = 8
 _WILD = 5.0  # standard deviations
 
@@ -43,7 +44,8 @@ class Searches:
         paid_until = earliest + share * _ROWS_FOR_A_SEARCH
         if paid_until > now or len(rows) < FEWEST_ROWS:
             return None
-        settings = replace(self.settings, effort=self.settings.effort * share)
+        effort = self.settings.effort * share * max(1.0, _TINY_ROWS / len(rows))
+        settings = replace(self.settings, effort=effort)
         found = searched(rows, known, settings, (self.seed * 1_000_003 + self.count) % 2**31)
         self.count, self.paid_until = self.count + 1, paid_until
         return found
