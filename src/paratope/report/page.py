@@ -55,7 +55,7 @@ def equation(name: str, formula: Formula, parameters: Sequence[str] = ()) -> str
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], picks: bool = False) -> str:
-    """Columns that are empty are left out, and one headed "formula" is set as code.
+    """Columns that are empty are left out, and a last one headed "formula" is set as code.
 
     With `picks`, a click on a row picks the `picker`'s choice of the same number.
     """
