@@ -190,6 +190,20 @@ def test_a_report_with_rows_that_were_held_out(report):
     assert "cross-validated" not in text.lower()
 
 
+def test_rows_that_a_resumed_search_has_seen_are_not_held_out(tmp_path):
+    table = pd.DataFrame({"x": X, "y": Y}).to_csv(index=False).encode()
+
+    def fit(*flags):
+        common = "--effort", 0.01, "--checkpoint", tmp_path / "model.json", "--resume"
+        return paratope("fit", "-", *common, *flags, stdin=table)
+
+    for _ in range(2):
+        assert "held-out RMSE" in fit("--holdout", 0.2).out
+    for flags in (("--holdout", 0.4), ("--holdout", 0.2, "--seed", 1)):
+        refused = fit(*flags)
+        assert refused.status == 2 and "may have seen" in refused.err
+
+
 def test_a_long_front_of_wide_formulas_stays_small(tmp_path):
     random = np.random.default_rng(0)
     inputs = random.uniform(1, 3, (2000, 30))

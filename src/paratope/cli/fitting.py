@@ -21,6 +21,7 @@ from paratope.errors import InputError
 from paratope.formula.names import find_column
 from paratope.formula.parse import left_hand_side, operators_in
 from paratope.model.discovery import Discovery
+from paratope.model.domain import Domain
 from paratope.model.given_formula import columns_in, fit_given
 from paratope.model.model import Model
 from paratope.saving.outputs import MODEL, REPORT, check_outputs
@@ -184,6 +185,11 @@ def _search(options: FitOptions, data: Observations, settings: Settings) -> Mode
         earlier = Model.load(options.checkpoint)
         if (before := earlier.domain.target) != data.target_name:
             raise InputError(f"{options.checkpoint} explains {before!r}, not {data.target_name!r}.")
+        if options.holdout and not _had_same_split(earlier, data, options.seed):
+            raise InputError(
+                f"The search in {options.checkpoint} may have seen the rows to hold out. Resume "
+                "with the table, --holdout and --seed that it began with, or without --holdout."
+            )
         note(f"Going on from {earlier!r}")
     elif options.resume:
         note(f"There is no {options.checkpoint} yet, so the search starts afresh.")
@@ -191,6 +197,12 @@ def _search(options: FitOptions, data: Observations, settings: Settings) -> Mode
     search = Discovery(data, settings, options.seed, options.guess or (), required)
     with _cluster(options.scheduler) as executor, live_progress(data) as report:
         return search.run(options.jobs, executor, earlier, options.checkpoint, report)
+
+
+def _had_same_split(earlier: Model, data: Observations, seed: int) -> bool:
+    before, now = earlier.domain, Domain.of(data)
+    is_same_table = (before.rows, before.ranges) == (now.rows, now.ranges)
+    return is_same_table and (earlier.run is None or earlier.run.seed == seed)
 
 
 @contextmanager
