@@ -252,6 +252,7 @@ def test_parquet():
         ("x,y\na,1\nb,2\n", {"target": "x"}, "no column of numbers beside|holds text"),
         (CLEAN, {"target": "E", "inputs": ["E"]}, "cannot be the target and"),
         ("speed,y\n1,2\n", {"inputs": ["sped"]}, "Did you mean 'speed'"),
+        ("x,z,y\n1,2,3 mm\n2,3,4.5 mm\n", {}, "'y' has units in its cells"),
         ("x,y,s\n1,2,0\n", {"sigma": "s"}, "must be above 0"),
         ("x,y (V),s (mV)\n1,2,3\n", {"sigma": "s"}, "is in mV, but the target is in V"),
         ("1," * 3000, {}, "limit is 2,000"),

@@ -1,8 +1,9 @@
 """Choosing a table's columns and rows, and saying in a line what was left out and why."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
 from paratope.data.table import Table
-from paratope.data.units import are_same
+from paratope.data.units import are_same, looks_like_unit
 from paratope.data.values import has_percents, numbers, plain_numbers, without_codes
 from paratope.errors import InputError
 from paratope.formula.names import find_column
@@ -73,6 +74,8 @@ def choose_columns(
     """
     names = table.header.names
     places = list(dict.fromkeys(find_column(name, names) for name in inputs))
+    if target is None or not places:
+        _refuse_units_in_cells(table)
     beside = _other_tables(table, places if target is None else [find_column(target, names)])
     taken = [*bars, *places]
     goal = _last_numbers(table, [*taken, *beside]) if target is None else find_column(target, names)
@@ -113,6 +116,18 @@ def _other_tables(table: Table, named: Sequence[int]) -> list[int]:
         raise InputError(f"Tables stand side by side: {sides}. Choose one with --target.")
     apart = notes + tables * any(set(named) & set(group) for group in tables)
     return [at for group in apart if set(named).isdisjoint(group) for at in group]
+
+
+def _refuse_units_in_cells(table: Table) -> None:
+    """Such a column is a measurement, and the fit should not go on quietly without it."""
+    for name, column in zip(table.header.names, table.columns, strict=True):
+        texts = [*islice(column.texts.values(), 20)] if column.kind == "text" else []
+        matches = [re.fullmatch(r"-?\d[\d.,]* (\D\S*)", text) for text in texts]
+        if texts and all(match and looks_like_unit(match[1]) for match in matches):
+            raise InputError(
+                f"{name!r} has units in its cells, as in {texts[0]!r:.40}. Move the unit to its "
+                "header, or name other columns with --target and --inputs."
+            )
 
 
 def _filled(table: Table, place: int) -> int:

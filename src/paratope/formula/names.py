@@ -9,7 +9,7 @@ from paratope.errors import InputError
 from paratope.formula.operators import OPERATORS
 from paratope.wording import listed
 
-_WITH_UNIT = re.compile(r"(\S.*?) ?(?:\((.+)\)|\[(.+)\])")
+_WITH_UNIT = re.compile(r"(\S.*?) ?(?:[(（](.+)[)）]|\[(.+)\])")
 MAX_NAME_LENGTH = 500
 
 

@@ -1,42 +1,127 @@
 """Where to start a fit, given starting values for all, some or none of the constants."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from paratope.data.observations import Observations
-from paratope.formula.expression import Call, Expression, Variable
+from paratope.formula.expression import Call, Expression, Variable, operators
 from paratope.formula.template import Template
+from paratope.model.draws import draw_constants
 from paratope.stats.least_squares import Objective
 
 _ROWS = 500
 _DRAWS = 1500
 _DESCENTS = 24
+_EVALUATIONS = 100  # of each descent from a drawn start
+_NEARBY = 0.0137  # of the way to the next row: no simple fraction, which an alias might share
 
 
 def best_start(template: Template, data: Observations, given: Mapping[str, float]) -> np.ndarray:
-    """The best of several descents. A later one must be clearly better, so that among equal
-    minima the one nearest to the user's start is kept."""
+    """The best of several descents. Among equal minima, it is the one nearest to the user's own
+    start, or else the plainest."""
     data = data.sample(_ROWS if len(given) < len(template.labels) else 20 * _ROWS)
     objective = Objective.of(template, data)
-    linear = _linear_constants(template, len(data.names))
-    free = np.array([label not in given for label in template.labels])
     first = np.array([given.get(label, 1.0) for label in template.labels], dtype=float)
-    first = first.clip(*template.bounds)
-    starts = [first, objective.step(first, linear)]
-    evaluations = 2000
-    if (free & ~linear).any():
-        draws = np.where(free & ~linear, _within(template.bounds, _draws(data, len(first))), first)
-        solved = sorted((objective.step(draw, linear) for draw in draws), key=objective.cost)
-        starts += solved[: _DESCENTS // 2] + solved[_DESCENTS // 2 :: 20][: _DESCENTS // 2]
-        evaluations = 150
-    best, least = first, np.inf
-    for start in starts:
-        if objective.cost(start) < np.inf:
-            end = objective.descend(start, evaluations)
-            if (cost := objective.cost(end)) < least * (1 - 1e-6) - 1e-14:
-                best, least = end, cost
-    return best
+    is_given = np.array([label in given for label in template.labels])
+    ends = _minima(objective, first.clip(*template.bounds), given)
+    # A start so far off that its constant has no effect leads nowhere, and so is no guide.
+    if ends and not objective.slopes(ends[0])[:, is_given].any(axis=0).all():
+        ends = _least(objective, ends + _minima(objective, np.ones_like(first), {}))
+    if not ends:
+        return first.clip(*template.bounds)
+
+    def oddness(end: np.ndarray) -> tuple[float, int]:
+        distances = np.abs(end - first) / (np.abs(end) + np.abs(first)).clip(1e-300)
+        return round(distances[is_given].sum(), 2), int(np.count_nonzero(end < 0))
+
+    calm = ends[:1] if is_given.all() else _without_aliases(ends, objective)
+    return min((_within_one_turn(end, objective, ~is_given) for end in calm), key=oddness)
+
+
+def _minima(
+    objective: Objective, first: np.ndarray, given: Mapping[str, float]
+) -> list[np.ndarray]:
+    template, data = objective.template, objective.data
+    projection = _Projection(objective, _linear_constants(template, len(data.names)))
+    starts, evaluations = [first], 2000
+    if (~projection.linear & [label not in given for label in template.labels]).any():
+        draws = _within(template.bounds, draw_constants(template, data, given, _DRAWS))
+        ranked = sorted(map(projection.solved, draws), key=objective.cost)
+        starts += ranked[: _DESCENTS // 2] + ranked[_DESCENTS // 2 :: 20][: _DESCENTS // 2]
+        evaluations = _EVALUATIONS
+    starts = [first, *map(projection.descend, starts)]
+    defined = (start for start in starts if objective.cost(start) < np.inf)
+    return _least(objective, [objective.descend(start, evaluations) for start in defined])
+
+
+def _least(objective: Objective, ends: list[np.ndarray]) -> list[np.ndarray]:
+    costs = [*map(objective.cost, ends)]
+    limit = min(costs, default=0.0) * (1 + 1e-6) + 1e-14
+    return [end for end, cost in zip(ends, costs, strict=True) if cost <= limit]
+
+
+@dataclass(frozen=True)
+class _Projection:
+    """The fit as a function of the nonlinear constants, with the linear ones always at their best.
+
+    This is variable projection, with Kaufman's Jacobian. It has none of the narrow, curved valleys
+    of `a*exp(b*year)`, in which `a` must change by decades for each step in `b`.
+    """
+
+    objective: Objective
+    linear: np.ndarray
+
+    def solved(self, values: np.ndarray) -> np.ndarray:
+        """From zero, since the target would be lost in rounding beside a term that is far off."""
+        return self.objective.step(np.where(self.linear, 0.0, values), self.linear)
+
+    def descend(self, start: np.ndarray) -> np.ndarray:
+        from scipy.optimize import leastsq
+
+        objective, linear, start = self.objective, self.linear, self.solved(start)
+        if linear.all() or not linear.any() or objective.cost(start) == np.inf:
+            return start
+
+        def whole(moving: np.ndarray) -> np.ndarray:
+            values = start.copy()
+            values[~linear] = moving
+            return self.solved(values).clip(*objective.template.bounds)
+
+        def residuals(moving: np.ndarray) -> np.ndarray:
+            return np.nan_to_num(objective.residuals(whole(moving)), nan=1e100).clip(-1e100, 1e100)
+
+        def slopes(moving: np.ndarray) -> np.ndarray:
+            every = objective.slopes(whole(moving))
+            basis = every[:, linear] / np.abs(every[:, linear]).max(axis=0).clip(1e-300)
+            return every[:, ~linear] - basis @ np.linalg.lstsq(basis, every[:, ~linear])[0]
+
+        with np.errstate(all="ignore"):  # With its full output, it gives no warning of its own.
+            end = leastsq(residuals, start[~linear], (), slopes, True, maxfev=_EVALUATIONS)[0]
+        return min(start, whole(end), key=objective.cost)
+
+
+def _without_aliases(ends: list[np.ndarray], objective: Objective) -> list[np.ndarray]:
+    """Of fits that agree on the rows, those that swing least between them."""
+    rows = objective.data.inputs[np.lexsort(objective.data.inputs.T)]
+    nearby = rows[:-1] + _NEARBY * np.diff(rows, axis=0)
+    with np.errstate(all="ignore"):
+        fits = map(objective.template.with_values, ends)
+        moves = [np.abs(fit.evaluate(nearby) - fit.evaluate(rows[:-1])).sum() for fit in fits]
+    swings = np.nan_to_num(moves, nan=1e300, posinf=1e300)
+    return [end for end, swing in zip(ends, swings, strict=True) if swing <= 1.01 * swings.min()]
+
+
+def _within_one_turn(values: np.ndarray, objective: Objective, is_free: np.ndarray) -> np.ndarray:
+    """With each phase between -π and π. A phase is a constant that a whole turn does not change."""
+    if {"sin", "cos"} & operators(objective.template.expression):
+        for at in np.flatnonzero(is_free & (np.abs(values) > np.pi)):
+            turned = values.copy()
+            turned[at] = math.remainder(values[at], math.tau)
+            values = _least(objective, [turned.clip(*objective.template.bounds), values])[0]
+    return values
 
 
 def _within(bounds: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -47,19 +132,6 @@ def _within(bounds: np.ndarray, draws: np.ndarray) -> np.ndarray:
             np.isfinite(low), low + np.abs(draws) % (high - low), high - np.abs(draws)
         )
     return np.where((low <= draws) & (draws <= high), draws, inside)
-
-
-def _draws(data: Observations, constants: int) -> np.ndarray:
-    """Values that constants tend to have: a place, width or rate of some column, or near 1."""
-    random = np.random.default_rng(0)
-    shape = _DRAWS, constants
-    table = np.column_stack([data.inputs, data.inputs, data.target])
-    column = random.integers(table.shape[1], size=shape)
-    place = table[random.integers(len(table), size=shape), column]
-    spread = np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1.0)[column]
-    factor = 10 ** random.uniform(-1.5, 1.5, shape) * random.choice([1, 1, 1, -1], shape)
-    kinds = [place, spread * factor / 10, factor * 3 / spread, factor, factor / spread**2]
-    return np.choose(random.choice(len(kinds), shape, p=[0.2, 0.2, 0.3, 0.25, 0.05]), kinds)
 
 
 def _linear_constants(template: Template, columns: int) -> np.ndarray:
