@@ -1,6 +1,6 @@
 """A soft sensor for four gases, whose reference analyser is away every other week.
 
-python -m benchmarks.streaming.air_quality --data DIR [--seed N] [--shift HOURS] [GAS ...]
+python -m benchmarks.streaming.air_quality --data DIR [--seed N] [--rows N] [--untold] [GAS ...]
 
 The data is that of De Vito et al. 2008, from the UCI repository, as DIR/streams/air_quality.csv.
 """
@@ -46,8 +46,8 @@ def read(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return sensors.join(table[["T", "RH", "AH"]]), table
 
 
-def run(inputs: pd.DataFrame, target: pd.Series, seed: int, shift: int) -> dict:
-    is_away = (np.arange(len(target)) + shift) // WEEK % 2 == 1
+def run(inputs: pd.DataFrame, target: pd.Series, seed: int, is_untold: bool) -> dict:
+    is_away = np.arange(len(target)) // WEEK % 2 == 1
     is_whole = (inputs.notna().all(axis=1) & target.notna()).to_numpy()
     scaled = ((inputs - inputs.mean()) / inputs.std()).to_numpy()
     model, started = StreamingRegressor(random_state=seed), time.process_time()
@@ -59,7 +59,8 @@ def run(inputs: pd.DataFrame, target: pd.Series, seed: int, shift: int) -> dict:
             low, high = model.predict_interval_one(x)
             errors.append(y - np.array(predictions))
             is_covered.append(low <= y <= high)
-        model.learn_one(x, None if is_away[at] else y)
+        if not (is_away[at] and is_untold):
+            model.learn_one(x, None if is_away[at] else y)
         if is_whole[at] and not is_away[at]:
             for peer in peers.values():
                 peer.learn(scaled[at], y)
@@ -84,11 +85,12 @@ def main() -> None:
     parser.add_argument("gases", nargs="*", default=GASES)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=100)
-    parser.add_argument("--shift", type=int, default=0, help="of the analyser's timetable")
+    parser.add_argument("--rows", type=int, help="Use only the first so many.")
+    parser.add_argument("--untold", action="store_true", help="Only predict rows without a target.")
     options, results = parser.parse_args(), {}
-    inputs, table = read(options.data)
+    inputs, table = (each[: options.rows] for each in read(options.data))
     for gas in options.gases:
-        results[gas] = run(inputs, table[f"{gas}(GT)"], options.seed, options.shift)
+        results[gas] = run(inputs, table[f"{gas}(GT)"], options.seed, options.untold)
         print(gas, *(f"  {key}: {value}" for key, value in results[gas].items()), sep="\n")
     write("streaming-air-quality", results)
 

@@ -23,6 +23,7 @@ _USUAL_STEPS = 2.0  # Inputs that have moved by more squared steps than this sho
 _PRIOR_ROWS = 0.1  # of a backtest, for an even share of the formula and the plane
 _KEPT_EVIDENCE, _MOST_EVIDENCE = 0.85, 4.0  # of the earlier backtests; of a single one
 _PERSISTENT = 0.3  # an autocorrelation that is three standard errors from 0
+_WIDEST_RATIO = 1e6  # of two errors, so that its square stays finite
 _LEAST_SHARE = 0.15  # A smaller one for the plane is chance.
 
 
@@ -65,8 +66,8 @@ class Forecast:
             far = self.later_misses.reach(predicted, level)
         else:
             far = near * law.formula_noise / law.noise
-        share = self._nearness(law, inputs) ** 2
-        reach = math.sqrt(share * near**2 + (1 - share) * max(near, far) ** 2)
+        nearness = self._nearness(law, inputs)
+        reach = math.hypot(nearness * near, math.sqrt(1 - nearness**2) * max(near, far))
         return reach * law.noise * math.sqrt(1 + law.leverage(inputs))
 
     def learn(self, law: Law, window: Window, regime_start: int) -> None:
@@ -98,12 +99,14 @@ class Forecast:
         Rows without a target may never be shown to the stream, so the inputs are a clock too.
         """
         width = len(self.steps)
-        moves = (inputs[:width] - self.last_inputs[:width]) / self.steps
+        with np.errstate(all="ignore"):
+            moves = (inputs[:width] - self.last_inputs[:width]) / self.steps
         moves = np.minimum(np.abs(moves[np.isfinite(moves)]), 1e6)
         by_inputs = float(moves @ moves) / max(len(moves), 1) - _USUAL_STEPS
         by_rows = (self.waited - self.usual_wait) / (self.usual_wait + 1)
         return max(law.autocorrelation, _LEAST_PERSISTENCE) ** max(by_inputs, by_rows, 0.0)
 
+    @np.errstate(all="ignore")
     def _judge(self, test: Backtest, rows: Rows) -> None:
         if not rows.cover(test.expression):
             return
@@ -112,23 +115,24 @@ class Forecast:
             second = test.plane(rows.inputs)
             noises = [rows.noise(rows.target - each) for each in (predicted, second)]
             limit = OUTLIER * max(noises)
+            unit = max(min(noises), limit / _WIDEST_RATIO)
             own, other = (
-                np.clip(np.nan_to_num(rows.target - each, nan=limit), -limit, limit) / min(noises)
+                np.clip(np.nan_to_num(rows.target - each, nan=limit), -limit, limit) / unit
                 for each in (predicted, second)
             )
             if self.plane:
-                with np.errstate(invalid="ignore"):
-                    predicted = predicted + self.plane_share * (second - predicted)
-            leads = np.clip(own - other, -1e50, 1e50)
+                predicted = predicted + self.plane_share * (second - predicted)
+            leads = own - other
             squares = float(np.mean(leads**2))
             weight = min(1.0, _MOST_EVIDENCE / max(squares, 1e-300)) * len(rows) / _BACKTEST_ROWS
-            products = float(np.mean(np.clip(own, -1e50, 1e50) * leads))
+            products = float(np.mean(own * leads))
             self.products = _KEPT_EVIDENCE * self.products + weight * products
             self.squares = _KEPT_EVIDENCE * self.squares + weight * squares
         for value, target in zip(predicted.tolist(), rows.target.tolist(), strict=True):
             self.later_misses.add(value, abs(target - value) / test.noise)
 
 
+@np.errstate(all="ignore")
 def _persist(rows: Rows, law: Law) -> bool:
     """Whether the formula's errors run on from row to row. If not, it is all there is to know."""
     errors = rows.errors(law.expression)
