@@ -19,8 +19,9 @@ from paratope.streaming.window import Window
 
 _REFIT_ROWS, _BACKTEST_ROWS = 16, 128
 _LEAST_PERSISTENCE = 0.8  # from row to row, of what the last target says
-_USUAL_STEPS = 2.0  # Inputs that have moved by more squared steps than this show that time passed.
-_PRIOR_ROWS = 0.1  # of a backtest, for an even share of the formula and the plane
+# Inputs that have moved by more squared steps than usual show that time has passed.
+_USUAL_STEPS, _ROWS_PER_STEP = 1.5, 2.0
+_PRIOR = 1.0  # about one backtest's evidence, for even shares of the formula and the plane
 _KEPT_EVIDENCE, _MOST_EVIDENCE = 0.85, 4.0  # of the earlier backtests; of a single one
 _PERSISTENT = 0.3  # an autocorrelation that is three standard errors from 0
 _WIDEST_RATIO = 1e6  # of two errors, so that its square stays finite
@@ -58,7 +59,8 @@ class Forecast:
             return value
         nearness = self._nearness(law, inputs)
         lead = float(self.plane(inputs)) - value if self.plane else 0.0
-        return value + nearness * carried + (1 - nearness) * self.plane_share * lead
+        moved = value + nearness * carried + (1 - nearness) * self.plane_share * lead
+        return moved if math.isfinite(moved) else value
 
     def half_width(self, law: Law, predicted: float, inputs: np.ndarray, level: float) -> float:
         near = self.next_misses.reach(predicted, level)
@@ -90,7 +92,7 @@ class Forecast:
 
     @property
     def plane_share(self) -> float:
-        share = (self.products + _PRIOR_ROWS / 2) / (self.squares + _PRIOR_ROWS)
+        share = (self.products + _PRIOR / 2) / (self.squares + _PRIOR)
         return min(share, 1.0) if share > _LEAST_SHARE else 0.0
 
     def _nearness(self, law: Law, inputs: np.ndarray) -> float:
@@ -102,7 +104,7 @@ class Forecast:
         with np.errstate(all="ignore"):
             moves = (inputs[:width] - self.last_inputs[:width]) / self.steps
         moves = np.minimum(np.abs(moves[np.isfinite(moves)]), 1e6)
-        by_inputs = float(moves @ moves) / max(len(moves), 1) - _USUAL_STEPS
+        by_inputs = _ROWS_PER_STEP * (float(moves @ moves) / max(len(moves), 1) - _USUAL_STEPS)
         by_rows = (self.waited - self.usual_wait) / (self.usual_wait + 1)
         return max(law.autocorrelation, _LEAST_PERSISTENCE) ** max(by_inputs, by_rows, 0.0)
 

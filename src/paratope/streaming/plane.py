@@ -9,8 +9,8 @@ from paratope.streaming.rows import Rows
 
 MAX_COLUMNS = 50  # With more, the latest rows cannot support a plane.
 # A row's weight fades at two rates, so that the level is recent and the slopes are steady.
-_RECENT, _LONG, _LONG_SHARE = 60.0, 500.0, 0.1
-_RIDGE = 0.3  # rows
+_RECENT, _LONG, _LONG_SHARE = 60.0, 500.0, 0.3
+_RIDGE = 0.1  # rows
 _KNEE, _WEIGHINGS = 1.5, 3  # Huber's, in median errors
 
 
@@ -43,6 +43,7 @@ class Plane:
         centre[known], slopes[known] = middle, solution[1:] / spreads
         return cls(float(solution[0]), centre, slopes)
 
+    @np.errstate(all="ignore")
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """A missing input counts as its mean, and a column that came later not at all."""
         offsets = inputs[..., : len(self.centre)] - self.centre

@@ -78,7 +78,7 @@ class Stream(State):
             self.law, _ = Law.through(Constant(target), self.window.since(0))
             return None
         predicted, is_stand_in = self.predict(inputs)
-        self.timeline.add(self.rows, error := float(target) - predicted)
+        self.timeline.add(self.rows, error := target - predicted)
         if self._is_idle(law, target, error):
             return None
         if not is_stand_in:

@@ -18,7 +18,7 @@ class Timeline:
         while row > self.length * STRETCHES:
             self.length *= 2
             self.squares, self.counts = _halved(self.squares), _halved(self.counts)
-        if math.isfinite(square := error * error):
+        if math.isfinite(square := float(error) * float(error)):
             self.squares[(row - 1) // self.length] += square
             self.counts[(row - 1) // self.length] += 1
 
