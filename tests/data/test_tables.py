@@ -253,6 +253,7 @@ def test_parquet():
         (CLEAN, {"target": "E", "inputs": ["E"]}, "cannot be the target and"),
         ("speed,y\n1,2\n", {"inputs": ["sped"]}, "Did you mean 'speed'"),
         ("x,z,y\n1,2,3 mm\n2,3,4.5 mm\n", {}, "'y' has units in its cells"),
+        ("\ns V\n1 2\n3 4\n", {"header": 1}, "header on line 1 has 0 cells"),
         ("x,y,s\n1,2,0\n", {"sigma": "s"}, "must be above 0"),
         ("x,y (V),s (mV)\n1,2,3\n", {"sigma": "s"}, "is in mV, but the target is in V"),
         ("1," * 3000, {}, "limit is 2,000"),

@@ -65,7 +65,7 @@ def outcome(seed):
     return "read" if is_exact else "misread"
 
 
-@pytest.mark.parametrize("first", [0, 200, 400])
+@pytest.mark.parametrize("first", [0, 12000, 21600])
 def test_each_is_read_exactly_or_refused_with_a_flag(first):
     outcomes = {seed: outcome(seed) for seed in range(first, first + 200)}
     assert {seed: o for seed, o in outcomes.items() if o not in ("read", "refused")} == {}

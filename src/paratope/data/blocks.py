@@ -128,15 +128,19 @@ def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     hints = ReadOptions(header=0 if options.header == 0 else None, expected=options.expected)
     found = [block for each in used for block in find_blocks(sample[:], each, hints)[:1]]
 
-    def merit(block: Block) -> tuple[bool, bool, float]:
+    def is_jumbled(block: Block) -> bool:
         cells = split(sample[block.start + block.roles.index("D")], block.separator)
         texts = (cell for cell in (*cells, *block.header.names) if kind_of(cell) == "t")
-        is_jumbled = any(map(_JUMBLE.fullmatch, texts))
+        return any(map(_JUMBLE.fullmatch, texts))
+
+    clean = [block for block in found if not is_jumbled(block)]
+
+    def merit(block: Block) -> tuple[bool, bool, float]:
         # Commas and spaces also stand inside numbers and dates; the other separators never do.
-        is_sure = block.separator in "\t;|" and len(cells) > 1
-        factor = 1 / 3 if is_jumbled else 8 if is_sure else 1
-        is_large = 2 * block.size >= max(each.size for each in found)
-        return block.header.matches > 0 and not is_jumbled, is_large, factor * block.weight
+        is_sure = block.separator in "\t;|" and len(block.shape) > 1
+        factor = 1 / 3 if block not in clean else 8 if is_sure else 1
+        is_large = all(2 * block.size >= each.size for each in clean)
+        return block.header.matches > 0 and block in clean, is_large, factor * block.weight
 
     return max(found, key=merit).separator if found else SPACES
 

@@ -74,7 +74,7 @@ def find_header(
             "Name its line with --header, or give --header 0 if there is none."
         )
         header = replace(header, fault=fault)
-    titles_below = re.match("(?:.*T)?", roles[start:first])  # such as "Begin data"
+    titles_below = re.match("(?:[^p]*T)?", roles[start:first])  # such as "Begin data"
     return header, start + (titles_below.end() if titles_below else 0)
 
 
@@ -148,7 +148,7 @@ class _LinesAbove:
             elif role == "C" and any(map(str.isalpha, self.lines[at])):
                 may_be_comment = False
             elif role in "NLT" or has_words:
-                is_setting = role == "L" and len(kinds) <= 2
+                is_setting = re.fullmatch("[tsw]v", "".join(map(kind_of, cells)).strip())
                 if has_words and not (numbered or labels or is_setting):
                     numbered[at] = cells
                 labels.update(cell for cell in self.held(cells)[:1] if kind_of(cell) != "v")
@@ -193,7 +193,7 @@ class _LinesAbove:
 
     def are_units(self, cells: list[str], names: list[str] | None = None) -> bool:
         given = self.held(cells)
-        if names is not None and len(set(self.held(names))) < len(set(given)) - (not names[0]):
+        if names is not None and len(set(self.held(names))) < len(set(given)) - (names[:1] == [""]):
             return False
         return 2 * sum(map(looks_like_unit, given)) > len(given)
 
@@ -205,7 +205,7 @@ class _LinesAbove:
         if counts and any("." in cell for cell in self.held(self.next_row)[:1]):
             return {self.first: self.row}
         for at in range(max(self.first - 1, 0), self.first + 1):
-            cells = self.cells(at)
+            cells = split(self.lines[at], self.separator)
             is_full = len(cells) == len(self.shape) > 2 and all(map(str.strip, cells[1:]))
             if is_full and not cells[0].strip() and self.next_row[0].strip():
                 return {at: cells}
