@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 from gest_api.vocs import VOCS, ContinuousVariable
 
@@ -43,15 +44,34 @@ def test_a_default_value_is_the_start():
     assert point["x"] == pytest.approx(4, abs=0.1)
 
 
+@pytest.mark.parametrize("dtype", [int, "int", np.int64, "int32", "uint8"])
+def test_every_integer_dtype_gives_whole_numbers(dtype):
+    variables = {"n": ContinuousVariable(domain=[0.5, 9], dtype=dtype)}
+    points = TrackerGenerator(vocs(variables=variables), seed=0).suggest(5)
+    assert all(type(point["n"]) is int and 1 <= point["n"] <= 9 for point in points)
+
+
+def test_constraints_and_context():
+    variables = {"x": ContinuousVariable(domain=[0, 9], default_value=1), "load": "CONTEXTUAL"}
+    limits = {"heat": ["LESS_THAN", 600], "flow": ["BOUNDS", 0.5, 20]}
+    generator, heats = TrackerGenerator(vocs(variables=variables, constraints=limits), seed=0), []
+    for load in np.repeat([150, 100, 150, 100], 15).tolist():
+        [point] = generator.suggest(1, context={"load": load})
+        heats.append(load * point["x"])
+        readings = {"power": point["x"], "heat": heats[-1], "flow": point["x"], "load": load}
+        generator.ingest([point | readings])
+    assert max(heats) <= 600.5 and heats[30] > 580 and heats[45] > 580
+    assert generator.suggest(1)[0]["x"] == pytest.approx(6, abs=0.2)
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
         ({"objectives": {"a": "MINIMIZE", "b": "MINIMIZE"}}, "exactly one objective"),
         ({"objectives": {"a": "EXPLORE"}}, "exactly one objective"),
-        ({"constraints": {"heat": ["LESS_THAN", 1]}}, "constraints"),
+        ({"variables": {"n": ContinuousVariable(domain=[0, 9], dtype="text")}}, "unknown dtype"),
         ({"variables": {"n": {1, 2, 4}}}, "consecutive"),
         ({"variables": {"n": {"a", "b"}}}, "consecutive"),
-        ({"variables": {"t": "CONTEXTUAL"}}, "contextual"),
     ],
 )
 def test_refuses_what_it_cannot_honour(overrides, message):

@@ -23,12 +23,12 @@ ABLATIONS = {
     "Descent": {"exact.network.FIRST_ODDS": (1.0, 0.0)},
     "Cloning": {"exact.network.FIRST_ODDS": (0.0, 1.0), "exact.network.reward": nothing},
     "Scans": {"exact.explorer.Explorer.wants_scan": nothing, "exact.network.EXTRA_SCANS": 0.0},
-    "Memory (one cell)": {"exact.memory.CAPACITY": 1},
+    "The archive (one cell)": {"archive.CAPACITY": 1},
     "Negative selection": {
         "exact.explorer.most_foreign": lambda points, losses, _: losses.argmin()
     },
     "Forecasts": {"forecast.MUST_BEAT": 0.0},
-    "The schedule of changes": {"exact.watch.pairwise": lambda changes: []},
+    "The schedule of changes": {"exact.changes.pairwise": lambda changes: []},
 }
 
 

@@ -1,4 +1,4 @@
-"""Several moving peaks whose readings never repeat: the tracker with and without its patrol."""
+"""Several moving peaks whose readings never repeat, with and without the search for others."""
 
 import argparse
 import itertools
@@ -74,11 +74,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     runs, results = parser.parse_args().runs, []
-    columns = ["At best", "Of the trials", "At best, no patrol", "Of the trials, no patrol"]
+    columns = ["At best", "Of the trials", "At best, no search", "Of the trials, no search"]
     print_row([*Case._fields, *columns], header=True)
     for case in CASES:
         ours = [errors(case, seed) for seed in seeds(runs)]
-        with patch("paratope.tracking.immune.restless.patrol.Patrol._is_due", lambda _: False):
+        with patch(
+            "paratope.tracking.immune.noisy.peak_search.PeakSearch._is_due", lambda _: False
+        ):
             alone = [errors(case, seed) for seed in seeds(runs)]
         results.append(np.hstack([ours, alone]).tolist())
         print_row([*case, *np.mean(results[-1], axis=0)])

@@ -15,8 +15,10 @@ from paratope import Tracker
 WARM_UP = 400
 
 
-def paratope(valley: Valley, seed: int) -> Run:
-    tracker = Tracker([(0, 1)] * valley.start.size, start=valley.start, seed=seed)
+def paratope(valley: Valley, seed: int, max_step: float | None = None) -> Run:
+    tracker = Tracker(
+        [(0, 1)] * valley.start.size, start=valley.start, max_step=max_step, seed=seed
+    )
     trials, beliefs = np.empty((2, EVALUATIONS, 1, valley.start.size))
     for time in range(EVALUATIONS):
         best, trial = tracker.best, tracker.ask()

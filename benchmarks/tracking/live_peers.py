@@ -32,9 +32,14 @@ def spsa(valley: Valley, random: np.random.Generator) -> Run:
     return trials, beliefs
 
 
-def extremum_seeking(valley: Valley, random: np.random.Generator) -> Run:
+def extremum_seeking(
+    valley: Valley,
+    random: np.random.Generator,
+    dithers: np.ndarray = DITHERS,
+    gains: np.ndarray = GAINS,
+) -> Run:
     """A sine of its own frequency on each variable, a washout filter and an integrator."""
-    dither, gain, washout = _grid(DITHERS, GAINS, (0.03, 0.3))
+    dither, gain, washout = _grid(dithers, gains, (0.03, 0.3))
     size = valley.start.size
     frequencies = np.pi * (0.5 + 0.45 * (np.arange(size) + 0.5) / size)  # None is a sum of two.
     phases = random.uniform(0, 2 * np.pi, size)

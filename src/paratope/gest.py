@@ -1,7 +1,10 @@
 """The tracker as a generator of the gest-api standard, for Xopt, libEnsemble and Optimas."""
 
 import math
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from paratope.errors import InputError
 from paratope.tracking.tracker import Tracker
@@ -16,8 +19,8 @@ except ImportError as error:
 class TrackerGenerator(Generator):
     """Suggests the trials of a `Tracker`, which is kept as `tracker`.
 
-    The VOCS must have one objective and no constraints. `settings` go to the `Tracker`, as in
-    `TrackerGenerator(vocs, max_step=0.2, seed=0)`.
+    The VOCS must have one objective. `settings` go to the `Tracker`, as in
+    `TrackerGenerator(vocs, max_step=0.2, seed=0)`; its `constraints` join those of the VOCS.
     """
 
     returns_id = True
@@ -26,12 +29,19 @@ class TrackerGenerator(Generator):
         super().__init__(vocs)
         self.vocs = vocs
         [(self._objective, goal)] = vocs.objectives.items()
-        variables = vocs.variables.items()
-        defaults = {name: v.default_value for name, v in variables if v.default_value is not None}
-        settings.setdefault("start", defaults)
+        is_context = {k: isinstance(v, gest.ContextualVariable) for k, v in vocs.variables.items()}
+        variables = {name: v for name, v in vocs.variables.items() if not is_context[name]}
+        context = {name: v for name, v in vocs.variables.items() if is_context[name]}
+        starts = {k: v.default_value for k, v in variables.items() if v.default_value is not None}
+        settings.setdefault("start", starts)
+        limits = {name: _limits(constraint) for name, constraint in vocs.constraints.items()}
+        # Until a result has given the context, no trial depends on it.
+        self._context = {name: v.default_value or 0.0 for name, v in context.items()}
         self.tracker = Tracker(
-            {name: _bounds(name, variable) for name, variable in variables},
+            {name: _bounds(name, variable) for name, variable in variables.items()},
             maximize=isinstance(goal, gest.MaximizeObjective),
+            constraints=limits | dict(settings.pop("constraints", None) or {}),
+            context={name: v.domain for name, v in context.items()},
             **settings,
         )
 
@@ -39,38 +49,58 @@ class TrackerGenerator(Generator):
         goals = list(vocs.objectives.values())
         if len(goals) != 1 or isinstance(goals[0], gest.ExploreObjective):
             raise InputError("The tracker needs exactly one objective, to MINIMIZE or MAXIMIZE.")
-        if vocs.constraints:
-            raise InputError("The tracker cannot keep to constraints other than its bounds.")
 
-    def suggest(self, num_points: int | None = None) -> list[dict[str, Any]]:
+    def suggest(
+        self, num_points: int | None = None, context: dict[str, float] | None = None
+    ) -> list[dict[str, Any]]:
+        """For the present `context` if that is given, and else for that of the last result."""
+        now = self._context | (context or {})
         constants = {name: constant.value for name, constant in self.vocs.constants.items()}
-        trials = (self.tracker.ask() for _ in range(1 if num_points is None else num_points))
+        trials = (self.tracker.ask(now) for _ in range(1 if num_points is None else num_points))
         return [trial.params | constants | {"_id": trial.id} for trial in trials]
 
     def ingest(self, results: list[dict[str, Any]]) -> None:
         """A result with no `_id` is an outside measurement, and one with no objective a failure."""
         for result in results:
-            value = result.get(self._objective)
-            value = math.nan if value is None else value
+            value = _reading(result, self._objective)
+            measured = {name: _reading(result, name) for name in self.tracker.measured}
+            read = {name: _reading(result, name) for name in self._context}
+            context = {name: each for name, each in read.items() if each == each}
             # On the way through a DataFrame, an id may turn into a float, and a missing one to NaN.
             trial_id = result.get("_id")
             if isinstance(trial_id, float) and trial_id.is_integer():
                 trial_id = int(trial_id)
             if trial_id is None or (isinstance(trial_id, float) and math.isnan(trial_id)):
-                position = {name: result.get(name) for name in self.vocs.variables}
-                self.tracker.observe(position, value)
+                position = {name: result.get(name) for name in self.tracker.variables}
+                self.tracker.observe(position, value, measured, self._context | context)
             else:
-                self.tracker.tell(trial_id, value)
+                self.tracker.tell(trial_id, value, measured, context)
+            self._context |= context
+
+
+def _reading(result: dict[str, Any], name: str) -> Any:
+    return math.nan if result.get(name) is None else result[name]
+
+
+def _limits(constraint: gest.BaseConstraint) -> tuple[float | None, float | None]:
+    if isinstance(constraint, gest.BoundsConstraint):
+        return constraint.range[0], constraint.range[1]
+    is_upper = isinstance(constraint, gest.LessThanConstraint)
+    return (None, constraint.value) if is_upper else (constraint.value, None)
 
 
 def _bounds(name: str, variable: gest.BaseVariable) -> tuple[Any, ...]:
-    if isinstance(variable, gest.ContextualVariable):
-        raise InputError(f"{name!r} is contextual. Leave it out: the tracker follows its effect.")
     if isinstance(variable, gest.ContinuousVariable):
-        whole = variable.dtype in (int, "int")
-        return (*variable.domain, "int") if whole else tuple(variable.domain)
+        try:
+            dtype = np.dtype(variable.dtype)
+        except TypeError as error:
+            raise InputError(f"{name!r} has the unknown dtype {variable.dtype!r}.") from error
+        if dtype.kind not in "iuf":
+            raise InputError(f"{name!r} must be one number, not of dtype {variable.dtype!r}.")
+        low, high = variable.domain
+        return (low, high) if dtype.kind == "f" else (np.ceil(low), np.floor(high), "int")
     values = variable.values
-    if all(isinstance(v, int | float) and v % 1 == 0 for v in values) and (
+    if all(isinstance(v, Real) and v % 1 == 0 for v in values) and (
         max(values) - min(values) == len(values) - 1
     ):
         return min(values), max(values), "int"

@@ -9,10 +9,11 @@ import pytest
 from scipy.optimize import lsq_linear
 
 from paratope import Tracker
-from paratope.tracking.immune.restless import kalman, steering
-from paratope.tracking.immune.restless.bowl import Bowl
-from paratope.tracking.immune.restless.probes import Probes
-from paratope.tracking.immune.restless.skew import Skew
+from paratope.tracking.immune.exact.model import ExactModel
+from paratope.tracking.immune.noisy import kalman, steering
+from paratope.tracking.immune.noisy.probes import Probes
+from paratope.tracking.immune.noisy.quadratic import DriftingQuadratic
+from paratope.tracking.immune.noisy.skew import Skew
 from paratope.tracking.landscapes.functions import MovingFunction
 from paratope.tracking.landscapes.peaks import GeneralizedMovingPeaks, MovingPeaks
 
@@ -23,7 +24,7 @@ def features(bowl, time, z):
 
 
 def test_the_filter_is_bayes_rule():
-    bowl, z = Bowl.vague(3, noise=0.1), np.array([0.3, -0.5, 0.2])
+    bowl, z = DriftingQuadratic.vague(3, noise=0.1), np.array([0.3, -0.5, 0.2])
     row, variance = features(bowl, 2.0, z), 0.1 + bowl.scatter[1] * (z @ z) ** 3
     precision = np.linalg.inv(bowl.covariance)
     covariance = np.linalg.inv(precision + np.outer(row, row) / variance)
@@ -35,7 +36,7 @@ def test_the_filter_is_bayes_rule():
 
 
 def test_a_change_of_frame_keeps_every_prediction():
-    random, bowl = np.random.default_rng(0), Bowl.vague(3, noise=0.1)
+    random, bowl = np.random.default_rng(0), DriftingQuadratic.vague(3, noise=0.1)
     theta, shift, z = random.normal(size=bowl.theta.size), *random.normal(size=(2, 3))
     turn = random.normal(size=(3, 3))
     moved = kalman.change_of_terms(bowl.terms, 4.0, shift, turn) @ theta
@@ -48,7 +49,7 @@ def test_the_lowest_point_in_the_cube_is_scipys():
     random, start = np.random.default_rng(0), np.full(4, 0.5)
     for _ in range(10):
         a, b = random.normal(size=(8, 4)), 3 * random.normal(size=8)
-        found = steering._lowest_in_cube(a.T @ a, a.T @ (a @ start - b), start)
+        found = steering._lowest_in_box(a.T @ a, a.T @ (a @ start - b), start, 0 * start, 2 * start)
         assert found == pytest.approx(lsq_linear(a, b, (0, 1), method="bvls").x, abs=2e-3)
 
 
@@ -68,7 +69,7 @@ def test_scans_cross_a_lattice_of_basins():
 @pytest.mark.parametrize(("kind", "smooth"), [(MovingPeaks, True), (GeneralizedMovingPeaks, False)])
 def test_the_memory_holds_the_peaks_and_the_automaton_suits_the_ground(kind, smooth):
     landscape = kind(peaks=5, period=2000, seed=0)
-    network = landscape.follow(20, seed=0)._strategy.network
+    network = landscape.follow(20, seed=0)._strategy.model.network
     assert landscape.offline_error(skip=10) < 1
     assert (network.odds[1] > 0.5) == smooth
 
@@ -118,7 +119,7 @@ def test_the_network_takes_over_again_when_the_noise_ends():
     tracker, random = Tracker([(-5, 5)] * 3, seed=0), np.random.default_rng(1)
     for noise, centre in ((0.1, 1), (0.0, 1), (0.1, -1)):
         best = tracker.run(lambda x, s=noise, c=centre: abs(x - c).sum() + random.normal(0, s), 600)
-        assert (tracker._strategy.patrol is None) == (noise == 0)
+        assert isinstance(tracker._strategy.model, ExactModel) == (noise == 0)
         assert best.x == pytest.approx([centre] * 3, abs=0.1 if noise else 1e-3)
 
 

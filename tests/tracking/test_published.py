@@ -12,6 +12,7 @@ from paratope.tracking.published.golden_section import GoldenSection
 from paratope.tracking.published.lopt_ainet import LoptAiNet, fitness_shares, mutation_probability
 from paratope.tracking.published.opt_ainet import OptAiNet
 from paratope.tracking.published.population import MAX_CELLS, gaussian_steps, normalised_fitness
+from paratope.tracking.strategy import Observation
 
 every_preset = pytest.mark.parametrize("preset", ["paper", "opt-ainet", "dopt-ainet"])
 CENTRE = np.array([0.3, -0.2])
@@ -32,7 +33,7 @@ def begin(strategy, **shape):
 def answer_batch(network, function=bowl):
     for _ in range(len(network.batch.points)):
         ticket, point = network.ask()
-        network.tell(ticket, point.copy(), function(point))
+        network.tell(ticket, Observation(point.copy(), function(point), np.zeros(0), np.zeros(0)))
 
 
 @every_preset

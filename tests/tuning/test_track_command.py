@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from paratope import InputError
+from paratope import InputError, Tracker
 from paratope.cli.main import app
 from paratope.tuning import run
 from paratope.tuning.log import Log
@@ -127,7 +127,10 @@ def test_new_settings_are_never_ignored_and_the_log_is_a_head_start():
     CHECKPOINT.unlink()
     track("--evaluations 20 --max-step x=0.1")
     assert abs(np.diff([float(row["x"]) for row in rows()[9:]])).max() <= 0.1
-    assert json.loads(CHECKPOINT.read_text())["content"]["tracker"]["state"]["ledger"]["told"] == 20
+    assert (
+        Tracker.from_data(json.loads(CHECKPOINT.read_text())["content"]["tracker"]).evaluations
+        == 20
+    )
 
 
 def test_removing_the_log_starts_afresh():

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from paratope.cli.signals import on_ending
 from paratope.cli.terminal import note, say
+from paratope.errors import InputError
 
 if TYPE_CHECKING:
     from paratope.tuning.plan import Plan
@@ -35,6 +36,22 @@ def track(
         list[str] | None,
         Option(metavar="[NAME=]STEP", help="The largest move between trials. Repeatable."),
     ] = None,
+    constraint: Annotated[
+        list[str] | None,
+        Option(
+            "--constraint",
+            "--constraints",
+            metavar="LIMIT",
+            help="As 'G<=0.08' for a quantity that the program prints, or 'a+b<=1'. Repeatable.",
+        ),
+    ] = None,
+    context: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=LOW:HIGH", help="What is measured and cannot be set. Repeatable."),
+    ] = None,
+    context_command: Annotated[
+        str | None, Option(metavar="'PROGRAM ARGS'", help="Prints the context before each trial.")
+    ] = None,
     pattern: Annotated[
         str | None,
         Option(metavar="REGEX", help="Finds the number, in its group. Default: the last line."),
@@ -61,8 +78,9 @@ def track(
     """
     from paratope.report.pictures import check_picture_path
     from paratope.saving.outputs import PLOT, TRACK_LOG, check_outputs
-    from paratope.tuning.checkpoint import STATE_FILE, checkpoint_path
-    from paratope.tuning.plan import Plan, make_plan, read_assignments, read_word
+    from paratope.saving.tracker import RUN_FILE
+    from paratope.tuning.checkpoint import checkpoint_path
+    from paratope.tuning.plan import Plan, make_plan, read_assignments, read_constraints, read_word
 
     if plot:
         check_picture_path(plot)
@@ -74,6 +92,9 @@ def track(
         "variables": read_assignments("--var", var) if var else None,
         "maximize": maximize,
         "start": read_assignments("--start", start) if start else None,
+        "constraints": read_constraints(constraint) if constraint else None,
+        "context": read_assignments("--context", context) if context else None,
+        "context_command": _words(context_command) if context_command else None,
         "pattern": pattern,
         "timeout": timeout,
         "jobs": jobs,
@@ -88,38 +109,72 @@ def track(
         case [_, *_]:
             flags["max_step"] = read_assignments("--max-step", max_step)
     plan = make_plan(config, {name: value for name, value in flags.items() if value is not None})
-    outputs = [(plan.log, TRACK_LOG), (checkpoint_path(plan), STATE_FILE.kind), (plot, PLOT)]
+    outputs = [(plan.log, TRACK_LOG), (checkpoint_path(plan), RUN_FILE.kind), (plot, PLOT)]
     check_outputs(outputs, inputs=[config])
-    _print_result(_carry_out(plan), json)
-    if plot:
-        _draw(plan.log, plot)
+    run = _carry_out(plan)
+    try:
+        _print_result(run, json)
+    finally:
+        if plot and run.log.rows:
+            _draw(plan.log, plot)
+    if blindness := _blindness(run):
+        note(f"The run ended blind: {blindness}")
+        raise Exit(1)
+
+
+def _words(text: str) -> list[str]:
+    import shlex
+
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"--context-command cannot be read: {error}.") from error
 
 
 def _carry_out(plan: "Plan") -> "Run":
     from contextlib import closing
 
-    from paratope.cli.track_view import live_view
+    from paratope.cli.track_view import live_view, setting
     from paratope.tuning.log import Log
     from paratope.tuning.run import Run
 
-    with closing(Log(plan.log, list(plan.variables))) as log:
+    with closing(Log(plan.log, list(plan.variables), [*plan.measured, *plan.context])) as log:
         run = Run(plan, log)
         if log.rows:
             note(f"Resuming {plan.log} after {log.rows:,} evaluations.")
-        with on_ending(run.stop), live_view(run) as report:
-            run.go(report)
-    if plan.evaluations is None or log.rows < plan.evaluations:
-        note(f"Stopped after {log.rows:,} evaluations. The same command goes on from here.")
+        try:
+            with on_ending(run.stop), live_view(run) as report:
+                run.go(report)
+        except InputError as error:
+            if not (run.position and run.best):
+                raise
+            raise InputError(f"{error} The system was left at {setting(run.position)}.") from error
+    left = f" The system was left at {setting(run.position)}." if run.position else ""
+    if run.is_finished:
+        note(f"Finished, {run.status}.{left if plan.jobs == 1 else ''}")
+    else:
+        note(f"Stopped after {log.rows:,} evaluations.{left} The same command goes on from here.")
     return run
+
+
+def _blindness(run: "Run") -> str | None:
+    import math
+
+    if run.status not in ("holding", "lost"):
+        return None
+    if run.log.recent and math.isnan(run.log.recent[-1].value):
+        return f"its readings fail. {run.last_failure and 'The last: ' + run.last_failure}".strip()
+    return "the signal is gone." if run.status == "lost" else "no variable has shown any effect."
 
 
 def _print_result(run: "Run", as_json: bool) -> None:
     import json
 
-    best = run.tracker.best
+    best = run.best
     if as_json:
         result = {"best": best and best.params, "value": best and best.value}
-        say(json.dumps(result | {"evaluations": run.log.rows, "failures": run.log.failures}))
+        counts = {"evaluations": run.log.rows, "failures": run.log.failures}
+        say(json.dumps(result | counts | {"status": run.status, "left_at": run.position}))
     elif best:
         for name, value in (best.params | {"value": best.value}).items():
             say(f"{name} = {value}")

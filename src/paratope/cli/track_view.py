@@ -32,18 +32,24 @@ def live_view(run: Run) -> Iterator[Callable[[], None]]:
 
 
 def panel(run: Run) -> Group:
-    best = run.tracker.best
-    latest = run.log.recent[-1][0] if run.log.recent else {}
+    best = run.best
+    latest = run.log.recent[-1].params if run.log.recent else {}
     table = Table("variable", "best", "last tried", "best within its bounds", box=None)
     for name, variable in run.tracker.variables.items():
         at = best.params[name] if best else None
         table.add_row(name, _number(at), _number(latest.get(name)), _gauge(variable, at))
-    values = [value for _, value in run.log.recent][-SPARK_WIDTH:]
+    values = [row.value for row in run.log.recent][-SPARK_WIDTH:]
     last = values[-1] if values else None
     table.add_row("value", _number(best.value if best else None), _number(last), "")
+    for name, reading in (run.log.recent[-1].named if run.log.recent else {}).items():
+        table.add_row(name, "", _number(reading), "")
     failure = [f" Last failure: {printable(run.last_failure)}"] if run.last_failure else []
     status = f" {_counts(run)}, {len(run.running)} running. Ctrl-C stops; nothing is lost."
     return Group(table, f" Recent values: {_sparkline(values)}", status, *failure)
+
+
+def setting(params: dict[str, float]) -> str:
+    return ", ".join(f"{name} = {_number(value)}" for name, value in params.items())
 
 
 def _throttled(action: Callable[[], None], seconds: float) -> Callable[[], None]:
@@ -60,14 +66,15 @@ def _throttled(action: Callable[[], None], seconds: float) -> Callable[[], None]
 
 def _counts(run: Run) -> str:
     goal = f" of {run.plan.evaluations:,}" if run.plan.evaluations else ""
-    return f"{run.log.rows:,}{goal} evaluated, {run.log.failures:,} failed"
+    return (
+        f"{run.status.capitalize()}: {run.log.rows:,}{goal} evaluated, {run.log.failures:,} failed"
+    )
 
 
 def _progress(run: Run) -> str:
     line = _counts(run)
-    if best := run.tracker.best:
-        place = ", ".join(f"{name} = {_number(value)}" for name, value in best.params.items())
-        line += f"; best {_number(best.value)} at {place}"
+    if best := run.best:
+        line += f"; best {_number(best.value)} at {setting(best.params)}"
     return f"{line}; last failure: {run.last_failure}" if run.last_failure else line
 
 

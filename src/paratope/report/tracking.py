@@ -7,14 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from paratope.errors import InputError
-from paratope.tracking.history import History
+from paratope.tracking.history import Trace
 
 DEFAULT_VARIABLES = 8
 MAX_DOTS = 5000  # in a panel; a longer run shows an even sample of its trials
 _TRIAL, _BEST, _TRUTH, _FAILURE = "#9db4c8", "#0b5394", "#e69f00", "#c0392b"
 
 
-def plot_history(history: History, variables: Sequence[str] | None = None) -> Figure:
+def plot_history(history: Trace, variables: Sequence[str] | None = None) -> Figure:
     """A panel for the error, or for the value where the truth is unknown, then one a variable.
 
     `variables` names those to show. By default they are the first eight that ever moved.
@@ -44,7 +44,7 @@ def plot_history(history: History, variables: Sequence[str] | None = None) -> Fi
     return figure
 
 
-def _draw_score(panel: Axes, history: History) -> None:
+def _draw_score(panel: Axes, history: Trace) -> None:
     clock = _clock(history.values)
     if history.errors is None:
         _draw_trials(panel, history.values, history.best_values, "value")
@@ -57,7 +57,7 @@ def _draw_score(panel: Axes, history: History) -> None:
         panel.plot(failed, height, "|", color=_FAILURE, transform=floor, label="failed", ms=4)
 
 
-def _draw_position(panel: Axes, history: History, name: str) -> None:
+def _draw_position(panel: Axes, history: Trace, name: str) -> None:
     column = history.names.index(name)
     _draw_trials(panel, history.trials[:, column], history.best[:, column], name)
     if history.optimum is not None:

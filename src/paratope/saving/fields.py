@@ -22,7 +22,7 @@ def _strict(value: Any) -> Any:
     return value if math.isfinite(value) else str(value)
 
 
-def _array_as_data(array: np.ndarray) -> dict[str, Any]:
+def array_as_data(array: np.ndarray) -> dict[str, Any]:
     data = {"kind": array.dtype.kind, "shape": list(array.shape)}
     if array.size <= _LISTED:
         return data | {"values": [*map(_strict, array.ravel().tolist())]}
@@ -40,13 +40,13 @@ def to_array(data: Any) -> np.ndarray:
     return np.frombuffer(base64.b64decode(data["base64"]), dtype).reshape(data["shape"]).copy()
 
 
-def _random_as_data(random: np.random.Generator) -> dict[str, Any]:
+def random_as_data(random: np.random.Generator) -> dict[str, Any]:
     """Its 128-bit numbers go as text, which every JSON tool leaves whole."""
     data = dict(random.bit_generator.state)
     return data | {"state": {key: str(value) for key, value in data["state"].items()}}
 
 
-def _to_random(data: Any) -> np.random.Generator:
+def to_random(data: Any) -> np.random.Generator:
     if isinstance(data, np.random.Generator):
         return data
     random = np.random.default_rng()
@@ -57,8 +57,6 @@ def _to_random(data: Any) -> np.random.Generator:
 Float = Annotated[float, PlainSerializer(_strict)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 # Of float64, int64 or bool. Whoever builds from it checks its shape.
-Array = Annotated[np.ndarray, PlainValidator(to_array), PlainSerializer(_array_as_data)]
-Random = Annotated[
-    np.random.Generator, PlainValidator(_to_random), PlainSerializer(_random_as_data)
-]
+Array = Annotated[np.ndarray, PlainValidator(to_array), PlainSerializer(array_as_data)]
+Random = Annotated[np.random.Generator, PlainValidator(to_random), PlainSerializer(random_as_data)]
 Nodes = list[Any]  # A formula, parents first: {"fitted": 1.5}, {"exact": 2}, {"column": 0} or "*".

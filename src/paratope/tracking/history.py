@@ -10,7 +10,7 @@ from paratope.tracking.tracker import Tracker
 
 
 @dataclass(frozen=True)
-class History:
+class Trace:
     """Each array has a row for each evaluation, with NaN for a failure or for no best yet."""
 
     names: list[str]
@@ -22,7 +22,7 @@ class History:
     errors: np.ndarray | None = None
 
 
-def record(tracker: Tracker, function: Callable[[np.ndarray], float], evaluations: int) -> History:
+def record(tracker: Tracker, function: Callable[[np.ndarray], float], evaluations: int) -> Trace:
     """Do as `tracker.run` does, and keep what happened. A `Landscape` adds the truth."""
     names = list(tracker.variables)
     landscape = function if isinstance(function, Landscape) else None
@@ -41,4 +41,4 @@ def record(tracker: Tracker, function: Callable[[np.ndarray], float], evaluation
         best_values.append(best.value if best else np.nan)
     truth = (optimum, errors) if landscape else ()
     columns = (np.array(rows, float) for rows in (trials, values, positions, best_values, *truth))
-    return History(names, *columns)
+    return Trace(names, *columns)

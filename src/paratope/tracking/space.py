@@ -11,6 +11,7 @@ import numpy as np
 
 from paratope.errors import InputError
 from paratope.kernel import kernel
+from paratope.tracking.polytope import LinearLimits
 from paratope.tracking.strategy import Box
 
 MAX_VARIABLES = 200
@@ -31,7 +32,7 @@ class Space:
 
     def __init__(self, variables: Any) -> None:
         if not isinstance(variables, Mapping):
-            if not _is_list(variables):
+            if not is_list(variables):
                 raise InputError("Give the variables as [(low, high), ...] or {name: (low, high)}.")
             variables = {f"x{index}": bounds for index, bounds in enumerate(variables)}
         if not 1 <= len(variables) <= MAX_VARIABLES:
@@ -45,6 +46,7 @@ class Space:
         self.free = self.low < self.high
         if not self.free.any():
             raise InputError("Every variable is fixed, so there is nothing to tune.")
+        self.limits: LinearLimits | None = None
 
     def params(self, x: np.ndarray) -> dict[str, Any]:
         """The values by name, with an int for each integer variable."""
@@ -58,6 +60,10 @@ class Space:
         """The nearest `x` that can be tried, and the point that it stands for."""
         x, point = np.empty(len(self.names)), wanted.copy()
         _realise(self._table, point, x)
+        if self.limits is not None and not self.limits.allow(x[self.free]):
+            allowed = self.limits.nearest(x[self.free])
+            x[self.free] = self.limits.refuge if allowed is None else allowed
+            point = self.to_point(x)
         return x, point
 
     def read_x(self, given: Any) -> np.ndarray:
@@ -71,7 +77,7 @@ class Space:
         whole = {name: (v.low, v.high) for name, v in self.variables.items()}
         rows = []
         for name, value in self._by_name({} if given is None else given, "start", whole).items():
-            ends = list(value) if _is_list(value) else [value, value]
+            ends = list(value) if is_list(value) else [value, value]
             if len(ends) != 2:
                 raise InputError(f"The start of {name!r} must be a number or (low, high).")
             rows.append(sorted(self._within(name, end) for end in ends))
@@ -80,7 +86,7 @@ class Space:
     def read_max_step(self, given: Any) -> np.ndarray:
         """How far each variable may move from one trial to the next."""
         unlimited = dict.fromkeys(self.names, math.inf)
-        if not isinstance(given, Mapping) and not _is_list(given):
+        if not isinstance(given, Mapping) and not is_list(given):
             given = unlimited if given is None else dict.fromkeys(self.names, given)
         steps = []
         for name, value in self._by_name(given, "max_step", unlimited).items():
@@ -95,12 +101,13 @@ class Space:
             steps.append(step)
         return np.array(steps)
 
-    def box(self, start: np.ndarray, max_step: np.ndarray) -> Box:
+    def box(self, start: np.ndarray, max_step: np.ndarray, *ranges: np.ndarray) -> Box:
+        """`ranges` are those of the measured constraints and of the context."""
         middle = np.sqrt(np.abs(start[0])) * np.sqrt(np.abs(start[1]))
         reach = np.divide(max_step, middle, out=max_step.copy(), where=self.log)
         low, high, start_low, start_high = map(self.to_point, (self.low, self.high, *start))
         kinds = self.integer[self.free], self.log[self.free]
-        return Box(low, high, start_low, start_high, *kinds, reach[self.free])
+        return Box(low, high, start_low, start_high, *kinds, reach[self.free], self.limits, *ranges)
 
     def step_toward(self, last: np.ndarray, goal: np.ndarray, max_step: np.ndarray) -> np.ndarray:
         """`goal` itself if one step reaches it, else the farthest `x` on the way.
@@ -114,11 +121,26 @@ class Space:
             return goal
         x = last + np.where(self.integer, whole, gap / max(length, 1.0))
         # Rounding must never carry a step over the limit.
-        return np.where(self.integer, x, np.nextafter(x - 1e-12 * (x - last), last))
+        x = np.where(self.integer, x, np.nextafter(x - 1e-12 * (x - last), last))
+        if self.limits is None or self.limits.allow(x[self.free]):
+            return x
+        # Integers leave the straight way, which keeps to every linear limit.
+        step = np.where(self.integer, np.floor(max_step), 0.999 * max_step / math.sqrt(x.size))
+        ends = np.maximum(last - step, self.low), np.minimum(last + step, self.high)
+        allowed = self.limits.nearest(x[self.free], (ends[0][self.free], ends[1][self.free]))
+        x[self.free] = last[self.free] if allowed is None else allowed
+        return x
+
+    def steps_between(self, last: np.ndarray, goal: np.ndarray, max_step: np.ndarray) -> int:
+        gap = np.abs(goal - last)
+        whole = (gap / np.floor(np.maximum(max_step, 1)))[self.integer].max(initial=0.0)
+        return max(
+            math.ceil(max(math.hypot(*(gap / max_step)[~self.integer]), whole)), int(gap.any())
+        )
 
     def _by_name(self, given: Any, what: str, defaults: dict[str, Any]) -> dict[str, Any]:
         if not hasattr(given, "keys"):
-            values = list(given) if _is_list(given) else [given]
+            values = list(given) if is_list(given) else [given]
             if len(values) != len(self.names):
                 raise InputError(
                     f"{what} has {len(values)} values, for {len(self.names)} variables."
@@ -154,7 +176,7 @@ def number(value: Any, what: str) -> float:
         return -math.inf if value < 0 else math.inf
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
     unordered_or_text = isinstance(value, str | bytes | set)
     return isinstance(value, Iterable) and not unordered_or_text and getattr(value, "ndim", 1) > 0
 
@@ -164,7 +186,7 @@ def _variable(name: Any, given: Any) -> Variable:
     if not isinstance(name, str) or not name:
         raise InputError(f"A variable's name must be text, not {name!r}.")
     if not isinstance(given, Variable):
-        parts = list(given) if _is_list(given) else []
+        parts = list(given) if is_list(given) else []
         if len(parts) < 2 or any(str(kind) not in ("int", "log") for kind in parts[2:]):
             raise InputError(
                 f"The bounds of {name!r} must be (low, high), with 'int' or 'log' after them "

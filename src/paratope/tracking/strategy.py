@@ -1,13 +1,14 @@
 """What stands behind a `Tracker`: the protocol of a strategy, and the presets that follow it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 from importlib import import_module
 from typing import Protocol, Self
 
 import numpy as np
 
 from paratope.errors import InputError
-from paratope.plain import Array
+from paratope.tracking.polytope import LinearLimits
 
 # Imported on first use, so that one preset never pays for compiling another.
 PRESETS = {
@@ -16,6 +17,17 @@ PRESETS = {
     "opt-ainet": ("paratope.tracking.published.opt_ainet", "OptAiNet"),
     "dopt-ainet": ("paratope.tracking.published.dopt_ainet", "DoptAiNet"),
 }
+NO_TICKET = -1  # Of a trial that the strategy did not ask for, such as a stop on a walk.
+Peak = tuple[np.ndarray, float]  # A point and its loss.
+
+
+class Status(StrEnum):
+    """What the tracker is doing."""
+
+    SEARCHING = "searching"  # It is on its way to an optimum.
+    LOCKED = "locked"  # It is on one, and follows it.
+    HOLDING = "holding"  # Readings fail, or have never responded to a probe.
+    LOST = "lost"  # Readings have got worse, and no longer respond to probes.
 
 
 @dataclass
@@ -25,42 +37,68 @@ class Box:
     A log-scale variable appears as its natural logarithm.
     """
 
-    low: Array
-    high: Array
-    start_low: Array  # The region to start in: the whole box, a part of it, or one point.
-    start_high: Array
-    integer: Array
-    log: Array
-    reach: Array  # About how far one trial may lie from the last; infinite without `max_step`.
+    low: np.ndarray
+    high: np.ndarray
+    start_low: np.ndarray  # The region to start in: the whole box, a part of it, or one point.
+    start_high: np.ndarray
+    integer: np.ndarray
+    log: np.ndarray
+    reach: np.ndarray  # About how far a trial may lie from the last; infinite without `max_step`.
+    limits: LinearLimits | None = None
+    # A row of (low, high), either of which may be infinite, for each measured constraint,
+    measured: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    context: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # and for the context.
+
+
+@dataclass(slots=True)
+class Observation:
+    """What was read at a point, as it was really tried."""
+
+    point: np.ndarray
+    loss: float  # Infinite if the evaluation failed.
+    measured: np.ndarray  # Each measured constraint, or NaN.
+    context: np.ndarray
+    is_trial: bool = True  # Or else a measurement from outside.
+
+
+@dataclass
+class Knowledge:
+    """What a strategy has found out, in terms that any other strategy or release can go on from."""
+
+    best: Peak | None = None
+    peaks: list[Peak] = field(default_factory=list)  # The others; infinite losses are out of date.
+    # The latest observations, oldest first, with their points as shares of the box.
+    history: list[Observation] = field(default_factory=list)
 
 
 class Strategy(Protocol):
-    """A minimiser. It is a dataclass whose fields are its whole state, and so `plain` saves it."""
+    """A minimiser. It is a dataclass whose fields are its whole state."""
 
     @classmethod
     def begin(cls, box: Box, random: np.random.Generator) -> Self:
         """A strategy that has seen nothing yet."""
 
-    def ask(self) -> tuple[int, np.ndarray]:
+    def ask(self, context: np.ndarray) -> tuple[int, np.ndarray]:
         """A ticket of the strategy's choosing, and a point, however many tickets are still out.
 
         The tracker clips and rounds a copy of the point, and walks to it under `max_step`.
         """
 
-    def tell(self, ticket: int, point: np.ndarray, loss: float) -> None:
-        """The loss at the point as it was really tried, infinite if the evaluation failed.
-
-        A ticket comes back at most once: in any order, late, or never.
-        """
-
-    def observe(self, point: np.ndarray, loss: float) -> None:
-        """A loss that was not asked for: an earlier measurement, or a stop on a walk."""
+    def tell(self, ticket: int, observation: Observation) -> None:
+        """A ticket other than `NO_TICKET` comes back at most once: in any order, late, or never."""
 
     def notify_change(self) -> None:
         """The caller knows that the landscape has just changed."""
 
-    def best(self) -> tuple[np.ndarray, float] | None:
-        """Where the optimum is believed to be now, and its loss; None until a trial succeeds."""
+    def best(self) -> Peak | None:
+        """Where the optimum is believed to be now; None until a trial succeeds."""
+
+    def status(self) -> Status: ...
+
+    def knowledge(self) -> Knowledge: ...
+
+    def recall(self, knowledge: Knowledge) -> None:
+        """Take in, before the first trial, what an earlier run found out."""
 
 
 def find_preset(name: str) -> type[Strategy]:

@@ -10,15 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from paratope.errors import InputError
-from paratope.plain import Array, from_plain, sealed, unsealed
-from paratope.saving.format import Format
+from paratope.tracking.conditions import Conditions
+from paratope.tracking.ledger import Ledger, Request
 from paratope.tracking.space import Space, Variable, number
-from paratope.tracking.strategy import find_preset
+from paratope.tracking.strategy import NO_TICKET, Observation, Peak, Status, find_preset
 
 MAX_PENDING = 10_000  # Beyond this the oldest is forgotten, so trials never told cost no memory.
-_FILE = Format("tracker", dict[str, Any])
-_ON_THE_WAY = -1  # The ticket of a trial that is only a stop on a walk under `max_step`.
-_Request = tuple[int, Array, Array]  # A strategy's ticket, the `x` to try, and its point.
 
 
 @dataclass(slots=True, eq=False)
@@ -46,17 +43,6 @@ class Best(_Position):
     value: float
 
 
-@dataclass
-class _Ledger:
-    """The tracker's own state."""
-
-    asked: int = 0
-    told: int = 0
-    pending: dict[int, _Request] = field(default_factory=dict)
-    goal: _Request | None = None  # The request that a walk is heading for.
-    last: Array | None = None  # Where the system stands, under `max_step`.
-
-
 class Tracker:
     """Follows the optimum of a function that may be noisy, may fail, and may move.
 
@@ -67,6 +53,10 @@ class Tracker:
         start: Where to begin, in order or by name: a number or a (low, high) for each variable.
         max_step: How far a trial may lie from the one asked before it, in the variables' units:
             one number, or one for each variable in order or by name.
+        constraints: `{"name": (low, high), ...}`, with None for no limit. A name is a quantity
+            that is measured with each trial, or a linear formula in the variables: "a + 2*b".
+        context: `{"name": (low, high), ...}` for what is measured before a trial and cannot be
+            set, such as the load, with its usual range.
         preset: "default", or one of the published algorithms.
         seed: One seed, told the same values, gives the same trials.
 
@@ -85,6 +75,8 @@ class Tracker:
         maximize: bool = False,
         start: Any = None,
         max_step: Any = None,
+        constraints: Any = None,
+        context: Any = None,
         preset: str = "default",
         seed: int | None = None,
     ) -> None:
@@ -93,18 +85,28 @@ class Tracker:
         if maximize not in (True, False):
             raise InputError(f"maximize must be True or False, not {maximize!r}.")
         self.maximize, self.preset = bool(maximize), preset
-        self._space = Space(variables)
-        self._max_step = self._space.read_max_step(max_step)
-        self._walks = bool(np.isfinite(self._max_step).any())
-        region = self._space.read_start(start)
-        self._ledger = _Ledger(last=region[0] if (region[0] == region[1]).all() else None)
-        box = self._space.box(region, self._max_step)
-        self._strategy = find_preset(preset).begin(box, np.random.default_rng(seed))
+        self._space = space = Space(variables)
+        self._conditions = conditions = Conditions(space, constraints, context)
+        self._max_step, self._start = space.read_max_step(max_step), space.read_start(start)
+        self._walks, self._ledger = bool(np.isfinite(self._max_step).any()), Ledger()
+        space.limits, strategy = conditions.limits, find_preset(preset)
+        if (self._start[0] == self._start[1]).all():
+            conditions.check_setting(self._start[0], "At the start")
+            self._ledger.position = self._start[0]
+        if preset.lower() != "default" and (conditions.measured or conditions.context):
+            raise InputError(f"The preset {preset!r} knows no measured constraints or context.")
+        box = space.box(self._start, self._max_step, *conditions.ranges)
+        self._strategy = strategy.begin(box, np.random.default_rng(seed))
 
     @property
     def variables(self) -> dict[str, Variable]:
         """Each variable's bounds and kind, by name."""
         return dict(self._space.variables)
+
+    @property
+    def measured(self) -> list[str]:
+        """The names of the constraints whose readings `tell` needs."""
+        return list(self._conditions.measured)
 
     @property
     def evaluations(self) -> int:
@@ -115,45 +117,74 @@ class Tracker:
     def pending(self) -> list[Trial]:
         """The trials that were asked and not yet told, oldest first."""
         requests = self._ledger.pending.items()
-        return [Trial(x.copy(), self._space, id_) for id_, (_, x, _) in requests]
+        return [Trial(request.x.copy(), self._space, id_) for id_, request in requests]
 
     @property
     def best(self) -> Best | None:
         """Where the optimum is believed to be now; None until an evaluation has succeeded."""
-        if (believed := self._strategy.best()) is None:
-            return None
-        point, loss = believed
-        x, _ = self._space.realise(point)
-        return Best(x, self._space, float(-loss if self.maximize else loss))
+        believed = self._strategy.best()
+        return None if believed is None else self._described(believed)
 
-    def ask(self) -> Trial:
-        """The next setting to try. Any number of trials may be out at once."""
+    @property
+    def peaks(self) -> list[Best]:
+        """`best`, and then the other peaks known. A value that is out of date is NaN."""
+        known = self._strategy.knowledge()
+        return [self._described(peak) for peak in (known.best, *known.peaks) if peak]
+
+    @property
+    def status(self) -> Status:
+        """The text "searching", "locked", "holding" or "lost"."""
+        return self._strategy.status()
+
+    def ask(self, context: Any = None) -> Trial:
+        """The next setting to try. Any number of trials may be out at once.
+
+        `context` has the present values by name. Those left out stay as they last were.
+        """
         ledger = self._ledger
-        if (request := ledger.goal) is None:
-            ticket, wanted = self._strategy.ask()
-            request = (ticket, *self._space.realise(wanted))
-        if self._walks:
-            request = self._walk_toward(request)
-        ledger.pending[ledger.asked] = request
-        ledger.pending.pop(ledger.asked - MAX_PENDING, None)
-        ledger.asked += 1
-        return Trial(request[1].copy(), self._space, ledger.asked - 1)
+        now = self._conditions.read_context(context, ledger.context)
+        if (request := ledger.goal) is None or (now.size and (now != request.context).any()):
+            ticket, wanted = self._strategy.ask(now)
+            request = Request(ticket, *self._space.realise(wanted), now)
+        return self._send(request)
 
-    def tell(self, trial: Trial | int, value: float) -> None:
-        """Give the result of a trial, or of its id. NaN or infinity says that it failed."""
-        loss = self._loss(value)
-        ticket, _, point = self._ledger.pending.pop(self._pending_id(trial))
-        self._ledger.told += 1
-        if ticket == _ON_THE_WAY:
-            self._strategy.observe(point, loss)
-        else:
-            self._strategy.tell(ticket, point, loss)
+    def ask_at(self, x: Any, context: Any = None) -> Trial:
+        """A trial at a setting of your choice or, under `max_step`, one step toward it."""
+        goal = self._space.read_x(x)
+        self._conditions.check_setting(goal, "There")
+        now = self._conditions.read_context(context, self._ledger.context)
+        trial = self._send(Request(NO_TICKET, goal, self._space.to_point(goal), now))
+        self._ledger.goal = None
+        return trial
 
-    def observe(self, x: Any, value: float) -> None:
+    def steps_to(self, x: Any) -> int:
+        """How many trials it takes to get there from the last one asked."""
+        position, goal = self._ledger.position, self._space.read_x(x)
+        return 1 if position is None else self._space.steps_between(position, goal, self._max_step)
+
+    def tell(
+        self, trial: Trial | int, value: float, constraints: Any = None, context: Any = None
+    ) -> None:
+        """Give the result of a trial, or of its id. NaN or infinity says that it failed.
+
+        `constraints` has the measured ones by name, and `context` any that changed since `ask`.
+        """
+        loss, id_, ledger = self._loss(value), self._pending_id(trial), self._ledger
+        ticket, _, point, now = ledger.pending[id_]
+        measured = self._conditions.read_measured(constraints, has_failed=loss == math.inf)
+        if context is not None:
+            now = ledger.context = self._conditions.read_context(context, now)
+        del ledger.pending[id_]
+        ledger.told += 1
+        self._strategy.tell(ticket, Observation(point, loss, measured, now))
+
+    def observe(self, x: Any, value: float, constraints: Any = None, context: Any = None) -> None:
         """Give a measurement that was not asked for, such as an earlier one as a head start."""
-        position, loss = self._space.read_x(x), self._loss(value)
+        point, loss = self._space.to_point(self._space.read_x(x)), self._loss(value)
+        measured = self._conditions.read_measured(constraints, has_failed=loss == math.inf)
+        now = self._ledger.context = self._conditions.read_context(context, self._ledger.context)
         self._ledger.told += 1
-        self._strategy.observe(self._space.to_point(position), loss)
+        self._strategy.tell(NO_TICKET, Observation(point, loss, measured, now, is_trial=False))
 
     def notify_change(self) -> None:
         """Say that the function has just changed. Optional: it saves the lag of finding out."""
@@ -170,46 +201,57 @@ class Tracker:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state as JSON, pending trials included, replacing `path` in one step."""
-        _FILE.save(path, self.to_data())
+        from paratope.saving.tracker import TRACKER_FILE
+        from paratope.tracking.saved import to_saved
+
+        TRACKER_FILE.save(path, to_saved(self))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """A saved tracker, which goes on exactly as the original would have."""
-        return cls.from_data(_FILE.load(path, dict))
+        """A saved tracker. In the release that saved it, it goes on exactly as it would have."""
+        from paratope.saving.format import read_document
+
+        return cls.from_data(read_document(path), path)
 
     def to_data(self) -> dict[str, Any]:
-        """The whole state as plain data, for `from_data`."""
-        state = {
-            "variables": list(self._space.variables.items()),
-            "maximize": self.maximize,
-            "max_step": self._max_step.tolist(),
-            "preset": self.preset,
-            "ledger": self._ledger,
-            "strategy": self._strategy,
-        }
-        return sealed(state)
+        """What `save` writes, as plain data for `from_data`."""
+        from paratope.saving.tracker import TRACKER_FILE
+        from paratope.tracking.saved import to_saved
+
+        return TRACKER_FILE.to_document(to_saved(self))
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Self:
-        """The inverse of `to_data`."""
-        with unsealed(data, "The saved tracker") as state:
-            tracker = cls(
-                dict(from_plain(list[tuple[str, Variable]], state["variables"])),
-                maximize=state["maximize"],
-                max_step=from_plain(list[float], state["max_step"]),
-                preset=state["preset"],
-            )
-            tracker._ledger = from_plain(_Ledger, state["ledger"])
-            tracker._strategy = from_plain(type(tracker._strategy), state["strategy"])
-        return tracker
+    def from_data(cls, data: dict[str, Any], name: object = "The saved tracker") -> Self:
+        """The inverse of `to_data`. Messages call the data by `name`."""
+        from paratope.saving.tracker import TRACKER_FILE, tracker_version1
+        from paratope.tracking.saved import from_saved
 
-    def _walk_toward(self, request: _Request) -> _Request:
+        if isinstance(data, dict) and "checksum" in data:
+            data = tracker_version1.document(data)
+        return TRACKER_FILE.from_document(data, name, lambda saved: from_saved(cls, saved))
+
+    def _described(self, peak: Peak) -> Best:
+        value = math.nan if peak[1] == math.inf else -peak[1] if self.maximize else peak[1]
+        return Best(self._space.realise(peak[0])[0], self._space, float(value))
+
+    def _send(self, request: Request) -> Trial:
+        ledger = self._ledger
+        if self._walks and ledger.position is not None:
+            request = self._walk_toward(request, ledger.position)
+        ledger.position, ledger.context = request.x, request.context
+        ledger.pending[ledger.asked] = request
+        ledger.pending.pop(ledger.asked - MAX_PENDING, None)
+        ledger.asked += 1
+        return Trial(request.x.copy(), self._space, ledger.asked - 1)
+
+    def _walk_toward(self, request: Request, position: np.ndarray) -> Request:
         """The request itself if it is one step away, else a stop on the way to it."""
-        ledger, goal = self._ledger, request[1]
-        last = goal if ledger.last is None else ledger.last
-        ledger.last = x = self._space.step_toward(last, goal, self._max_step)
-        ledger.goal = None if x is goal else request
-        return request if x is goal else (_ON_THE_WAY, x, self._space.to_point(x))
+        x = self._space.step_toward(position, request.x, self._max_step)
+        is_over = x is request.x or (x == position).all()  # Linear limits may bar the way.
+        self._ledger.goal = None if is_over else request
+        if x is request.x:
+            return request
+        return Request(NO_TICKET, x, self._space.to_point(x), request.context)
 
     def _loss(self, value: float) -> float:
         if not isinstance(value, float):
@@ -236,6 +278,6 @@ class Tracker:
             raise InputError(f"Trial {id_} {reason}.")
         # A trial that crossed a process or a save is a copy, which its position identifies.
         foreign = trial.x if isinstance(trial, Trial) and trial._space is not self._space else None
-        if foreign is not None and not np.array_equal(foreign, self._ledger.pending[id_][1]):
+        if foreign is not None and not np.array_equal(foreign, self._ledger.pending[id_].x):
             raise InputError(f"Trial {id_} is unknown: it came from another tracker.")
         return id_

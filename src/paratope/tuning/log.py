@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from paratope.errors import InputError
 from paratope.saving.files import trying_to
@@ -20,20 +20,28 @@ from paratope.tuning.program import Reading
 RECENT_ROWS = 1000  # Older rows say little about where the optimum is now.
 
 
-def columns(names: Sequence[str]) -> list[str]:
+class Row(NamedTuple):
+    params: dict[str, float]
+    value: float
+    named: dict[str, float]  # Measured constraints and context.
+
+
+def columns(names: Sequence[str], readings: Sequence[str]) -> list[str]:
     tried, believed = [*names, "value"], [f"best {name}" for name in (*names, "value")]
-    return ["evaluation", "finished", "seconds", *tried, *believed, "failure"]
+    status = "tracker status" if "status" in (*names, *readings) else "status"
+    return ["evaluation", "finished", "seconds", *tried, *readings, *believed, status, "failure"]
 
 
 class Log:
     """A log that is open for appending, and locked against a second run."""
 
-    def __init__(self, path: Path, names: Sequence[str]) -> None:
-        self.path, self.names, self.columns = path, list(names), columns(names)
-        if taken := [name for name in names if self.columns.count(name) > 1]:
+    def __init__(self, path: Path, names: Sequence[str], readings: Sequence[str] = ()) -> None:
+        self.path, self.names, self.readings = path, list(names), list(readings)
+        self.columns, self._has_status = columns(names, readings), True
+        if taken := [name for name in (*names, *readings) if self.columns.count(name) > 1]:
             raise InputError(f"The log has its own column {taken[0]!r}; rename that variable.")
         self.rows = self.failures = 0
-        self.recent: deque[tuple[dict[str, float], float]] = deque(maxlen=RECENT_ROWS)
+        self.recent: deque[Row] = deque(maxlen=RECENT_ROWS)
         with trying_to("write", path):
             self._file = path.open("a+b")
         try:
@@ -47,19 +55,23 @@ class Log:
         with suppress(OSError):  # What a full disk did not take has been reported.
             self._file.close()
 
-    def append(self, params: dict[str, Any], reading: Reading, best: Best | None) -> None:
+    def append(
+        self, params: dict[str, Any], reading: Reading, best: Best | None, status: str
+    ) -> None:
         finished = datetime.now().astimezone().isoformat(timespec="milliseconds")
         value = "" if reading.failure else reading.value
         believed = [*best.params.values(), best.value] if best else [""] * (len(params) + 1)
         failure = reading.failure.replace(";", ",")  # Some spreadsheets begin a cell at a ;
         timing = [self.rows + 1, finished, f"{reading.seconds:.3f}"]
-        self._write_row([*timing, *params.values(), value, *believed, failure])
-        self._count(params, reading.value)
+        named = [reading.named.get(name, "") for name in self.readings]
+        ending = [status, failure] if self._has_status else [failure]
+        self._write_row([*timing, *params.values(), value, *named, *believed, *ending])
+        self._count(Row(params, reading.value, reading.named))
 
-    def _count(self, params: dict[str, float], value: float) -> None:
+    def _count(self, row: Row) -> None:
         self.rows += 1
-        self.failures += math.isnan(value)
-        self.recent.append((params, value))
+        self.failures += math.isnan(row.value)
+        self.recent.append(row)
 
     def _write_row(self, cells: Iterable[Any]) -> None:
         line = io.StringIO()
@@ -75,6 +87,10 @@ class Log:
         if not (line := self._file.readline()):
             self._write_row(self.columns)
             return
+        if _cells(line) == (
+            without_status := [*self.columns[:-2], "failure"]
+        ):  # As 0.1.0 began it.
+            self.columns, self._has_status = without_status, False
         if _cells(line) != self.columns:
             raise InputError(
                 f"{self.path} is not a log of these variables, as Paratope writes it: its first "
@@ -94,9 +110,9 @@ class Log:
     def _read_row(self, number: int, cells: list[str]) -> None:
         try:
             row = dict(zip(self.columns, cells, strict=True))
-            self._count(
-                {name: float(row[name]) for name in self.names}, float(row["value"] or "nan")
-            )
+            params = {name: float(row[name]) for name in self.names}
+            named = {name: float(row[name]) for name in self.readings if row[name]}
+            self._count(Row(params, float(row["value"] or "nan"), named))
         except ValueError:
             raise InputError(
                 f"Line {number} of {self.path} is damaged. Mend or delete that line."

@@ -1,8 +1,10 @@
 """What to tune and how, from a TOML file, from flags, or from both."""
 
 import difflib
+import math
 import re
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +19,7 @@ from paratope.tuning.program import PLACEHOLDER, Program
 MAX_CONFIG_BYTES = 2**20
 # A name is also a placeholder and a column of the log, which a spreadsheet must take for text.
 _NAME = re.compile(r"[^\W\d][\w .%()/°-]{0,63}")
+_CONSTRAINT = re.compile(r"([^<>=≤≥]+)(<=?|>=?|≤|≥|==?(?!=))([^<>=:]*)(?::([^<>=:]*))?")
 
 
 class Plan(BaseModel):
@@ -29,6 +32,9 @@ class Plan(BaseModel):
     maximize: bool = False
     start: Any = None
     max_step: Any = None
+    constraints: dict[str, Any] = {}
+    context: dict[str, Any] = {}
+    context_command: Annotated[list[str], Field(min_length=1)] | None = None
     preset: str = "default"
     seed: int | None = None
     pattern: str | None = None
@@ -39,10 +45,29 @@ class Plan(BaseModel):
 
     def program(self) -> Program:
         pattern = None if self.pattern is None else _compile(self.pattern)
-        return Program(self.command, self.timeout, pattern)
+        needed = self.measured + ([] if self.context_command else list(self.context))
+        return Program(self.command, self.timeout, pattern, needed, list(self.context))
+
+    def context_program(self) -> Program | None:
+        if self.context_command is None:
+            return None
+        return Program(
+            self.context_command, self.timeout, needed=list(self.context), has_value=False
+        )
+
+    def split(self, named: dict[str, float]) -> tuple[dict[str, float], dict[str, float]]:
+        """Named readings as the tracker takes them: the constraints, and the context."""
+        context = {name: value for name, value in named.items() if name in self.context}
+        return {name: named.get(name, math.nan) for name in self.measured}, context
+
+    @cached_property
+    def measured(self) -> list[str]:
+        """The constraints that the program reports."""
+        return self.tracker().measured
 
     def tracker(self, **overrides: Any) -> Tracker:
-        settings = self.model_dump(include={"maximize", "start", "max_step", "preset", "seed"})
+        names = {"maximize", "start", "max_step", "constraints", "context", "preset", "seed"}
+        settings = self.model_dump(include=names)
         return Tracker(self.variables, **settings | overrides)
 
 
@@ -54,8 +79,11 @@ def make_plan(config: Path | None, flags: dict[str, Any]) -> Plan:
         settings[key] = settings[key] | value if both_tables else value
     if not settings.get("command"):
         raise InputError("Give the command to tune after --, or as `command` in the --config file.")
-    if isinstance(settings["command"], str):
-        raise InputError('No shell is used, so `command` must be a list: ["prog", "-g", "{gain}"].')
+    for key in ("command", "context_command"):
+        if isinstance(settings.get(key), str):
+            raise InputError(
+                f'No shell is used, so `{key}` must be a list: ["prog", "-g", "{{gain}}"].'
+            )
     if not settings.get("variables"):
         raise InputError("Give the variables with --var NAME=LOW:HIGH, or in a [variables] table.")
     if isinstance(settings["variables"], dict):
@@ -72,7 +100,7 @@ def make_plan(config: Path | None, flags: dict[str, Any]) -> Plan:
         setting, given = fault["loc"][0], fault["input"]
         raise InputError(f"{setting} cannot be {given!r:.60}. {fault['msg']}.") from None
     _check_names(plan)
-    plan.tracker(), plan.program()  # They check the rest, before any file is touched.
+    plan.program(), plan.context_program()  # They check the rest, before any file is touched.
     return plan
 
 
@@ -88,6 +116,27 @@ def read_assignments(flag: str, texts: list[str]) -> dict[str, Any]:
         parts = [read_word(flag, part) for part in value.split(":")]
         assigned[name] = parts if len(parts) > 1 else parts[0]
     return assigned
+
+
+def read_constraints(texts: list[str]) -> dict[str, Any]:
+    """`G<=0.08` as {"G": [-inf, 0.08]}; also `G>=0`, `a + b = 1`, `G=0:0.08` and `G=:0.08`."""
+    limits: dict[str, Any] = {}
+    for text in texts:
+        found = _CONSTRAINT.fullmatch(text)
+        if not found or (found[4] is not None and found[2][0] != "="):
+            raise InputError(f"--constraint takes 'G<=0.08', 'a+b>=1' or G=0:0.08; not {text!r}.")
+        name, sign, first, second = found[1].strip(), found[2][0], found[3], found[4]
+        ends = {
+            "<": ("", first),
+            ">": (first, ""),
+            "=": (first, first if second is None else second),
+        }
+        known = limits.setdefault(name, [-math.inf, math.inf])
+        for side, end in enumerate(ends[sign.replace("≤", "<").replace("≥", ">")]):
+            if end.strip() and math.isfinite(known[side]):
+                raise InputError(f"--constraint gives {name!r} the same limit twice.")
+            known[side] = read_word("--constraint", end) if end.strip() else known[side]
+    return limits
 
 
 def read_word(flag: str, word: str) -> int | float | str:
@@ -123,13 +172,15 @@ def _read_config(path: Path) -> dict[str, Any]:
 def _check_names(plan: Plan) -> None:
     """A variable that the command never receives would be tuned on noise."""
     used = {name for argument in plan.command for name in PLACEHOLDER.findall(argument)}
-    for name in plan.variables:
+    if plan.context_command and not plan.context:
+        raise InputError("Name what the context command prints, as in --context load=1.4:2.")
+    for name in (*plan.variables, *plan.context, *plan.measured):
         if not _NAME.fullmatch(name):
             raise InputError(
                 f"{name!r:.80} cannot name a variable: begin with a letter, and go on with up to "
                 "63 letters, digits, spaces or _ . % ( ) / ° -"
             )
-        if name in used:
+        if name in used or name not in plan.variables:
             continue
         misplaced = name in Plan.model_fields
         hint = " If it is a setting, move it above [variables]." if misplaced else ""

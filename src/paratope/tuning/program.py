@@ -11,12 +11,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from paratope.errors import InputError
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+# A decimal comma must not pass for the end of a number.
+_NUMBER = r"[-+]?(?>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?!,\d)|(?i:nan)"
 TAIL_BYTES = 2**20  # of the output; the number is looked for in these
 GRACE_SECONDS = 2.0  # between asking a program to end and killing it
 POLL_SECONDS = 0.05
@@ -27,6 +29,9 @@ class Reading:
     value: float  # NaN for a failed evaluation
     seconds: float
     failure: str = ""
+    named: dict[str, float] = field(
+        default_factory=dict
+    )  # Constraints and context that it printed.
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,9 @@ class Program:
     command: Sequence[str]
     timeout: float | None = None
     pattern: re.Pattern[str] | None = None
+    needed: Sequence[str] = ()  # Names whose values it must print,
+    optional: Sequence[str] = ()  # and may.
+    has_value: bool = True
 
     def __post_init__(self) -> None:
         name = self.command[0]
@@ -71,12 +79,18 @@ class Program:
                 _end(process)
             if status != 0 and stopped():
                 return None
+            named, rest = _named_values(_tail(output), [*self.needed, *self.optional])
             if status == 0:
-                value, failure = self._read(_tail(output))
-                return Reading(value, seconds, failure)
+                if missing := [name for name in self.needed if name not in named]:
+                    failure = f"printed no line such as {missing[0]} = 0.25"
+                    return Reading(math.nan, seconds, failure, named)
+                value, failure = self._read(rest if self.pattern is None else _tail(output))
+                return Reading(value, seconds, failure if self.has_value else "", named)
             cause = self._cause(status)
             complaint = _last_line(_tail(errors)) or _last_line(_tail(output))
-            return Reading(math.nan, seconds, f"{cause}: {complaint}" if complaint else cause)
+            return Reading(
+                math.nan, seconds, f"{cause}: {complaint}" if complaint else cause, named
+            )
 
     def _cause(self, status: int | None) -> str:
         if status is None:
@@ -98,6 +112,16 @@ class Program:
         except ValueError:
             return math.nan, f"printed {text!r}, which is not a number such as 0.25"
         return (value, "") if math.isfinite(value) else (math.nan, f"printed {text}")
+
+
+def _named_values(output: str, names: Sequence[str]) -> tuple[dict[str, float], str]:
+    """The last `name = 0.25` or `"name": 0.25` of each name, and the lines that hold none."""
+    if not names:
+        return {}, output
+    choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    pattern = re.compile(rf"""(?<![\w.])({choices})["']?[ \t]*[=:][ \t]*({_NUMBER})""")
+    named = {name: float(text) for name, text in pattern.findall(output)}
+    return named, "\n".join(line for line in output.splitlines() if not pattern.search(line))
 
 
 def _wait(

@@ -1,4 +1,4 @@
-"""A log read back as a `History`, to be drawn. It may have been through a spreadsheet."""
+"""A log read back as a `Trace`, to be drawn. It may have been through a spreadsheet."""
 
 from pathlib import Path
 
@@ -7,12 +7,12 @@ import numpy as np
 from paratope.data.files import read_table
 from paratope.data.options import ReadOptions
 from paratope.errors import InputError
-from paratope.tracking.history import History
+from paratope.tracking.history import Trace
 from paratope.wording import listed
 
 
-def read_history(path: Path) -> History:
-    table = read_table(path, ReadOptions())
+def read_history(path: Path) -> Trace:
+    table = read_table(path, ReadOptions(missing=["none"]))
     titles = table.header.names
     # A title is matched exactly where it can be, since `T` and `t` may both be variables.
     places = {_loosely(title): place for place, title in enumerate(titles)}
@@ -32,7 +32,7 @@ def read_history(path: Path) -> History:
     order = np.argsort(columns("evaluation")[:, 0])
     values, best_values = columns("value", "best value")[order].T
     best = columns(*(f"best {name}" for name in names))
-    return History(names, columns(*names)[order], values, best[order], best_values)
+    return Trace(names, columns(*names)[order], values, best[order], best_values)
 
 
 def _loosely(title: str) -> str:

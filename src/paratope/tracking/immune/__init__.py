@@ -1,1 +1,1 @@
-"""The default tracker: one search for readings that repeat, and one for those that do not."""
+"""The default tracker: one history and one archive of peaks, under an exchangeable local model."""

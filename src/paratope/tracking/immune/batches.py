@@ -3,11 +3,8 @@
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Self
 
 import numpy as np
-
-from paratope.plain import Array
 
 DELAY_LEARNING = 0.05
 
@@ -21,7 +18,8 @@ class Move(IntEnum):
     SURVEY = 3  # Random points, of which one becomes a newcomer.
     SCAN = 4
     RIDGE = 5  # Whether a ridge parts a newcomer from a better peak.
-    DUEL = 6  # Whether a rival beats the follower.
+    DUEL = 6  # Whether a challenger beats the follower.
+    COMPARE = 7  # By how much a challenger trails it.
 
 
 @dataclass(slots=True)
@@ -30,8 +28,8 @@ class Batch:
 
     move: Move
     keys: list[int]  # The cell that it is for; in a reading, the cell of each point.
-    points: Array
-    mutations: Array | None = None
+    points: np.ndarray
+    mutations: np.ndarray | None = None
     exploring: bool = False
     first: int = 0  # The ticket of its first point.
     losses: list[float] = field(default_factory=list)
@@ -53,15 +51,16 @@ class Queue:
     end: int = 0  # The ticket after the last of the newest batch.
     delay: float = 1.0  # How many trials are out at once, on average.
     lowest: float = math.inf  # The lowest loss since the last change,
-    best: tuple[Array, float] | None = None  # and its reading, kept until there is a newer one.
-
-    @classmethod
-    def starting_at(cls, ticket: int) -> Self:
-        """A queue that takes no late result of an earlier one for its own."""
-        return cls(asked=ticket, end=ticket)
+    best: tuple[np.ndarray, float] | None = (
+        None  # and its reading, kept until there is a newer one.
+    )
 
     def is_empty(self) -> bool:
         return self.asked == self.end and not self.waiting
+
+    def awaits(self, ticket: int) -> bool:
+        """Whether a ticket is of a batch that is still out."""
+        return any(0 <= ticket - batch.first < len(batch.losses) for batch in self.out)
 
     def next_point(self) -> tuple[int, np.ndarray]:
         if self.asked == self.end:

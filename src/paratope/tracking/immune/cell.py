@@ -1,11 +1,10 @@
-"""A cell: the network's memory of one peak."""
+"""A cell: the network's archive of one peak."""
 
 import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from paratope.plain import Array
 from paratope.tracking.immune.cube import distance
 from paratope.tracking.immune.forecast import Trail
 
@@ -16,12 +15,14 @@ SETTLED = 1e-8  # A cell whose radius is below this has nothing left to gain.
 class Cell:
     """The best point found on a peak since the last change, and how much better it may get."""
 
-    point: Array
+    point: np.ndarray
     loss: float  # Infinite until the point has been read since the last change.
     radius: float  # How far away the peak's top may be,
     promise: float  # and how much lower its loss.
-    centre: Array  # Of the clones. On rugged ground it is nearer the top than the best point is.
-    path: Array  # The centre's recent steps, summed.
+    centre: (
+        np.ndarray
+    )  # Of the clones. On rugged ground it is nearer the top than the best point is.
+    path: np.ndarray  # The centre's recent steps, summed.
     trail: Trail = field(default_factory=Trail)
     first_loss: float = math.inf  # What the last change left it with.
     has_moved: bool = False  # Whether it has had a move since the last change.

@@ -18,13 +18,21 @@ GROWTH, SHRINKAGE = 0.4, 0.04  # Of the radius: with the path's length, and rega
 ASTRAY = 5.0  # Radii from the best point, at which the centre is settling on a worse ripple.
 
 
-def clone(cell: Cell, at_least: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The cell's centre followed by its clones, and the mutation of each pair of them."""
+def clone(
+    cell: Cell, at_least: int, random: np.random.Generator, idle: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cell's centre followed by its clones, and the mutation of each pair of them.
+
+    The `idle` variables are left as they are.
+    """
     dimensions = cell.centre.size
     pairs = max(round(2 + 0.4 * dimensions), at_least // 2)
     mutations = random.standard_normal((pairs, dimensions))
+    if idle is not None:
+        mutations[:, idle] = 0.0
     points = np.empty((1 + 2 * pairs, dimensions))
-    _mirror(cell.centre, cell.radius, mutations, points)
+    moving = dimensions if idle is None else dimensions - int(idle.sum())
+    _mirror(cell.centre, cell.radius, moving, mutations, points)
     return points, mutations
 
 
@@ -41,14 +49,16 @@ def recombine(cell: Cell, points: np.ndarray, mutations: np.ndarray, losses: lis
 
 
 @kernel
-def _mirror(centre: np.ndarray, radius: float, mutations: np.ndarray, points: np.ndarray) -> None:
+def _mirror(
+    centre: np.ndarray, radius: float, moving: int, mutations: np.ndarray, points: np.ndarray
+) -> None:
     """Make the mutations orthogonal and `radius` long, and apply each one both ways."""
     pairs, dimensions = mutations.shape
     for axis in range(dimensions):
         points[0, axis] = centre[axis]
     for pair in range(pairs):
         mutation = mutations[pair]
-        for earlier in range(pair - pair % dimensions, pair):
+        for earlier in range(pair - pair % moving, pair):
             overlap = _dot(mutation, mutations[earlier]) / radius**2
             for axis in range(dimensions):
                 mutation[axis] -= overlap * mutations[earlier, axis]

@@ -1,13 +1,16 @@
 """The box scaled to a unit cube, in which every variable has the same range."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from paratope.kernel import kernel
-from paratope.plain import Array
+from paratope.tracking.polytope import nearest_within
 from paratope.tracking.strategy import Box
+
+# Under `max_step`, probes lie within so many steps, or else within this share of the range.
+PROBING_STEPS, PROBING_SHARE = 2.5, 0.03
 
 
 @dataclass
@@ -15,14 +18,20 @@ class Cube:
     """The default tracker measures every position and length in this cube."""
 
     box: Box
-    span: Array
+    span: np.ndarray
     has_integers: bool
+    is_lattice: bool  # Whether every variable is an integer.
     reach: float  # The longest step allowed, along the variable that allows the least.
 
     @classmethod
     def around(cls, box: Box) -> "Cube":
         span = box.high - box.low
-        return cls(box, span, bool(box.integer.any()), float((box.reach / span).min()))
+        reach = float((box.reach / span).min())
+        cube = cls(box, span, bool(box.integer.any()), bool(box.integer.all()), reach)
+        if not cube.may_roam and cube.start_point is None:  # It needs a place to hold, too.
+            middle = cube.to_box(cube.snap(np.mean(cube.start, axis=0)))
+            cube.box = replace(box, start_low=middle, start_high=middle)
+        return cube
 
     @property
     def start(self) -> tuple[np.ndarray, np.ndarray]:
@@ -30,9 +39,24 @@ class Cube:
         return self.from_box(self.box.start_low), self.from_box(self.box.start_high)
 
     @property
+    def start_point(self) -> np.ndarray | None:
+        """The start, if that is one point."""
+        low, high = self.start
+        return low if (low == high).all() else None
+
+    @property
     def may_roam(self) -> bool:
-        """Who limits the step does not want the box explored."""
-        return self.reach == math.inf
+        """Who limits the step, or a measured quantity, does not want the box explored."""
+        return self.reach == math.inf and not len(self.box.measured)
+
+    @property
+    def widest_probe(self) -> float:
+        return max(PROBING_STEPS * self.reach, PROBING_SHARE)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some points inside cannot be tried."""
+        return self.has_integers or self.box.limits is not None
 
     def to_box(self, points: np.ndarray) -> np.ndarray:
         return self.box.low + self.span * points
@@ -41,24 +65,53 @@ class Cube:
         return (points - self.box.low) / self.span
 
     def snap(self, points: np.ndarray) -> np.ndarray:
-        """The nearest points that can be tried: inside, and whole where they must be."""
+        """The nearest points that can be tried: inside, whole where they must be, and allowed."""
         points = np.minimum(np.maximum(points, 0.0), 1.0)
         if self.has_integers:
             points = np.where(self.box.integer, self._from_values(self._whole(points)), points)
+        if (limits := self.box.limits) is not None:
+            values = self._values(points)
+            values = np.where(self.box.integer, np.rint(values), values)
+            for point, row in zip(np.atleast_2d(points), np.atleast_2d(values), strict=True):
+                if (allowed := limits.nearest(row)) is not row and allowed is not None:
+                    point[:] = self._from_values(allowed)
         return points
 
     def grain(self, point: np.ndarray) -> np.ndarray:
         """The length of a step by one in each integer variable, and 0 for the others."""
-        whole = self._whole(point)
+        whole = np.where(self.box.integer, self._whole(point), 1.0)
         return self.box.integer * (self._from_values(whole + 1) - self._from_values(whole))
 
-    def _whole(self, points: np.ndarray) -> np.ndarray:
+    def limits_at(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The linear limits, as normals·step ≤ room for a step from `point`."""
+        if (limits := self.box.limits) is None:
+            return np.zeros((0, point.size)), np.zeros(0)
+        values = self._values(point)
+        normals = limits.weights * self.span * np.where(self.box.log, values, 1.0)
+        return normals, limits.levels + limits.tolerances - limits.weights @ values
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        """In the user's units."""
         values = self.to_box(points)
-        return np.rint(np.exp(values, out=values, where=self.box.log & self.box.integer))
+        return np.exp(values, out=values, where=self.box.log)
+
+    def _whole(self, points: np.ndarray) -> np.ndarray:
+        values = self._values(points)
+        return np.rint(values, out=values, where=self.box.integer)
 
     def _from_values(self, values: np.ndarray) -> np.ndarray:
-        logged = self.box.log & self.box.integer
-        return self.from_box(np.log(values, out=values.copy(), where=logged))
+        return self.from_box(np.log(values, out=values.copy(), where=self.box.log))
+
+
+def newton_step(
+    slope: np.ndarray, root: np.ndarray, normals: np.ndarray, room: np.ndarray
+) -> np.ndarray | None:
+    """The step to a bowl's lowest point with normals·step ≤ room, if there is such a point.
+
+    root·rootᵀ is the inverse of the bowl's curvature.
+    """
+    found = nearest_within(-slope @ root, normals @ root, room)
+    return None if found is None else root @ found
 
 
 @kernel

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from paratope.plain import Array
 from paratope.tracking.immune.cube import distance
 
 LENGTH = 6
@@ -16,8 +15,8 @@ MUST_BEAT = 0.6  # A forecast is used while it misses by less than this share of
 class Trail:
     """A peak's positions in consecutive periods, and the forecast of the next."""
 
-    points: list[Array] = field(default_factory=list)
-    forecast: Array | None = None
+    points: list[np.ndarray] = field(default_factory=list)
+    forecast: np.ndarray | None = None
     miss: float = math.inf  # By how much the last forecast missed, if it beat standing still.
 
     @property

@@ -1,179 +1,235 @@
-"""The default strategy: a network while readings repeat, and a patrol while they do not."""
+"""The default strategy. It stands between the plant and the local model that suits its readings."""
 
 import math
-import statistics
-from dataclasses import dataclass, field
-from enum import IntEnum
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from paratope.plain import Array
-from paratope.tracking.immune.batches import Queue
+from paratope.tracking.immune import models
+from paratope.tracking.immune.archive import SAME_POINT
 from paratope.tracking.immune.cube import Cube, distance
-from paratope.tracking.immune.exact.network import Network
-from paratope.tracking.immune.exact.watch import Watch
-from paratope.tracking.immune.restless.follower import Follower
-from paratope.tracking.immune.restless.lull import Lull
-from paratope.tracking.immune.restless.patrol import Patrol
-from paratope.tracking.strategy import Box
+from paratope.tracking.immune.delay.finder import DelayFinder
+from paratope.tracking.immune.delay.suspicion import ReturnCheck
+from paratope.tracking.immune.hold import PATIENCE, Hold
+from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
+from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
+from paratope.tracking.immune.lookout import ABRUPT, Lookout
+from paratope.tracking.immune.readings import effects, find_resolution, successes
+from paratope.tracking.immune.surrogate.model import SurrogateModel
+from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Peak, Status
 
-MAX_OBSERVED = 500
-HEAD_START = 3  # So many of the best earlier measurements are read again first.
 LARGEST_LOSS = 1e100  # Losses are clipped to this, so that their squares stay finite.
-
-
-class Owner(IntEnum):
-    """Whom a trial is for. A ticket holds this, and a number of the owner's choosing."""
-
-    NETWORK = 0
-    WATCH = 1
-    FOLLOWER = 2
-    PATROL = 3
-    LULL = 4
-
-
-OWNERS = len(Owner)
-Request = tuple[Owner, int, np.ndarray]
+TERMS = 2**10  # A ticket holds the model's own, and which model in turn asked for it.
+LOCK_INTERVAL, PULL_INTERVAL = 8, 4  # Readings.
+REVIEW_SHARE, REVIEW_INTERVALS = 0.25, (6, 256)  # Reviews thin out as a model ages.
+UNRESPONSIVE = 10  # Readings for each variable and two more, in which some effect should show.
+COARSE = 1e-4  # Of the depth: rounding in larger steps is treated as noise.
+REFUGES = 8
 
 
 @dataclass
 class ImmuneSystem:
-    """Reading one point twice shows whether the function is exact, or noisy or always drifting."""
+    """Each reading goes into the history, is paired with its real trial, and then to the model."""
 
-    network: Network
-    watch: Watch = field(default_factory=Watch)
-    patrol: Patrol | None = None  # While there is one, the network and its watch are idle.
-    lull: Lull = field(default_factory=Lull)
-    observed: list[tuple[Array, float]] = field(default_factory=list)  # Not asked for.
-    now: int = 0  # How many trials have been asked.
+    shared: Shared
+    model: LocalModel
+    finder: DelayFinder
+    lookout: Lookout = field(default_factory=Lookout)
+    hold: Hold | None = None  # While there is one, the model is idle.
+    known: Peak | None = None  # The best point, for as long as the model has none.
+    recalled: Peak | None = None  # That of an earlier run, until a trial of this one succeeds.
+    term: int = 0  # How many models have gone before.
+    asked: int = 0
+    failures: int = 0  # In a row.
+    model_since: int = 0
+    next_review: int = REVIEW_INTERVALS[0]
+    depth: float = 0.0  # The most that a typical reading has lain above the best.
 
     @classmethod
     def begin(cls, box: Box, random: np.random.Generator) -> Self:
-        return cls(Network(Cube.around(box), random))
+        cube = Cube.around(box)
+        shared = Shared(cube, random, Leash.of(cube))
+        check = None if cube.start_point is None else ReturnCheck(cube.start_point)
+        return cls(shared, models.first(shared), DelayFinder(shared, check))
 
-    def ask(self) -> tuple[int, np.ndarray]:
-        owner, number, point = self._ask_patrol(self.patrol) if self.patrol else self._ask_network()
-        self.now += 1
-        return number * OWNERS + owner, self.network.cube.to_box(point)
+    def ask(self, context: np.ndarray) -> tuple[int, np.ndarray]:
+        self.asked += 1
+        if context.size:
+            self._follow_context(context)
+        own = self.finder.ask() if self.hold is None else self.hold.ask(self.shared)
+        if own is not None:
+            return NO_TICKET, self.shared.cube.to_box(own)
+        ticket, point = self.model.ask()
+        return ticket * TERMS + self.term % TERMS, self.shared.cube.to_box(point)
 
-    def tell(self, ticket: int, point: np.ndarray, loss: float) -> None:
-        (number, owner), loss = divmod(ticket, OWNERS), _clipped(loss)
-        if self.patrol is None:
-            if owner == Owner.NETWORK:
-                self.network.tell(number, loss)
-                if self.watch.sentinel is None:
-                    self._guard_best(self.now)
-            elif owner == Owner.WATCH and number >= self.watch.since:
-                self._judge_check(number, loss)
-        elif owner == Owner.PATROL:
-            self.patrol.tell(number, loss)
-        else:
-            self.observe(point, loss)
-            if owner == Owner.LULL:
-                self.lull.record(number, loss)
-                self._hand_back_if_calm(self.patrol)
-
-    def observe(self, point: np.ndarray, loss: float) -> None:
-        point, loss = self.network.cube.from_box(point), _clipped(loss)
-        if self.patrol is not None:
-            self.patrol.tell_follower(point, loss)
-        elif loss < math.inf:
-            self.observed.append((point, loss))
-            if len(self.observed) > MAX_OBSERVED:  # Of a head start the best, and later the newest.
-                losses = [loss for _, loss in self.observed]
-                del self.observed[losses.index(max(losses)) if self.now == 0 else 0]
-            if loss < self.network.queue.lowest < math.inf:
-                self.network.suggest(point[None])
+    def tell(self, ticket: int, observation: Observation) -> None:
+        history, loss = self.shared.history, observation.loss
+        observation.point = self.shared.cube.from_box(observation.point)
+        if not -LARGEST_LOSS < loss < LARGEST_LOSS and loss < math.inf:
+            observation.loss = math.copysign(LARGEST_LOSS, loss)
+        history.add(observation, is_head_start=self.asked == 0)
+        self.failures = self.failures + 1 if loss == math.inf else 0
+        if self.recalled and not self.failures:
+            self.recalled = None
+        if observation.is_trial and self.finder.tell(observation):
+            self._exchange(models.anew(self.shared, self.model))
+        elif not self.finder.test and (paired := self.shared.response.correct(ticket, observation)):
+            self._route(*paired)
+        if self.hold is None and self.finder.test is None and self.asked:
+            self._look_after_model(history.time)
 
     def notify_change(self) -> None:
-        if self.patrol is not None:
-            self.patrol.follower.notify_change()
-            self.lull.end()
+        if self.hold is not None:  # The peak may have moved away, so there is reason to look.
+            self.hold.waited = max(self.hold.waited, PATIENCE)
+        self.model.notify_change()
+
+    def best(self) -> Peak | None:
+        hold = self.hold
+        best = (hold.lock.point, hold.lock.loss) if hold else self.model.best()
+        best = self.recalled or best or self.known
+        return best and (self.shared.cube.to_box(best[0]), best[1])
+
+    def status(self) -> Status:
+        shared, hold = self.shared, self.hold
+        if hold is not None and hold.is_confirmed:
+            return Status.HOLDING if hold.failures else Status.LOST
+        if self.failures >= UNRESPONSIVE and not shared.cube.may_roam:
+            return Status.HOLDING
+        if shared.history.has_responded:
+            return Status.LOCKED if self.model.is_on_top() else Status.SEARCHING
+        is_overdue = shared.history.time >= UNRESPONSIVE * (2 + shared.cube.span.size)
+        return Status.HOLDING if is_overdue else Status.SEARCHING
+
+    def knowledge(self) -> Knowledge:
+        best, to_box = self.best(), self.shared.cube.to_box
+        top = self.shared.cube.from_box(best[0]) if best else None
+        cells = sorted(self.shared.archive.cells.values(), key=lambda cell: cell.loss)
+        peaks = [
+            (to_box(cell.point), cell.loss)
+            for cell in cells
+            if top is None or distance(cell.point, top) > SAME_POINT
+        ]
+        return Knowledge(best, peaks, self.shared.history.rows)
+
+    def recall(self, knowledge: Knowledge) -> None:
+        shared, from_box = self.shared, self.shared.cube.from_box
+        for row in knowledge.history:
+            shared.history.add(row, is_head_start=True)
+        for point, loss in knowledge.peaks:
+            shared.archive.add(from_box(point), loss)
+        if knowledge.best is not None:
+            self.known = self.recalled = from_box(knowledge.best[0]), knowledge.best[1]
+            self._exchange(models.first(shared, self.known))
+
+    def _route(self, ticket: int, observation: Observation) -> None:
+        if (hold := self.hold) is not None:
+            if not hold.is_confirmed:
+                hold.withheld.append((ticket, observation))
+            if observation.is_trial and (lock := hold.tell(observation, self.shared.least_noise)):
+                self._release(hold, lock)
+            elif hold.is_confirmed and np.isfinite(observation.measured).any():
+                self.model.tell(NO_TICKET, replace(observation, loss=math.nan))
+                self._keep_hold_safe(hold)
+        elif observation.is_trial and (lock := self.lookout.suspects(observation)):
+            self._begin_hold(lock, ticket, observation)
         else:
-            self.watch.announced = True
-            self.network.change()
-            self._after_change()
+            self._tell_model(ticket, observation)
 
-    def best(self) -> tuple[np.ndarray, float] | None:
-        best = self.patrol.follower.best() if self.patrol else self.network.queue.best
-        if best is None and self.observed:
-            best = min(self.observed, key=lambda reading: reading[1])
-        return None if best is None else (self.network.cube.to_box(best[0]), best[1])
+    def _begin_hold(self, lock: Lock, ticket: int, observation: Observation) -> None:
+        fallen = self.lookout.fallen[-ABRUPT:]
+        self.hold = hold = Hold(lock, self._refuges(lock), fallen, [(ticket, observation)])
+        if len(self.shared.cube.box.measured):
+            self._keep_hold_safe(hold)
+            if hold.contrast is None and observation.loss < math.inf:  # Nothing could end it.
+                self._release(hold, lock)
 
-    def _ask_network(self) -> Request:
-        network, watch, now = self.network, self.watch, self.now
-        if now == 0 and self.observed:
-            ranked = sorted(self.observed, key=lambda reading: reading[1])
-            count = HEAD_START if network.cube.may_roam else 1
-            network.suggest(np.array([point for point, _ in ranked[:count]]))
-        if watch.is_on_schedule(now):
-            network.change()
-        if (now < watch.next_check or watch.sentinel is None) and (request := network.ask()):
-            return Owner.NETWORK, *request
-        if watch.sentinel is None:
-            self._guard_best(now + 1)
-        assert watch.sentinel is not None
-        watch.plan(now)
-        return Owner.WATCH, now, watch.sentinel
+    def _keep_hold_safe(self, hold: Hold) -> None:
+        """A point that was safe may not stay so, as a limit drifts or the context changes."""
+        assert isinstance(self.model, SurrogateModel)
+        hold.move_to(*self.model.safe_hold(hold.lock))
 
-    def _ask_patrol(self, patrol: Patrol) -> Request:
-        if request := patrol.ask():
-            return Owner.PATROL, *request
-        if self.now >= self.lull.next_check:
-            return Owner.LULL, self.now, self.lull.check(patrol.follower.here, self.now)
-        return Owner.FOLLOWER, 0, patrol.follower.ask()
+    def _follow_context(self, context: np.ndarray) -> None:
+        assert isinstance(self.model, SurrogateModel)
+        if self.model.set_context(context) and (lock := self.model.lock()):
+            lock.time = self.shared.history.time
+            self.lookout.move_on(lock)
+            if self.hold is not None:
+                self.hold.move_to(lock.point, None)
+                self._keep_hold_safe(self.hold)
 
-    def _guard_best(self, since: int) -> None:
-        """Have the watch check the best reading from now on."""
-        queue = self.network.queue
-        if queue.best and queue.lowest < math.inf and self.network.memory.cells:
-            self.watch.guard(*queue.best, since)
+    def _tell_model(self, ticket: int, observation: Observation) -> None:
+        is_its_own = ticket != NO_TICKET and ticket % TERMS == self.term % TERMS
+        self.model.tell(ticket // TERMS if is_its_own else NO_TICKET, observation)
 
-    def _judge_check(self, asked_at: int, loss: float) -> None:
-        watch = self.watch
-        if watch.differs(loss):
-            if not watch.assumed:
-                self.network.change()
-            watch.record(asked_at)
-            self._after_change()
-        elif loss < math.inf:
-            watch.last_calm, watch.assumed = asked_at, False
-            self._guard_best(self.now)
+    def _release(self, hold: Hold, lock: Lock) -> None:
+        self.hold, present = None, self.model.lock()
+        if lock is hold.lock:
+            self.lookout.excuse()
+        else:  # The peak has turned up elsewhere.
+            self.lookout.forget()
+        if hold.has_lost_touch and (fresh := models.searching_from(lock, self.model, self.shared)):
+            self._exchange(fresh)
+        elif hold.is_confirmed or (present is not None and hold.finds_better_than(present)):
+            self.model.resume(lock)
+        else:  # The readings were of the landscape after all.
+            for ticket, observation in hold.withheld:
+                self._tell_model(ticket, observation)
 
-    def _after_change(self) -> None:
-        self.watch.restart(self.now, self._settling_time())
-        if self.watch.is_restless and (best := self.network.queue.best):
-            self._hand_over(*best)
+    def _refuges(self, lock: Lock) -> list[np.ndarray]:
+        """The latest points near the lock that succeeded, and kept to every constraint."""
+        rows = self.shared.readings()[: -max(1, self.shared.history.time - lock.time)]
+        points = [
+            row.point
+            for row in rows[-8 * REFUGES :]
+            if self.shared.is_safe(row) and distance(row.point, lock.point) < 2 * lock.width
+        ]
+        return points[-REFUGES:] or [lock.point]
 
-    def _hand_over(self, point: np.ndarray, loss: float) -> None:
-        """Start a patrol from the best reading, with the network's other peaks as its rivals."""
-        cube, noise = self.network.cube, statistics.median(self.watch.differences or [0.0])
-        random = np.random.default_rng(self.network.random.integers(2**63))
-        follower = Follower.first(cube, random, point, loss, noise)
-        follower.earlier, self.observed = self.observed, []
-        self.patrol, self.lull = Patrol.around(follower, self.now), Lull()
-        cells = sorted(self.network.memory.cells.values(), key=lambda c: distance(c.point, point))
-        for cell in cells[1:]:
-            self.patrol.add_rival(cell.point, 0.0, cell.radius)
+    def _look_after_model(self, time: int) -> None:
+        shared = self.shared
+        if successor := models.successor(self.model, shared):
+            self._exchange(successor)
+        is_due = time % LOCK_INTERVAL == 0 or not self.lookout.locks
+        is_leashed = shared.cube.reach < math.inf and time % PULL_INTERVAL == 0
+        if (is_due or is_leashed or time >= self.next_review) and (lock := self.model.lock()):
+            # A model may expect more than any reading has given.
+            lowest = min([row.loss for row in shared.history.rows[-LOCK_INTERVAL:]])
+            lock.time, lock.loss = (
+                time,
+                max(lock.loss, lowest if lock.noise and lowest < math.inf else -math.inf),
+            )
+            if is_due:
+                self.lookout.keep(lock)
+            if is_leashed and shared.leash.taut(lock.point).any():
+                shared.leash.let_out(lock.point, self._effects())
+            if time >= self.next_review:
+                self._review(lock)
 
-    def _hand_back_if_calm(self, patrol: Patrol) -> None:
-        """Start a new network from the follower's centre, if readings have long repeated."""
-        if not self.lull.has_lasted(2 * self._settling_time()):
-            return
-        cube = self.network.cube
-        queue = Queue.starting_at(self.now)
-        queue.best = patrol.follower.best()
-        self.network = Network(cube, self.network.random, queue=queue)
-        self.network.suggest(cube.snap(queue.best[0])[None])
-        self.patrol, self.watch = None, Watch(since=self.now, last_change=self.now)
+    def _review(self, lock: Lock) -> None:
+        """See what the history shows of the meter and of the variables."""
+        shared, (soonest, latest) = self.shared, REVIEW_INTERVALS
+        rows, age = shared.history.rows, lock.time - self.model_since
+        self.next_review = lock.time + min(max(int(REVIEW_SHARE * age), soonest), latest)
+        if shared.leash.is_let_out or not shared.history.has_responded:
+            shared.leash.take_in(lock.point, self._effects())
+        if not shared.cube.is_lattice and (step := find_resolution(rows)) is not None:
+            losses = np.unique(successes(rows)[1]) if step else np.zeros(1)
+            self.depth = max(self.depth, float(np.median(losses) - losses[0]))
+            shared.resolution, shared.is_coarse = step, step > COARSE * self.depth
+        if lock.noise:
+            self.finder.review(lock)
 
-    def _settling_time(self) -> float:
-        """The evaluations that the network needs after a change, more if many are out at once."""
-        return 25 + 5 * self.network.cube.span.size + 4 * self.network.queue.delay
+    def _effects(self) -> np.ndarray:
+        shared, size = self.shared, self.shared.cube.span.size
+        evidence = (
+            effects(shared.readings(), size) if size <= MAX_VARIABLES else np.full(size, np.inf)
+        )
+        shared.history.has_responded |= bool(evidence.max() > SURE)
+        return evidence
 
-
-def _clipped(loss: float) -> float:
-    if -LARGEST_LOSS < loss < LARGEST_LOSS or loss == math.inf:
-        return loss
-    return math.copysign(LARGEST_LOSS, loss)
+    def _exchange(self, model: LocalModel) -> None:
+        self.known = self.model.best() or self.known
+        self.lookout.forget()
+        self.model, self.term, self.model_since = model, self.term + 1, self.shared.history.time
+        self.next_review = min(self.next_review, self.model_since + 4 * REVIEW_INTERVALS[0])

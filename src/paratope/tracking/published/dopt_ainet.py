@@ -8,7 +8,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from paratope.plain import Array
 from paratope.tracking.published.golden_section import GoldenSection
 from paratope.tracking.published.population import Population
 
@@ -27,11 +26,11 @@ class DoptAiNet(Population):
 
     SIZE: ClassVar[int] = CELLS
 
-    ranks: Array = field(default_factory=lambda: np.full(CELLS, FIRST_RANK))
-    improved: Array = field(default_factory=lambda: np.zeros(CELLS, dtype=bool))
+    ranks: np.ndarray = field(default_factory=lambda: np.full(CELLS, FIRST_RANK))
+    improved: np.ndarray = field(default_factory=lambda: np.zeros(CELLS, dtype=bool))
     moves: int = 0  # Made in this iteration: the lines, then one duplication for each gene.
     search: GoldenSection | None = None
-    donors: Array = field(default_factory=lambda: np.zeros(0))  # The gene values to duplicate.
+    donors: np.ndarray = field(default_factory=lambda: np.zeros(0))  # The gene values to duplicate.
 
     def advance(self, points: np.ndarray, losses: np.ndarray) -> None:
         if self.stage == "survey":

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from paratope.plain import Array
 from paratope.tracking.strategy import Box
 
 SHORT_PART = (3 - math.sqrt(5)) / 2
@@ -16,12 +15,12 @@ SHORT_PART = (3 - math.sqrt(5)) / 2
 class GoldenSection:
     """Each line is `origin + t·direction`. Its minimum is bracketed by `near` and `far`."""
 
-    origins: Array
-    directions: Array
-    near: Array  # The end of the bracket that is closer to `best`.
-    far: Array
-    best: Array  # The t of the lowest probe so far,
-    losses: Array  # and its loss.
+    origins: np.ndarray
+    directions: np.ndarray
+    near: np.ndarray  # The end of the bracket that is closer to `best`.
+    far: np.ndarray
+    best: np.ndarray  # The t of the lowest probe so far,
+    losses: np.ndarray  # and its loss.
     probes: int = 0
 
     @classmethod

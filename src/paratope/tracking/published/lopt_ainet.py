@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope import automaton
-from paratope.plain import Array
 from paratope.tracking.published.population import (
     CLONES,
     Population,
@@ -43,7 +42,7 @@ class LoptAiNet(Population):
     """Between iterations the cells are sorted, so the first of them are the memory cells."""
 
     alpha: float = FIRST_ALPHA
-    odds: Array = field(default_factory=_equal_odds)
+    odds: np.ndarray = field(default_factory=_equal_odds)
     action: int = 0
     change_announced: bool = False
 

@@ -12,8 +12,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from paratope.kernel import kernel
-from paratope.plain import Array, Random
-from paratope.tracking.strategy import Box
+from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Status
 
 CLONES = 10  # of each cell that is cloned
 SUPPRESSION_DISTANCE = 0.2  # T, under equation 4
@@ -26,8 +25,8 @@ MAX_CELLS = 200
 class Batch:
     """Points that are out for evaluation. Their tickets run on from `first_ticket`."""
 
-    points: Array
-    losses: Array  # NaN until told
+    points: np.ndarray
+    losses: np.ndarray  # NaN until told
     first_ticket: int = 0
     asked: int = 0
     told: int = 0
@@ -48,13 +47,13 @@ class Population(ABC):
     SIZE: ClassVar[int] = 20
 
     box: Box
-    random: Random
-    cells: Array
-    losses: Array  # As last measured; infinite for a newcomer or a failure.
+    random: np.random.Generator
+    cells: np.ndarray
+    losses: np.ndarray  # As last measured; infinite for a newcomer or a failure.
     batch: Batch
     stage: str = "survey"  # What the batch is for.
     last_mean: float = math.inf  # Of the losses, an iteration ago.
-    visitor: tuple[Array, float] | None = None  # The best unasked measurement.
+    visitor: tuple[np.ndarray, float] | None = None  # The best unasked measurement.
 
     @classmethod
     def begin(cls, box: Box, random: np.random.Generator) -> Self:
@@ -72,12 +71,16 @@ class Population(ABC):
         """Whether the batch that is out is the first of an iteration."""
         return self.stage == "survey"
 
-    def ask(self) -> tuple[int, np.ndarray]:
+    def ask(self, context: np.ndarray | None = None) -> tuple[int, np.ndarray]:
         slot = self.batch.next_slot()
         return self.batch.first_ticket + slot, self.batch.points[slot]
 
-    def tell(self, ticket: int, point: np.ndarray, loss: float) -> None:
-        batch = self.batch
+    def tell(self, ticket: int, observation: Observation) -> None:
+        batch, point, loss = self.batch, observation.point, observation.loss
+        if ticket == NO_TICKET:
+            if loss < (self.visitor[1] if self.visitor else math.inf):
+                self.visitor = point, loss
+            return
         slot = ticket - batch.first_ticket
         if slot < 0 or not math.isnan(batch.losses[slot]):
             return  # The point went out twice, and the other answer came first.
@@ -85,10 +88,6 @@ class Population(ABC):
         batch.told += 1
         if batch.told == len(batch.points):
             self.advance(batch.points, batch.losses)
-
-    def observe(self, point: np.ndarray, loss: float) -> None:
-        if loss < (self.visitor[1] if self.visitor else math.inf):
-            self.visitor = point, loss
 
     def notify_change(self) -> None:  # noqa: B027
         """Nothing to do: every iteration measures the cells again."""
@@ -102,6 +101,22 @@ class Population(ABC):
             return None
         winner = np.nanargmin(losses)
         return points[winner], float(losses[winner])
+
+    def status(self) -> Status:
+        """The published networks never stop searching."""
+        return Status.SEARCHING
+
+    def knowledge(self) -> Knowledge:
+        best, cells = self.best(), zip(self.cells, self.losses.tolist(), strict=True)
+        others = [(cell, loss) for cell, loss in cells if best and (cell != best[0]).any()]
+        return Knowledge(best, [peak for peak in others if peak[1] < math.inf])
+
+    def recall(self, knowledge: Knowledge) -> None:
+        if knowledge.best is not None:
+            points, losses = zip(knowledge.best, *knowledge.peaks, strict=True)
+            self.add_newcomers(max(0, len(points) - len(self.cells)))
+            self.cells[: len(points)], self.losses[: len(points)] = points, losses
+            self.survey()
 
     def evaluate(self, points: np.ndarray, stage: str) -> None:
         """Send out a batch."""

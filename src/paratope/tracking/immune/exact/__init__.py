@@ -1,1 +1,1 @@
-"""The search while readings repeat: a network of cells, and a watch for changes."""
+"""The local model for readings that repeat until the landscape changes: the immune network."""

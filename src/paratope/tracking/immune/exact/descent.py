@@ -1,11 +1,10 @@
 """The move for smooth ground: a gradient by differences, then a quasi-Newton line search."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from paratope.plain import Array
 from paratope.tracking.immune.cell import Cell
 from paratope.tracking.immune.cube import Cube
 
@@ -15,6 +14,7 @@ ENOUGH = 0.3  # The share of the gain that the gradient predicts which a step mu
 NUDGE = 1e-6  # the length of a difference,
 SHORTEST, LONGEST = 0.1, 30.0  # and of the first try along a line.
 NUDGE_GROWTH, MAX_NUDGE = 300.0, 1e-2  # For readings with too few digits to show a difference.
+ROUNDING = 1e-7  # Of the steepest slope.
 LEAST_SHRINK = 0.2  # One step leaves at least this share of a cell's radius and promise.
 
 
@@ -22,10 +22,10 @@ LEAST_SHRINK = 0.2  # One step leaves at least this share of a cell's radius and
 class Line:
     """A search from `origin` along `direction`, on which the loss falls by `slope` a unit."""
 
-    origin: Array
+    origin: np.ndarray
     loss: float
-    gradient: Array  # NaN where it is still to be measured.
-    direction: Array | None = None
+    gradient: np.ndarray  # NaN where it is still to be measured.
+    direction: np.ndarray | None = None
     slope: float = 0.0
     length: float = 1.0  # Of the step being tried, in units of `direction`.
     best_length: float = 0.0
@@ -39,12 +39,22 @@ class Descent:
 
     line: Line | None = None
     last: Line | None = None  # The previous step, if it succeeded.
-    inverse: Array | None = None  # The BFGS estimate of the inverse Hessian.
-    proven: Array | None = None  # The last one that kept predicting well: it outlives a change.
+    inverse: np.ndarray | None = None  # The BFGS estimate of the inverse Hessian.
+    proven: np.ndarray | None = (
+        None  # The last one that kept predicting well: it outlives a change.
+    )
     steps: int = 0  # Since the last change.
     streak: int = 0  # Steps in a row that went as predicted,
     setbacks: int = 0  # and that failed.
     nudge: float = 1e-10  # The least difference that the readings can resolve.
+
+    # Under `max_step`: the steepest slope that each variable has shown.
+    steepest: np.ndarray = field(default_factory=lambda: np.zeros(1))
+
+    @property
+    def idle(self) -> np.ndarray:
+        """The variables that have shown no effect, but for rounding."""
+        return self.steepest < ROUNDING * self.steepest.max()
 
     def forget(self, afresh: bool) -> None:
         """The landscape changed. A newcomer's climb goes on, and the others' start `afresh`."""
@@ -95,6 +105,9 @@ class Descent:
         if not gradient[~cube.box.integer].any() and not cube.box.integer.all():
             self.nudge = min(MAX_NUDGE, NUDGE_GROWTH * max(self.nudge, NUDGE * cell.radius))
         free = np.where(gradient > 0, origin > 0, origin < 1)
+        if not cube.may_roam:
+            self.steepest = np.maximum(self.steepest, np.abs(gradient))
+            free &= ~self.idle
         if self.last is not None:
             self._update_inverse(origin - self.last.origin, free * (gradient - self.last.gradient))
         direction = self._downhill(gradient, free, cell.radius)

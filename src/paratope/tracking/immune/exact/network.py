@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.automaton import choose, reward
-from paratope.plain import Array, Random
 from paratope.tracking.immune import cloning
+from paratope.tracking.immune.archive import Archive
 from paratope.tracking.immune.batches import Batch, Move, Queue
 from paratope.tracking.immune.cell import SETTLED, Cell
 from paratope.tracking.immune.cube import Cube
-from paratope.tracking.immune.exact.curiosity import Curiosity
+from paratope.tracking.immune.exact.budget import ExplorationBudget
 from paratope.tracking.immune.exact.descent import Descent
 from paratope.tracking.immune.exact.explorer import Explorer
-from paratope.tracking.immune.exact.memory import Memory
 
 FIRST_ODDS = (0.3, 0.7)  # Of cloning and of descent.
 RATE, FLOOR = 0.1, 0.02
@@ -33,14 +32,15 @@ class Network:
     """It spends each batch where it may gain most: on a contender, on upkeep, or on exploring."""
 
     cube: Cube
-    random: Random
-    memory: Memory = field(default_factory=Memory)
+    random: np.random.Generator
+    archive: Archive
     explorer: Explorer = field(default_factory=Explorer)
-    curiosity: Curiosity = field(default_factory=Curiosity)
+    budget: ExplorationBudget = field(default_factory=ExplorationBudget)
     queue: Queue = field(default_factory=Queue)
     descents: dict[int, Descent] = field(default_factory=dict)  # By the key of their cell.
-    odds: Array = field(default_factory=lambda: np.array(FIRST_ODDS))
+    odds: np.ndarray = field(default_factory=lambda: np.array(FIRST_ODDS))
     rereads: int = 0
+    resolution: float = 0.0  # Of the meter.
 
     def ask(self) -> tuple[int, np.ndarray] | None:
         """A ticket and a point, or None if it is best to rest at the optimum."""
@@ -52,27 +52,27 @@ class Network:
 
     def tell(self, ticket: int, loss: float) -> None:
         for batch in self.queue.record(ticket, loss):
-            self.curiosity.charge(batch)
+            self.budget.charge(batch)
             if sequel := self._learn(batch):
                 sequel.exploring = batch.exploring
                 self.queue.waiting.append(sequel)
 
     def suggest(self, points: np.ndarray) -> None:
         """Read points that are said to be good."""
-        if not self.memory.cells:
+        if not self.archive.cells:
             self.queue.waiting.append(Batch(Move.SURVEY, [], points))
         elif len(self.queue.waiting) < MAX_WAITING:
             self.queue.waiting.append(
-                Batch(Move.READ, [self.memory.leader()] * len(points), points)
+                Batch(Move.READ, [self.archive.leader()] * len(points), points)
             )
 
     def change(self) -> None:
         """The landscape changed: read every cell again, the best first."""
-        self.curiosity.close_period(self.queue.lowest, self._is_smooth())
+        self.budget.close_period(self.queue.lowest, self._is_smooth())
         self.queue.clear()
-        ranked = self.memory.wake()
+        ranked = self.archive.wake()
         for key, descent in self.descents.items():
-            descent.forget(afresh=key in self.memory.cells)
+            descent.forget(afresh=key in self.archive.cells)
         self.rereads = REREADS
         if reading := self._read(ranked):
             self.queue.waiting.append(reading)
@@ -81,24 +81,24 @@ class Network:
         return bool(self.odds[Move.DESCEND] > 0.5)
 
     def _plan(self) -> Batch | None:
-        memory = self.memory
-        if not memory.cells:
+        archive = self.archive
+        if not archive.cells:
             return self._survey()
-        leader = memory.leader()
-        if memory.cells[leader].loss == math.inf:
+        leader = archive.leader()
+        if archive.cells[leader].loss == math.inf:
             is_being_read = any(batch.move == Move.READ for batch in self.queue.out)
             return self._move(leader) if is_being_read else self._survey()
         # Polishing pays only for a clear leader, on ground where descent makes it cheap.
-        polishes = not memory.contested and self.odds[Move.DESCEND] > POLISHING_ODDS
-        if (key := (memory.favourite if polishes else memory.contender)(leader)) is not None:
+        polishes = not archive.contested and self.odds[Move.DESCEND] > POLISHING_ODDS
+        if (key := (archive.favourite if polishes else archive.contender)(leader)) is not None:
             return self._move(key)
-        unsettled = memory.cells[leader].radius > SETTLED
+        unsettled = archive.cells[leader].radius > SETTLED
         if unsettled and self.random.random() < (POLISH if polishes else TOUCH_UP):
             return self._move(leader)
-        # A leader that nothing overtakes may be one hop from better, and its rivals can wait.
-        if polishes and len(memory.cells) > 1 and self.random.random() < EXTRA_SCANS:
+        # A leader that nothing overtakes may be one hop from better, and its challengers can wait.
+        if polishes and len(archive.cells) > 1 and self.random.random() < EXTRA_SCANS:
             return self._scan(leader)
-        if (key := memory.straggler(thorough=self.explorer.fruitless >= EXHAUSTED)) is not None:
+        if (key := archive.straggler(thorough=self.explorer.fruitless >= EXHAUSTED)) is not None:
             return self._move(key)
         if batch := self._explore(leader):
             batch.exploring = True
@@ -106,33 +106,34 @@ class Network:
         return self._move(leader) if unsettled else None
 
     def _explore(self, leader: int) -> Batch | None:
-        memory = self.memory
+        archive = self.archive
         if not self.cube.may_roam:
             return None
-        seems_alone = memory.newcomer is None and len(memory.cells) == 1
-        if seems_alone and self.curiosity.balance(self.queue.lowest, self._is_smooth()) <= 0:
-            self.curiosity.rest()
+        seems_alone = archive.newcomer is None and len(archive.cells) == 1
+        if seems_alone and self.budget.balance(self.queue.lowest, self._is_smooth()) <= 0:
+            self.budget.rest()
             return None
         if self.explorer.wants_scan(self.random):
             return self._scan(leader)
-        if memory.newcomer is not None and memory.newcomer.loss < math.inf:
-            return self._move(memory.born)
+        if archive.newcomer is not None and archive.newcomer.loss < math.inf:
+            return self._move(archive.born)
         return self._survey()
 
     def _scan(self, key: int) -> Batch:
-        points = self.explorer.scan.propose(self.memory.cells[key], self.cube, self.random)
+        points = self.explorer.scan.propose(self.archive.cells[key], self.cube, self.random)
         return Batch(Move.SCAN, [key], points, exploring=True)
 
     def _survey(self) -> Batch:
-        self.memory.newcomer = None
-        self.descents = {key: d for key, d in self.descents.items() if key in self.memory.cells}
-        if reading := self._read(self.memory.unread()):
+        self.archive.newcomer = None
+        self.descents = {key: d for key, d in self.descents.items() if key in self.archive.cells}
+        if reading := self._read(self.archive.unread()):
             self.queue.waiting.append(reading)
-        return self.explorer.survey(self.cube, self.random, blind=self.queue.lowest == math.inf)
+        blind = self.queue.lowest == math.inf
+        return self.explorer.survey(self.cube, self.random, blind, self.queue.best)
 
     def _read(self, keys: list[int]) -> Batch | None:
         """Each cell's point, after its forecast if that has been good."""
-        cells, owners, points = self.memory.everyone(), [], []
+        cells, owners, points = self.archive.everyone(), [], []
         for key in keys:
             trail = cells[key].trail
             if trail.forecast is not None and trail.miss < math.inf:
@@ -143,15 +144,20 @@ class Network:
         return Batch(Move.READ, owners, np.array(points)) if points else None
 
     def _move(self, key: int) -> Batch:
-        cell = self.memory.find(key)
+        cell = self.archive.find(key)
         assert cell is not None
         cell.has_moved = True
         descent = self.descents.get(key) or self.descents.setdefault(key, Descent())
         can_descend = descent.line is None and cell.loss < math.inf
-        if can_descend and choose(self.odds, self.random.random()) == Move.DESCEND:
+        if can_descend and (
+            not (self.cube.may_roam or descent.steps)  # It shows which variables have an effect.
+            or choose(self.odds, self.random.random()) == Move.DESCEND
+        ):
             return Batch(Move.DESCEND, [key], descent.propose(cell, self.cube))
-        points, mutations = cloning.clone(cell, int(self.queue.delay), self.random)
-        if self.cube.has_integers:
+        cell.radius = min(cell.radius, self.cube.widest_probe)
+        idle = descent.idle if descent.steepest.size > 1 else None
+        points, mutations = cloning.clone(cell, int(self.queue.delay), self.random, idle)
+        if self.cube.has_gaps:
             points[1:] = self.cube.snap(points[1:])
         return Batch(Move.CLONE, [key], points, mutations)
 
@@ -161,10 +167,10 @@ class Network:
             return self._learn_reading(batch)
         if batch.move == Move.SURVEY:
             if read := [loss for loss in batch.losses if loss < math.inf]:
-                self.curiosity.toll = sum(read) / len(read) - self.queue.lowest
-            self.explorer.welcome(batch, self.memory, self.cube, self.random, self._is_smooth())
+                self.budget.toll = sum(read) / len(read) - self.queue.lowest
+            self.explorer.welcome(batch, self.archive, self.cube, self.random, self._is_smooth())
             return None
-        if (cell := self.memory.find(batch.keys[0])) is None:
+        if (cell := self.archive.find(batch.keys[0])) is None:
             return None
         if batch.move == Move.SCAN:
             return self.explorer.learn_scan(batch, cell)
@@ -172,12 +178,12 @@ class Network:
             cloning.recombine(cell, batch.points, batch.mutations, batch.losses)
         elif batch.move == Move.DESCEND and (sequel := self._learn_descent(batch, cell)):
             return sequel
-        if cell is not self.memory.newcomer:
+        if cell is not self.archive.newcomer:
             return None
         if batch.move == Move.RIDGE:
-            self.explorer.judge_ridge(cell, self.memory, batch.losses[0])
+            self.explorer.judge_ridge(cell, self.archive, batch.losses[0] - 2 * self.resolution)
             return None
-        return self.explorer.review(cell, self.memory, self.cube, self._is_smooth())
+        return self.explorer.review(cell, self.archive, self.cube, self._is_smooth())
 
     def _learn_descent(self, batch: Batch, cell: Cell) -> Batch | None:
         descent = self.descents[batch.keys[0]]
@@ -193,7 +199,7 @@ class Network:
 
     def _learn_reading(self, batch: Batch) -> Batch | None:
         for key, point, loss in zip(batch.keys, batch.points, batch.losses, strict=True):
-            if cell := self.memory.find(key):
+            if cell := self.archive.find(key):
                 cell.read(point, loss)
         self.rereads -= 1
-        return self._read(self.memory.unread()) if self.rereads >= 0 else None
+        return self._read(self.archive.unread()) if self.rereads >= 0 else None

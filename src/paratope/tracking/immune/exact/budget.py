@@ -7,12 +7,14 @@ from paratope.tracking.immune.batches import Batch
 
 SMOOTH_ALLOWANCE, RUGGED_ALLOWANCE = 2.0, 20.0  # Times the loss that tracking itself has cost.
 TRICKLE = 0.01  # Each evaluation spent at rest pays for this much of a random one.
+LIVE_THRIFT = 0.15  # The share of both for a system that runs, from a given start.
 
 
 @dataclass(slots=True)
-class Curiosity:
+class ExplorationBudget:
     """An account of loss above the best: tracking and resting pay in, and exploring draws."""
 
+    thrift: float = 1.0
     saved: float = 0.0
     toll: float = 0.0  # What a random point costs.
     sums: list[float] = field(default_factory=lambda: [0.0, 0.0])  # Tracking, then exploring,
@@ -24,13 +26,14 @@ class Curiosity:
         self.counts[batch.exploring] += len(read)
 
     def rest(self) -> None:
-        self.saved += TRICKLE * self.toll
+        self.saved += self.thrift * TRICKLE * self.toll
 
     def balance(self, lowest: float, smooth: bool) -> float:
         if lowest == math.inf:
             return self.saved
         earned, spent = (self.sums[kind] - self.counts[kind] * lowest for kind in (0, 1))
-        return self.saved + (SMOOTH_ALLOWANCE if smooth else RUGGED_ALLOWANCE) * earned - spent
+        allowance = SMOOTH_ALLOWANCE * self.thrift if smooth else RUGGED_ALLOWANCE
+        return self.saved + allowance * earned - spent
 
     def close_period(self, lowest: float, smooth: bool) -> None:
         self.saved = self.balance(lowest, smooth)

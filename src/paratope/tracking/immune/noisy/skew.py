@@ -1,6 +1,6 @@
 """On a lopsided valley, wide probes feel a slope where the centre has none. This measures it.
 
-Inner and outer probes disagree about that slope, so the bowl's errors hold a term in z·|z|².
+Inner and outer probes disagree about that slope, so the model's errors hold a term in z·|z|².
 It changes slowly, which lets it be averaged for much longer than the slope itself.
 """
 
@@ -8,8 +8,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-
-from paratope.plain import Array
 
 MEMORY = 1500  # Readings.
 MEAN_SQUARE = 1.24  # The probes' |z|², weighted by itself, at which the slope is measured.
@@ -21,13 +19,13 @@ MAX_SURPRISE, SURE = 3.0, 1.5  # Standard deviations.
 class Skew:
     """The fading sums of a weighted regression of the errors on z·(|z|² − MEAN_SQUARE)."""
 
-    moment: Array
+    moment: np.ndarray
     chance: float = 0.0  # The square of the moment that noise alone would leave.
     information: float = 0.0
     spreads: float = 0.0  # The probes' spread, weighted by information.
 
     def record(self, z: np.ndarray, surprise: float, deviation: float, spread: float) -> None:
-        """Take in the bowl's error at z, in units of a reading's standard `deviation`."""
+        """Take in the model's error at z, in units of a reading's standard `deviation`."""
         if (squared := float(z @ z)) > FARTHEST:
             return
         lever, fade = (squared - MEAN_SQUARE) / deviation, 1 - 1 / MEMORY
@@ -38,7 +36,7 @@ class Skew:
         self.spreads = fade * self.spreads + information * spread
 
     def bias(self, spread: float) -> np.ndarray | float:
-        """What probes of this spread add to the bowl's slope, as far as it is more than chance."""
+        """What probes of this spread add to the model's slope, as far as it is more than chance."""
         size, seen = self.moment.size, float(self.moment @ self.moment)
         by_chance = self.chance * (1 + SURE * math.sqrt(2 / size))
         if seen <= by_chance:

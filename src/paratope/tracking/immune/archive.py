@@ -1,4 +1,4 @@
-"""The population of cells: which deserves the next move, and what a change does to them all."""
+"""The one archive of peaks: which cell deserves the next move, and what a change does to them."""
 
 import math
 import statistics
@@ -14,6 +14,7 @@ CAPACITY = 100
 REMEMBERED = 15  # Changes.
 FIRST_SHIFT, LEAST_SHIFT = 0.02, 1e-4  # The first is assumed until a shift has been seen,
 FIRST_DROP = 0.1  # and this share of the gaps between peaks as its cost.
+SAME_POINT = 1e-3
 SAME_PEAK = 0.7  # Cells nearer than this share of a shift are twins.
 DISTANT = 0.05  # A leader this far from the last is on another peak.
 # Gains, as shares of what a change costs the leader:
@@ -24,7 +25,7 @@ UPKEEP, THOROUGH_UPKEEP = 2.0, 0.3  # and what a cell out of the running is stil
 
 
 @dataclass(slots=True)
-class Memory:
+class Archive:
     """One cell for each peak found, by a running number."""
 
     cells: dict[int, Cell] = field(default_factory=dict)
@@ -35,6 +36,7 @@ class Memory:
     drop: float = math.inf
     last_leader: int = -1
     newest: int = -1  # The last cell that was there before the last change.
+    is_needle: bool | None = None  # Whether the start is on a lone peak in flat ground, if known.
     reign: int = 0  # Changes since a known cell took the lead from a distant one.
 
     @property
@@ -54,6 +56,18 @@ class Memory:
 
     def add_newcomer(self, cell: Cell) -> None:
         self.newcomer, self.born = cell, self.born + 1
+
+    def add(self, point: np.ndarray, loss: float, radius: float = FIRST_SHIFT) -> int:
+        """Keep a peak that has been found in some other way, and return its key."""
+        self.newcomer, self.born = None, self.born + 1
+        self.cells[self.born] = Cell.at(point.copy(), loss, radius)
+        return self.born
+
+    def take_near(self, point: np.ndarray) -> None:
+        """Give up the peak at this point, and any newcomer, to a model that will follow it."""
+        self.newcomer = None
+        if self.cells:
+            del self.cells[min(self.cells, key=lambda key: distance(self.cells[key].point, point))]
 
     def admit(self) -> None:
         self.cells, self.newcomer = self.everyone(), None

@@ -4,21 +4,21 @@ import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from paratope.plain import Array
+import numpy as np
 
 INTERVAL = 16  # Evaluations between checks,
 LONG_INTERVAL = 100  # and when changes are announced or come on a known schedule.
-RESTLESS = 4  # So many changes in a row, each too soon to settle in, mean noise or drift.
+HASTY = 4  # So many changes in a row, each too soon to settle in, mean noise or drift.
 EXACT = 1e-11  # Readings that differ by a smaller share are the same.
 FAILURES = 6  # So many checks in a row that fail mean a change.
 REMEMBERED = 5  # Changes, from which the period is learned.
 
 
 @dataclass(slots=True)
-class Watch:
+class ChangeDetector:
     """Times count the trials asked. A change is `at` the first trial that feels it."""
 
-    sentinel: Array | None = None
+    sentinel: np.ndarray | None = None
     expected: float = math.inf
     since: int = 0  # Checks asked before this time were of another sentinel.
     next_check: int = 0
@@ -31,11 +31,10 @@ class Watch:
     assumed: bool = False  # The last change was taken from the schedule, and not yet seen.
     last_change: int = 0
     hasty_changes: int = 0
-    differences: list[float] = field(default_factory=list)  # What the last checks differed by.
 
     @property
-    def is_restless(self) -> bool:
-        return self.hasty_changes >= RESTLESS
+    def is_hasty(self) -> bool:
+        return self.hasty_changes >= HASTY
 
     def is_on_schedule(self, now: int) -> bool:
         """Whether to take it that the change has come. The check follows one trial later."""
@@ -44,7 +43,7 @@ class Watch:
         self.assumed, self.next_check = True, now + 1
         return True
 
-    def guard(self, point: Array, loss: float, now: int) -> None:
+    def guard(self, point: np.ndarray, loss: float, now: int) -> None:
         """Check this reading from now on."""
         if loss != self.expected:
             self.sentinel, self.expected, self.since = point, loss, now
@@ -61,10 +60,7 @@ class Watch:
         self.failures = self.failures + 1 if loss == math.inf else 0
         if loss == math.inf:
             return self.failures >= FAILURES
-        if math.isclose(loss, self.expected, rel_tol=EXACT):
-            return False
-        self.differences = [*self.differences[1 - RESTLESS :], abs(loss - self.expected)]
-        return True
+        return not math.isclose(loss, self.expected, rel_tol=EXACT)
 
     def restart(self, now: int, settling_time: float) -> None:
         """After any change: wait for a new sentinel, and count the change if it came soon."""

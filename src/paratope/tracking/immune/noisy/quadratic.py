@@ -7,13 +7,12 @@ noise. That is how it tells noise from a drifting baseline, and both from a movi
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.plain import Array
-from paratope.tracking.immune.restless import kalman
-from paratope.tracking.immune.restless.kalman import CURVATURE, KINDS, LEVEL, SLOPE, TREND, VELOCITY
+from paratope.tracking.immune.noisy import kalman
+from paratope.tracking.immune.noisy.kalman import CURVATURE, KINDS, LEVEL, SLOPE, TREND, VELOCITY
 
 MAX_COUPLED = 20  # With more variables than this, products of two different ones are left out.
 # The belief before any reading. For each kind, the variance and what one evaluation adds to it;
@@ -25,20 +24,31 @@ FIRST_MISFIT, LEAST_FIRST_NOISE = 0.05, 1e-3  # and the variances of a reading.
 STRIKE_FADE, STRIKES = 0.7, 1.9
 ALLOWED_SURPRISE, MAX_SURPRISE, JUMP_EVIDENCE = 0.6, 3.0, 7.0
 JUMP_SLOPE, JUMP_CURVATURE = 6.0, 0.015  # How much doubt a jump casts on these.
+# On another peak: the doubt of the curvature, as a share of its square; of the level, in probes.
+OTHER_BEND, ELSEWHERE = 9.0, 4.0
+
+
+class Jump(NamedTuple):
+    age: int
+    cost: float
 
 
 @dataclass
-class Bowl:
+class DriftingQuadratic:
     """Losses are in units that make the first probes spread by about 1."""
 
-    terms: Array  # For each coefficient: i, j and its kind.
-    theta: Array
-    covariance: Array
-    wander: Array  # For each kind, the variance that one evaluation adds.
-    sensitivity: Array  # For each kind, how θ would differ had it wandered faster,
-    power: Array  # and the mean square of what that would do to a prediction.
-    scatter: Array  # Variances of a reading: its noise, its misfit at radius 1, and all but misfit.
-    stiffness: Array  # The covariance of the slope after a shift of the optimum with variance 1,
+    terms: np.ndarray  # For each coefficient: i, j and its kind.
+    theta: np.ndarray
+    covariance: np.ndarray
+    wander: np.ndarray  # For each kind, the variance that one evaluation adds.
+    sensitivity: np.ndarray  # For each kind, how θ would differ had it wandered faster,
+    power: np.ndarray  # and the mean square of what that would do to a prediction.
+    scatter: (
+        np.ndarray
+    )  # Variances of a reading: its noise, its misfit at radius 1, and all but misfit.
+    stiffness: (
+        np.ndarray
+    )  # The covariance of the slope after a shift of the optimum with variance 1,
     steepness: float = 1.0  # and the mean loss.
     bend: float = 1.0  # The mean curvature.
     strikes: float = 0.0  # Outliers, fading.
@@ -47,8 +57,8 @@ class Bowl:
     suspects: int = 0  # The readings since either kind of evidence began.
 
     @classmethod
-    def vague(cls, dimensions: int, noise: float) -> Self:
-        """The belief before any reading: a round bowl, with the variance `noise`."""
+    def vague(cls, dimensions: int, noise: float, doubt: float = 1.0) -> Self:
+        """A round bowl, with the variance `noise` and a share of the usual `doubt`."""
         axes, coupled = range(2, dimensions + 2), dimensions <= MAX_COUPLED
         rows = [(0, 0, LEVEL), (0, 1, TREND), *((0, i, SLOPE) for i in axes)]
         rows += [(1, 1, TREND), *((1, i, VELOCITY) for i in axes)]
@@ -56,6 +66,7 @@ class Bowl:
         terms = np.array(rows, dtype=np.int64)
         doubts, wander = np.array(FIRST_DOUBT), np.array(FIRST_WANDER)
         doubts[CURVATURE] /= dimensions
+        doubts[[SLOPE, CURVATURE]] *= doubt
         wander[SLOPE:] /= dimensions
         variances = doubts[terms[:, 2]]
         variances[dimensions + 2] *= 1e-6  # That of t².
@@ -64,7 +75,7 @@ class Bowl:
         return cls(
             terms,
             theta=FIRST_BEND * squares,
-            covariance=np.diag(variances) + BEND_DOUBT * np.outer(squares, squares),
+            covariance=np.diag(variances) + doubt * BEND_DOUBT * np.outer(squares, squares),
             wander=wander,
             sensitivity=np.zeros((KINDS, len(terms))),
             power=np.zeros(KINDS),
@@ -76,6 +87,9 @@ class Bowl:
     def noise(self) -> float:
         """The standard deviation of a reading."""
         return math.sqrt(self.scatter[kalman.NOISE])
+
+    def keep_noise_above(self, least: float) -> None:
+        self.scatter[kalman.NOISE] = max(self.scatter[kalman.NOISE], least**2)
 
     def deviation(self, z: np.ndarray) -> float:
         """That of a prediction's error at z."""
@@ -89,10 +103,10 @@ class Bowl:
         """Add the doubt that comes with one evaluation's time."""
         kalman.age(self.covariance, self.wander, self.stiffness, self.bend)
 
-    def learn(self, time: int, z: np.ndarray, loss: float) -> tuple[float, int]:
+    def learn(self, time: int, z: np.ndarray, loss: float) -> tuple[float, Jump | None]:
         """Take in a reading, unless it is an outlier, and return its surprise in deviations.
 
-        Also return, if it proves a jump, how many readings have come since; or else 0.
+        Also return, if it proves a jump, how many readings have come since and what it cost.
         """
         state = self.theta, self.covariance, self.wander, self.sensitivity, self.power, self.scatter
         error, surprise = kalman.update(self.terms, *state, float(time), z, loss)
@@ -103,9 +117,8 @@ class Bowl:
         is_suspect = self.excess > 0 or self.strikes > STRIKE_FADE**3
         self.suspects = suspects = self.suspects + 1 if is_suspect else 0
         if self.strikes <= STRIKES and self.excess <= JUMP_EVIDENCE:
-            return surprise, 0
-        self.expect_jump(abs(error if self.strikes > STRIKES else self.excess_size))
-        return surprise, suspects
+            return surprise, None
+        return surprise, Jump(suspects, abs(error if self.strikes > STRIKES else self.excess_size))
 
     def relearn(self, time: int, z: np.ndarray, loss: float) -> None:
         """Take in a reading again after a jump. The rates and the noise have had their lesson."""
@@ -113,13 +126,23 @@ class Bowl:
         state = self.theta, self.covariance, wander, self.sensitivity, power, scatter
         kalman.update(self.terms, *state, float(time), z, loss)
 
-    def expect_jump(self, cost: float) -> None:
-        """Doubt the level and the slope as if the optimum had jumped at this cost."""
+    def expect_jump(self, cost: float, share: float) -> None:
+        """Doubt the level by this cost, and the slope as if the optimum's move made up a share."""
         rates = np.zeros(KINDS)
-        rates[LEVEL], rates[SLOPE] = cost**2, JUMP_SLOPE * cost / self.steepness
+        rates[LEVEL], rates[SLOPE] = cost**2, JUMP_SLOPE * share * cost / self.steepness
         rates[CURVATURE] = JUMP_CURVATURE / len(self.stiffness)
         kalman.age(self.covariance, rates, self.stiffness, self.bend)
         self.strikes, self.excess, self.suspects = 0.0, 0.0, 0
+
+    def start_over(self, level: float) -> None:
+        """Keep the curvature, the noise and the rates, and take the centre for a new top."""
+        kept = self.terms[:, 2] == CURVATURE
+        self.theta, self.sensitivity = self.theta * kept, 0 * self.sensitivity
+        self.theta[0], bends = level, self.theta * kept
+        variances = np.where(kept, 0.0, self.covariance.diagonal())
+        self.covariance *= np.outer(kept, kept)
+        self.covariance += np.diag(variances) + OTHER_BEND * np.outer(bends, bends)
+        self.expect_jump(ELSEWHERE * (abs(self.bend) + self.noise), 1.0)
 
     def read(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The model as a symmetric matrix over v, the slope's covariance, and the curvature's."""

@@ -5,23 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paratope.plain import Array
-
 INTERVAL = 40  # Evaluations between checks.
 REPEATS = 8  # Fewer may be chance, if readings have few digits.
 
 
 @dataclass(slots=True)
-class Lull:
+class StationarityCheck:
     """It reads one point again and again, for as long as the readings agree."""
 
-    sentinel: Array | None = None
+    sentinel: np.ndarray | None = None
     expected: float = math.inf
     repeats: int = 0
     since: int = 0  # Checks asked before this time were of another sentinel.
     next_check: int = 0
 
-    def check(self, centre: np.ndarray, now: int) -> np.ndarray:
+    def point(self, centre: np.ndarray, now: int) -> np.ndarray:
         """The point to read: the sentinel, or `centre` in place of one that has differed."""
         self.next_check = now + INTERVAL
         if self.sentinel is None:
@@ -41,5 +39,6 @@ class Lull:
     def end(self) -> None:
         self.sentinel, self.repeats = None, 0
 
-    def has_lasted(self, evaluations: float) -> bool:
-        return self.repeats >= max(REPEATS, evaluations / INTERVAL)
+    def has_lasted(self, size: int) -> bool:
+        """Whether it has for longer than the network needs to settle, with so many variables."""
+        return self.repeats >= max(REPEATS, (60 + 10 * size) / INTERVAL)

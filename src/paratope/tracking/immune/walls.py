@@ -1,4 +1,4 @@
-"""Keeping the follower's centre out of a region where trials fail."""
+"""Keeping a local model's centre out of a region where trials fail."""
 
 import math
 from typing import NamedTuple
@@ -19,6 +19,11 @@ class Wall(NamedTuple):
     def cut_short(self, step: np.ndarray) -> np.ndarray:
         beyond = max(0.0, step @ self.normal - self.level)
         return step - self.normal * beyond / (self.normal @ self.normal)
+
+
+def recent_count(size: int) -> int:
+    """How many of the latest trials show where a wall is now."""
+    return 6 * (5 + size)
 
 
 def wall_among(tried: np.ndarray, failed: np.ndarray) -> Wall | None:

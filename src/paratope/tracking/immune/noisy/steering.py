@@ -1,4 +1,4 @@
-"""From a fitted bowl to the next centre and its velocity."""
+"""From a fitted model to the next centre and its velocity."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.kernel import kernel
-from paratope.tracking.immune.restless.bowl import Bowl
+from paratope.tracking.immune.cube import newton_step
+from paratope.tracking.immune.local_model import Shared
+from paratope.tracking.immune.noisy.quadratic import DriftingQuadratic
 
 STRIDE = 3.0  # The longest step of the centre, in radii of the probes.
 PULL = 25.0  # 1/variance of the belief that the optimum lies near the anchor.
@@ -15,7 +17,7 @@ FLATTEST, CAUTION = 0.005, 0.18  # The least curvature: of their mean, and of th
 
 
 class Shape(NamedTuple):
-    """The bowl along its principal axes, in the probes' frame."""
+    """The model along its principal axes, in the probes' frame."""
 
     axes: np.ndarray
     duals: np.ndarray  # The axes as gradients in the cube.
@@ -42,10 +44,14 @@ class Shape(NamedTuple):
 
 
 def examine(
-    bowl: Bowl, inverse: np.ndarray, time: int, z: np.ndarray, bias: np.ndarray | float
+    model: DriftingQuadratic,
+    inverse: np.ndarray,
+    time: int,
+    z: np.ndarray,
+    bias: np.ndarray | float,
 ) -> Shape:
-    """The bowl at `z`, `time` evaluations into its frame, less the `bias` of its slope."""
-    matrix, slope_covariance, doubt = bowl.read()
+    """The model at `z`, `time` evaluations into its frame, less the `bias` of its slope."""
+    matrix, slope_covariance, doubt = model.read()
     raw, axes = np.linalg.eigh(2 * matrix[2:, 2:])
     mean = float(raw.sum()) / raw.size
     deviations = raw - mean
@@ -60,9 +66,9 @@ def examine(
 
 
 def aim(
-    seen: Shape, here: np.ndarray, anchor: np.ndarray, horizon: int
+    seen: Shape, here: np.ndarray, anchor: np.ndarray, horizon: int, shared: Shared
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The most likely optimum within the cube: now, and after `horizon` evaluations.
+    """The most likely optimum that is allowed: now, and after `horizon` evaluations.
 
     Along an axis so flat that noise hides its slope, the anchor holds the centre from wandering.
     """
@@ -72,17 +78,34 @@ def aim(
     curvature = duals * (np.maximum(seen.firm, damping) + tether) @ duals.T
     slope = duals @ (seen.slopes + tether * ((here - anchor) @ duals))
     later = slope + horizon * duals @ seen.tilts
-    return _lowest_in_cube(curvature, slope, here), _lowest_in_cube(curvature, later, here)
+    return _lowest(curvature, slope, here, shared), _lowest(curvature, later, here, shared)
+
+
+def _lowest(
+    curvature: np.ndarray, slope: np.ndarray, here: np.ndarray, shared: Shared
+) -> np.ndarray:
+    low, high = shared.leash.bounds
+    if shared.cube.box.limits is None:
+        return _lowest_in_box(curvature, slope, here, low, high)
+    (normals, room), (bends, axes) = shared.cube.limits_at(here), np.linalg.eigh(curvature)
+    normals = np.vstack([normals, np.eye(here.size), -np.eye(here.size)])
+    root = axes / np.sqrt(np.maximum(bends, 1e-12 * bends[-1]))
+    step = newton_step(slope, root, normals, np.concatenate([room, high - here, here - low]))
+    return shared.cube.snap(here) if step is None else here + step
 
 
 @kernel
-def _lowest_in_cube(curvature: np.ndarray, slope: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Minimise a convex quadratic about `start` within the cube, one axis at a time."""
+def _lowest_in_box(
+    curvature: np.ndarray, slope: np.ndarray, start: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Minimise a convex quadratic about `start` within these bounds, one axis at a time."""
     point, slope = start.copy(), slope.copy()
     for _ in range(2000):
         progress = 0.0
         for axis in range(point.size):
-            goal = min(1.0, max(0.0, point[axis] - slope[axis] / curvature[axis, axis]))
+            goal = min(
+                high[axis], max(low[axis], point[axis] - slope[axis] / curvature[axis, axis])
+            )
             step, point[axis] = goal - point[axis], goal
             progress += abs(step) - 1e-4 * abs(goal - start[axis])
             for other in range(point.size):

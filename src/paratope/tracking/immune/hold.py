@@ -1,0 +1,111 @@
+"""Holding still while readings carry no information: they fail, or the signal is gone.
+
+A suspicion costs one trial, which reads the last good lock again. If that reads as it did, or
+differs from a probe beside it, the local model goes on. Otherwise the hold lasts until it does.
+"""
+
+import math
+import statistics
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from paratope.tracking.immune.cube import distance
+from paratope.tracking.immune.local_model import Lock, Shared
+from paratope.tracking.strategy import Observation
+
+RESPONSE = 4.0  # Times the noise.
+WIDER = (2.0, 3.0, 4.0)  # The hold's probes, in widths of the lock's.
+CONFIRMED = 8  # Readings, after which a hold is no mere suspicion.
+# If the box may be explored, the probes widen after so many readings, and double in so many more.
+PATIENCE, DOUBLING = 300, 30
+LONG, REMEMBERED = 30, 60  # Readings.
+
+
+@dataclass
+class Hold:
+    """It reads the lock and a probe beside it by turns."""
+
+    lock: Lock
+    refuges: list[np.ndarray]  # Nearby points that have lately succeeded.
+    readings: list[Observation]
+    withheld: list[tuple[int, Observation]]  # From the model, in case the alarm is false.
+    contrast: np.ndarray | None = None  # Under measured constraints: a safe point that reads worse.
+    asked: int = 0
+    told: int = 0
+    waited: int = 0  # Trials that count toward its patience.
+    failures: int = 0  # In a row.
+    at_lock: list[float] = field(default_factory=list)
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.told >= CONFIRMED or self.failures >= 2
+
+    @property
+    def has_lost_touch(self) -> bool:
+        """Whether it has lasted long, and the lock now reads clearly worse than before."""
+        return self.told > LONG and not any(_is_back(loss, self.lock) for loss in self.at_lock[-1:])
+
+    def ask(self, shared: Shared) -> np.ndarray:
+        cube, lock, turn = shared.cube, self.lock, self.asked // 2
+        self.asked, self.waited = self.asked + 1, self.waited + 1
+        if self.asked % 2:
+            return lock.point
+        width = min(lock.width * WIDER[min(turn, len(WIDER) - 1)], max(lock.width, 0.25))
+        if cube.may_roam and self.waited > PATIENCE:
+            growth = 2 ** min((self.waited - PATIENCE) / DOUBLING, 40)
+            width = min(width * growth, math.sqrt(lock.point.size)) * shared.random.random()
+        elif self.contrast is not None and not self.failures and (turn < 3 or turn % 10 == 0):
+            return self.contrast
+        elif self.failures or len(cube.box.measured):  # Nothing shows that a new point is safe.
+            return self.refuges[turn % len(self.refuges)]
+        elif not cube.may_roam:
+            width = min(width, max(lock.width, cube.widest_probe))
+        step = shared.random.standard_normal(lock.point.size)
+        step *= width / math.hypot(*step)
+        return cube.snap(
+            lock.point + np.copysign(np.maximum(abs(step), cube.grain(lock.point)), step)
+        )
+
+    def move_to(self, point: np.ndarray, contrast: np.ndarray | None) -> None:
+        self.lock, self.refuges, self.contrast = replace(self.lock, point=point), [point], contrast
+
+    def finds_better_than(self, other: Lock) -> bool:
+        return bool(self.at_lock) and self.at_lock[-1] < other.loss - other.least_fall
+
+    def tell(self, observation: Observation, least_noise: float) -> Lock | None:
+        """The lock to go on from, once the readings carry information again."""
+        self.told += 1
+        lock, loss = self.lock, observation.loss
+        self.failures = self.failures + 1 if loss == math.inf else 0
+        if loss == math.inf:
+            return None
+        self.readings = [*self.readings[1 - REMEMBERED :], observation]
+        if distance(observation.point, lock.point) <= 0.01 * lock.width:
+            self.at_lock = [*self.at_lock[1 - REMEMBERED // 2 :], loss]
+        if _is_back(loss, lock) and self.told <= CONFIRMED:
+            return lock
+        level = statistics.median(reading.loss for reading in self.readings)
+        least = RESPONSE * max(self._noise(), least_noise)
+        latest = self.readings[-CONFIRMED:]
+        offs = sorted(abs(reading.loss - level) for reading in latest)
+        responds = sum(off > least for off in offs) > 1
+        responds |= self.told <= CONFIRMED and offs[-1] > 2 * least  # Later, it may be a spike.
+        best = min(latest, key=lambda reading: reading.loss)
+        is_back = sum(_is_back(reading.loss, lock) for reading in latest) > 1
+        if not (responds or is_back):
+            return None
+        is_far = distance(best.point, lock.point) > WIDER[-1] * 1.01 * lock.width
+        beats_lock = best.loss < min(self.at_lock[-2:], default=math.inf) - least
+        return replace(lock, point=best.point, loss=best.loss) if is_far and beats_lock else lock
+
+    def _noise(self) -> float:
+        """It may be more in the dark than it was; that it is less takes longer to believe."""
+        if len(self.at_lock) < CONFIRMED:
+            return self.lock.noise
+        seen = float(np.sqrt(np.mean(np.diff(self.at_lock[:-1]) ** 2) / 2))
+        return seen if len(self.at_lock) == REMEMBERED // 2 else max(seen, self.lock.noise)
+
+
+def _is_back(loss: float, lock: Lock) -> bool:
+    return loss <= lock.loss + lock.least_fall / 2

@@ -1,0 +1,86 @@
+"""What every local model shares, and what it must offer to be exchanged for another."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from paratope.tracking.immune.archive import Archive
+from paratope.tracking.immune.cube import Cube
+from paratope.tracking.immune.delay.response import Response
+from paratope.tracking.immune.leash import Leash
+from paratope.tracking.immune.readings import History
+from paratope.tracking.strategy import Observation, Peak
+
+FALL_IN_NOISE, FALL_IN_COST = 6.0, 4.0
+
+
+@dataclass
+class Shared:
+    """What outlives a local model. Every point in it lies in the unit cube."""
+
+    cube: Cube
+    random: np.random.Generator
+    leash: Leash
+    history: History = field(default_factory=History)
+    archive: Archive = field(default_factory=Archive)
+    response: Response = field(default_factory=Response)
+    resolution: float = 0.0  # The step in which the meter rounds, if it does,
+    is_coarse: bool = False  # and whether that hides the shape of a peak.
+
+    @property
+    def least_noise(self) -> float:
+        """The standard deviation of the meter's rounding."""
+        return self.resolution / 12**0.5
+
+    def readings(self) -> list[Observation]:
+        """The history, with each reading at the point that it is really of."""
+        return Response(self.response.delay).replay(self.history.rows)
+
+    def is_beyond(self, row: Observation) -> bool:
+        """Whether a constraint read beyond its limits."""
+        low, high = self.cube.box.measured.T
+        return bool(low.size and ((row.measured < low) | (row.measured > high)).any())
+
+    def is_safe(self, row: Observation) -> bool:
+        return row.loss < math.inf and not self.is_beyond(row)
+
+
+@dataclass(slots=True)
+class Lock:
+    """Where a local model stands at one time, and what it expects to read around there."""
+
+    point: np.ndarray
+    loss: float
+    noise: float  # The standard deviation of a reading.
+    width: float  # How far away its probes lie,
+    cost: float  # and how much worse they read.
+    model_time: int = 0  # By the model's own clock,
+    time: int = 0  # and by the history's.
+
+    @property
+    def least_fall(self) -> float:
+        """By how much a reading must be worse, for it to be no usual probe."""
+        return FALL_IN_NOISE * self.noise + FALL_IN_COST * self.cost
+
+
+class LocalModel(Protocol):
+    """A way to climb a peak and stay on it, which suits one kind of readings."""
+
+    def ask(self) -> tuple[int, np.ndarray]:
+        """A ticket from 0 up, and a point."""
+
+    def tell(self, ticket: int, observation: Observation) -> None:
+        """The result of a ticket, or with `NO_TICKET` of a point that it did not ask for."""
+
+    def notify_change(self) -> None: ...
+
+    def resume(self, lock: Lock) -> None:
+        """Go on from this lock. What has been read since its time was not of the landscape."""
+
+    def best(self) -> Peak | None: ...
+
+    def lock(self) -> Lock | None: ...
+
+    def is_on_top(self) -> bool: ...

@@ -1,0 +1,1 @@
+"""The local model for readings that never repeat, because of noise or of constant drift."""

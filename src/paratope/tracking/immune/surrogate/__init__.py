@@ -1,0 +1,1 @@
+"""The local model for costly trials, measured constraints and context: Gaussian processes."""

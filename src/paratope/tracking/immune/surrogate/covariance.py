@@ -1,0 +1,157 @@
+"""The compiled steps of the Gaussian process in `process`.
+
+Inputs are in lengths from the origin. `variances` are those of the names below.
+"""
+
+import math
+
+import numpy as np
+
+from paratope.kernel import kernel, summing_kernel
+
+BELL, QUADRATIC, BASELINE, NOISE, RELATIVE_NOISE = range(5)
+LEVEL = 4.0  # The variance of a constant.
+JITTER = 1e-12  # Of the prior variance: what rounding leaves of it in any case.
+
+
+@summing_kernel
+def _relate(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """The bell between two inputs, and the root of the quadratic."""
+    squares, line = 0.0, 1.0
+    for axis in range(a.size):
+        squares += (a[axis] - b[axis]) ** 2
+        line += a[axis] * b[axis]
+    return math.exp(-0.5 * min(squares, 120.0)), line
+
+
+@summing_kernel
+def _between(a: np.ndarray, b: np.ndarray, variances: np.ndarray) -> float:
+    bell, line = _relate(a, b)
+    return variances[BELL] * bell + variances[QUADRATIC] * line * line + LEVEL
+
+
+@summing_kernel
+def _dot(a: np.ndarray, b: np.ndarray, count: int) -> float:
+    total = 0.0
+    for index in range(count):
+        total += a[index] * b[index]
+    return total
+
+
+@summing_kernel
+def factorise(
+    z: np.ndarray, ages: np.ndarray, noises: np.ndarray, variances: np.ndarray, root: np.ndarray
+) -> None:
+    """Fill the lower triangle of `root` with the Cholesky factor of the readings' covariance."""
+    for i in range(len(z)):
+        for j in range(i + 1):
+            prior = _between(z[i], z[j], variances) + variances[BASELINE] * min(ages[i], ages[j])
+            rest = prior - _dot(root[i], root[j], j)
+            if j < i:
+                root[i, j] = rest / root[j, j]
+            else:
+                root[i, i] = math.sqrt(max(rest, 0.0) + JITTER * prior + noises[i])
+
+
+@summing_kernel
+def whiten(root: np.ndarray, vector: np.ndarray) -> None:
+    """Solve root·x = vector, in place."""
+    for i in range(vector.size):
+        vector[i] = (vector[i] - _dot(root[i], vector, i)) / root[i, i]
+
+
+@kernel
+def solve(root: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The inverse of the covariance, times the values."""
+    weights = values.copy()
+    whiten(root, weights)
+    for i in range(weights.size - 1, -1, -1):
+        weights[i] /= root[i, i]
+        for j in range(i):
+            weights[j] -= root[i, j] * weights[i]
+    return weights
+
+
+@kernel
+def forecast(
+    points: np.ndarray, z: np.ndarray, variances: np.ndarray, root: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Rows of the mean, its deviation, and that of the difference from the first point."""
+    found, count = np.empty((3, len(points))), len(z)
+    white, first = np.empty(count), np.empty(count)
+    for row in range(len(points)):
+        point = points[row]
+        for i in range(count):
+            white[i] = _between(point, z[i], variances)
+        found[0, row] = _dot(white, weights, count)
+        whiten(root, white)
+        own = _between(point, point, variances)
+        found[1, row] = math.sqrt(max(own - _dot(white, white, count), JITTER * own))
+        for i in range(count):
+            if row == 0:
+                first[i] = white[i]
+            white[i] -= first[i]
+        own += _between(points[0], points[0], variances) - 2 * _between(point, points[0], variances)
+        found[2, row] = math.sqrt(max(own - _dot(white, white, count), 0.0))
+    return found
+
+
+@kernel
+def derivatives(
+    point: np.ndarray,
+    z: np.ndarray,
+    variances: np.ndarray,
+    weights: np.ndarray,
+    size: int,
+    bent: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean's gradient in the first `size` inputs, and its Hessian in the first `bent`."""
+    slope, hessian = np.zeros(size), np.zeros((bent, bent))
+    for i in range(len(z)):
+        bell, line = _relate(point, z[i])
+        bell, square = bell * variances[BELL] * weights[i], 2 * variances[QUADRATIC] * weights[i]
+        for a in range(size):
+            slope[a] += bell * (z[i, a] - point[a]) + square * line * z[i, a]
+        for a in range(bent):
+            hessian[a, a] -= bell
+            on_bell, on_square = bell * (z[i, a] - point[a]), square * z[i, a]
+            for b in range(bent):
+                hessian[a, b] += on_bell * (z[i, b] - point[b]) + on_square * z[i, b]
+    return slope, hessian
+
+
+@kernel
+def evidence_slopes(
+    z: np.ndarray,
+    ages: np.ndarray,
+    heights: np.ndarray,
+    variances: np.ndarray,
+    root: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """The log likelihood's slope in the logarithm of each length, and then of each variance.
+
+    Rasmussen and Williams, Gaussian Processes for Machine Learning, equation 5.9.
+    """
+    count, size = z.shape
+    slopes, columns = np.zeros(size + 5), np.zeros((count, count))  # Of the root's inverse.
+    for j in range(count):
+        column = columns[j]
+        column[j] = 1 / root[j, j]
+        for i in range(j + 1, count):
+            column[i] = -_dot(root[i, j:], column[j:], i - j) / root[i, i]
+    for i in range(count):
+        for j in range(i + 1):
+            pull = weights[i] * weights[j] - _dot(columns[i, i:], columns[j, i:], count - i)
+            if j == i:
+                pull /= 2
+                slopes[size + NOISE] += pull * variances[NOISE]
+                slopes[size + RELATIVE_NOISE] += pull * variances[RELATIVE_NOISE] * heights[i]
+            bell, line = _relate(z[i], z[j])
+            bell, square = pull * variances[BELL] * bell, pull * variances[QUADRATIC] * line
+            for a in range(size):
+                slopes[a] += bell * (z[i, a] - z[j, a]) ** 2 - 4 * square * z[i, a] * z[j, a]
+            slopes[size + BELL] += bell
+            slopes[size + QUADRATIC] += square * line
+            slopes[size + BASELINE] += pull * variances[BASELINE] * min(ages[i], ages[j])
+    return slopes

@@ -1,0 +1,226 @@
+"""A search that thinks before each trial: safe, optimistic probes within a region of trust."""
+
+import math
+import statistics
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from paratope.tracking.immune.cube import distance
+from paratope.tracking.immune.local_model import Lock, Shared
+from paratope.tracking.immune.surrogate import choice
+from paratope.tracking.immune.surrogate.fits import MOST_ROWS, Fits
+from paratope.tracking.immune.surrogate.safety import Safety
+from paratope.tracking.immune.surrogate.window import TIME
+from paratope.tracking.strategy import Observation, Peak
+
+FIRST_RADIUS = 0.006  # From a point that may be on a narrow peak,
+WIDEST = 0.3  # and the most, for each variable.
+GROWTH, CAREFUL_GROWTH, SHRINKAGE = 2.0, 1.4, 0.7  # The second under measured constraints.
+UNUSED, DISUSE = 0.2, 0.95  # Under those it also shrinks while probes keep to this share of it.
+REPEATS = 3  # Readings of the first point, which show the noise.
+# In standard deviations: what a probe may hope for, on a live system and in a search of the box;
+OPTIMISM, BOLD_OPTIMISM = 2.0, 3.0
+# by how much a centre must beat the last, the same while the fit is young, and the start;
+CAUTION, YOUNG_CAUTION, FIRST_CAUTION = 0.5, 1.5, 2.5
+CLEAR, SURPRISE = 3.0, 4.5  # a difference that is no noise; and a reading that calls for a check.
+CONTRAST = 10.0  # Times the noise.
+STAYING_MARGIN = 1.0  # Standard deviations within its limits, at which a hold need not move.
+RECENT = 10  # Probes, whose width and cost are averaged.
+
+
+@dataclass
+class SurrogateModel:
+    """The `centre` is the best safe point, and probes lie within `radius` of it."""
+
+    shared: Shared
+    fits: Fits
+    centre: np.ndarray
+    radius: float
+    is_live: bool  # Whether it began at a given point, and not by a survey.
+    shape: np.ndarray | None = None
+    level: float = math.inf  # The loss expected at the centre.
+    has_left: bool = False  # Whether anything has beaten its first centre.
+    suspect: Observation | None = None  # A surprise that waits for a reading of the centre.
+    checks: list[np.ndarray] = field(default_factory=list)  # Points to read next.
+    probes: list[tuple[float, float]] = field(default_factory=list)  # Their widths and costs.
+    misses: list[float] = field(default_factory=list)  # Of the last forecasts.
+    gains: list[float] = field(default_factory=list)  # Of the centre's last moves.
+    told: int = 0
+
+    @classmethod
+    def at(cls, shared: Shared, centre: np.ndarray, rows: list[Observation], is_live: bool) -> Self:
+        """From this point, with what these earlier readings show."""
+        radius = FIRST_RADIUS if is_live else WIDEST * math.sqrt(centre.size)
+        model = cls(shared, Fits.empty(shared), centre, radius, is_live)
+        shared.leash.tie(centre)
+        model.has_left = not is_live
+        for row in rows[-MOST_ROWS:]:
+            model._add(row)
+        repeats = sum(distance(row.point, centre) == 0 and row.is_trial for row in rows)
+        model.checks = [centre] * (REPEATS - repeats - (not is_live))
+        if rows:
+            model._refit(is_thorough=True)
+        return model
+
+    def set_context(self, context: np.ndarray) -> bool:
+        """Move the centre to suit it, and say whether it is new."""
+        if is_new := bool((context != self.fits.context).any()):
+            self.fits.context = context
+            if self.fits.loss is not None:
+                self.checks, self.suspect = [], None
+                self._recentre(is_thorough=True)
+        return is_new
+
+    def ask(self) -> tuple[int, np.ndarray]:
+        fits = self.fits
+        if self.checks:
+            return 0, self.checks.pop()
+        if fits.loss is None or self.shape is None:
+            return 0, self.centre
+        optimism = OPTIMISM if self.is_live else BOLD_OPTIMISM
+        return 0, choice.next_probe(fits, self.centre, self.shape, self.radius, optimism)
+
+    def tell(self, ticket: int, observation: Observation) -> None:
+        """A loss of NaN is none at all: only the constraints were read."""
+        fits, self.told = self.fits, self.told + 1
+        if fits.loss is None:
+            self._add(observation)
+        elif not self._weigh(observation, is_probe=ticket == 0):
+            return
+        is_usual = fits.is_mature and observation.is_trial
+        self._refit(is_thorough=not is_usual or self.shared.is_beyond(observation))
+
+    def notify_change(self) -> None:
+        self.fits.jumps += 1
+        self.fits.constraint_jumps += 1
+        if len(self.fits.window):
+            self.checks = [self.centre]
+            self.fits.refit(self.centre, self.radius)
+
+    def resume(self, lock: Lock) -> None:
+        fits = self.fits
+        losses = fits.window.losses
+        losses[(fits.window.rows[:, TIME] > lock.model_time) & (losses < math.inf)] = math.nan
+        fits.jumps, self.suspect, self.centre = fits.jumps + 1, None, lock.point
+        self.radius = min(self.radius, max(2 * lock.width, FIRST_RADIUS))
+        self.shared.leash.tie(lock.point)
+        self.checks = [self.centre]
+        fits.refit(self.centre, self.radius)
+
+    def best(self) -> Peak | None:
+        if self.fits.loss is None:
+            return None
+        return self.centre, max(self.level, self.fits.loss.lowest)
+
+    def lock(self) -> Lock | None:
+        if self.fits.loss is None:
+            return None
+        width, cost = np.mean(self.probes or [(self.radius, 0.0)], axis=0).tolist()
+        process, width = self.fits.loss, max(width, choice.NEAREST * self.radius)
+        level = max(self.level, process.lowest)  # A young fit may promise more than there is.
+        noise = process.noise_at(level)
+        if len(self.misses) == RECENT:  # The fit may have taken noise for something else.
+            noise = max(noise, statistics.median(self.misses))
+        return Lock(self.centre, level, noise, width, max(cost, 0.0), self.fits.time)
+
+    def is_on_top(self) -> bool:
+        lock = self.lock() if self.fits.is_mature else None
+        return lock is not None and sum(self.gains) < CLEAR * lock.noise + RECENT * lock.cost / 2
+
+    def safe_hold(self, lock: Lock) -> tuple[np.ndarray, np.ndarray | None]:
+        """The lock's point, or else the centre; and the best safe point that is clearly worse."""
+        points = np.vstack([lock.point, self.fits.window.points])
+        outlook = Safety.around(self.fits, lock.point).outlook(points)
+        is_safe, may_stay = outlook.risks() <= 0, (outlook.excesses(STAYING_MARGIN)[0] <= 0).all()
+        rises = (means := self.fits.forecast(points).mean) - means[0]
+        fit = is_safe & (rises > CONTRAST * lock.noise)
+        contrast = points[fit][rises[fit].argmin()] if fit.any() else None
+        return lock.point if may_stay else self.centre, contrast
+
+    def probe_frame(self, cost: float) -> np.ndarray:
+        """The symmetric matrix that takes a unit vector to a probe of about this cost."""
+        assert self.fits.loss is not None
+        bends, axes = choice.principal_curvatures(self.fits, self.centre)
+        widths = np.sqrt(2 * cost / self.fits.loss.scale / bends)
+        return axes * np.clip(widths, 1e-6, self.radius) @ axes.T
+
+    def _weigh(self, observation: Observation, is_probe: bool) -> bool:
+        """Add a reading to the fits, unless it surprises them and has to wait for a check."""
+        fits, apart = self.fits, distance(observation.point, self.centre)
+        errors, deviations = fits.errors(observation)
+        surprises = errors / deviations
+        if fits.is_mature and errors[0]:
+            self.misses = [*self.misses[1 - RECENT :], abs(float(errors[0]))]
+        if is_probe and apart:
+            self._adapt_radius(observation, apart, surprises)
+        if (suspect := self.suspect) is not None and observation.loss < math.inf:
+            self.suspect = None
+            if abs(surprises[0]) > CLEAR:
+                fits.jumps += 1
+                self._add(suspect)
+            elif (error := fits.errors(suspect)[0][0]) > 0:
+                self._add(suspect, doubt=error / CLEAR)
+            else:
+                self._add(suspect)
+                self.checks = [suspect.point] * self.shared.cube.may_roam
+        elif fits.is_mature and (np.abs(surprises[1:]) > SURPRISE).any():
+            fits.constraint_jumps += 1
+            fits.jumps += bool(abs(surprises[0]) > CLEAR)
+        elif fits.is_mature and abs(surprises[0]) > SURPRISE and self.shared.is_safe(observation):
+            self.suspect, self.checks = observation, [self.centre]
+            return False
+        elif not observation.is_trial and observation.loss < self.level:
+            self.checks = [observation.point] * self.shared.cube.may_roam
+        self._add(observation)
+        return True
+
+    def _add(self, observation: Observation, doubt: float = 0.0) -> None:
+        """A second reading that is far worse than the first shows that one to have been false."""
+        fits = self.fits
+        window = fits.window
+        repeats = window.repeats_of(observation)
+        if repeats.size and len(window) > 1 and observation.loss < math.inf:
+            lowest, second = np.argsort(window.losses)[:2]
+            lead = float(window.losses[second]) - float(window.losses[lowest])
+            is_belied = lowest in repeats and observation.loss - window.losses[lowest] > lead / 2
+            if is_belied and lead / 2 > SURPRISE * (fits.first_noises[0] or 0.0):
+                window.remove(lowest)
+        fits.add(observation, doubt)
+
+    def _adapt_radius(self, observation: Observation, apart: float, surprises: np.ndarray) -> None:
+        """It grows while probes at its edge read no worse, and shrinks when one is a surprise."""
+        cube, rise = self.shared.cube, observation.loss - self.level
+        assert self.fits.loss is not None
+        if rise < math.inf:
+            self.probes = [*self.probes[1 - RECENT :], (apart, rise)]
+        if rise == math.inf or surprises[0] > CLEAR or (np.abs(surprises[1:]) > CLEAR).any():
+            self.radius *= SHRINKAGE ** (apart / self.radius) if apart < self.radius else SHRINKAGE
+        elif apart > self.radius / 2 and rise < CLEAR * self.fits.loss.noise:
+            self.radius *= CAREFUL_GROWTH if len(cube.box.measured) else GROWTH
+        elif apart < self.radius * UNUSED and len(cube.box.measured):
+            self.radius *= DISUSE
+        widest = min(WIDEST * math.sqrt(self.centre.size), cube.widest_probe)
+        self.radius = min(max(self.radius, FIRST_RADIUS / 4), widest)
+
+    def _refit(self, is_thorough: bool) -> None:
+        self.fits.refit(self.centre, self.radius)
+        if self.fits.loss is not None:
+            self._recentre(is_thorough)
+
+    def _recentre(self, is_thorough: bool) -> None:
+        """A thorough choice weighs every point that has been read, and not only the last."""
+        fits, before = self.fits, self.centre
+        latest = slice(0 if is_thorough else -1, None)
+        others = fits.window.points[latest][fits.window.losses[latest] < math.inf]
+        is_young = self.is_live and not fits.is_mature
+        caution = FIRST_CAUTION if not self.has_left else YOUNG_CAUTION if is_young else CAUTION
+        chosen = choice.next_centre(fits, before, self.radius, caution, others)
+        self.gains = [*self.gains[1 - RECENT :], chosen.gain]
+        self.shared.history.has_responded |= fits.is_mature and chosen.responds
+        if distance(before, chosen.centre) > 0:
+            self.has_left = True
+            if is_thorough and not is_young:
+                chosen = choice.next_centre(fits, chosen.centre, self.radius, caution, others[:0])
+        self.centre, self.level, self.shape = chosen.centre, chosen.level, chosen.shape

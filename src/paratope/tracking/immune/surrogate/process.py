@@ -1,0 +1,165 @@
+"""A Gaussian process over position, context and time, which tunes itself a step at a time.
+
+Its covariance is a Gaussian bell plus a quadratic, both with a length for each input, plus a
+baseline that walks at random. Its noise has a fixed part, and one that grows with the value.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from paratope.tracking.immune.surrogate import covariance
+from paratope.tracking.immune.surrogate.covariance import BASELINE, BELL, NOISE, RELATIVE_NOISE
+
+# The prior of the variances' logarithms, in units of the values' spread: means, and deviations.
+VARIANCES, VARIANCE_DOUBTS = (0.0, -1.0, -14.0, -6.0, -9.0), (2.5, 3.0, 4.0, 2.5, 3.0)
+SHARED_DOUBT, OWN_DOUBT = 1.0, 0.6  # Of the variables' lengths: of their mean, and about it.
+BELOW, ABOVE = 12.0, 9.0  # How far any logarithm may go from its mean.
+LEAST_NOISE, MOST_RELATIVE_NOISE = 1e-6, -2.0  # A share of the spread; and a logarithm.
+# The most that the scale falls with one fit, as when a far reading leaves the window.
+FADE, WARY_FADE = 0.98, 0.999
+WARY_LEEWAY = 1.5  # How far the logarithms of a wary process may go toward flat ground.
+# Resilient propagation: each logarithm has a step, which grows while its slope keeps its sign.
+FIRST_STEP, LEAST_STEP, LONGEST_STEP, FASTER, SLOWER = 0.3, 0.03, 0.7, 1.3, 0.5
+
+
+class Prior(NamedTuple):
+    """What is expected before any reading."""
+
+    lengths: np.ndarray
+    doubts: np.ndarray  # Of the logarithms of the lengths that follow those of the variables.
+    noise: float | None
+    least_noise: float
+    least_scale: float
+    is_wary: bool = (
+        False  # Whether readings that hardly differ must not make it sure of flat ground.
+    )
+
+
+class Forecast(NamedTuple):
+    mean: np.ndarray
+    deviation: np.ndarray  # Of the true value,
+    contrast: np.ndarray  # and of its difference from that at the first point.
+
+
+@dataclass
+class Process:
+    """Inputs are rows of the variables, the context, the jumps from now, and the time from now."""
+
+    logs: np.ndarray  # Of the lengths and then the variances, a step ahead of those last fitted.
+    steps: np.ndarray
+    signs: np.ndarray
+    lengths: np.ndarray
+    variances: np.ndarray
+    origin: np.ndarray  # The input at which the quadratic is centred.
+    inputs: np.ndarray  # From there, in lengths.
+    weights: np.ndarray
+    root: np.ndarray  # The Cholesky factor of the readings' covariance.
+    offset: float = 0.0
+    scale: float = 0.0
+    lowest: float = 0.0
+    has_spread: bool = False
+
+    @classmethod
+    def expecting(cls, prior: Prior) -> Self:
+        logs, none = np.append(np.log(prior.lengths), VARIANCES), np.zeros(0)
+        steps, signs = np.full(logs.size, FIRST_STEP), np.zeros(logs.size)
+        return cls(logs, steps, signs, prior.lengths, np.exp(VARIANCES), none, none, none, none)
+
+    @property
+    def noise(self) -> float:
+        return self.scale * math.sqrt(self.variances[NOISE])
+
+    def noise_at(self, value: float) -> float:
+        relative = math.sqrt(self.variances[RELATIVE_NOISE]) * max(value - self.lowest, 0.0)
+        return math.hypot(self.noise, relative)
+
+    def fit(
+        self,
+        inputs: np.ndarray,
+        values: np.ndarray,
+        doubts: np.ndarray,
+        origin: np.ndarray,
+        prior: Prior,
+        passes: int,
+    ) -> None:
+        """Take these readings, with further deviations `doubts`, and tune for so many `passes`."""
+        count, size = inputs.shape
+        self.origin, self.offset, self.lowest = (
+            origin,
+            float(values.sum()) / count,
+            float(values.min()),
+        )
+        self._rescale(values - self.offset, prior)
+        ages, heights = -inputs[:, -1], ((values - self.lowest) / self.scale) ** 2
+        values, doubts = (values - self.offset) / self.scale, (doubts / self.scale) ** 2
+        self.root = np.zeros((count, count))
+        for _ in range(max(passes, 1)):
+            fitted = np.exp(self.logs)
+            self.lengths, self.variances = fitted[:size], fitted[size:]
+            self.inputs = (inputs - origin) / self.lengths
+            noises = self.variances[NOISE] + self.variances[RELATIVE_NOISE] * heights + doubts
+            covariance.factorise(self.inputs, ages, noises, self.variances, self.root)
+            self.weights = covariance.solve(self.root, values)
+            if passes:
+                state = self.variances, self.root, self.weights
+                self._tune(covariance.evidence_slopes(self.inputs, ages, heights, *state), prior)
+
+    def forecast(self, inputs: np.ndarray) -> Forecast:
+        z = (inputs - self.origin) / self.lengths
+        found = self.scale * covariance.forecast(
+            z, self.inputs, self.variances, self.root, self.weights
+        )
+        return Forecast(self.offset + found[0], found[1], found[2])
+
+    def slope(self, at: np.ndarray, size: int) -> np.ndarray:
+        """The gradient of the mean in the first `size` inputs, in units of the `scale`."""
+        return self._derivatives(at, size, 0)[0] / self.lengths[:size]
+
+    def curvature(self, at: np.ndarray, size: int) -> np.ndarray:
+        """Its Hessian."""
+        return self._derivatives(at, 0, size)[1] / self.lengths[:size] / self.lengths[:size, None]
+
+    def _derivatives(self, at: np.ndarray, size: int, bent: int) -> tuple[np.ndarray, np.ndarray]:
+        z = (at - self.origin) / self.lengths
+        return covariance.derivatives(z, self.inputs, self.variances, self.weights, size, bent)
+
+    def _rescale(self, values: np.ndarray, prior: Prior) -> None:
+        """The noise and the baseline's pace stay what they were, in the values' own units."""
+        spread = math.hypot(*values.tolist()) / math.sqrt(values.size)
+        known = (WARY_FADE if prior.is_wary else FADE) * self.scale * self.has_spread
+        before, logs = self.scale, self.logs[prior.lengths.size :]
+        self.scale = max(spread, prior.least_scale, prior.least_noise, known) or before or 1.0
+        self.has_spread = spread > 0
+        if before:
+            shift = 2 * (math.log(before) - math.log(self.scale))
+            logs[BASELINE] = min(max(logs[BASELINE] + shift, -60.0), 0.0)
+            logs[NOISE] = min(max(logs[NOISE] + shift, self._log_noise(prior.least_noise)), 1.0)
+        elif prior.noise is not None:
+            logs[NOISE] = self._log_noise(prior.noise)
+
+    def _log_noise(self, noise: float) -> float:
+        return 2 * math.log(min(max(noise / self.scale, LEAST_NOISE), 1.0))
+
+    def _tune(self, slopes: np.ndarray, prior: Prior) -> None:
+        """One step up the posterior, given the `slopes` of the likelihood."""
+        first = prior.lengths.size  # The place of the first variance.
+        means, size = np.concatenate([np.log(prior.lengths), VARIANCES]), first - prior.doubts.size
+        if prior.noise is not None:
+            means[first + NOISE] = self._log_noise(prior.noise)
+        off = self.logs - means
+        shared = off[:size].sum() / size
+        slopes[:size] -= (off[:size] - shared) / OWN_DOUBT**2 + shared / SHARED_DOUBT**2 / size
+        slopes[size:] -= off[size:] / np.concatenate([prior.doubts, VARIANCE_DOUBTS]) ** 2
+        signs = np.sign(slopes)
+        steps = self.steps * np.where(signs == self.signs, FASTER, SLOWER)
+        self.steps, self.signs = np.minimum(np.maximum(steps, LEAST_STEP), LONGEST_STEP), signs
+        low, high = means - BELOW, means + ABOVE
+        low[first + NOISE], high[first + NOISE] = self._log_noise(prior.least_noise), 1.0
+        high[first + RELATIVE_NOISE] = MOST_RELATIVE_NOISE
+        if prior.is_wary:
+            low[first + BELL] = means[first + BELL] - WARY_LEEWAY
+            high[:size] = means[:size] + WARY_LEEWAY
+        self.logs = np.minimum(np.maximum(self.logs + signs * self.steps, low), high)
