@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/paratope fit examples/planets.csv --loss relative
+	$(BIN)/paratope fit examples/planets.csv
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q

@@ -1,6 +1,7 @@
 """The formulas that need no search. Every search starts from them, and has them to beat."""
 
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -8,15 +9,30 @@ from paratope.data.observations import Observations
 from paratope.engine.sweep import toggle
 from paratope.formula.expression import Constant, Expression, Variable, call
 
-_MOST_LINES, _MOST_POWER_LAWS = 10, 4
+_MOST_LINES, _MOST_OTHERS = 10, 4
 _WORTH = 2.0  # A column joins while it saves this many times the residual variance, as in AIC.
 
 
 def baselines(data: Observations, most: int) -> list[Expression]:
-    """A constant, and then sums and products of powers of up to `most` columns."""
-    mean = Constant(float(np.average(data.target, weights=(data.scales / data.scales.max()) ** 2)))
-    lines, laws = linear_formulas(data, most), _power_laws(data, most)
-    return [mean, *_thinned(lines, _MOST_LINES), *_thinned(laws, _MOST_POWER_LAWS)]
+    """A constant, and regressions of the target and of its logarithm on up to `most` columns."""
+    mean = float(np.average(data.target, weights=(data.scales / data.scales.max()) ** 2))
+    formulas: list[Expression] = [
+        Constant(mean),
+        *_thinned(linear_formulas(data, most), _MOST_LINES),
+    ]
+    sizes = data.target * np.sign(mean)
+    if sizes.min() >= 0 < sizes.max():
+        # A row at 0 gets a logarithm too. These are only starts, and are fitted again.
+        logarithms = np.log(np.where(sizes > 0, sizes, sizes[sizes > 0].min() / 3))
+        table = replace(data, target=logarithms, weights=None)
+        for powers, growths in ((True, False), (False, True), (True, True)):
+            found = _log_linear(table, most, powers, growths)
+            formulas += (_negated_if(mean < 0, each) for each in _thinned(found, _MOST_OTHERS))
+    return list(dict.fromkeys(formulas))
+
+
+def _negated_if(is_negative: bool, formula: Expression) -> Expression:
+    return call("negative", formula) if is_negative else formula
 
 
 def _thinned(formulas: list[Expression], most: int) -> list[Expression]:
@@ -26,30 +42,37 @@ def _thinned(formulas: list[Expression], most: int) -> list[Expression]:
 
 
 def linear_formulas(data: Observations, most: int) -> list[Expression]:
-    formulas = []
-    for chosen in _best_subsets(data, most):
-        *weights, intercept = _coefficients(data, chosen)
-        formula: Expression = Constant(intercept)
-        for column, weight in zip(chosen.tolist(), weights, strict=True):
-            formula = call("+", formula, call("*", Constant(weight), Variable(column)))
-        formulas.append(formula)
-    return formulas
+    fits = ((chosen, _coefficients(data, chosen)) for chosen in _best_subsets(data, most))
+    return [call("+", Constant(found[-1]), _weighted_sum(chosen, found)) for chosen, found in fits]
 
 
-def _power_laws(data: Observations, most: int) -> list[Expression]:
-    """Linear formulas of the logarithms."""
-    positive, sign = np.flatnonzero((data.inputs > 0).all(axis=0)), np.sign(data.target[0])
-    if not (len(positive) and (data.target * sign > 0).all()):
-        return []
-    inputs, target = np.log(data.inputs[:, positive]), np.log(data.target * sign)
-    logarithms, formulas = replace(data, inputs=inputs, target=target, weights=None), []
-    for chosen in _best_subsets(logarithms, most):
-        *powers, intercept = _coefficients(logarithms, chosen)
-        formula: Expression = Constant(float(sign * np.exp(np.clip(intercept, -700, 700))))
-        for column, power in zip(positive[chosen].tolist(), powers, strict=True):
+def _log_linear(
+    logarithms: Observations, most: int, powers: bool, growths: bool
+) -> list[Expression]:
+    """Products of `powers` of the positive columns, and of an exponential of any."""
+    inputs, formulas = logarithms.inputs, []
+    raised = np.flatnonzero((inputs > 0).all(axis=0) & powers)
+    origins = np.r_[raised, np.arange(inputs.shape[1] * growths)]
+    table = replace(
+        logarithms, inputs=np.c_[np.log(inputs[:, raised]), inputs[:, origins[len(raised) :]]]
+    )
+    for chosen in _best_subsets(table, most) if len(origins) else ():
+        *slopes, intercept = _coefficients(table, chosen)
+        formula: Expression = Constant(float(np.exp(np.clip(intercept, -700, 700))))
+        count = int((chosen < len(raised)).sum())
+        for column, power in zip(origins[chosen[:count]].tolist(), slopes, strict=False):
             formula = call("*", formula, call("**", Variable(column), Constant(power)))
+        if slopes[count:]:
+            exponent = _weighted_sum(origins[chosen[count:]], slopes[count:])
+            formula = call("*", formula, call("exp", exponent))
         formulas.append(formula)
     return formulas
+
+
+def _weighted_sum(chosen: np.ndarray, weights: list[float]) -> Expression:
+    pairs = zip(chosen.tolist(), weights, strict=False)
+    terms = (call("*", Constant(weight), Variable(column)) for column, weight in pairs)
+    return reduce(partial(call, "+"), terms)
 
 
 def _best_subsets(data: Observations, most: int) -> list[np.ndarray]:

@@ -7,20 +7,30 @@ import numpy as np
 from paratope.choice.priors import waves
 from paratope.data.observations import Observations
 from paratope.formula.expression import Expression, evaluate
+from paratope.stats.noise import Noise
 
 _PROBES = 512
 _BEYOND = 0.15  # of an input's range
 _WORST_NATS, _MEAN_NATS = 1.5, 10.0
+_CORNER_SLACK = 3.0  # ranges
 _UNDEFINED = 10.0  # A probe with no value, or the wrong sign, counts as so many ranges off.
-_ALIASED_NATS = 12.0
 
 
 class BetweenRows:
-    def __init__(self, data: Observations, keeps_its_sign: bool) -> None:
-        """With proportional noise, a target that has one sign `keeps_its_sign`."""
-        self._inputs, self._probes = data.inputs[:_PROBES], _probes(data.inputs)
-        self._low, self._high = float(data.target.min()), float(data.target.max())
-        self._sign = float((self._low > 0) - (self._high < 0)) * keeps_its_sign
+    def __init__(self, data: Observations, noise: Noise) -> None:
+        self._inputs, self._probes, self._noise = (
+            data.inputs[:_PROBES],
+            probes(data.inputs, _BEYOND),
+            noise,
+        )
+        low, high = data.inputs.min(axis=0), data.inputs.max(axis=0)
+        shares = np.random.default_rng(0).uniform(-0.5, 1.5, (_PROBES // 2, len(low))).clip(0, 1)
+        self._corners = low + shares * (high - low)
+        self._rows = len(data.target) / noise.rows_per_draw
+        self._low, self._high = noise.levelled(np.array([data.target.min(), data.target.max()]))
+        # Where the noise grows with the value, a target that has one sign keeps it.
+        grows = np.ptp(noise.scales(data, data.target) / data.scales) > 0
+        self._sign = (int(self._low > 0) - int(self._high < 0)) * grows
 
     def nats(self, expression: Expression) -> float:
         return self._excursions(expression) + sum(
@@ -28,33 +38,44 @@ class BetweenRows:
         )
 
     def _excursions(self, expression: Expression) -> float:
-        """The probes count as a few more rows, of which only the target's range is known."""
-        values, span = evaluate(expression, self._probes), self._high - self._low or 1.0
+        """The probes count as a few more rows, of which only the target's range is known. In the
+        corners of the inputs' ranges, where no row may ever be, only an explosion counts."""
+        near, corners = (
+            self._ranges_off(expression, each) for each in (self._probes, self._corners)
+        )
+        worst = max(near.max(), corners.max(initial=0, where=corners != _UNDEFINED) / _CORNER_SLACK)
+        return float(_WORST_NATS * np.log1p(worst**2) + _MEAN_NATS * np.log1p(near**2).mean())
+
+    def _ranges_off(self, expression: Expression, points: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            beyond = (np.maximum(self._low - values, values - self._high) / span).clip(0, 1e100)
-        beyond[~np.isfinite(values) | (values * self._sign < 0)] = _UNDEFINED
-        surprises = np.log1p(beyond**2)
-        return float(_WORST_NATS * surprises.max() + _MEAN_NATS * surprises.mean())
+            values = self._noise.levelled(evaluate(expression, points))
+            gaps = np.maximum(self._low - values, values - self._high)
+            off = (gaps / (self._high - self._low or 1.0)).clip(0, 1e100)
+        return np.where(np.isfinite(values) & (values * self._sign >= 0), off, _UNDEFINED)
 
     def _turns(self, angle: Expression) -> float:
-        """Each turn is one more frequency that could have been tried. A wave that turns by more
-        than half between neighbouring angles acts as a table of random numbers."""
+        """Each turn is one more frequency that could have been tried. A wave that makes half a
+        turn between neighbouring angles is a table of random numbers, and costs a nat a row."""
         angles = np.unique(evaluate(angle, self._inputs))
         gap = float(np.median(np.diff(angles))) if len(angles) > 1 else 0.0
-        return math.log1p(np.ptp(angles) / math.tau) + _ALIASED_NATS * min(gap / math.pi, 1.0) ** 4
+        return math.log1p(np.ptp(angles) / math.tau) + self._rows * min(gap / math.pi, 1.0) ** 4
 
 
-def _probes(inputs: np.ndarray) -> np.ndarray:
-    """Points between two rows. In half of them, one input moves anywhere in or near its range."""
+def probes(inputs: np.ndarray, beyond: float) -> np.ndarray:
+    """Points between two rows. In half of them, one input moves anywhere in its range,
+    or by that share of it `beyond`."""
     random, low, high = np.random.default_rng(0), inputs.min(axis=0), inputs.max(axis=0)
     first, second = inputs[random.integers(len(inputs), size=(2, _PROBES))]
-    probes = first + (second - first) * random.uniform(size=(_PROBES, 1)) ** 3
+    points = first + (second - first) * random.uniform(size=(_PROBES, 1)) ** 3
     # A column that keeps its sign is taken to do so further out too.
-    margin = _BEYOND * (high - low)
-    least = np.where(low >= 0, np.maximum(low - margin, low * (1 - 2 * _BEYOND)), low - margin)
-    most = np.where(high <= 0, np.minimum(high + margin, high * (1 - 2 * _BEYOND)), high + margin)
+    bulk = np.quantile(inputs, [0.05, 0.95], axis=0)  # A long tail will reach further yet.
+    below, above = (
+        np.maximum(beyond * (high - low), gap) for gap in (bulk[0] - low, high - bulk[1])
+    )
+    least = np.where(low >= 0, np.maximum(low - below, low * (1 - 2 * beyond)), low - below)
+    most = np.where(high <= 0, np.minimum(high + above, high * (1 - 2 * beyond)), high + above)
     moved = np.arange(_PROBES // 2)
     column = moved % inputs.shape[1]
     shares = random.uniform(-0.1, 1.1, len(moved)).clip(0, 1)
-    probes[moved, column] = least[column] + shares * (most - least)[column]
-    return probes
+    points[moved, column] = least[column] + shares * (most - least)[column]
+    return points

@@ -16,7 +16,8 @@ from paratope.formula.expression import Call, Constant, Expression, nodes, with_
 
 FITTED_NATS = 2.2  # to give a fitted constant's sign and order of magnitude
 EXPONENT_NATS = 0.7  # An exponent's order of magnitude is known.
-_MARGIN = 2.5  # An exact number must be e**_MARGIN times as likely as a coincidence.
+# An exact number must be e**margin times as likely as a coincidence. Measured factors abound.
+_EXPONENT_MARGIN, _MARGIN = 2.5, 3.5
 _IRRATIONAL_MARGIN = 6.0  # Multiples of π and roots lie so thick that one is always near.
 
 
@@ -63,7 +64,7 @@ def _exact_numbers(for_exponent: bool) -> tuple[np.ndarray, np.ndarray]:
         plain = {top / bottom for top in (*small, 5) for bottom in (*small, 5, 20)}
         irrationals |= {value * math.pi**power for value in plain for power in (-3, -2, -1, 1, 2)}
         irrationals |= {math.sqrt(value) for value in (2, 1 / 2, 3, 1 / 3, math.tau, 1 / math.tau)}
-    margins = dict.fromkeys(sorted(values), _MARGIN)
+    margins = dict.fromkeys(sorted(values), _EXPONENT_MARGIN if for_exponent else _MARGIN)
     margins |= dict.fromkeys(sorted(irrationals), _IRRATIONAL_MARGIN)
     return np.array(list(margins)), np.array([exact_nats(v) + m for v, m in margins.items()])
 

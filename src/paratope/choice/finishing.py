@@ -109,11 +109,11 @@ class Finisher:
 
     def _tidied(self, expression: Expression, before: Fitted, fewer: int) -> Fitted | None:
         """Tidied and refitted, unless that fits worse than so many fewer constants excuse."""
-        after = self.fit(self._tidy(expression))
+        after = self.fit(self.tidy(expression))
         allowed = self._misfit(before) + _NATS_FOR_A_CONSTANT * fewer + 1.0
         return after if after and self._misfit(after) <= allowed else None
 
-    def _tidy(self, expression: Expression) -> Expression:
+    def tidy(self, expression: Expression) -> Expression:
         positive = frozenset(np.flatnonzero(self._fitter.task.box["low"] >= 0).tolist())
         expression = _without_idle_abs(expression, self._table.inputs)
         return tidy(expression, positive, self._task.settings.operators)
@@ -122,7 +122,7 @@ class Finisher:
         """Whether making a constant exact has kept the required inputs, and the units."""
         if not (self._task.required or self._fitter.task.rules[0]["has_units"]):
             return True
-        fitted = self._fitter(self._tidy(expression), self._blocks[:1], 1)
+        fitted = self._fitter(self.tidy(expression), self._blocks[:1], 1)
         return bool(
             fitted and fitted.sound and {*self._task.required} <= columns(fitted.expression)
         )

@@ -2,30 +2,42 @@
 
 import math
 from collections.abc import Iterable
+from itertools import repeat
 
 import numpy as np
 
+from paratope.choice.between_rows import probes
 from paratope.choice.candidate import Candidate, Choice
+from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.formula.expression import evaluate, size
+from paratope.formula.expression import Expression, evaluate, size, with_constants
 from paratope.stats.noise import Noise
 
 _MOST_ALTERNATIVES = 10
 # The prior is rough, and the search has missed most rivals, so the odds are taken at their root.
 _TEMPERATURE = 2.0
+_FAR = 0.4  # of a range: formulas that agree within the noise so far beyond it count as one
 _LEAST_WEIGHT = 0.01  # beside the chosen formula's
 
 
+def by_score(candidates: Iterable[Candidate | None]) -> list[Candidate]:
+    """The best first, and each form once."""
+    forms: dict[Expression, Candidate] = {}
+    for each in sorted(filter(None, candidates), key=lambda each: each.description_length):
+        forms.setdefault(with_constants(each.expression, repeat(1.0)), each)
+    return list(forms.values())
+
+
 def choose(candidates: Iterable[Candidate | None], noise: Noise, inputs: np.ndarray) -> Choice:
-    found = sorted(
-        dict.fromkeys(filter(None, candidates)), key=lambda each: each.description_length
-    )
+    found = by_score(candidates)
     if not found:
         raise InputError(
             "No formula was found that keeps to the limits. Allow a larger size or more "
             "operators, or require fewer variables."
         )
-    return Choice(found[0], _front_through(found[0], found), _alternatives(found, inputs), noise)
+    return Choice(
+        found[0], _front_through(found[0], found), _alternatives(found, noise, inputs), noise
+    )
 
 
 def _front_through(chosen: Candidate, found: list[Candidate]) -> tuple[Candidate, ...]:
@@ -45,17 +57,33 @@ def _front_through(chosen: Candidate, found: list[Candidate]) -> tuple[Candidate
 
 
 def _alternatives(
-    found: list[Candidate], inputs: np.ndarray
+    found: list[Candidate], noise: Noise, inputs: np.ndarray
 ) -> tuple[tuple[Candidate, float], ...]:
-    """Those that the rows cannot tell from the first. Two spellings of one formula count once."""
-    kept: list[tuple[Candidate, float, np.ndarray]] = []
-    sample = inputs[:256]
-    for each in found:
+    """Those that the rows cannot tell from the first, but that a further row could."""
+    points, kept = probes(inputs, _FAR), [(found[0], 1.0)]
+    known = [evaluate(found[0].expression, points)]
+    for each in found[1:]:
         weight = math.exp((found[0].description_length - each.description_length) / _TEMPERATURE)
         if weight < _LEAST_WEIGHT or len(kept) == _MOST_ALTERNATIVES:
             break
-        values = evaluate(each.expression, sample)
-        if not any(np.allclose(values, other, rtol=1e-9, atol=0) for *_, other in kept):
-            kept.append((each, weight, values))
-    total = sum(weight for _, weight, _ in kept)
-    return tuple((each, weight / total) for each, weight, _ in kept)
+        values = evaluate(each.expression, points)
+        if all(_gap(values, other, noise) > found[0].error for other in known):
+            kept.append((each, weight))
+            known.append(values)
+    total = sum(weight for _, weight in kept)
+    return tuple((each, weight / total) for each, weight in kept)
+
+
+def _gap(values: np.ndarray, other: np.ndarray, noise: Noise) -> float:
+    """The widest, in the units of the front's error, but for rounding."""
+    usable = (
+        np.isfinite(values)
+        & np.isfinite(other)
+        & ~np.isclose(values, other, 1e-9, 0)
+        & (other != 0)
+    )
+    if not usable.any():
+        return 0.0
+    table = Observations(np.empty((usable.sum(), 0)), other[usable])
+    with np.errstate(all="ignore"):
+        return float(np.abs(noise.residuals(table, values[usable])).max())

@@ -1,15 +1,18 @@
 """How many nats it takes to say which formula it is, before its constants' digits.
 
-A table either follows a law, or has only an empirical formula. A law is short and may hold
-anything. An empirical formula is a longer affair of tame parts, each less of a surprise.
+There are three codes, and a formula takes the shortest that holds it. A *law* is short, may hold
+anything, and leaves little unexplained. An *empirical formula* is a longer affair of tame parts,
+each less of a surprise. A *regression* costs little more than saying which columns it has.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from paratope.choice.coincidences import coincidences
 from paratope.choice.exact_numbers import EXPONENT_NATS, FITTED_NATS, exact_nats
+from paratope.choice.regressions import as_regression
 from paratope.engine.rules import STEEPEST
 from paratope.formula.expression import (
     Call,
@@ -17,6 +20,7 @@ from paratope.formula.expression import (
     Expression,
     Variable,
     columns,
+    fitted_nodes,
     is_function,
     nodes,
     operator_of,
@@ -24,26 +28,54 @@ from paratope.formula.expression import (
 )
 from paratope.formula.operators import OPERATORS, Shape
 
-_RELATION_NATS = 3.0  # for saying that the target depends on anything at all
+_RELATION_NATS = 2.5  # for saying that the target depends on anything at all
 _COLUMN_NATS = 0.7  # and the log of how many there are
 _REPEAT_NATS = 0.8  # for using a column again
 _NESTING_NATS = 2.0  # for a function within a function
-_STEEP_NATS = 2.5  # for each factor of e by which an exponent passes 3
-_DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
-_EMPIRICAL_NATS, _EMPIRICAL_SHARE = 8.0, 0.55
+_ANGLE_NATS = 2.0  # for a wave whose angle is no column
+_STEEP_NATS = 4.0  # for each factor of e by which an exponent passes 3
+# For each coincidence: theory has them, and measured quantities seldom do.
+_LAW_COINCIDENCE_NATS, _EMPIRICAL_COINCIDENCE_NATS = 2.0, 3.5
+_UNEXPLAINED_NATS = 8.0  # for a law that explains nothing
+_EMPIRICAL_NATS, _EMPIRICAL_SHARE = 5.0, 0.62
+_KIND_NATS = 0.7  # linear, a power law or exponential: for a regression, or for each column
+_COEFFICIENT_NATS = 0.5
+RIDGE_NATS = _RELATION_NATS + FITTED_NATS + 1.5  # with the choice of its penalty
 
 
-def form_nats(expression: Expression, width: int, dimensional: int, must_be_law: bool) -> float:
-    """Over a table of `width` columns, where so many constants must carry units."""
-    nats = _DIMENSIONAL_NATS * dimensional + law_nats(expression, width)
+def form_nats(
+    expression: Expression, dimensions: Sequence[float], unexplained: float, must_be_law: bool
+) -> float:
+    """`dimensions` are those of the columns and then of the target, of whose variance the formula
+    leaves the share `unexplained`."""
+    width = len(dimensions) - 1
     if not columns(expression):
-        return nats
+        return FITTED_NATS
+    parts, lucky = _parts_nats(expression, width), coincidences(expression, dimensions)[0]
+    codes = [parts + _LAW_COINCIDENCE_NATS * lucky + _UNEXPLAINED_NATS * min(unexplained, 1.0)]
     if not must_be_law and is_tame(expression):
-        nats = min(nats, _EMPIRICAL_NATS + _EMPIRICAL_SHARE * nats)
-    return _RELATION_NATS + nats
+        codes += [_EMPIRICAL_NATS + _EMPIRICAL_SHARE * parts + _EMPIRICAL_COINCIDENCE_NATS * lucky]
+        codes += [_regression_nats(expression, width)]
+    return _RELATION_NATS + min(codes)
 
 
-def law_nats(expression: Expression, width: int) -> float:
+def _regression_nats(expression: Expression, width: int) -> float:
+    """Each number of columns is as likely as another (Scott and Berger 2010)."""
+    if (regression := as_regression(expression)) is None:
+        return math.inf
+    level, slopes, is_mixed = regression
+    nats = _KIND_NATS * (1 + is_mixed * len(slopes))
+    nats += math.log(width * math.comb(width, len(slopes)))
+    nats += FITTED_NATS if level.fitted else exact_nats(level.value) + _LAW_COINCIDENCE_NATS
+    nats += sum(_COEFFICIENT_NATS if each.fitted else exact_nats(each.value) for each in slopes)
+    return nats + sum(_steepness(power.value) for power in exponents(expression))
+
+
+def _steepness(power: float) -> float:
+    return _STEEP_NATS * math.log(max(abs(power) / 3, 1.0))
+
+
+def _parts_nats(expression: Expression, width: int) -> float:
     uses = sum(isinstance(node, Variable) for node in nodes(expression))
     total, linear = _REPEAT_NATS * (uses - len(columns(expression))) - OPERATORS["+"].nats, 0
     for term in terms(expression):
@@ -64,15 +96,25 @@ def _node_nats(node: Expression, width: int) -> float:
         case Constant(value, fitted):
             return FITTED_NATS if fitted else exact_nats(value)
         case Call("**", (_, Constant(power, fitted))):
-            steepness = _STEEP_NATS * math.log(max(abs(power) / 3, 1.0))
-            return OPERATORS["**"].nats + (EXPONENT_NATS - FITTED_NATS) * fitted + steepness
+            nats = (EXPONENT_NATS - FITTED_NATS) * fitted + _steepness(power)
+        case Call(name, (Call(),)) if operator_of(name).shape == Shape.WAVE:
+            nats = _ANGLE_NATS
+        case _:
+            nats = 0.0
     inner = (each for operand in node.operands for each in nodes(operand))
     is_nested = _bends(node) and any(map(_bends, inner))
-    return operator_of(node.operator).nats + _NESTING_NATS * is_nested
+    return nats + operator_of(node.operator).nats + _NESTING_NATS * is_nested
 
 
 def _bends(node: Expression) -> bool:
-    return isinstance(node, Call) and is_function(node) and node.operator != "sqrt"
+    match node:
+        case Call("**", (_, Constant(power, fitted))):
+            return fitted or power not in (0.5, 2, 3)
+    return (
+        isinstance(node, Call)
+        and node.operator != "sqrt"
+        and (is_function(node) or node.operator == "**")
+    )
 
 
 def is_tame(expression: Expression) -> bool:
@@ -94,9 +136,17 @@ def waves(expression: Expression) -> Iterator[Call]:
             yield node
 
 
-def prior_widths(expression: Expression) -> np.ndarray:
-    """The range within which each fitted constant's digits must be given: its own size, since
-    FITTED_NATS has paid for its order of magnitude."""
+def prior_widths(expression: Expression, level: float) -> np.ndarray:
+    """The range within which each fitted constant's digits must be given.
+
+    That is its own size, since FITTED_NATS has paid for its order of magnitude. An intercept
+    follows from the `level` of the values, however far off the origin lies.
+    """
     powers = {id(power) for power in exponents(expression)}
-    fitted = (node for node in nodes(expression) if isinstance(node, Constant) and node.fitted)
-    return np.array([max(abs(node.value), id(node) in powers) for node in fitted], float)
+    intercepts = {id(term) for term in terms(expression)}
+
+    def width(node: Constant) -> float:
+        own = max(abs(node.value), float(id(node) in powers))
+        return min(own, level) if id(node) in intercepts else own
+
+    return np.array([*map(width, fitted_nodes(expression))])

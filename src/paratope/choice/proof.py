@@ -28,7 +28,7 @@ def is_finite_throughout(expression: Expression, low: np.ndarray, high: np.ndarr
 
 
 def _is_proved(term: Expression, low: np.ndarray, high: np.ndarray) -> bool:
-    used, lows, highs = sorted(columns(term)), low[None, :], high[None, :]
+    used, lows, highs = sorted(columns(term)), np.array([low], float), np.array([high], float)
     for halving in range(_MOST_HALVINGS):
         span = interval_at(term, [*map(Interval, lows.T, highs.T)])
         unclear = np.broadcast_to(np.isnan(span.low), len(lows))

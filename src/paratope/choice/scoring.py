@@ -6,6 +6,7 @@ at most exp(-k), however many formulas are tried.
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +15,9 @@ from paratope.choice.between_rows import BetweenRows
 from paratope.choice.candidate import Candidate
 from paratope.choice.finishing import Finisher
 from paratope.choice.fitting import CompiledFitter, Fitted
-from paratope.choice.priors import form_nats, prior_widths
+from paratope.choice.priors import RIDGE_NATS, form_nats, prior_widths
 from paratope.choice.proof import is_finite_throughout, rows_explain_gaps
+from paratope.choice.ridge import ridge
 from paratope.data.observations import Observations
 from paratope.engine.blocks import spread_of
 from paratope.engine.compiled_task import most_constants
@@ -28,6 +30,8 @@ from paratope.task.task import Task
 
 UNPROVED = 1e9  # nats: such a formula may stand on the front, but is not chosen
 _GAP_NATS = 4.0  # for a pole or an edge that the rows explain
+_DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
+_EXACT_TABLE_ODDS = 50.0
 _ROWS_FOR_SLOPES = 2048
 _REWEIGHTINGS, _SETTLED = 8, 0.01
 
@@ -63,6 +67,22 @@ class Scorer:
             formula = self.refit(formula)
         return self.score(finisher.rounded(formula, self._misfit)) if formula else None
 
+    def ridge(self) -> Candidate | None:
+        """The shrunken linear formula, whose constants have a prior of their own."""
+        noise, data, found = self.noise, self.data, ridge(self.data)
+        if found and noise.is_reweighted:
+            found = ridge(noise.working(data, evaluate(found.expression, data.inputs)))
+        if found is None:
+            return None
+        finisher = self._unweighted
+        formula = finisher.rounded(finisher.tidy(found.expression), self._misfit)
+        if (plain := self.score(formula)) is None or self._task.dimensions is not None:
+            return plain
+        nats = self._misfit(formula) + self._stretch / noise.rows_per_draw + found.nats
+        return replace(
+            plain, description_length=nats + RIDGE_NATS + self._between_rows.nats(formula)
+        )
+
     def score(self, expression: Expression) -> Candidate | None:
         """A formula as it stands. None if it is undefined on some row, or breaks a limit."""
         data, fitted = self.data, self._unweighted.fit(expression, 1)
@@ -74,10 +94,21 @@ class Scorer:
             return None
         exact = root_mean_square(residuals) <= self._rounding
         gaps = 0.0 if exact or not fitted.undefined else self._gap_nats(expression)
-        nats = form_nats(expression, data.inputs.shape[1], fitted.dimensional, gaps > 0) + gaps
-        nats += self._fit_nats(expression, residuals, exact)
+        unexplained = min(self.noise.effective_size(residuals) / self._spread, 1.0) ** 2
+        nats = form_nats(expression, self.dimensions, unexplained, must_be_law=gaps > 0) + gaps
+        nats += _DIMENSIONAL_NATS * fitted.dimensional + self._fit_nats(
+            expression, residuals, exact
+        )
         nats += 0.0 if exact else self._between_rows.nats(expression)
         return Candidate(expression, self.noise.error(data, predicted), nats, exact)
+
+    @cached_property
+    def dimensions(self) -> list[float]:
+        """Of the columns and the target. Without units, each is taken to have its own."""
+        compiled = self._fitter.task
+        if self._task.dimensions is None:
+            return np.exp(np.arange(len(compiled.box) + 1) % 53 / 17).tolist()
+        return [*compiled.box["dimension"].tolist(), float(compiled.rules[0]["dimension"])]
 
     def _finisher(self, table: Observations) -> Finisher:
         return Finisher(table, self.noise.rows_per_draw, self._task, self._fitter)
@@ -92,32 +123,37 @@ class Scorer:
         Laplace's method."""
         noise, rows, sample = self.noise, len(residuals), self.data.first(_ROWS_FOR_SLOPES)
         predicted, slopes = jacobian(expression, sample.inputs)
-        count = slopes.shape[1]
-        # No formula can say more of a row than its last digit, but an exact table is a likely one.
-        least = self._last_digit / (50 if exact else math.sqrt(math.tau * math.e))
-        least = math.hypot(
-            least, self._rounding, 0.0 if noise.is_reweighted else root_mean_square(residuals)
-        )
-        widening = math.sqrt(rows / max(rows - count, 0.5))
-        nats = noise.nats(residuals, least) + rows * math.log(widening) - count / 2 + self._stretch
+        count, least = slopes.shape[1], self._least_noise(residuals, exact)
+        widening = math.sqrt(rows / max(rows - count, 0.5))  # The fit has taken up some noise.
+        misfit = noise.nats(residuals, least) + rows * math.log(widening) - count / 2
         size = max(noise.effective_size(residuals), least) * widening
-        scales = (
-            noise.scales(sample, predicted)
-            * noise.discounts(residuals).clip(0, 1)[: len(predicted)]
-        )
-        scales *= math.sqrt(rows / len(predicted) / noise.rows_per_draw) / size
+        discounts = noise.discounts(residuals)[: len(predicted)].clip(0, 1)
+        scales = noise.scales(sample, predicted) * discounts / size
+        scales *= math.sqrt(rows / len(predicted) / noise.rows_per_draw)
+        widths = prior_widths(expression, root_mean_square(predicted))
         with np.errstate(all="ignore"):
-            sways = np.nan_to_num(slopes * prior_widths(expression) * scales[:, None]).clip(
-                -1e30, 1e30
-            )
+            sways = np.nan_to_num(slopes * widths * scales[:, None]).clip(-1e30, 1e30)
         digits = np.log(np.hypot(1.0, np.linalg.svd(sways, compute_uv=False))).sum() if count else 0
-        jumps = math.log(rows) * (~sways.any(axis=0)).sum()  # Each lies between two of the rows.
-        return float(nats / noise.rows_per_draw + digits + jumps)
+        jumps = math.log(rows) * (~slopes.any(axis=0)).sum()  # Each lies between two of the rows.
+        return float((misfit + self._stretch) / noise.rows_per_draw + digits + jumps)
+
+    def _least_noise(self, residuals: np.ndarray, exact: bool) -> float:
+        """No formula can say more of a row than its last digit, so that a few round numbers are
+        not fitted exactly by luck. But an exact table is a likely one."""
+        blur = self._last_digit / (_EXACT_TABLE_ODDS if exact else math.sqrt(math.tau * math.e))
+        own = 0.0 if self.noise.is_reweighted else root_mean_square(residuals)
+        return math.hypot(blur, self._rounding, own)
 
     def _gap_nats(self, expression: Expression) -> float:
         if is_finite_throughout(expression, *self._ranges):
             return 0.0
         return _GAP_NATS if rows_explain_gaps(expression, self.data) else UNPROVED
+
+    @cached_property
+    def _spread(self) -> float:
+        """The noise that a constant would leave."""
+        middle = np.full(len(self.data.target), np.median(self.data.target))
+        return max(root_mean_square(self.noise.residuals(self.data, middle)), self._rounding)
 
     @cached_property
     def _ranges(self) -> tuple[np.ndarray, np.ndarray]:
@@ -126,8 +162,7 @@ class Scorer:
 
     @cached_property
     def _between_rows(self) -> BetweenRows:
-        is_proportional = np.ptp(self.noise.scales(self.data, self.data.target) / self.data.scales)
-        return BetweenRows(self.data, keeps_its_sign=bool(is_proportional))
+        return BetweenRows(self.data, self.noise)
 
     def _keeps_limits(self, fitted: Fitted) -> bool:
         expression, settings = fitted.expression, self._task.settings

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from paratope.choice.candidate import Candidate, Choice
 from paratope.choice.fitting import CompiledFitter
-from paratope.choice.front import choose
+from paratope.choice.front import by_score, choose
+from paratope.choice.neighbours import neighbours
 from paratope.choice.scoring import Scorer
 from paratope.data.observations import Observations
 from paratope.engine.compiled_task import CompiledTask
@@ -15,6 +16,7 @@ from paratope.task.task import Task
 
 _ROWS_TO_CHOOSE = 16384  # Only the chosen formula is fitted to the rows beyond these.
 _ROWS_FOR_NOISE = 4096
+_CLIMBS, _ROWS_TO_CLIMB = 5, 1000  # On more rows, a few nats seldom change the choice.
 
 
 class Selector:
@@ -38,8 +40,11 @@ class Selector:
 
     def _adopt(self, noise: Noise) -> None:
         self._scorer = self._scorer_on(_ROWS_TO_CHOOSE, noise)
-        self._scored_as_saved = [self._scorer.score(formula) for formula in self._saved]
+        self._as_they_are = [*map(self._scorer.score, self._saved), self._ridge(self._scorer)]
         self._finished: dict[Expression, Candidate | None] = {}
+
+    def _ridge(self, scorer: Scorer) -> Candidate | None:
+        return scorer.ridge() if self._task.settings.preset == "default" else None
 
     def _scorer_on(self, rows: int, noise: Noise) -> Scorer:
         return Scorer(self._data.first(rows), noise, self._task, self._fitter)
@@ -50,9 +55,8 @@ class Selector:
         def best_under(noise: Noise) -> tuple[float, Expression] | None:
             scorer = self._scorer_on(_ROWS_FOR_NOISE, noise)
             refitted = filter(None, map(scorer.refit, dict.fromkeys(formulas)))
-            scored = filter(None, map(scorer.score, refitted))
-            best = min(scored, key=lambda each: each.description_length, default=None)
-            return (best.description_length, best.expression) if best else None
+            best = by_score([*map(scorer.score, refitted), self._ridge(scorer)])
+            return (best[0].description_length, best[0].expression) if best else None
 
         if isinstance(self.noise, Learned):
             noise = learn_noise(self._data.first(_ROWS_FOR_NOISE), best_under)
@@ -67,11 +71,31 @@ class Selector:
     def ranked(self, formulas: Sequence[Expression]) -> list[Candidate]:
         """The best first. Those that were candidates the last time are not finished again."""
         self._finished = {each: self.finished(each) for each in (*self._baselines, *formulas)}
-        candidates = filter(None, [*self._scored_as_saved, *self._finished.values()])
-        return sorted(candidates, key=lambda each: each.description_length)
+        return by_score([*self._as_they_are, *self._finished.values()])
+
+    def _with_neighbours(self, formulas: Sequence[Expression]) -> list[Candidate]:
+        """Climb on the score itself, from the best candidates and from the first formula."""
+        ranked, settings, inputs = (
+            self.ranked(formulas),
+            self._task.settings,
+            self._scorer.data.inputs,
+        )
+        if not ranked or ranked[0].exact or settings.preset != "default":
+            return ranked
+        starts: set[Expression] = set()
+        affordable = min(_ROWS_TO_CLIMB // len(inputs), int(10 * settings.effort))
+        for climb in range(min(_CLIMBS, 1 + affordable)):
+            first = [self.finished(each) for each in formulas[:1] if climb == 1]
+            best = (each.expression for each in filter(None, [*first, *ranked[:3]]))
+            if start := next((each for each in best if each not in starts), None):
+                starts.add(start)
+                near = map(self.finished, neighbours(start, inputs, self._scorer.dimensions))
+                ranked = by_score([*ranked, *near])
+        return ranked
 
     def choice(self, formulas: Sequence[Expression]) -> Choice:
-        choice = choose(self.ranked(formulas), self.noise, self._data.inputs)
+        """`formulas` start with the search's own favourite."""
+        choice = choose(self._with_neighbours(formulas), self.noise, self._data.inputs)
         if (rows := len(self._data.target)) <= _ROWS_TO_CHOOSE:
             return choice
         whole = self._scorer_on(rows, self.noise)

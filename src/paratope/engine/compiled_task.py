@@ -33,7 +33,8 @@ class CompiledTask:
     @classmethod
     def of(cls, task: Task) -> Self:
         functions = tuple(name for name in task.settings.searched if isinstance(name, UserFunction))
-        return cls(_rules(task, functions), _box(task), _definitions(functions), functions)
+        definitions = _definitions(functions)
+        return cls(_rules(task, functions), _box(task), definitions, functions)
 
     def encode(self, expression: Expression) -> Record:
         return encode(expression, self.functions)

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from paratope.formula.expression import (
     PI,
     Call,
@@ -141,18 +143,25 @@ def typeset(expression: Expression, names: Sequence[str], notation: Notation) ->
         return notation.function % (name, notation.brackets % operands)
 
     def inner(node: Expression, least: int) -> str:
-        is_product = isinstance(node, Constant) and "e" in number_text(node)
+        is_product = isinstance(node, Constant) and "e" in _digits(node)
         bare = (PRODUCT if is_product else binding(node)) >= least
         return text(node) if bare else notation.brackets % text(node)
 
     def number(constant: Constant) -> str:
-        digits, _, exponent = number_text(constant).partition("e")
+        digits, _, exponent = _digits(constant).partition("e")
         if not exponent:
             return notation.number % digits
         scale = notation.power % (notation.number % 10, notation.number % exponent)
         return notation.number % digits + notation.times + scale.replace("-", minus)
 
     return text(as_written(expression))
+
+
+def _digits(constant: Constant) -> str:
+    """With a power of ten in place of five or more zeros."""
+    if (text := number_text(constant)).endswith("00000.0"):
+        return np.format_float_scientific(constant.value, trim="-", exp_digits=1).replace("+", "")
+    return text
 
 
 def typeset_terms(expression: Expression, names: Sequence[str], notation: Notation) -> list[str]:

@@ -177,11 +177,17 @@ def _guess(text: str, data: Observations, settings: Settings) -> Expression:
 
 
 def _in_standard_order(data: Observations) -> Observations:
-    """Then the rows' order makes no difference, and a row twice is a row of twice the weight."""
+    """Then the rows' order makes no difference, and a row twice is a row of twice the weight.
+
+    But where equal inputs have given different targets, equal rows are repeated measurements too.
+    """
     if len(data.target) > _ROWS_TO_ORDER:
         return data
     rows = np.column_stack([data.inputs, data.target])
     _, first, copy_of = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    if len(np.unique(data.inputs, axis=0)) < len(first):
+        order = np.lexsort([data.scales, copy_of.ravel()])
+        return data.take(np.random.default_rng(0).permutation(order))
     weights = np.bincount(copy_of.ravel(), data.weights).astype(float)
     order = np.random.default_rng(0).permutation(len(first))
     is_plain = not data.has_error_bars and np.ptp(weights) == 0

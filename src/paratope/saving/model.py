@@ -54,7 +54,6 @@ class SavedNoise(Schema):
     knee: Annotated[Float, Field(gt=0)] = math.inf
     is_proportional: bool = False
     has_heavy_tails: bool = False
-    resolution: FiniteFloat = 0.0
 
 
 class SavedSettings(Schema):

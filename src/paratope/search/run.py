@@ -84,7 +84,7 @@ class _Search:
         self._sample = sample = data.first(_ROWS_TO_BREED)
         rows = len(sample.target)
         # A few rows support only small formulas, and those are soon all tried.
-        self._budget = settings.effort * _WORK * min(1.0, max(rows, 8) / 64)
+        self._budget = settings.effort * _WORK * min(1.0, max(rows, 8) / 40)
         is_paper = settings.preset == "paper"
         most_terms = min((settings.max_size - 1) // 4, most_constants(rows) - 1)
         standing = [*baselines(sample, 0 if is_paper else most_terms), *task.guesses]

@@ -6,7 +6,7 @@ target, depend on the last predictions.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from paratope.stats.summaries import robust_spread, root_mean_square
 
 _HUBER_KNEE = 1.345  # in standard deviations: 95% efficient on Gaussian noise
 _TAILS = 4.0  # the degrees of freedom of Student's t (Lange, Little and Taylor 1989)
+_FARTHEST = 10.0  # the factor between a row and the prediction that sets its weight
 _TINY = np.finfo(float).tiny
 
 Fit = Callable[[Expression, Observations], Expression | None]
@@ -43,6 +44,10 @@ class Noise:
     def residuals(self, data: Observations, predicted: np.ndarray) -> np.ndarray:
         """The misses, of one size in every row."""
         return (data.target - predicted) * self.scales(data, predicted)
+
+    def levelled(self, values: np.ndarray) -> np.ndarray:
+        """Values on a scale on which the noise has one size."""
+        return values
 
     def discounts(self, residuals: np.ndarray) -> np.ndarray:
         """Further scales, below 1 for outliers."""
@@ -112,7 +117,8 @@ class Noise:
         if not (residuals.any() and typical):
             return None
         least = math.log(np.abs(residuals).mean()) - math.log(len(residuals)) / len(residuals)
-        for knee in (1.0, 0.3, 0.1, 1e-2, 1e-3, 1e-6):
+        smallest = max(1e-3 * np.abs(predicted[predicted != 0]).min() / typical, 1e-100)
+        for knee in (1.0, 0.3, 0.1, 1e-2, 1e-3, min(smallest, 1e-6)):
             sizes = np.hypot(knee, predicted / typical)
             cost = math.log(np.abs(residuals / sizes).mean()) + float(np.log(sizes).mean())
             if cost < least:
@@ -184,15 +190,14 @@ class Absolute(Huber):
 class Learned(Noise):
     """What the loss "auto" finds: noise of one size in asinh(value/knee).
 
-    It is constant below the knee and proportional above it. Both sides are transformed (Carroll
-    and Ruppert 1984), so that with a tiny knee this is a fit of the logarithms.
+    It is constant below the knee and proportional above it. With a tiny knee it is lognormal. The
+    formula is fitted to the mean, by weights that follow its values (Carroll and Ruppert 1988).
     """
 
     loss = "auto"
     knee: float = math.inf
     is_proportional: bool = False  # whether the knee lies far below every row
     has_heavy_tails: bool = False
-    resolution: float = 0.0  # of the residuals, where the target takes few values
 
     @property
     def error_name(self) -> str:  # type: ignore[override]
@@ -206,45 +211,39 @@ class Learned(Noise):
         return data.scales / (np.hypot(self.knee, values) if self.knee < math.inf else 1.0)
 
     def residuals(self, data: Observations, predicted: np.ndarray) -> np.ndarray:
-        if self.knee == math.inf:
-            return super().residuals(data, predicted)
-        with np.errstate(over="ignore"):
-            gaps = np.arcsinh(data.target / self.knee) - np.arcsinh(predicted / self.knee)
+        gaps = self.levelled(data.target) - self.levelled(predicted)
+        if self.knee < math.inf and np.isfinite(gaps).all():  # The median lies below the mean.
+            skew = min(robust_spread(gaps), 1.5) ** 2 / 2
+            gaps += skew * predicted / np.hypot(self.knee, predicted)
         return gaps * data.scales
+
+    def levelled(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.arcsinh(values / self.knee) if self.knee < math.inf else values
 
     def discounts(self, residuals: np.ndarray) -> np.ndarray:
         if not self.has_heavy_tails:
             return super().discounts(residuals)
-        standard = residuals / _student_scale(residuals, self.resolution / 2)
+        standard = residuals / _student_scale(residuals, 0.0)
         return np.sqrt((_TAILS + 1) / (_TAILS + standard**2))
 
     def nats(self, residuals: np.ndarray, least: float) -> float:
         if not self.has_heavy_tails:
             return super().nats(residuals, least)
-        return _student_nats(residuals, max(least, self.resolution / 2))
+        return _student_nats(residuals, least)
 
     def effective_size(self, residuals: np.ndarray) -> float:
         if not self.has_heavy_tails:
             return super().effective_size(residuals)
-        return _student_scale(residuals, self.resolution / 2) * math.sqrt(
-            (_TAILS + 3) / (_TAILS + 1)
-        )
+        return _student_scale(residuals, 0.0) * math.sqrt((_TAILS + 3) / (_TAILS + 1))
 
     def weighed(self, data: Observations, predicted: np.ndarray | None = None) -> Observations:
-        """By the secant from each prediction to its row, so that low rows are not favoured."""
         if predicted is None or not np.isfinite(predicted).all():
             return super().weighed(data)
-        residuals, misses = self.residuals(data, predicted), data.target - predicted
-        tangents = self.scales(data, data.target)
-        is_far = np.abs(misses) * tangents > 1e-6 * data.scales
-        secants = np.divide(residuals, misses, out=tangents.copy(), where=is_far)
-        return data.with_scales(secants * self.discounts(residuals))
-
-    def working(self, data: Observations, predicted: np.ndarray) -> Observations:
-        residuals, scales = self.residuals(data, predicted), self.scales(data, predicted)
-        if self.knee < math.inf:
-            data = replace(data, target=predicted + residuals / scales)
-        return data.with_scales(scales * self.discounts(residuals))
+        # A poor formula that comes near 0 must not give one row all the weight.
+        own = self.scales(data, data.target)
+        scales = self.scales(data, predicted).clip(own / _FARTHEST, own * _FARTHEST)
+        return data.with_scales(scales * self.discounts(self.residuals(data, predicted)))
 
     def shape(self, residuals: np.ndarray, predicted: np.ndarray) -> float | None:
         return self.knee if self.knee < math.inf else None
@@ -254,7 +253,7 @@ class Learned(Noise):
         if self.knee == math.inf:
             return low, high
         # Beyond a factor of e² it is the constants that are in doubt, and those act linearly.
-        middle, share = np.arcsinh(predicted / self.knee), reach / np.hypot(self.knee, predicted)
+        middle, share = self.levelled(predicted), reach / np.hypot(self.knee, predicted)
         below, above = (self.knee * np.sinh(middle + side * share.clip(0, 2)) for side in (-1, 1))
         wide = share > 2
         return np.where(wide, np.fmin(low, below), below), np.where(

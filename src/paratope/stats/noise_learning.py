@@ -38,11 +38,13 @@ def learn_noise(data: Observations, best_under: BestUnder) -> Learned:
         trials = (_Trial(best[0] + nats, noise, best[1]) for best, noise, nats in found if best)
         return sorted(trials, key=lambda trial: trial.nats)
 
-    sizes = _sizes(data.target)
+    has_ties = _has_ties(data.target)
+    sizes = _sizes(data.target)[: 1 if has_ties else None]
     if not (light := ranked(sizes)):
         return Learned()
     best = light[0]
-    heavy = ranked([(_with_heavy_tails(n, data), nats + _HEAVY_TAILS_NATS) for n, nats in sizes])
+    tails = [(replace(n, has_heavy_tails=True), nats + _HEAVY_TAILS_NATS) for n, nats in sizes]
+    heavy = [] if has_ties else ranked(tails)
     if heavy and heavy[0].nats < best.nats and not _foresees_outliers(best, heavy[0], data):
         best = heavy[0]
     return replace(best.noise, rows_per_draw=_rows_per_draw(best, data))
@@ -74,15 +76,10 @@ def _sizes(target: np.ndarray) -> list[tuple[Learned, float]]:
     return options
 
 
-def _with_heavy_tails(noise: Learned, data: Observations) -> Learned:
-    """A formula that hits a much repeated value must not pass for an exact one with outliers."""
-    values, counts = np.unique(data.target, return_counts=True)
-    resolution = 0.0
-    if len(values) > 1 and counts.max() > max(2, len(data.target) / 5):
-        commonest = np.full(len(data.target), values[counts.argmax()])
-        gaps = np.abs(noise.residuals(data, commonest))
-        resolution = float(np.quantile(gaps[gaps > 0], 0.25))
-    return replace(noise, has_heavy_tails=True, resolution=resolution)
+def _has_ties(target: np.ndarray) -> bool:
+    """A floor or a count. A formula that hits the commonest value must not pass for a precise one
+    with outliers."""
+    return bool(np.unique(target, return_counts=True)[1].max() > max(2, len(target) / 4))
 
 
 def _foresees_outliers(light: _Trial, heavy: _Trial, data: Observations) -> bool:
