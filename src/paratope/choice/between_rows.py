@@ -51,7 +51,7 @@ class BetweenRows:
             values = self._noise.levelled(evaluate(expression, points))
             gaps = np.maximum(self._low - values, values - self._high)
             off = (gaps / (self._high - self._low or 1.0)).clip(0, 1e100)
-        return np.where(np.isfinite(values) & (values * self._sign >= 0), off, _UNDEFINED)
+            return np.where(np.isfinite(values) & (values * self._sign >= 0), off, _UNDEFINED)
 
     def _turns(self, angle: Expression) -> float:
         """Each turn is one more frequency that could have been tried. A wave that makes half a
