@@ -10,6 +10,7 @@ _HOMES = {
     "InputError": "paratope.errors",
     "StreamingRegressor": "paratope.streaming.regressor",
     "SymbolicRegressor": "paratope.estimator",
+    "fit_dynamics": "paratope.dynamics.fit",
     "fit_formula": "paratope.model.given_formula",
     "Tracker": "paratope.tracking.tracker",
 }
@@ -23,7 +24,7 @@ def __getattr__(name: str) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """What `save` wrote: either regressor, the result of `fit_formula`, or a Tracker."""
+    """What `save` wrote: either regressor, a Tracker, or what a `fit_` function gave."""
     from paratope.errors import InputError
     from paratope.saving.format import kind_of, read_document
 
@@ -38,6 +39,10 @@ def load(path: str | os.PathLike[str]) -> Any:
             from paratope.estimator import SymbolicRegressor
 
             return SymbolicRegressor.from_model(model)
+        case "system":
+            from paratope.dynamics.saved import from_document
+
+            return from_document(document, path)
         case "tracker":
             from paratope.tracking.tracker import Tracker
 

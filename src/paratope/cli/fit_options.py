@@ -20,7 +20,7 @@ from paratope.cli.table_options import (
 )
 
 
-def _option(metavar: str, text: str) -> object:
+def option(metavar: str, text: str) -> object:
     return Option(metavar=metavar, help=text)
 
 
@@ -29,7 +29,7 @@ class FitOptions:
     file: File
     target: Target = None
     inputs: Inputs = None
-    sigma: Annotated[str | None, _option("NAME", "The column of the target's error bars.")] = None
+    sigma: Annotated[str | None, option("NAME", "The column of the target's error bars.")] = None
     sheet: Sheet = None
     header: HeaderLine = None
     rows: Rows = None
@@ -42,52 +42,50 @@ class FitOptions:
         bool, Option("--units", help="Keep to the units in headers such as 'F (N)', or under them.")
     ] = False
     unit: Annotated[
-        list[str] | None, _option("NAME=UNIT", "A column's unit, as in v=m/s. Implies --units.")
+        list[str] | None, option("NAME=UNIT", "A column's unit, as in v=m/s. Implies --units.")
     ] = None
     loss: Annotated[
         str | None,
-        _option(
+        option(
             "NAME",
             "auto, as a search has by default; squared, relative, huber or absolute.",
         ),
     ] = None
     formula: Annotated[
         str | None,
-        _option("TEXT", "Fit this formula's constants, as in 'a*exp(-k*t)'."),
+        option("TEXT", "Fit this formula's constants, as in 'a*exp(-k*t)'."),
     ] = None
     start: Annotated[
-        list[str] | None, _option("NAME=VALUE", "A starting value for a constant of --formula.")
+        list[str] | None, option("NAME=VALUE", "A starting value for a constant of --formula.")
     ] = None
     bound: Annotated[
-        list[str] | None, _option("NAME=LOW:HIGH", "Bounds on a constant of --formula, as in k=0:.")
+        list[str] | None, option("NAME=LOW:HIGH", "Bounds on a constant of --formula, as in k=0:.")
     ] = None
-    guess: Annotated[list[str] | None, _option("TEXT", "A formula to start the search from.")] = (
-        None
-    )
-    require: Annotated[list[str] | None, _option("A,B", "Columns that must appear.")] = None
+    guess: Annotated[list[str] | None, option("TEXT", "A formula to start the search from.")] = None
+    require: Annotated[list[str] | None, option("A,B", "Columns that must appear.")] = None
     operators: Annotated[
-        list[str] | None, _option("LIST", "What formulas are built from, as in +,*,exp,max.")
+        list[str] | None, option("LIST", "What formulas are built from, as in +,*,exp,max.")
     ] = None
     function: Annotated[
         list[str] | None,
-        _option("TEXT", "A function of your own, as in 'gate(z) = 1/(1 + exp(-z))'."),
+        option("TEXT", "A function of your own, as in 'gate(z) = 1/(1 + exp(-z))'."),
     ] = None
-    max_size: Annotated[int | None, _option("N", "The most nodes in a formula.")] = None
-    max_nesting: Annotated[int | None, _option("N", "The most functions within functions.")] = None
-    preset: Annotated[str | None, _option("NAME", "paper, for rs-IGP as published.")] = None
+    max_size: Annotated[int | None, option("N", "The most nodes in a formula.")] = None
+    max_nesting: Annotated[int | None, option("N", "The most functions within functions.")] = None
+    preset: Annotated[str | None, option("NAME", "paper, for rs-IGP as published.")] = None
 
     max_time: Annotated[
-        float | None, _option("SECONDS", "Search for this long, instead of for --effort.")
+        float | None, option("SECONDS", "Search for this long, instead of for --effort.")
     ] = None
     effort: Annotated[
-        float | None, _option("X", "The budget of work. The default, 1, takes about 10 s.")
+        float | None, option("X", "The budget of work. The default, 1, takes about 10 s.")
     ] = None
     seed: Annotated[int, Option(metavar="N", min=0, help="One seed gives one formula.")] = 0
-    jobs: Annotated[int, _option("N", "Threads; -1 for one on each core.")] = -1
+    jobs: Annotated[int, option("N", "Threads; -1 for one on each core.")] = -1
     scheduler: Annotated[
-        str | None, _option("ADDRESS", "Search on this Dask cluster, as in tcp://host:8786.")
+        str | None, option("ADDRESS", "Search on this Dask cluster, as in tcp://host:8786.")
     ] = None
-    checkpoint: Annotated[Path | None, _option("FILE", "Save the search here as it goes.")] = None
+    checkpoint: Annotated[Path | None, option("FILE", "Save the search here as it goes.")] = None
     resume: Annotated[
         bool, Option("--resume", help="Go on from --checkpoint, which may be any saved model.")
     ] = False
@@ -98,6 +96,6 @@ class FitOptions:
     suggest: Annotated[
         int, Option(metavar="N", min=0, max=100, help="Say at which N points to measure next.")
     ] = 0
-    save: Annotated[Path | None, _option("FILE", "Save the model, as JSON.")] = None
-    report: Annotated[Path | None, _option("FILE", "Write a self-contained HTML page.")] = None
+    save: Annotated[Path | None, option("FILE", "Save the model, as JSON.")] = None
+    report: Annotated[Path | None, option("FILE", "Write a self-contained HTML page.")] = None
     json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False

@@ -64,7 +64,7 @@ def print_result(model: Model, held_out: Observations | None, suggestions: int) 
         tested = [scores(model, entry, held_out) for entry in model.entries] if held_out else []
         table = front_table(model, tested)
         shown = table[: model.chosen + 2 + _ROWS_PAST_THE_CHOSEN]
-        for at, line in enumerate(_aligned(shown, right=len(table[0]) - 1)):
+        for at, line in enumerate(aligned(shown, right=len(table[0]) - 1)):
             say(f"{'>' if at == model.chosen + 1 else ' '} {line}")
         if hidden := len(table) - len(shown):
             say(f"  ... and {hidden} larger, which --json, --report and --save hold.")
@@ -76,7 +76,7 @@ def print_result(model: Model, held_out: Observations | None, suggestions: int) 
             [f"{name} =", value, f"± {error}", unit]
             for name, value, error, unit in constant_rows(model)
         ]
-        for line in _aligned(rows, right=1):
+        for line in aligned(rows, right=1):
             say(f"  {line}")
     say("\n" + "; ".join(f"{name} {value}" for name, value in quality(model, held_out)))
     if model.family.loss == "auto":
@@ -84,7 +84,7 @@ def print_result(model: Model, held_out: Observations | None, suggestions: int) 
     if len(rivals := model.alternative_rows()) > 1:
         say("\nThe rows cannot tell these apart:")
         rows = [[f"{row['weight']:.0%} ", row["formula"]] for row in rivals[:_ALTERNATIVES_SHOWN]]
-        for line in _aligned(rows, right=1):
+        for line in aligned(rows, right=1):
             say(f"  {line}")
     if suggestions:
         say("\nMeasure next at:")
@@ -92,7 +92,7 @@ def print_result(model: Model, held_out: Observations | None, suggestions: int) 
             say("  " + ", ".join(f"{name} = {value:.10g}" for name, value in point.items()))
 
 
-def _aligned(rows: list[list[str]], right: int) -> list[str]:
+def aligned(rows: list[list[str]], right: int) -> list[str]:
     """The first `right` columns are set flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     gap = "  " if right > 1 else " "
@@ -131,14 +131,14 @@ def print_json(model: Model, held_out: Observations | None, suggestions: int) ->
     }
     if run := model.run:
         result |= {name: getattr(run, name) for name in ("stopped_by", "evaluations", "seconds")}
-    say(json.dumps(_finite(result), allow_nan=False))
+    say(json.dumps(finite(result), allow_nan=False))
 
 
-def _finite(value: Any) -> Any:
+def finite(value: Any) -> Any:
     """Strict JSON has only null for NaN and infinity."""
     match value:
         case dict():
-            return {key: _finite(item) for key, item in value.items()}
+            return {key: finite(item) for key, item in value.items()}
         case list():
-            return [_finite(item) for item in value]
+            return [finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -9,7 +9,14 @@ import numpy as np
 from paratope.cli.fit_options import FitOptions
 from paratope.cli.fit_view import live_progress, print_json, print_result
 from paratope.cli.signals import Interrupts
-from paratope.cli.table_options import names_in, pairs_in, read_options
+from paratope.cli.table_options import (
+    bounds_in,
+    functions_in,
+    names_in,
+    numbers_in,
+    pairs_in,
+    read_options,
+)
 from paratope.cli.terminal import note
 from paratope.data.files import read_table
 from paratope.data.observations import Observations
@@ -51,8 +58,8 @@ def run(options: FitOptions) -> None:
                 data,
                 settings.loss,
                 settings.user_functions,
-                _start(options),
-                _bounds(options),
+                numbers_in(options.start, "--start", "k=0.1"),
+                bounds_in(options.bound),
             )
         with suppress(KeyboardInterrupt), interrupts.held():
             _deliver(options, model, data, held_out)
@@ -84,16 +91,9 @@ def _settings(options: FitOptions) -> Settings:
         "max_nesting": options.max_nesting,
         "loss": options.loss.lower() if options.loss else options.formula and "squared",
         "preset": options.preset and options.preset.lower(),
-        "functions": _functions(options.function),
+        "functions": functions_in(options.function),
     }
     return Settings(**{name: value for name, value in given.items() if value is not None})
-
-
-def _functions(definitions: list[str] | None) -> dict[str, str] | None:
-    parts = [definition.partition("=") for definition in definitions or ()]
-    if not all(sign for _, sign, _ in parts):
-        raise InputError('Write each --function as in "gate(z) = 1/(1 + exp(-z))".')
-    return {signature.strip(): body for signature, _, body in parts} or None
 
 
 def _check_combination(options: FitOptions) -> None:
@@ -162,21 +162,6 @@ def _split(data: Observations, share: float, seed: int) -> tuple[Observations, O
     if not 2 <= held.sum() < rows:
         raise InputError(f"{rows} rows are too few for --holdout {share:g}.")
     return data.take(~held), data.take(held)
-
-
-def _start(options: FitOptions) -> dict[str, float]:
-    pairs = pairs_in(options.start, "--start", "k=0.1")
-    try:
-        return {name: float(value) for name, value in pairs.items()}
-    except ValueError as error:
-        raise InputError(f"Each --start must be a number: {error}.") from error
-
-
-def _bounds(options: FitOptions) -> dict[str, list[str | None]]:
-    pairs = pairs_in(options.bound, "--bound", "k=0:1")
-    if not all(ends.count(":") == 1 for ends in pairs.values()):
-        raise InputError("Write each --bound as in k=0:1, or as in k=0: to leave an end open.")
-    return {name: [end.strip() or None for end in ends.split(":")] for name, ends in pairs.items()}
 
 
 def _search(options: FitOptions, data: Observations, settings: Settings) -> Model:

@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from paratope.cli.dynamics import Dynamics
 from paratope.cli.export import export
 from paratope.cli.fit import Fit
 from paratope.cli.predict import predict
@@ -23,6 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Plain help starts faster, and keeps [brackets] as text.
 )
 app.command("fit")(Fit)
+app.command("dynamics")(Dynamics)
 app.command()(predict)
 app.command()(export)
 app.command(context_settings={"allow_interspersed_args": False})(track)

@@ -25,18 +25,28 @@ from paratope.wording import numbered
 if TYPE_CHECKING:
     import numpy as np
 
+    from paratope.dynamics.system import System
     from paratope.model.model import Model
 
-SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A file from `paratope fit --save`.")]
+SavedModel = Annotated[
+    Path, Argument(metavar="MODEL", help="A file from `fit --save` or `dynamics --save`.")
+]
 Select = Annotated[
     int | None, Option("--select", metavar="ROW", help="Use this row of the front instead.")
 ]
 
 
-def open_model(path: Path, row: int | None) -> "Model":
+def open_saved(path: Path, row: int | None) -> "Model | System":
     from paratope.model.model import Model
+    from paratope.saving.format import kind_of, read_document
 
-    model = Model.load(path)
+    if kind_of(document := read_document(path), path) == "system":
+        from paratope.dynamics.saved import from_document
+
+        if row is not None:
+            raise InputError("--select is for a formula's front. A system has none.")
+        return from_document(document, path)
+    model = Model.from_document(document, path)
     return model if row is None else model.select(row)
 
 
@@ -58,15 +68,27 @@ def predict(
     year_first: YearFirst = False,
     missing: Missing = None,
 ) -> None:
-    """Print a saved model's prediction for each row of a table, as CSV."""
+    """Print a saved model's prediction for each row of a table, as CSV.
+
+    A system of differential equations is simulated from the states in each run's first row.
+    """
     from paratope.data.files import read_table
+    from paratope.model.model import Model
     from paratope.model.new_rows import read_error_bars, read_inputs
 
     if sigma is not None and interval is None:
         raise InputError("--sigma is for --interval.")
-    model = open_model(saved, select)
-    names = model.formula.variables
+    model = open_saved(saved, select)
+    names = model.formula.variables if isinstance(model, Model) else [model.names.time]
     options = read_options(sheet, header, rows, decimal, day_first, year_first, missing, names)
+    if not isinstance(model, Model):
+        from paratope.cli.dynamics_simulation import print_simulation
+
+        if sigma is not None:
+            raise InputError("--sigma is for a formula. A system's band has the noise of its fit.")
+        options = replace(options, keeps_empty_rows=True)
+        print_simulation(model, read_table(file, options), options, interval)
+        return
     options = replace(options, keeps_empty_rows=True, scales_percent=model.domain.scales_percent)
     table = read_table(file, options)
     inputs, remarks = read_inputs(model, table, options)

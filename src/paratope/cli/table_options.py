@@ -98,3 +98,25 @@ def pairs_in(values: Sequence[str] | None, flag: str, example: str) -> dict[str,
         if not name:
             raise InputError(f"Write {flag} as in {flag} {example}, not {value!r}.")
     return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def numbers_in(values: Sequence[str] | None, flag: str, example: str) -> dict[str, float]:
+    pairs = pairs_in(values, flag, example)
+    try:
+        return {name: float(value) for name, value in pairs.items()}
+    except ValueError as error:
+        raise InputError(f"Each {flag} must be a number: {error}.") from error
+
+
+def bounds_in(values: Sequence[str] | None) -> dict[str, list[str | None]]:
+    pairs = pairs_in(values, "--bound", "k=0:1")
+    if not all(ends.count(":") == 1 for ends in pairs.values()):
+        raise InputError("Write each --bound as in k=0:1, or as in k=0: to leave an end open.")
+    return {name: [end.strip() or None for end in ends.split(":")] for name, ends in pairs.items()}
+
+
+def functions_in(definitions: list[str] | None) -> dict[str, str] | None:
+    parts = [definition.partition("=") for definition in definitions or ()]
+    if not all(sign for _, sign, _ in parts):
+        raise InputError('Write each --function as in "gate(z) = 1/(1 + exp(-z))".')
+    return {signature.strip(): body for signature, _, body in parts} or None

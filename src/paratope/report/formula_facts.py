@@ -56,7 +56,7 @@ def constant_rows(model: Model) -> list[list[str]]:
     return [
         [
             name,
-            _to_error(value, errors[name]),
+            to_error(value, errors[name]),
             f"{errors[name]:#.2g}".rstrip(".") if errors[name] < math.inf else "undetermined",
             "" if units.get(name, "1") == "1" else units[name],
         ]
@@ -64,7 +64,7 @@ def constant_rows(model: Model) -> list[list[str]]:
     ]
 
 
-def _to_error(value: float, error: float) -> str:
+def to_error(value: float, error: float) -> str:
     """A value down to the second digit of its error."""
     if not (value and 0 < error < math.inf):
         return f"{value:.10g}"

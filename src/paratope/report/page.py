@@ -49,6 +49,15 @@ def equation(name: str, formula: Formula, parameters: Sequence[str] = ()) -> str
     left = symbol(name, MATHML)
     if parameters:
         left += MATHML.brackets % MATHML.comma.join(symbol(each, MATHML) for each in parameters)
+    return _equation(left, formula)
+
+
+def rate_equation(state: str, time: str, formula: Formula) -> str:
+    above, below = (f'<mi mathvariant="normal">d</mi>{symbol(n, MATHML)}' for n in (state, time))
+    return _equation(f"<mfrac><mrow>{above}</mrow><mrow>{below}</mrow></mfrac>", formula)
+
+
+def _equation(left: str, formula: Formula) -> str:
     terms = [left + "<mo>=</mo>", *typeset_terms(formula.expression, formula.names, MATHML)]
     parts = "".join(f'<math displaystyle="true"><mrow/>{term}<mrow/></math>' for term in terms)
     return f'<div class="equation">{parts}</div>'
@@ -81,14 +90,15 @@ def pictures(charts: Sequence[Chart]) -> str:
     return f'{legend(charts)}<div class="charts">{"".join(map(to_svg, charts))}</div>'
 
 
-def picker(name: str, captions: Sequence[str], first: int) -> str:
+def picker(name: str, captions: Sequence[str], first: int, starred: bool = True) -> str:
     """A bar of numbered radio buttons, which decide by CSS alone which `pane`s show.
 
     A page has at most one. The caption of the present choice stands under the buttons.
     """
+    star = "&nbsp;★" * starred
     buttons = "".join(
         f'<input type="radio" name="pick" id="pick-{at}"{" checked" * (at == first)}>'
-        f'<label for="pick-{at}" title="{escape(text)}">{at}{"&nbsp;★" * (at == first)}</label>'
+        f'<label for="pick-{at}" title="{escape(text)}">{at}{star * (at == first)}</label>'
         for at, text in enumerate(captions)
     )
     picked = [f"body:has(#pick-{at}:checked)" for at in range(len(captions))]

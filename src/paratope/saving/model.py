@@ -10,6 +10,7 @@ from paratope.saving.fields import Count, Float, Nodes, Schema
 from paratope.saving.format import Format
 
 _Day = Annotated[str, AfterValidator(lambda text: date.fromisoformat(text).isoformat())]
+Origin = Literal["0:00:00", "0:00"] | _Day
 
 
 class SavedColumn(Schema):
@@ -17,7 +18,7 @@ class SavedColumn(Schema):
     low: FiniteFloat
     high: FiniteFloat
     place: Count  # in its table
-    origin: Literal["0:00:00", "0:00"] | _Day | None  # of a column of clock times, or of dates
+    origin: Origin | None  # of a column of clock times, or of dates
 
 
 class SavedUncertainty(Schema):

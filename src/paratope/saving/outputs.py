@@ -44,7 +44,10 @@ class Kind:
 
 
 MODEL, STREAM = Kind.saved("model"), Kind.saved("stream")
-REPORT = Kind("report", rb"<!doctype html>.*default-src 'none'.*<title>A formula for ")
+REPORT = Kind(
+    "report",
+    rb"<!doctype html>.*default-src 'none'.*<title>(A formula|Differential equations) for ",
+)
 PLOT = Kind("plot", rb"(\x89PNG|%PDF|<\?xml).*Matplotlib")
 TRACK_LOG = Kind("log of paratope track", rb"(\xef\xbb\xbf)?\W?evaluation\W+finished\W+seconds")
 

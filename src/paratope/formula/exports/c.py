@@ -9,7 +9,7 @@ from paratope.formula.expression import Expression, columns
 from paratope.formula.printing import Dialect, write
 
 # M_PI is not standard C, and there 1/2 is 0.
-_DIALECT = Dialect("c", repr(math.pi), lambda constant: repr(float(constant.value)))
+DIALECT = Dialect("c", repr(math.pi), lambda constant: repr(float(constant.value)))
 _RESERVED = """
     alignas alignof and asm auto bitand bitor bool break case catch char class compl concept const
     constexpr continue decltype default delete do double else enum explicit export extern false
@@ -24,16 +24,16 @@ _MACRO = re.compile(r"M_(E|PI|LN|LOG|SQRT|1_|2_)|FP_|HUGE_|MATH_")
 
 def source(expression: Expression, names: Sequence[str]) -> str:
     macros = [symbol for symbol in identifiers(names, ()) if _MACRO.match(symbol)]
-    called = re.findall(r"(\w+)\(", write(expression, ["x"] * len(names), _DIALECT))
+    called = re.findall(r"(\w+)\(", write(expression, ["x"] * len(names), DIALECT))
     symbols = identifiers(names, reserved=[*_RESERVED.split(), *macros, *called])
     used = sorted(columns(expression))
     lines = ["#include <math.h>", ""]
-    lines += [f"/* {symbols[c]}: {_comment(names[c])} */" for c in used if symbols[c] != names[c]]
+    lines += [f"/* {symbols[c]}: {comment(names[c])} */" for c in used if symbols[c] != names[c]]
     parameters = ", ".join(f"double {symbols[column]}" for column in used) or "void"
-    body = write(expression, symbols, _DIALECT)
+    body = write(expression, symbols, DIALECT)
     return "\n".join([*lines, f"double formula({parameters})", "{", f"    return {body};", "}"])
 
 
-def _comment(name: str) -> str:
+def comment(name: str) -> str:
     """The name on one line, unable to end the comment, open another or form a trigraph."""
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", repr(name))

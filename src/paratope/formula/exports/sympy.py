@@ -74,7 +74,7 @@ def _power(base: Any, exponent: Any) -> Any:
 
 def source(expression: Expression, names: Sequence[str]) -> str:
     symbols = identifiers(names, reserved=[*keyword.kwlist, "sp", "formula"])
-    body = write(expression, symbols, Dialect("sympy", pi="sp.pi", number=_number))
+    body = write(expression, symbols, DIALECT)
     lines = [f"{symbols[c]} = sp.Symbol({names[c]!r})" for c in sorted(columns(expression))]
     return "\n".join(["import sympy as sp", "", *lines, f"formula = {body}"])
 
@@ -86,6 +86,9 @@ def _number(constant: Constant) -> str:
     if fraction.denominator == 1:
         return f"sp.Integer({fraction})"
     return f"sp.Rational({fraction.numerator}, {fraction.denominator})"
+
+
+DIALECT = Dialect("sympy", pi="sp.pi", number=_number)
 
 
 def _fraction(constant: Constant) -> Fraction | None:

@@ -1,0 +1,102 @@
+"""What `paratope dynamics` does: check, read, fit, save and print."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from paratope.cli.dynamics_options import DynamicsOptions
+from paratope.cli.dynamics_view import live_progress, print_json, print_result, summary
+from paratope.cli.signals import Interrupts
+from paratope.cli.table_options import (
+    bounds_in,
+    functions_in,
+    names_in,
+    numbers_in,
+    pairs_in,
+    read_options,
+)
+from paratope.cli.terminal import note
+from paratope.data.files import read_table
+from paratope.dynamics.columns import FileColumns
+from paratope.dynamics.discovery import Discovery
+from paratope.dynamics.problem import Request
+from paratope.dynamics.system import System
+from paratope.errors import InputError
+from paratope.saving.dynamics import SYSTEM_FILE
+from paratope.saving.outputs import REPORT, check_outputs
+from paratope.task.parameters import as_operators
+from paratope.task.settings import Settings
+
+
+def run(options: DynamicsOptions) -> None:
+    operators, functions = as_operators(options.operators), functions_in(options.function)
+    settings = Settings(options.max_time, options.effort, operators, functions=functions)
+    check_outputs([(options.save, SYSTEM_FILE.kind), (options.report, REPORT)], [options.file])
+    reading = read_options(
+        options.sheet,
+        options.header,
+        options.rows,
+        options.decimal,
+        options.day_first,
+        options.year_first,
+        options.missing,
+        [options.time, options.runs, *names_in(options.states), *names_in(options.inputs)],
+    )
+    table = read_table(options.file, reading)
+    columns, interrupts = FileColumns(table, reading), Interrupts()
+    with interrupts.heeded(), with_flags():
+        with live_progress() as report:
+            request = _request(options, columns.names)
+            discovery = Discovery(columns, request, settings, options.seed, report)
+            note(summary(discovery.problem, table))
+            system = discovery.run()
+        with suppress(KeyboardInterrupt), interrupts.held():
+            _deliver(options, system)
+
+
+@contextmanager
+def with_flags() -> Iterator[None]:
+    """A message names an argument as `runs`, which here is --runs."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(r"(?<=\s)`(runs|states|inputs|start)`", r"--\1", str(error))
+        raise InputError(message) from error
+
+
+def _request(options: DynamicsOptions, names: list[str]) -> Request:
+    per_run = names_in(options.per_run)
+    return Request(
+        options.time,
+        names_in(options.states, names),
+        names_in(options.inputs, names),
+        options.runs,
+        _order(options.order),
+        options.equation or None,
+        per_run == ["all"] if per_run in (["all"], ["none"]) else per_run or None,
+        numbers_in(options.start, "--start", "k=0.1"),
+        bounds_in(options.bound),
+        numbers_in(options.initial, "--initial", "B=0"),
+        pairs_in(options.unit, "--unit", "x=m") or None,
+        options.units or bool(options.unit),
+    )
+
+
+def _order(given: list[str] | None) -> int | dict[str, int] | None:
+    if (texts := names_in(given)) in ([], ["1"], ["2"]):
+        return int(texts[0]) if texts else None
+    if not all(re.fullmatch(r".+=\s*[12]", text) for text in texts):
+        raise InputError("--order must be 1 or 2, or give those by state, as in x=2.")
+    return {name: int(order) for name, order in pairs_in(given, "--order", "x=2").items()}
+
+
+def _deliver(options: DynamicsOptions, system: System) -> None:
+    """Each output is tried, whatever becomes of the others."""
+    with ExitStack() as later:
+        if options.report:
+            from paratope.report.dynamics_page import write_report
+
+            later.callback(write_report, options.report, system)
+        later.callback(print_json if options.json else print_result, system)
+        if options.save:
+            system.save(options.save)

@@ -1,0 +1,65 @@
+"""Formulas for one hole from rs-IGP, which knows forms that no library lists."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paratope.data.observations import Observations
+from paratope.dynamics.linear_views import Linearisation
+from paratope.dynamics.sketch import Sketch
+from paratope.dynamics.terms import Filling
+from paratope.errors import InputError
+from paratope.search.run import search
+from paratope.task.settings import Settings
+from paratope.task.task import Task
+
+_ROWS = 128
+_MOST_NODES = 36
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a hole must be for the equations to give the smoothed rates, against its arguments."""
+
+    data: Observations
+    misfit: float  # of the present filling, as a share of the target's size
+
+    @classmethod
+    def of(cls, around: Linearisation, sketch: Sketch, hole: int) -> "Table | None":
+        """None for a hole that stands with different arguments, or has no effect."""
+        uses = around.skeleton.holes[hole]
+        if len({around.skeleton.uses[use].arguments for use in uses}) > 1:
+            return None
+        noise = sketch.errors * sketch.spreads
+        slopes = around.by_use[:, :, uses].sum(axis=2) / noise
+        weights = (slopes**2).sum(axis=1)
+        with np.errstate(all="ignore"):
+            misses = np.where(slopes != 0, slopes * (sketch.rates - around.rates) / noise, 0.0)
+            misses = misses.sum(axis=1) / weights
+        target, inputs = around.values[uses[0]] + misses, around.arguments[uses[0]]
+        is_sure = sketch.series.has_measurement & np.isfinite(target + inputs.sum(axis=1))
+        for run in sketch.series.runs:  # A smooth curve's rate is poor at its ends.
+            weights[run][[0, -1]] /= 100
+        if len(rows := np.flatnonzero(is_sure)) < 8 or not target[rows].any():
+            return None
+        # Half of the rows are even in time, and half along the way that the states go.
+        way = np.cumsum(sketch.swings[rows]) / sketch.swings.sum() + np.linspace(0, 1, len(rows))
+        rows = rows[np.unique(np.searchsorted(way, np.linspace(way[0], way[-1], _ROWS)))]
+        weights = weights[rows] / weights[rows].max()
+        misfit = np.sqrt((weights @ misses[rows] ** 2) / (weights @ target[rows] ** 2))
+        return cls(Observations(inputs[rows], target[rows], weights=weights), float(misfit))
+
+
+def breed(
+    table: Table, settings: Settings, dimensions: np.ndarray | None, seed: int
+) -> tuple[list[Filling], bool]:
+    """The front, from its most exact formula down, and whether Ctrl-C ended the search."""
+    settings = replace(settings, loss="squared", max_size=min(settings.max_size, _MOST_NODES))
+    try:
+        outcome = search(Task(table.data, settings, dimensions), seed=seed)
+    except InputError:  # The rates are too large or small to search, or no formula keeps to limits.
+        return [], False
+    choice, width = outcome.choice, table.data.inputs.shape[1]
+    found = dict.fromkeys([*(each for each, _ in choice.alternatives[:3]), *choice.front[::-1]])
+    fillings = [Filling.of_formula(each.expression, width) for each in found]
+    return fillings, outcome.stopped_by == "interrupt"

@@ -1,0 +1,177 @@
+"""One fit, from a problem to a system: sample the rows, search, finish."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paratope.dynamics.columns import Columns
+from paratope.dynamics.contest import Contest
+from paratope.dynamics.noise import outliers, shapes_of
+from paratope.dynamics.prior import Prior
+from paratope.dynamics.problem import Problem, Request, problem_of
+from paratope.dynamics.results import system_of
+from paratope.dynamics.sampling import excerpt, refined, stride_of, thinned
+from paratope.dynamics.search import Search
+from paratope.dynamics.shooting import LOOSE, Shooting
+from paratope.dynamics.sketch import Sketch
+from paratope.dynamics.starts import open_contest
+from paratope.dynamics.system import System, formulas_of, written
+from paratope.errors import InputError
+from paratope.task.settings import Settings
+
+_MOST_RUNS, _MOST_VARYING_RUNS = 40, 8  # that a search sees, and if each has its own constants
+_TYPED_STEPS_PER_ROW = 100.0
+# A freer kind of system is tried where the best leaves this share of the variance, and several
+# times the noise. It is taken if it leaves so many times less.
+_FOR_SECOND_ORDER, _FOR_SEVERAL_OF_SECOND_ORDER = (1e-3, 2.0), (0.1, 5.0)
+_FOR_EACH_RUN = 3e-4, 8.0
+_FOR_FIRST_ORDER_AFTER_ALL = 0.8
+_BEYOND_NOISE = 4.0
+_MOST_FOR_SECOND_ORDER, _LEAST_FOR_SECOND_ORDER = 3, 16  # states, and points of each
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+@dataclass
+class Attempt:
+    """A problem, and the search on its sample."""
+
+    problem: Problem
+    stride: int
+    is_sampled: bool
+    search: Search
+
+    def lines(self) -> list[str]:
+        """The leader's equations."""
+        fit, names = self.search.leader.fit, self.problem.series.names
+        return written(formulas_of(fit.equations, fit.constants, names, 4), names)
+
+
+class Discovery:
+    def __init__(
+        self,
+        table: Columns,
+        request: Request,
+        settings: Settings,
+        seed: int,
+        report: Callable[[str, Attempt | None], None] = lambda *_: None,
+    ) -> None:
+        """`report` is told the stage, and the best attempt so far. Bad input is refused here."""
+        self._table, self._request, self._settings, self._seed = table, request, settings, seed
+        self.problem = problem_of(table, request, settings)
+        self._report, self._stage, self._deadline = report, "Smoothing", math.inf
+        self._best: Attempt | None = None
+
+    def run(self) -> System:
+        """Ctrl-C ends the search with the best system so far."""
+        stopped_by = "convergence"
+        try:
+            self._search()
+        except (KeyboardInterrupt, _OutOfTimeError) as error:
+            if self._best is None:
+                raise
+            stopped_by = "interrupt" if isinstance(error, KeyboardInterrupt) else "time"
+        assert self._best
+        self._report("Finishing", best := self._best)
+        best.search.conclude()
+        stride = best.stride if best.is_sampled and stopped_by != "interrupt" else None
+        system = system_of(best.problem, best.search, stride, self._settings, stopped_by)
+        for message in system.doubts:
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return system
+
+    def _search(self) -> None:
+        self._best = first = self._attempt(self.problem)
+        if self._settings.max_time and self.problem.skeleton.uses:
+            from paratope.search.run import compile_kernels
+
+            compile_kernels()
+            self._deadline = time.monotonic() + self._settings.max_time
+        self._stage = "Fitting sums of terms" if self.problem.skeleton.uses else "Fitting"
+        first.search.begin()
+        request, may_vary = self._request, len(self.problem.series.names.runs) > 1
+        may_vary &= request.per_run is None and request.equations is None
+        rule = self._rule_for_second_order(first)
+        is_second = rule and self._try("Trying second order", replace(request, order=2), *rule)
+        self._breed()
+        stage = "Trying constants for each run"
+        if may_vary and self._try(stage, replace(self._request, per_run=True), *_FOR_EACH_RUN):
+            self._breed()
+        # The start of a velocity can stand in for a constant that differs between the runs.
+        goes_one_way = all(map(first.search.sketch.goes_one_way, range(len(first.problem.initial))))
+        if may_vary and is_second and goes_one_way:
+            self._try(stage, replace(request, per_run=True), None, _FOR_FIRST_ORDER_AFTER_ALL)
+
+    def _breed(self) -> None:
+        assert self._best
+        self._stage = "Breeding formulas"
+        self._best.search.breed(self._seed)
+
+    def _try(self, stage: str, request: Request, share: float | None, gain: float) -> bool:
+        """Another kind of system, if the best so far leaves more than the `share` unexplained.
+
+        Returns whether it was taken.
+        """
+        assert self._best
+        left, noise = self._best.search.left_unexplained(), self._best.search.sketch.noise_share
+        if share and left < max(share, min(_BEYOND_NOISE * noise, 0.5)):
+            return False
+        self._stage = stage
+        try:
+            freer = self._attempt(problem_of(self._table, request, self._settings))
+        except InputError:  # There are too few points for it, or a velocity's name is taken.
+            return False
+        freer.search.begin()
+        if is_taken := gain * freer.search.left_unexplained() < left:
+            self._best, self._request = freer, request
+        return is_taken
+
+    def _tick(self) -> float:
+        """The seconds left."""
+        self._report(self._stage, self._best)
+        if (left := self._deadline - time.monotonic()) < 0:
+            raise _OutOfTimeError
+        return left
+
+    def _rule_for_second_order(self, attempt: Attempt) -> tuple[float, float] | None:
+        series, request = attempt.search.sketch.series, self._request
+        states, least = len(series.counts), _LEAST_FOR_SECOND_ORDER + 3 * len(series.names.runs)
+        if request.order is not None or request.equations is not None:
+            return None
+        if states > _MOST_FOR_SECOND_ORDER or series.counts.min() < least:
+            return None
+        return _FOR_SECOND_ORDER if states == 1 else _FOR_SEVERAL_OF_SECOND_ORDER
+
+    def _attempt(self, problem: Problem) -> Attempt:
+        series, skeleton = problem.series, problem.skeleton
+        if (is_outlier := outliers(series)).any():
+            series = replace(series, values=np.where(is_outlier, np.nan, series.values))
+            problem = replace(problem, series=series, outliers=int(is_outlier.sum()))
+        is_hidden = (series.counts == 0).sum() > len(skeleton.positions)
+        runs = _MOST_VARYING_RUNS if skeleton.varies_by_run and skeleton.uses else _MOST_RUNS
+        stride, from_starts = stride_of(series), is_hidden or not np.isnan(problem.initial).all()
+        sample = excerpt(thinned(series, stride), runs, from_starts or bool(skeleton.typed.per_run))
+        sketch = Sketch.of(refined(sample) if skeleton.uses else sample, skeleton.positions)
+        shapes = shapes_of(sketch.series, sketch.knees, sketch.spreads)
+        known = np.tile(problem.initial, (len(sample.names.runs), 1))
+        shooting = Shooting(sketch.series, shapes, sketch.owners, sketch.cuts(), LOOSE, known)
+        if not skeleton.uses:
+            shooting = replace(shooting, steps_per_row=_TYPED_STEPS_PER_ROW)
+        one_way = {
+            x: sample.counts[x] for x in skeleton.positions.values() if sketch.goes_one_way(x)
+        }
+        contest = Contest(Prior(skeleton, problem.hole_dimensions, one_way), shooting)
+        open_contest(contest, sketch, problem.start, self._tick)
+        if not contest.leader:
+            raise InputError(
+                "The equations explode, or have no value, wherever they were tried. Check their "
+                "signs, and give starting values for the constants with `start`."
+            )
+        search = Search(contest, sketch, self._settings, self._tick)
+        return Attempt(problem, stride, sample is not series, search)

@@ -1,0 +1,86 @@
+"""A fitted system's constants and starts, with their covariance."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paratope.dynamics.equations import Equations
+from paratope.dynamics.normal_equations import solve
+from paratope.dynamics.shooting import Fit, Shooting
+
+# Where the others leave less than this share of what the rows say of an unknown, it is not
+# determined. The slopes are differences, good to about seven digits.
+_LEAST_SHARE = 1e-11
+
+
+@dataclass(frozen=True)
+class Estimate:
+    equations: Equations
+    values: np.ndarray  # for each run: its start, and then the constants
+    covariances: np.ndarray  # of those, for each run
+    is_determined: np.ndarray  # the same shape as `values`
+
+    @classmethod
+    def of(cls, shooting: Shooting, fit: Fit, rows_per_draw: float) -> "Estimate":
+        layout, factor = fit.layout, fit.factor()
+        places = np.hstack([layout.starts[shooting.firsts], layout.constants])
+        is_shared = np.r_[np.zeros(fit.starts.shape[1], bool), ~fit.equations.is_own]
+        count = len(layout.first) - 1
+        # Given the shared constants, the runs are independent, so one solve serves them all.
+        covariances = np.zeros((*places.shape, places.shape[1]))
+        for at, shared in enumerate(is_shared):
+            unit = np.zeros(count)
+            unit[places[:, at]] = 1.0
+            leading = count if shared else count - is_shared.sum()
+            solve(factor, layout.first, layout.offsets, unit[:leading], True)
+            covariances[:, :, at] = unit[places]
+        across, shared_block = covariances[:, :, is_shared], covariances[0][is_shared][:, is_shared]
+        scales = np.sqrt(np.diag(shared_block)) + 1e-150
+        weights = np.linalg.pinv(shared_block / np.outer(scales, scales), rcond=1e-15)
+        covariances[:, :, is_shared] = 0.0
+        covariances += (across / scales) @ weights @ (across / scales).transpose(0, 2, 1)
+        covariances[:, :, is_shared], covariances[:, is_shared] = across, across.transpose(0, 2, 1)
+        is_held, variances = fit.is_held[places], np.einsum("rii->ri", covariances)
+        information = fit.normal[layout.diagonal[places]]
+        is_determined = is_held | ((information > 0) & (variances * information < 1 / _LEAST_SHARE))
+        rows = int(shooting.series.counts.sum())
+        kept = ~is_held & (information > 0)
+        covariances *= kept[:, :, None] * kept[:, None, :]
+        covariances *= rows_per_draw * rows / freedom_of(shooting, fit)
+        values = np.hstack([fit.starts[shooting.firsts], fit.constants])
+        return cls(fit.equations, values, covariances, is_determined)
+
+    @property
+    def states(self) -> int:
+        return len(self.equations.expressions)
+
+    @property
+    def constants(self) -> np.ndarray:
+        return self.values[:, self.states :]
+
+    @property
+    def errors(self) -> np.ndarray:
+        deviations = np.sqrt(np.einsum("rii->ri", self.covariances).clip(0))
+        return np.where(self.is_determined, deviations, np.inf)
+
+    def of_runs(self, runs: list[int]) -> "Estimate":
+        return Estimate(
+            self.equations, self.values[runs], self.covariances[runs], self.is_determined[runs]
+        )
+
+    def of_new_run(self) -> "Estimate":
+        """One like the others: its own constants are the median, and vary as theirs do."""
+        values, covariance = np.median(self.values, axis=0), self.covariances.mean(axis=0)
+        if len(self.values) > 1:
+            own = self.states + np.flatnonzero(self.equations.is_own)
+            spread = self.values[:, own] - values[own]
+            covariance[np.ix_(own, own)] += spread.T @ spread / (len(spread) - 1)
+        return replace(self.of_runs([0]), values=values[None], covariances=covariance[None])
+
+
+def freedom_of(shooting: Shooting, fit: Fit) -> int:
+    """The measurements, less the constants and the starts that they settle."""
+    is_free = ~fit.is_held
+    starts = fit.layout.starts[shooting.firsts if shooting.slack < 1 else slice(None)]
+    unknowns = is_free[starts].sum() + is_free[np.unique(fit.layout.constants)].sum()
+    return max(int(shooting.series.counts.sum() - unknowns), 1)

@@ -1,0 +1,187 @@
+"""From the search's leader to a system fit to print: on all rows, exact where it can be, short."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from paratope.choice import exact_numbers
+from paratope.dynamics.contest import evidence_nats, widths_of
+from paratope.dynamics.equations import Equations
+from paratope.dynamics.estimate import Estimate
+from paratope.dynamics.noise import rows_per_draw, shapes_of
+from paratope.dynamics.sampling import thinned
+from paratope.dynamics.series import Series
+from paratope.dynamics.shooting import LOOSE, Fit, Shooting, unexplained
+from paratope.dynamics.sketch import Sketch
+from paratope.dynamics.terms import special_savings
+from paratope.formula.expression import Call, Constant, Expression, Variable, call, nodes
+
+_SETTLED = 1e-6  # nats
+_PASSES = 40
+_NATS_FOR_A_CONSTANT = 5.0  # how much worse a system may fit for each one that it does without
+_NATS_FOR_ROUNDING = 0.1  # for each constant
+_TIE_SAVING = 2.5  # nats that two constants must save to be made one
+_PRECISE = 0.03  # Only a constant that is known to this share of itself may become exact.
+_AS_CLOSE = 2.0  # how much more variance a solution without any jump may leave
+
+
+def on_all_rows(
+    series: Series, stride: int, sample: Shooting, fit: Fit, sketch: Sketch, knees: np.ndarray
+) -> tuple[Shooting, Fit | None]:
+    """The fit to a `sample` of every so-manyth row, carried over to the whole series."""
+    length = max(stride * sample.series.has_measurement.sum() // len(sample.cuts), 4)
+    cuts = np.concatenate(
+        [np.arange(r.start, max(r.stop - length // 2, r.start + 1), length) for r in series.runs]
+    )
+    known = np.tile(sample.known[0], (len(series.names.runs), 1))
+    shapes = shapes_of(series, knees, sketch.spreads)
+    shooting = replace(sample, series=series, shapes=shapes, cuts=cuts, known=known)
+    starts, thin = np.full((len(cuts), len(knees)), np.nan), thinned(series, stride)
+    starts[shooting.firsts] = np.median(fit.starts[sample.firsts], axis=0)
+    by_run = np.split(np.arange(len(cuts)), shooting.firsts[1:])
+    for whole, run, segments in zip(series.runs, thin.runs, by_run, strict=True):
+        for state, owner in enumerate(sketch.owners):
+            source, span = (series, whole) if state == owner else (thin, run)
+            rows = span.start + np.flatnonzero(source.is_measured[span, owner])
+            if len(rows) > 1 and not np.isnan(sketch.path[0, state]):
+                times, values = source.times[rows], source.values[rows, owner]
+                values = values if state == owner else np.gradient(values, times)
+                starts[segments, state] = np.interp(series.times[cuts[segments]], times, values)
+    constants = np.tile(np.median(fit.constants, axis=0), (len(known), 1))
+    # The raw readings are poor starts, which free segments mend before they must meet.
+    if loose := replace(shooting, slack=LOOSE).fit(fit.equations, constants, starts, 3, settled=5):
+        constants, starts = loose.constants, loose.starts
+    return shooting, shooting.fit(fit.equations, constants, starts, 15, settled=0.5)
+
+
+@dataclass(frozen=True)
+class Finisher:
+    """Each method gives a better one, or itself. Found constants are those labelled `#`."""
+
+    shooting: Shooting
+    fit: Fit
+    rows_per_draw: float
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate.of(self.shooting, self.fit, self.rows_per_draw)
+
+    @property
+    def _found(self) -> list[int]:
+        """The places of those that all runs share."""
+        labels, per_run = self.fit.equations.labels, self.fit.equations.per_run
+        return [at for at, name in enumerate(labels) if name[0] == "#" and name not in per_run]
+
+    def _refitted(
+        self, equations: Equations, constants: np.ndarray, allowed: float
+    ) -> "Finisher | None":
+        """Unless it fits worse by more than so many nats."""
+        bar = self.fit.misfit + allowed * self.rows_per_draw
+        fit = self.shooting.fit(equations, constants, self.fit.starts, _PASSES, bar, self._settled)
+        return replace(self, fit=fit) if fit and fit.misfit <= bar else None
+
+    @property
+    def _settled(self) -> float:
+        return _SETTLED * max(len(self.shooting.series.times), 100)
+
+    def discounted(self, swings: float) -> "Finisher":
+        """With the rows counted for as many as their own residuals warrant."""
+        return replace(self, rows_per_draw=rows_per_draw(self.shooting.residuals(self.fit), swings))
+
+    def settled(self) -> "Finisher":
+        return self._refitted(self.fit.equations, self.fit.constants, math.inf) or self
+
+    def without_jumps(self) -> "Finisher":
+        """With one solution for each run, unless chaos or the model's errors forbid it."""
+        whole, fit = self.shooting.whole(), self.fit
+        bar = fit.misfit + self.shooting.series.counts.sum() * math.log(_AS_CLOSE) / 2
+        starts = fit.starts[self.shooting.firsts]
+        after = whole.fit(fit.equations, fit.constants, starts, _PASSES, bar, self._settled)
+        if after and unexplained(whole, after) <= _AS_CLOSE * unexplained(whole, fit) + 1e-12:
+            return Finisher(whole, after, self.rows_per_draw)
+        return self
+
+    def with_shared_constants(self) -> "Finisher":
+        """Each found constant differs between the runs only if the evidence says so."""
+
+        def nats(finisher: "Finisher") -> float:
+            fit = finisher.fit
+            return evidence_nats(self.shooting, fit, widths_of(fit), self.rows_per_draw)[0]
+
+        equations, options = self.fit.equations, [self]
+        for at, label in enumerate(equations.labels):
+            if label[0] == "#" and label in equations.per_run:
+                constants = self.fit.constants.copy()
+                constants[:, at] = np.median(constants[:, at])
+                shared = replace(equations, per_run=equations.per_run - {label})
+                options += filter(None, [self._refitted(shared, constants, 10.0 * len(constants))])
+        best = min(options, key=nats)
+        return self if best is self else best.with_shared_constants()
+
+    def _without(self, replacements: Mapping[int, Expression], values: np.ndarray) -> "Finisher":
+        equations, allowed = self.fit.equations, _NATS_FOR_A_CONSTANT * len(replacements)
+        if not replacements:
+            return self
+        kept = np.delete(values, list(replacements), axis=1)
+        return self._refitted(equations.with_replaced(replacements), kept, allowed) or self
+
+    def with_ties(self, pairs: Sequence[tuple[int, int]]) -> "Finisher":
+        """Of these pairs of constants, those of equal size become one."""
+        estimate, found, width = self.estimate, self._found, self.fit.equations.width
+        values, covariance = self.fit.constants[0], self._covariance(estimate)
+        ties: dict[int, Expression] = {}
+        for a, b in pairs:
+            sign = math.copysign(1.0, values[a] * values[b])
+            variance = covariance[a, a] + covariance[b, b] - 2 * sign * covariance[a, b]
+            miss, deviation = values[b] - sign * values[a], np.sqrt(abs(variance))
+            if {a, b} <= {*found} and special_savings(values[b], miss, deviation) > _TIE_SAVING:
+                ties[b] = Variable(width + a) if sign > 0 else call("negative", Variable(width + a))
+        return self._without(ties, self.fit.constants)
+
+    def with_exact_numbers(self, dimensional: Collection[str]) -> "Finisher":
+        """The constants `dimensional` carry units, so that no value of theirs is special."""
+        equations, estimate = self.fit.equations, self.estimate
+        is_known = estimate.errors[0, estimate.states :] < _PRECISE * np.abs(self.fit.constants[0])
+        places = [
+            at for at in self._found if equations.labels[at] not in dimensional and is_known[at]
+        ]
+        if not places:
+            return self
+        calls = (n for e in equations.expressions for n in nodes(e) if isinstance(n, Call))
+        powers = {node.operands[1] for node in calls if node.operator == "**"}
+        values = self.fit.constants.copy()
+        # `snap` works on one formula, in which it need only see which constants are exponents.
+        leaves = [
+            call(
+                "**" if Variable(equations.width + at) in powers else "*", Variable(0), Constant(v)
+            )
+            for at, v in zip(places, values[0, places].tolist(), strict=True)
+        ]
+        gaussian = self._gaussian(estimate, places)
+        snapped = exact_numbers.snap(reduce(partial(call, "+"), leaves), gaussian, lambda _: True)
+        numbers = (node for node in nodes(snapped) if isinstance(node, Constant))
+        values[:, places] = gaussian.values
+        exact = {at: n for at, n in zip(places, numbers, strict=True) if not n.fitted}
+        return self._without(exact, values)
+
+    def rounded(self) -> "Finisher":
+        """The found constants, to the fewest digits that leave the fit as good."""
+        equations, places, estimate = self.fit.equations, self._found, self.estimate
+        for share in (0.2, 0.01, 1e-4) if places else ():
+            values = self.fit.constants.copy()
+            values[:, places] = exact_numbers.rounded(self._gaussian(estimate, places), share)
+            pins = {equations.labels[at]: (values[0, at],) * 2 for at in places}
+            pinned = replace(equations, bounds={**equations.bounds, **pins})
+            if after := self._refitted(pinned, values, _NATS_FOR_ROUNDING * len(places)):
+                return after
+        return self
+
+    def _covariance(self, estimate: Estimate) -> np.ndarray:
+        return estimate.covariances[0, estimate.states :, estimate.states :]
+
+    def _gaussian(self, estimate: Estimate, places: list[int]) -> exact_numbers.Estimate:
+        covariance = self._covariance(estimate)[np.ix_(places, places)]
+        return exact_numbers.Estimate(self.fit.constants[0, places], covariance)

@@ -1,0 +1,157 @@
+"""The terms that are tried in a hole: products of its arguments, and of one function of them.
+
+A term with constants inside, such as x/(K + x), is tried at a few values that suit the range of x.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, combinations_with_replacement, count, product
+
+import numpy as np
+
+from paratope.dynamics.terms import Term, monomial, term_of
+from paratope.formula.expression import (
+    Call,
+    Constant,
+    Expression,
+    Variable,
+    call,
+    operator_of,
+    operators,
+    value_at,
+    with_constants,
+    with_inputs,
+)
+from paratope.formula.numbers import ONE
+from paratope.formula.template import Template
+
+_MOST_DEGREE = 3
+_NONE = np.empty((1, 0))
+_Factor = tuple[Expression, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Family:
+    term: Term
+    inner: np.ndarray  # a row for each set of values of the constants inside it
+
+    def values(self, arguments: np.ndarray) -> np.ndarray:
+        """Rows × sets, from rows × arguments."""
+        form = with_constants(self.term.form, map(Variable, count(arguments.shape[1])))
+        with np.errstate(all="ignore"):
+            values = value_at(form, [*arguments.T[:, :, None], 1.0, *self.inner.T])
+        return np.broadcast_to(values, (len(arguments), len(self.inner)))
+
+
+def families(arguments: np.ndarray, searched: Collection[str]) -> list[Family]:
+    """For arguments that take these values, as rows × arguments, and with these operators."""
+    width, allowed = arguments.shape[1], {*searched, "+", "-", "negative"}
+    varied = [Variable(at) for at in range(width) if np.ptp(arguments[:, at]) > 0]
+    products: list[_Factor] = [(each, _NONE) for each in _monomials(varied)]
+    waves: list[Expression] = []
+    for x in varied:
+        for factor, inner in _functions_of(arguments[:, x.column], searched):
+            factor = with_inputs(factor, [x])
+            products += [(factor, inner), *((_times(y, factor), inner) for y in varied)]
+            waves += [factor] * (not inner.size and operators(factor) in ({"sin"}, {"cos"}))
+    products += [(call("*", *pair), _NONE) for pair in combinations(waves, 2)]
+    products += [(_power(wave, 2), _NONE) for wave in waves]
+    for x, y in combinations(varied, 2):
+        gap = call("-", x, y)
+        products += [(each, _NONE) for each in (call("sin", gap), _power(gap, 3))]
+    for (x, y), z in product(combinations_with_replacement(varied, 2), varied):
+        if z not in (x, y) and arguments[:, z.column].min() * arguments[:, z.column].max() > 0:
+            products.append((call("/", _power(x, 2) if x == y else call("*", x, y), z), _NONE))
+    found: dict[Term, Family] = {}
+    for expression, inner in products:
+        if expression is not None and _needs(expression) <= allowed:
+            term = term_of(expression, width)[0]
+            found.setdefault(term, Family(term, inner))
+    return list(found.values())
+
+
+def _needs(node: Expression) -> set[str]:
+    """A whole power is a product."""
+    if not isinstance(node, Call):
+        return set()
+    match node:
+        case Call("**", (base, Constant(power, False))) if power.is_integer():
+            return {"*", *_needs(base)}
+    return {node.operator}.union(*map(_needs, node.operands))
+
+
+def _monomials(variables: Sequence[Variable]) -> Iterator[Expression]:
+    for degree in range(_MOST_DEGREE + 1):
+        yield from map(monomial, map(Counter, combinations_with_replacement(variables, degree)))
+    yield from (_power(x, degree) for x in variables for degree in (4, 5))
+
+
+def _power(base: Expression, exponent: int) -> Expression:
+    return base if exponent == 1 else call("**", base, Constant(float(exponent), fitted=False))
+
+
+def _times(y: Variable, factor: Expression) -> Expression:
+    """With like factors gathered. What would be a plain power of y is 1, which is known already."""
+    match factor:
+        case Call("/", (Constant(), below)):
+            is_power = below in (y, _power(y, 2))
+            return ONE if is_power else call("/", y, below)
+        case Call("*" | "/" as operator, (left, right)):
+            inner = _times(y, left)
+            return ONE if inner == ONE else call(operator, inner, right)
+        case Call("**", (base, Constant(power, fitted))) if base == y:
+            return ONE if fitted else _power(y, int(power) + 1)
+    return _power(y, 2) if factor == y else call("*", y, factor)
+
+
+@cache
+def _typed(text: str) -> Expression:
+    return Template.typed(text, ["x"]).expression
+
+
+def _functions_of(values: np.ndarray, searched: Collection[str]) -> Iterator[_Factor]:
+    """Functions of column 0, each with the values to try for its constants."""
+    low, high = float(values.min()), float(values.max())
+    size, span = max(-low, high), high - low
+    is_moderate = 0.3 < size < 30  # Else a function of x itself is a line, or a hash.
+    plain = ["sin(x)", "cos(x)"] * (size > 0.3 and span < 100)
+    plain += ["exp(-x)", "exp(x)", "tanh(x)"] * is_moderate
+    plain += ["1/(1 + x**2)", "x/(1 + x**2)", "x**2/(1 + x**2)"] * (size > 0.3)
+    plain += ["1/x", "1/x**2"] * (low * high > 0)
+    plain += ["sqrt(x)", "log(x)"] * (low > 0) + ["abs(x)"] * (low * high < 0)
+    yield from ((_typed(text), _NONE) for text in plain)
+
+    rates = np.array([1, 2, 3.5, 6, 10]) / span
+    halves = size * np.geomspace(0.01, 3, 9)  # where a saturating function is half-way
+    waves = np.array([2, 3, 4.5, 6, 8, 10, 12.5, 15]) / span
+    middles = low + span * np.array([0.05, 0.35, 0.65, 0.95])
+    steps = [(k, -k * middle) for k in np.array([-10, -4, 4, 10]) / span for middle in middles]
+    inner: dict[str, object] = {
+        "exp(k*x)": np.r_[rates, -rates],
+        "sin(k*x)": waves,
+        "cos(k*x)": waves,
+        "tanh(k*x)": np.array([1.5, 4, 12]) / size,
+        "1/(1 + exp(k*x + b))": steps,
+        "1/(K + x**2)": halves[2:] ** 2,
+        "x/(K + x**2)": halves[2:] ** 2,
+    }
+    if low > -halves[0] / 2:
+        inner["1/(K + x)"] = halves
+    if low > 0:
+        inner["x**p"] = [-0.5, 0.3, 0.7, 1.3, 1.7, 2.4, 3.4]
+        inner["exp(k/x)"] = -np.array([1, 3, 8]) / (1 / low - 1 / high)
+        inner |= {
+            f"{top}/(K + x**{p})": halves[4:8] ** p for p in (3, 4, 5) for top in (1, f"x**{p}")
+        }
+    for text, tried in inner.items():
+        table = np.array(tried, float)
+        yield _typed(text), table.reshape(len(table), -1)
+
+    for name in searched:  # those that the user asked for, their own too
+        operator = operator_of(name)
+        if operator.searched == "on request" and operator.arity == 1:
+            yield call(name, Variable(0)), _NONE
+            scaled = call(name, call("*", Constant(1.0), Variable(0)))
+            yield scaled, np.array([[0.9], [3.0], [10.0]]) / size

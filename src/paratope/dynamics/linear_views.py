@@ -1,0 +1,219 @@
+"""Two views in which a hole's terms enter linearly, so that thousands of sums can be compared.
+
+The weak form needs no equations to start from: it averages rates and terms over windows of the
+smoothed course. The response form is sharper: about a fitted solution, it takes how each term would
+move that solution, and compares this with the residuals of the measurements themselves.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import expm
+
+from paratope.dynamics.equations import NUDGE
+from paratope.dynamics.series import Series
+from paratope.dynamics.shooting import Fit, Shooting
+from paratope.dynamics.skeleton import Skeleton
+from paratope.dynamics.sketch import Sketch
+from paratope.dynamics.terms import Filling
+from paratope.kernel import bare_kernel
+
+_UNKNOWN_START = 1e3  # noises: the spread of the prior on a start
+
+
+@dataclass(frozen=True)
+class Linearisation:
+    """A filled skeleton along a path. Every array has a row for each of the path's."""
+
+    skeleton: Skeleton
+    fillings: Sequence[Filling]
+    rates: np.ndarray
+    by_state: np.ndarray  # rows × equations × states
+    by_constant: np.ndarray
+    by_use: np.ndarray
+    values: list[np.ndarray]  # of each use
+    arguments: list[np.ndarray]
+
+    @classmethod
+    def of(
+        cls,
+        skeleton: Skeleton,
+        fillings: Sequence[Filling],
+        constants: np.ndarray,
+        sketch: Sketch,
+        path: np.ndarray,
+    ) -> "Linearisation":
+        series, equations = sketch.series, skeleton.filled(fillings, probed=True)
+        states, uses = path.shape[1], len(skeleton.uses)
+        by_row = [series.inputs, series.times, constants[series.run_of_row]]
+        columns = np.column_stack([path, *by_row, np.zeros((len(path), uses))])
+        outputs = equations.program.values(columns.T)
+        parts = np.split(outputs[states:], np.cumsum([1 + len(u.arguments) for u in skeleton.uses]))
+        values, arguments = [part[0] for part in parts[:-1]], [part[1:].T for part in parts[:-1]]
+        sizes = [
+            sketch.spreads,
+            np.zeros(equations.width - states),
+            np.abs(constants).mean(axis=0) + 1e-100,
+            [np.abs(value).mean() or 1.0 for value in values],
+        ]
+        slopes = equations.linearised(columns, NUDGE * np.concatenate(sizes))[1][:, :states]
+        by_state, _, by_constant, by_use = np.split(
+            slopes, [states, equations.width, -uses], axis=2
+        )
+        rates = outputs[:states].T
+        return cls(skeleton, fillings, rates, by_state, by_constant, by_use, values, arguments)
+
+    def touched_by(self, hole: int) -> np.ndarray:
+        """The equations that a hole stands in."""
+        return np.flatnonzero(self.by_use[:, :, self.skeleton.holes[hole]].any(axis=(0, 2)))
+
+    def forcing(self, hole: int, terms: Sequence[np.ndarray]) -> tuple[np.ndarray, int]:
+        """Rows × equations × columns: what is added to the rates by each constant outside the hole,
+        by each term, and by the present filling. Also the number of those constants.
+
+        `terms` has rows × terms for each of the hole's uses.
+        """
+        others = np.delete(self.by_constant, self.skeleton.places(self.fillings)[hole], axis=2)
+        count = others.shape[2]
+        forcing = np.zeros((*self.rates.shape, count + terms[0].shape[1] + 1))
+        forcing[:, :, :count] = others
+        for use, values in zip(self.skeleton.holes[hole], terms, strict=True):
+            for equation in self.touched_by(hole):
+                slope = self.by_use[:, equation, use]
+                forcing[:, equation, count:-1] += slope[:, None] * values
+                forcing[:, equation, -1] += slope * self.values[use]
+        return forcing, count
+
+
+@dataclass(frozen=True)
+class View:
+    """`rows` turns a forcing into a regression's rows, with the target last, and each one's run."""
+
+    around: Linearisation
+    rows: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+    rows_per_draw: float = 1.0
+
+
+def weak_view(around: Linearisation, sketch: Sketch) -> View:
+    windows, runs, errors = sketch.windows
+
+    def rows(forcing: np.ndarray, touched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        forcing[:, :, -1] += sketch.rates - around.rates
+        blocks = [windows @ forcing[:, at] / errors[:, at, None] for at in touched]
+        return np.concatenate(blocks), np.tile(runs, len(touched))
+
+    return View(around, rows)
+
+
+def response_view(
+    around: Linearisation, shooting: Shooting, fit: Fit, rows_per_draw: float
+) -> View:
+    series: Series = shooting.series
+    count, states = fit.path.shape
+    # Over each interval: where it takes a small change of the state, and a steady forcing.
+    lapses = np.diff(series.times, append=series.times[-1]).clip(0)[:, None, None]
+    generators = np.zeros((count, 2 * states, 2 * states))
+    scales = shooting.shapes.mean(axis=0)
+    balance = scales / scales[:, None]
+    generators[:-1, :states, :states] = (around.by_state[:-1] + around.by_state[1:]) / 2 * balance
+    generators[:, :states, :states] *= lapses
+    generators[:, :states, states:] = np.eye(states)
+    with np.errstate(all="ignore"):
+        steps = np.nan_to_num(expm(generators.clip(-1e6, 1e6))[:, :states]).clip(-1e6, 1e6)
+    carries, pushes = steps[:, :, :states] / balance, steps[:, :, states:] / balance * lapses
+    noise, ends = shooting.shapes * fit.sizes, shooting.course.spans[:, 1]
+    jumps, slack = np.zeros((2, count, states))
+    jumps[ends] = fit.jumps
+    slack[ends] = shooting.slack * noise[ends]
+    slack[series.edges[:-1]] = _UNKNOWN_START * noise[series.edges[:-1]] * np.isnan(shooting.known)
+    known = carries, pushes, series.values - fit.path, noise, slack, jumps, series.edges
+    known = tuple(map(np.ascontiguousarray, known))  # type: ignore[assignment]
+    runs = np.repeat(series.run_of_row, series.is_measured.sum(axis=1))
+
+    def rows(forcing: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        out, errors = np.empty((len(runs), forcing.shape[2])), np.empty((2, *forcing.shape[1:]))
+        _whiten(*known, forcing, errors, np.empty((2, states, states)), out)
+        return out, runs
+
+    return View(around, rows, rows_per_draw)
+
+
+@bare_kernel
+def _whiten(
+    carries: np.ndarray,
+    pushes: np.ndarray,
+    residuals: np.ndarray,
+    noise: np.ndarray,
+    slack: np.ndarray,
+    jumps: np.ndarray,
+    edges: np.ndarray,
+    forcing: np.ndarray,
+    errors: np.ndarray,
+    covariances: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Each column's response, less what other starts and jumps could explain, over its noise.
+
+    These are the innovations of one Kalman filter. The last column gets the residuals too.
+    """
+    states, width, filled = noise.shape[1], forcing.shape[2], 0
+    error, covariance = errors[0], covariances[0]
+    for run in range(len(edges) - 1):
+        for row in range(edges[run], edges[run + 1]):
+            if row == edges[run]:
+                error[:] = 0.0
+                covariance[:] = 0.0
+            else:
+                _carry(carries[row - 1], pushes[row - 1], forcing[row - 1 :], errors, covariances)
+            for i in range(states):
+                covariance[i, i] += slack[row, i] ** 2
+                error[i, width - 1] += jumps[row, i]
+            for i in range(states):
+                if math.isnan(residuals[row, i]):
+                    continue
+                deviation = math.sqrt(max(covariance[i, i], 0.0) + noise[row, i] ** 2)
+                innovation, gains = out[filled], covariances[1, 0]
+                for column in range(width):
+                    innovation[column] = error[i, column] / deviation
+                innovation[width - 1] += residuals[row, i] / deviation
+                for j in range(states):
+                    gains[j] = covariance[j, i] / deviation
+                for j in range(states):
+                    _add(error[j], -gains[j], innovation)
+                    _add(covariance[j], -gains[j], gains)
+                filled += 1
+
+
+@bare_kernel
+def _carry(
+    carry: np.ndarray,
+    push: np.ndarray,
+    forcing: np.ndarray,
+    errors: np.ndarray,
+    covariances: np.ndarray,
+) -> None:
+    states = len(carry)
+    errors[1] = 0.0
+    covariances[1] = 0.0
+    for i in range(states):
+        for j in range(states):
+            _add(errors[1, i], carry[i, j], errors[0, j])
+            _add(errors[1, i], push[i, j] / 2, forcing[0, j])
+            _add(errors[1, i], push[i, j] / 2, forcing[1, j])
+            _add(covariances[1, i], carry[i, j], covariances[0, j])
+    for i in range(states):
+        for column in range(errors.shape[2]):
+            errors[0, i, column] = errors[1, i, column]
+        for j in range(i + 1):
+            total = 0.0
+            for k in range(states):
+                total += covariances[1, i, k] * carry[j, k]
+            covariances[0, i, j] = covariances[0, j, i] = total
+
+
+@bare_kernel(forceinline=True)
+def _add(out: np.ndarray, weight: float, source: np.ndarray) -> None:
+    for at in range(len(out)):
+        out[at] += weight * source[at]

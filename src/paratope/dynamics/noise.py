@@ -1,0 +1,132 @@
+"""The noise on each state: how it grows with the value, and how far neighbouring rows share it."""
+
+import math
+
+import numpy as np
+from scipy.fft import dct
+from scipy.ndimage import uniform_filter1d
+
+from paratope.dynamics.series import Series
+from paratope.dynamics.smoothing import scatter
+
+_KNEES = np.geomspace(1.0, 1e-3, 7)  # of a state's typical size: below it, noise stops shrinking
+_NATS_FOR_PROPORTION = 4.0  # that noise which grows with the value must save
+# Even a smooth misfit has about so many independent values for each state.
+_LEAST_DRAWS, _DRAWS_PER_SWING = 16, 4
+_WIGGLE_BANDS = [(low, high) for low in (1, 2, 3, 4) for high in (2, 4, 8, 16) if low <= high]
+_WIGGLE_POWERS = np.geomspace(3, 3000, 7)  # beside that of the noise
+_WIGGLE_NATS = 4.0  # for saying that there is one, and which
+_OUTLYING = 7.0  # robust standard deviations
+
+
+def by_state(series: Series) -> list[tuple[int, np.ndarray]]:
+    """Each state's measured rows in each run."""
+    return [
+        (state, run.start + rows)
+        for state in np.flatnonzero(series.counts).tolist()
+        for run in series.runs
+        if len(rows := np.flatnonzero(series.is_measured[run, state]))
+    ]
+
+
+def scatter_of(series: Series, order: int = 4) -> np.ndarray:
+    """Rows × states: residuals that need no model."""
+    residuals = np.full(series.values.shape, np.nan)
+    for state, rows in by_state(series):
+        residuals[rows, state] = scatter(series.times[rows], series.values[rows, state], order)
+    return residuals
+
+
+def magnitudes(series: Series) -> np.ndarray:
+    """Rows × states. Taken over a few rows, so that neither noise nor a change of sign shows."""
+    sizes = np.full(series.values.shape, np.nan)
+    for state, rows in by_state(series):
+        padded = np.pad(np.abs(series.values[rows, state]), 1, mode="edge")
+        sizes[rows, state] = (padded[:-2] + padded[1:-1] + padded[2:]) / 3
+    return sizes
+
+
+def learn_knees(series: Series, residuals: np.ndarray) -> np.ndarray:
+    """Each state's noise is a multiple of hypot(knee, value). A knee of infinity is even noise."""
+    knees, sizes = np.full(series.values.shape[1], math.inf), magnitudes(series)
+    for state in np.flatnonzero(series.counts):
+        rows = series.is_measured[:, state] & ~np.isnan(residuals[:, state])
+        misses, size = np.abs(residuals[rows, state]), sizes[rows, state]
+        if not misses.any():
+            continue
+        tried = _KNEES * size.mean()
+        shapes = np.hypot(tried[:, None], size)
+        # Laplace's distribution, so that a few rough rows do not decide.
+        nats = len(size) * np.log((misses / shapes).mean(axis=1)) + np.log(shapes).sum(axis=1)
+        if nats.min() + _NATS_FOR_PROPORTION < len(size) * math.log(misses.mean()):
+            knees[state] = tried[np.argmax(nats < nats.min() + 1.0)]
+    return knees
+
+
+def shapes_of(series: Series, knees: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Rows × states: what the noise is a multiple of, between the measured rows too."""
+    shapes, sizes = np.tile(spreads, (len(series.times), 1)), magnitudes(series)
+    for state, rows in by_state(series):
+        if math.isfinite(knees[state]):
+            run = slice(*series.edges[series.run_of_row[rows[0]] :][:2])
+            size = np.interp(series.times[run], series.times[rows], sizes[rows, state])
+            shapes[run, state] = np.hypot(knees[state], size)
+    return shapes
+
+
+def rows_per_draw(residuals: np.ndarray, swings: float) -> float:
+    """Of scaled residuals, rows × states: the sum of their clear autocorrelations.
+
+    The states go through their range so many times.
+    """
+    rows, draws, least = 0.0, 0.0, _LEAST_DRAWS + _DRAWS_PER_SWING * swings
+    for column in residuals.T:
+        if (count := len(values := column[~np.isnan(column)])) and values.any():
+            power = np.abs(np.fft.rfft(values, 2 * count)) ** 2
+            correlations = np.fft.irfft(power)[1:count] / (values @ values)
+            clear = np.cumprod(correlations > 2.5 / math.sqrt(count)).astype(bool)
+            rows += count
+            draws += max(count / (1 + 2 * correlations[clear].sum()), min(count, least))
+    return rows / draws if draws else 1.0
+
+
+def wiggle_savings(series: Series, residuals: np.ndarray) -> float:
+    """The nats that scaled residuals save if a smooth wiggle of no known cause may lie among them.
+
+    Real instruments have such errors, so a term must explain one more cheaply than this does.
+    In the cosine transform, the wiggle adds to the variance of a band of low frequencies.
+    """
+    savings, pieces = 0.0, by_state(series)
+    for state in np.flatnonzero(series.counts):
+        runs = [
+            dct(residuals[rows, own], norm="ortho") ** 2 for own, rows in pieces if own == state
+        ]
+        powers, count = np.concatenate(runs), series.counts[state]
+        orders = np.concatenate([np.arange(len(run)) for run in runs])
+        # The fit has taken out the very lowest.
+        bands = [(orders >= low) / (1 + (orders / high) ** 4) for low, high in _WIGGLE_BANDS]
+        variances = 1 + _WIGGLE_POWERS[:, None, None] * np.array(bands)
+        nats = count * np.log((powers / variances).sum(axis=2) / (powers.sum() + 1e-300) + 1e-300)
+        savings += max(-(nats + np.log(variances).sum(axis=2)).min() / 2 - _WIGGLE_NATS, 0.0)
+    return savings
+
+
+def outliers(series: Series) -> np.ndarray:
+    """Rows × states: lone readings far from the course that their neighbours agree on."""
+    is_outlier = np.zeros(series.values.shape, bool)
+    for state, rows in by_state(series):
+        if len(rows) < 20:
+            continue
+        times, values = series.times[rows], series.values[rows, state]
+        rough = np.abs(scatter(times, values))
+        # A lone spike raises five differences, and is largest in the middle one.
+        around = uniform_filter1d(rough, 21, mode="reflect") * 21 - uniform_filter1d(rough, 5) * 5
+        usual = 1.25 * np.maximum(around / 16, np.median(rough))
+        is_peak = (rough >= np.roll(rough, 1)) & (rough > np.roll(rough, -1))
+        suspects = np.flatnonzero(is_peak & (rough > _OUTLYING * usual))
+        for at in suspects[(suspects > 3) & (suspects < len(rows) - 4)][: len(rows) // 20]:
+            others = np.r_[at - 4 : at, at + 1 : at + 5]
+            without = np.abs(scatter(times[others], values[others])).max()
+            is_large = rough[at] > 1e-3 * np.ptp(values)
+            is_outlier[rows[at], state] = is_large and without < rough[at] / 3
+    return is_outlier

@@ -1,0 +1,238 @@
+"""What the user asks for, checked against the table, and made into a series and a skeleton."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from paratope.data.dates import unit_of
+from paratope.data.units import dimensions, factors, read_unit, written
+from paratope.dynamics.columns import Columns
+from paratope.dynamics.reading import read_series
+from paratope.dynamics.series import Names, Series
+from paratope.dynamics.skeleton import Skeleton
+from paratope.dynamics.typed import Typed, parsed, read_equations, skeleton_of, velocity_name
+from paratope.errors import InputError
+from paratope.formula.expression import Variable, columns
+from paratope.formula.names import find_column, split_unit
+from paratope.task.parameters import as_range, as_texts
+from paratope.task.settings import Settings
+from paratope.wording import counted, listed
+
+MOST_SEARCHED, MOST_STATES, MOST_INPUTS, MOST_CONSTANTS = 6, 30, 10, 100
+LEAST_POINTS = 8  # of each measured state, for a search
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `fit_dynamics` that speak of the table and of the equations."""
+
+    time: str
+    states: Any = None
+    inputs: Any = None
+    runs: str | None = None
+    order: int | Mapping[str, int] | None = None
+    equations: Any = None
+    per_run: Any = None
+    start: Mapping[str, float] = field(default_factory=dict)
+    bounds: Mapping[str, Any] = field(default_factory=dict)
+    initial: Mapping[str, float] = field(default_factory=dict)
+    units: Mapping[str, str] | str | None = None
+    units_from_headers: bool = False  # besides those that `units` gives
+
+
+@dataclass(frozen=True)
+class Problem:
+    series: Series
+    skeleton: Skeleton
+    start: Mapping[str, float]  # guesses at typed constants
+    initial: np.ndarray  # each state's given start, or NaN
+    outliers: int = 0  # readings that were taken out of the series
+
+    @property
+    def hole_dimensions(self) -> list[np.ndarray | None]:
+        """For each hole that is a whole equation: those of its arguments, and then its own."""
+        names, skeleton = self.series.names, self.skeleton
+        found: list[np.ndarray | None] = [None] * len(skeleton.holes)
+        if names.units:
+            known = dimensions([names.units[name] for name in names.columns])
+            for state, hole in skeleton.whole.items():
+                rows = [
+                    each.column for each in skeleton.arguments(hole) if isinstance(each, Variable)
+                ]
+                found[hole] = np.vstack([known[rows], known[state] - known[-1]])
+        return found
+
+
+def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
+    def named(given: Any) -> list[str]:
+        found = (table.names[find_column(name, table.names)] for name in as_texts(given))
+        return list(dict.fromkeys(found))
+
+    if not isinstance(request.time, str) or not isinstance(request.runs, str | None):
+        raise InputError("`time` and `runs` must each be the name of a column.")
+    (time,), (runs,) = named(request.time), named(request.runs) or [None]  # type: ignore[list-item]
+    inputs, states = named(request.inputs), named(request.states)
+    typed = [] if request.equations is None else read_equations(request.equations, table.names)
+    states += [
+        each.state for each in typed if each.state in table.names and each.state not in states
+    ]
+    hidden = [each.state for each in typed if each.state not in table.names]
+    if not (typed or states):
+        states = [n for n in table.names if n not in (time, runs, *inputs) and table.is_numeric(n)]
+    if clash := {time, runs, *inputs} & {*states} or {runs} & {time, *inputs}:
+        raise InputError(
+            f"{clash.pop()!r} can be only one of the time, the runs, a state and an input."
+        )
+    if not states:
+        raise InputError(
+            f"None of the states is a column of numbers. The columns are {listed(table.names)}."
+        )
+    second = _of_second_order(request.order, [*states, *hidden], typed)
+    velocities = [velocity_name(state) for state in second]
+    if clash := {*velocities} & {*states, *hidden, *inputs, time}:
+        raise InputError(f"{clash.pop()!r} is the name that a velocity needs. Rename that column.")
+    unmeasured, own = [*hidden, *velocities], settings.user_functions
+    if typed:  # Any other column that the equations name drives them.
+        every = [*unmeasured, *(name for name in table.names if name not in (runs, *unmeasured))]
+        sides = parsed(typed, every, second, time, own)[0]
+        used = [every[at] for side in sides.values() for at in sorted(columns(side))]
+        inputs += [n for n in dict.fromkeys(used) if n not in (time, *inputs, *states, *unmeasured)]
+    driving = [name for name in inputs if name != time]
+    _check_counts(len(states + hidden), len(states + hidden) - len(typed), len(driving))
+    series = read_series(table, time, states, driving, runs).with_hidden(unmeasured)
+    names = series.names
+    positions = {names.states.index(velocity_name(s)): names.states.index(s) for s in second}
+    sides, holes = parsed(typed, names.columns, second, time, own) if typed else ({}, [])
+    arguments = range(len(names.columns) - (time not in inputs))
+    skeleton = _with_knowledge(skeleton_of(names, sides, holes, positions, arguments), request)
+    _warn_of_slips([*hidden, *skeleton.typed.labels], {*table.names} - {*names.columns, runs})
+    initial = np.full(len(names.states), np.nan)
+    for name, value in _numbers(request.initial, "initial").items():
+        initial[find_column(name, names.states)] = value
+    series = replace(series, names=_with_units(names, table, request, positions))
+    _check_points(series, skeleton, initial)
+    return Problem(series, skeleton, request.start, initial)
+
+
+def _of_second_order(order: Any, states: list[str], typed: Sequence[Typed]) -> list[str]:
+    asked = dict.fromkeys(states, order)
+    if isinstance(order, Mapping):
+        asked = {states[find_column(str(name), states)]: each for name, each in order.items()}
+    if any(each not in (None, 1, 2) for each in asked.values()):
+        raise InputError(f"The order must be 1 or 2, or a dict of those by state; not {order!r}.")
+    for each in typed:
+        if each.order and asked.get(each.state) not in (None, each.order):
+            raise InputError(
+                f"The equation of {each.state!r} is of order {each.order}, not {order}."
+            )
+        asked[each.state] = each.order or asked.get(each.state)
+    return [state for state in states if asked.get(state) == 2]
+
+
+def _check_counts(states: int, searched: int, inputs: int) -> None:
+    if searched and states > MOST_SEARCHED:
+        raise InputError(
+            f"There are {states} states, and a search takes at most {MOST_SEARCHED}. "
+            "Choose some with `states`, and name what drives them in `inputs`."
+        )
+    if states > MOST_STATES or inputs > MOST_INPUTS:
+        raise InputError(f"The limits are {MOST_STATES} states and {MOST_INPUTS} inputs.")
+
+
+def _check_points(series: Series, skeleton: Skeleton, initial: np.ndarray) -> None:
+    for name, count in zip(series.names.states, series.counts.tolist(), strict=True):
+        if skeleton.uses and 0 < count < LEAST_POINTS:
+            raise InputError(
+                f"{name!r} has too few points: {count}, where a search needs {LEAST_POINTS}."
+            )
+    typed, runs = skeleton.typed, len(series.names.runs)
+    unknowns = len(typed.labels) + (runs - 1) * len(typed.per_run) + runs * np.isnan(initial).sum()
+    if (count := int(series.counts.sum())) <= unknowns + len(skeleton.holes):
+        raise InputError(
+            f"There are too few points: {counted(count, 'value')} cannot settle {unknowns} "
+            "constants and starts."
+        )
+
+
+def _numbers(given: Any, what: str) -> dict[str, float]:
+    if not isinstance(given, Mapping):
+        raise InputError(f'{what} must be a dict of numbers by name, such as {{"k": 0.1}}.')
+    for name, value in given.items():
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise InputError(f"In {what}, {name!r} must be a finite number, not {value!r}.")
+    return {str(name): float(value) for name, value in given.items()}
+
+
+def _with_knowledge(skeleton: Skeleton, request: Request) -> Skeleton:
+    labels, start = skeleton.typed.labels, _numbers(request.start, "start")
+    if not isinstance(request.bounds, Mapping):
+        raise InputError('bounds must be a dict such as {"k": (0, None)}.')
+    bounds = {n: as_range(ends, f"The bounds of {n!r}") for n, ends in request.bounds.items()}
+    is_all = request.per_run is True
+    per_run = labels if is_all else as_texts(request.per_run or None)
+    if request.per_run and request.runs is None:
+        raise InputError("Constants for each run need `runs`, the column that names the runs.")
+    if len(labels) > MOST_CONSTANTS:
+        raise InputError(f"The equations are over the limit of {MOST_CONSTANTS} constants.")
+    for name in (*start, *bounds, *per_run):
+        if name not in labels:
+            known = f"which are {listed(labels)}" if labels else "and there are none"
+            raise InputError(f"{name!r} is none of the typed equations' constants, {known}.")
+    for name in start.keys() & bounds.keys():
+        if not bounds[name][0] <= start[name] <= bounds[name][1]:
+            raise InputError(f"The start of {name!r}, {start[name]:g}, lies outside its bounds.")
+    typed = replace(skeleton.typed, per_run=frozenset(per_run), bounds=bounds)
+    return replace(skeleton, typed=typed, varies_by_run=is_all)
+
+
+def _warn_of_slips(unknown: Sequence[str], unused: set[str]) -> None:
+    spellings = {split_unit(name)[0].casefold(): name for name in sorted(unused)}
+    for name in unknown:
+        if column := spellings.get(name.casefold()):
+            message = f"{name!r} is fitted as an unknown. For the column, write {column!r}."
+            warnings.warn(message, UserWarning, stacklevel=4)
+
+
+def _with_units(
+    names: Names, table: Columns, request: Request, positions: Mapping[int, int]
+) -> Names:
+    """A header such as `x (m)` that gives its unit is then named `x`."""
+    given, from_headers = request.units, request.units_from_headers or request.units == "headers"
+    if given is None and not from_headers:
+        return names
+    if not (isinstance(given, Mapping) or from_headers):
+        raise InputError('units must be "headers", or a dict such as {"t": "s", "x": "m"}.')
+    units = {name: table.units.get(name, "") for name in table.names} if from_headers else {}
+    units |= {names.time: unit_of(names.origin)} if names.origin else {}
+    every = list(dict.fromkeys([*names.columns, *table.names]))
+    for name, unit in given.items() if isinstance(given, Mapping) else ():
+        units[every[find_column(str(name), every)]] = str(unit)
+    if not any(units.values()):
+        raise InputError("No column has a unit. Write headers such as `x (m)`, or give units.")
+    for at, name in sorted(enumerate(names.columns), key=lambda pair: pair[0] in positions):
+        if at in positions:
+            units[name] = per_time(units[names.states[positions[at]]], units[names.time])
+        elif name not in units:
+            raise InputError(f"{name!r} has no unit. If it is a pure number, give it 1.")
+        try:
+            read_unit(units[name])
+        except InputError as error:
+            raise InputError(f"In the unit of {name!r}: {error}") from error
+    short = [split_unit(name)[0] if from_headers else name for name in names.columns]
+    short = short if len(set(short)) == len(short) else list(names.columns)
+    count = len(names.states)
+    kept = {new: units[old] for new, old in zip(short, names.columns, strict=True)}
+    states, inputs = tuple(short[:count]), tuple(short[count:-1])
+    return replace(names, states=states, inputs=inputs, time=short[-1], units=kept)
+
+
+def per_time(unit: str, time: str) -> str:
+    """The unit of a rate."""
+    symbols, powers = factors([unit, time])
+    rate = {s: power for s, power in zip(symbols, powers[0] - powers[1], strict=True) if power}
+    return written(rate, [unit, time])

@@ -1,0 +1,119 @@
+"""A system's right-hand sides as one list of instructions, which runs on many lanes at once.
+
+Each register holds a number for each lane. The first registers are the expressions' columns.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.engine import vector_math
+from paratope.engine.functions import value_at
+from paratope.engine.genes import ADD, COS, DIV, EXP, GENES, LOG, MUL, NEGATE, RAISE, SIN, SUB
+from paratope.errors import InputError
+from paratope.formula.expression import Call, Constant, Expression, Variable, written_out
+from paratope.kernel import bare_kernel
+
+_SQRT = RAISE  # Every other fixed power is made of products.
+_GENES = GENES | {"sqrt": _SQRT}
+
+
+class Program(NamedTuple):
+    code: np.ndarray  # a row for each instruction: its gene, its result, and three operands
+    outputs: np.ndarray  # the register of each expression
+    numbers: np.ndarray  # what each register holds at first
+
+    def registers(self, lanes: int) -> np.ndarray:
+        return np.repeat(self.numbers[:, None], lanes, axis=1)
+
+    def values(self, columns: np.ndarray) -> np.ndarray:
+        """Expressions × lanes, from columns × lanes."""
+        registers = self.registers(columns.shape[1])
+        registers[: len(columns)] = columns
+        run(self.code, registers)
+        return registers[self.outputs]
+
+
+def compiled(expressions: Sequence[Expression], width: int) -> Program:
+    """Over so many columns. What several expressions share is computed once."""
+    numbers, code = [0.0] * width, []
+    known: dict[object, int] = {}
+
+    def number(value: float) -> int:
+        if value not in known:
+            known[value] = len(numbers)
+            numbers.append(value)
+        return known[value]
+
+    def step(gene: int, *operands: int) -> int:
+        if (key := (gene, *operands)) not in known:
+            known[key] = len(numbers)
+            code.append((gene, len(numbers), *(operands * 3)[:3]))
+            numbers.append(0.0)
+        return known[key]
+
+    def power(base: int, exponent: float) -> int:
+        if exponent <= 0:
+            return step(DIV, number(1.0), power(base, -exponent)) if exponent else number(1.0)
+        if exponent <= 1:
+            return base if exponent == 1 else step(_SQRT, base)
+        if rest := exponent % 1 or exponent % 2:
+            return step(MUL, power(base, exponent - rest), power(base, rest))
+        return step(MUL, *[power(base, exponent / 2)] * 2)
+
+    def register(node: Expression) -> int:
+        match node:
+            case Variable(column):
+                return column
+            case Constant(value):
+                return number(value)
+            case Call("**", (base, Constant(value))) if abs(value) < 1e3 and not value % 0.5:
+                return power(register(base), value)
+            case Call("**", (base, exponent)):
+                return step(EXP, step(MUL, register(exponent), step(LOG, register(base))))
+        if node.operator not in _GENES:
+            raise InputError(f"A differential equation cannot hold {node.operator}.")
+        return step(_GENES[node.operator], *map(register, node.operands))
+
+    outputs = [register(written_out(expression)) for expression in expressions]
+    return Program(
+        np.array(code, np.int64).reshape(-1, 5), np.array(outputs, np.int64), np.array(numbers)
+    )
+
+
+@bare_kernel
+def run(code: np.ndarray, registers: np.ndarray) -> None:
+    lanes = registers.shape[1]
+    for at in range(len(code)):
+        gene, out = code[at, 0], registers[code[at, 1]]
+        a, b = registers[code[at, 2]], registers[code[at, 3]]
+        if gene == MUL:
+            for lane in range(lanes):
+                out[lane] = a[lane] * b[lane]
+        elif gene in (ADD, SUB):
+            sign = 1.0 if gene == ADD else -1.0
+            for lane in range(lanes):
+                out[lane] = a[lane] + sign * b[lane]
+        elif gene == DIV:
+            for lane in range(lanes):
+                out[lane] = a[lane] / b[lane]
+        elif gene == NEGATE:
+            for lane in range(lanes):
+                out[lane] = -a[lane]
+        elif gene == _SQRT:
+            for lane in range(lanes):
+                out[lane] = math.sqrt(a[lane])
+        elif gene == EXP:
+            for lane in range(lanes):
+                out[lane] = vector_math.exp(a[lane])
+        elif gene == LOG:
+            for lane in range(lanes):
+                out[lane] = vector_math.log(a[lane])
+        elif gene in (SIN, COS):
+            for lane in range(lanes):
+                out[lane] = vector_math.sine(a[lane], 0.0 if gene == SIN else 0.5)
+        else:
+            for lane in range(lanes):
+                out[lane] = value_at(gene, a[lane], b[lane], registers[code[at, 4], lane])

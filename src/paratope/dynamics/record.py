@@ -1,0 +1,49 @@
+"""What a system remembers of the measurements that it was fitted to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paratope.dynamics.series import Series
+from paratope.dynamics.shooting import Fit, Shooting
+
+_MOST_TRACED_RUNS, _MOST_TRACED_ROWS = 24, 200_000
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    points: int  # measured values
+    outliers: int  # lone wild readings, which were left out
+    freedom: int
+    rows_per_draw: float
+    segments: int  # as many as runs, if one solution follows each run from its start
+    is_unbroken: bool  # whether the segments all but meet
+    r2: tuple[float, ...]  # by state; NaN for one that was not measured
+    rmse: tuple[float, ...]
+    noise_floors: tuple[float, ...]  # A measurement's noise is hypot(floor, share × state).
+    noise_shares: tuple[float, ...]
+    lows: tuple[float, ...]  # of each state, and then of each input
+    highs: tuple[float, ...]
+    first_times: tuple[float, ...]  # of each run
+    has_settled: bool
+    stopped_by: str
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The measurements beside the solution, for a report. A saved system holds none."""
+
+    series: Series
+    path: np.ndarray
+    cuts: np.ndarray
+
+    @classmethod
+    def of(cls, shooting: Shooting, fit: Fit) -> "Trace":
+        series = shooting.series
+        runs = list(series.runs)[:_MOST_TRACED_RUNS]
+        most = _MOST_TRACED_ROWS // len(runs)
+        pieces = [np.arange(run.start, min(run.stop, run.start + most)) for run in runs]
+        rows = np.concatenate(pieces)
+        return cls(
+            series.take(pieces), fit.path[rows], np.flatnonzero(np.isin(rows, shooting.cuts))
+        )

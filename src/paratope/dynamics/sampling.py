@@ -1,0 +1,87 @@
+"""The rows that a search works on: a part of a long series, and extra rows within a sparse one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from paratope.dynamics.series import Series, cubics_at
+
+MOST_ROWS = 1500
+_LEAST_ROWS = 200  # on which a response is linearised
+_WINDOWS = 3  # taken from a single run that is too long
+_LEAST_PIECE = 40  # rows
+_RESOLVED = 0.03  # of a column's variance: the square of its change from row to row
+
+
+def stride_of(series: Series) -> int:
+    """How many rows may make one step, so that the signals are still resolved."""
+    columns = np.hstack([series.values, series.inputs[:, ~np.array(series.held, bool)]])
+    most = min(-(-len(series.times) // MOST_ROWS), max(np.diff(series.edges).max() // 20, 1))
+    for values in columns.T if most > 1 else ():
+        rows = np.flatnonzero(~np.isnan(values))
+        if len(rows) < 100:
+            continue
+        values, runs, lag, noise = values[rows], series.run_of_row[rows], 1, None
+        spacing, limit = len(columns) / len(rows), _RESOLVED * values.var()
+        while lag * spacing < most:
+            is_within = runs[lag:] == runs[:-lag]
+            change = (
+                np.mean((values[lag:] - values[:-lag])[is_within] ** 2) if is_within.any() else 0
+            )
+            noise = change if noise is None else noise
+            if change - noise > limit:
+                most = max(int(lag * spacing / 1.5), 1)
+            lag += 1 + lag // 2
+    return int(most)
+
+
+def thinned(series: Series, stride: int) -> Series:
+    """Each state keeps every so-manyth of its measurements, and a setting all of its changes."""
+    if stride == 1:
+        return series
+    keeps = np.zeros(len(series.times), bool)
+    for is_measured in series.is_measured.T:
+        if len(rows := np.flatnonzero(is_measured)):
+            keeps[rows[:: max(round(stride * len(rows) / len(keeps)), 1)]] = True
+    keeps[1:] |= np.diff(series.inputs[:, np.array(series.held, bool)], axis=0).any(axis=1)
+    keeps[series.edges[:-1]] = keeps[series.edges[1:] - 1] = True
+    return series.take([run.start + np.flatnonzero(keeps[run]) for run in series.runs])
+
+
+def excerpt(series: Series, most_runs: int, from_starts: bool) -> Series:
+    """About MOST_ROWS at most, from windows that are spread over the runs and within them."""
+    runs = list(series.runs)
+    if len(series.times) <= 1.2 * MOST_ROWS and len(runs) <= most_runs:
+        return series
+    length = len(series.times) / len(runs)
+    count = min(len(runs), most_runs, int(MOST_ROWS / min(length, _LEAST_PIECE)))
+    windows = 1 if from_starts else max(_WINDOWS // count, 1)
+    size, pieces = MOST_ROWS // (count * windows), []
+    for run in (runs[at] for at in np.linspace(0, len(runs) - 1, count).round().astype(int)):
+        if run.stop - run.start <= size * windows:
+            pieces.append(np.arange(run.start, run.stop))
+        else:
+            firsts = np.linspace(run.start, run.stop - size, windows).astype(int)
+            pieces += [np.arange(first, first + size) for first in firsts]
+    return series.take(pieces)
+
+
+def refined(series: Series) -> Series:
+    """With rows of no measurement, wherever the times lie far apart."""
+    durations = [np.ptp(series.times[run]) for run in series.runs]
+    longest = 1.3 * sum(durations) / max(len(series.times), _LEAST_ROWS)
+    times, values, inputs = [], [], []
+    for run in series.runs:
+        own = series.times[run]
+        places = np.r_[0, np.cumsum(np.ceil(np.diff(own) / longest))].astype(int)
+        times.append(np.interp(np.arange(places[-1] + 1), places, own))
+        values.append(np.full((places[-1] + 1, series.values.shape[1]), np.nan))
+        values[-1][places] = series.values[run]
+        inputs.append(cubics_at(own, series.drive[run], times[-1])[:, :, 0])
+    return replace(
+        series,
+        times=np.concatenate(times),
+        values=np.concatenate(values),
+        inputs=np.concatenate(inputs),
+        edges=np.cumsum([0, *map(len, times)]),
+    )

@@ -1,0 +1,116 @@
+"""Measurements in time: states with gaps, and the inputs that drive them, in one or more runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+_SMOOTH_INPUT = (
+    0.02  # of its range: how far a spline may stray from the curve that never overshoots
+)
+
+
+@dataclass(frozen=True)
+class Names:
+    time: str
+    states: tuple[str, ...]
+    inputs: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ("",)
+    run_column: str | None = None
+    origin: str | None = None  # from which dates or clock times count
+    units: Mapping[str, str] = field(default_factory=dict)  # by name, where they are kept to
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """What an equation may use."""
+        return *self.states, *self.inputs, self.time
+
+
+@dataclass(frozen=True)
+class Series:
+    names: Names
+    times: np.ndarray  # rising within each run
+    values: np.ndarray  # rows × states; NaN where a state was not measured
+    inputs: np.ndarray  # rows × inputs
+    edges: np.ndarray  # the first row of each run, and then the number of rows
+    held: tuple[bool, ...] = ()  # whether each input keeps its value until the next row
+
+    @property
+    def runs(self) -> Iterator[slice]:
+        return (slice(*ends) for ends in pairwise(self.edges.tolist()))
+
+    @cached_property
+    def run_of_row(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
+
+    @cached_property
+    def is_measured(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def has_measurement(self) -> np.ndarray:
+        """By row."""
+        return np.asarray(self.is_measured.any(axis=1))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Of each state's measurements."""
+        return self.is_measured.sum(axis=0)
+
+    @cached_property
+    def drive(self) -> np.ndarray:
+        cubics = [cubics_of(self.times[run], self.inputs[run], self.held) for run in self.runs]
+        return np.concatenate(cubics)
+
+    def take(self, pieces: Sequence[np.ndarray]) -> "Series":
+        """With a run for each array of rows."""
+        rows = np.concatenate(pieces)
+        return Series(
+            replace(self.names, runs=tuple(self.names.runs[self.run_of_row[p[0]]] for p in pieces)),
+            self.times[rows],
+            self.values[rows],
+            self.inputs[rows],
+            np.cumsum([0, *map(len, pieces)]),
+            self.held,
+        )
+
+    def with_hidden(self, states: Sequence[str]) -> "Series":
+        """With further states, which were never measured."""
+        gaps = np.full((len(self.times), len(states)), np.nan)
+        names = replace(self.names, states=(*self.names.states, *states))
+        return replace(self, names=names, values=np.hstack([self.values, gaps]))
+
+
+def is_stepwise(values: np.ndarray) -> bool:
+    """Whether an input is a setting, which mostly stands still and seldom moves twice in a row."""
+    if not (moves := np.diff(values) != 0).any():
+        return True
+    return bool(moves.mean() < 0.5 and (moves[1:] & moves[:-1]).sum() <= moves.sum() / 2)
+
+
+def cubics_of(times: np.ndarray, inputs: np.ndarray, held: Sequence[bool]) -> np.ndarray:
+    """Rows × inputs × 4: each input from that row to the next, in powers of the time since."""
+    cubics = np.zeros((*inputs.shape, 4))
+    cubics[:, :, 0] = inputs
+    for column, values in enumerate(inputs.T):
+        if len(times) > 1 and not held[column]:
+            from scipy.interpolate import CubicSpline, PchipInterpolator
+
+            spline, tame = CubicSpline(times, values), PchipInterpolator(times, values)
+            middles = times[:-1] + np.diff(times) / 2
+            is_smooth = np.abs(spline(middles) - tame(middles)).max() < _SMOOTH_INPUT * np.ptp(
+                values
+            )
+            keeps_sign = values.min() < 0 or spline(middles).min() >= 0
+            cubics[:-1, column] = (spline if is_smooth and keeps_sign else tame).c[::-1].T
+    return cubics
+
+
+def cubics_at(times: np.ndarray, cubics: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """The same curves, as seen from other moments."""
+    rows = np.maximum(np.searchsorted(times, moments, side="right") - 1, 0)
+    lapse, (a, b, c, d) = (moments - times[rows])[:, None], np.moveaxis(cubics[rows], 2, 0)
+    value, slope = a + lapse * (b + lapse * (c + lapse * d)), b + lapse * (2 * c + 3 * lapse * d)
+    return np.stack([value, slope, c + 3 * lapse * d, d], axis=2)

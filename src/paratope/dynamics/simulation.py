@@ -1,0 +1,123 @@
+"""Solving a fitted system from a start, with the uncertainty that its constants leave."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from paratope.data.arrays import match_names, named_columns, per_row
+from paratope.dynamics.equations import NUDGE
+from paratope.dynamics.estimate import Estimate
+from paratope.dynamics.integrator import STEPS_LEFT, TIME, Integrator, advance
+from paratope.dynamics.reading import without_gaps
+from paratope.dynamics.series import Names, cubics_of, is_stepwise
+from paratope.errors import InputError
+from paratope.wording import listed
+
+_TOLERANCE = 1e-11
+_FINEST, _LARGEST = (
+    1e-6,
+    1e30,
+)  # of a state's size: where its error is absolute, and it has exploded
+_STEPS, _STEPS_PER_ROW = 2e6, 100  # about a second, and more for more times
+_CHUNK = 4096  # rows, between which Ctrl-C is heard
+_SAMPLES = 4000  # at least, of an input that is given as a function
+_RUNAWAY = 1e6  # sizes of a state over the whole time: at such a rate it is exploding
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The times that a solution passes, and the inputs between them."""
+
+    times: np.ndarray
+    drive: np.ndarray
+    asked: np.ndarray  # the places of those that the user gave
+
+    @classmethod
+    def of(cls, times: np.ndarray, names: Names, needed: list[int], given: Any) -> "Schedule":
+        """Each input is a number, a value for each time, or a function of the time."""
+        if len(names.inputs) == 1 and given is not None and named_columns(given) is None:
+            given = {names.inputs[0]: given}
+        columns = {} if given is None else named_columns(given)
+        if columns is None or (needed and not columns):
+            wanted = listed([names.inputs[at] for at in needed] or names.inputs)
+            raise InputError(f"The system is driven by {wanted}. Give `inputs` as a dict by name.")
+        if columns and not names.inputs:
+            raise InputError("The system has no inputs.")
+        places = match_names(names.inputs, needed, list(columns))
+        sources = {at: [*columns.values()][place] for at, place in places.items()}
+        parts = -(-_SAMPLES // len(times)) if any(map(callable, sources.values())) else 1
+        asked = np.arange(len(times)) * parts
+        grid = np.interp(np.arange(asked[-1] + 1), asked, times)
+        values, held = np.zeros((len(grid), len(names.inputs))), [True] * len(names.inputs)
+        for at, source in sources.items():
+            name, own = names.inputs[at], np.full(len(grid), np.nan)
+            if callable(source):
+                own[:] = per_row([source(time) for time in grid.tolist()], name, len(grid))
+            else:
+                own[asked] = per_row(source, repr(name), len(times))
+            if np.isinf(own).any() or np.isnan(own).all():
+                raise InputError(f"The input {name!r} must hold finite numbers.")
+            held[at] = is_stepwise(own[~np.isnan(own)])
+            values[:, at] = without_gaps(grid, own, held[at])
+        return cls(grid, cubics_of(grid, values, held), asked)
+
+
+@dataclass(frozen=True)
+class Solution:
+    values: np.ndarray  # times × states; NaN from where it failed
+    deviations: np.ndarray  # from the uncertainty of the start and the constants
+    failure: str | None  # what happened, to be followed by the time
+    last_time: float
+
+
+def solved(estimate: Estimate, schedule: Schedule, sizes: np.ndarray, with_band: bool) -> Solution:
+    """Of an estimate with one run. `sizes` are typical of the states."""
+    states, width, times = estimate.states, estimate.equations.width, schedule.times
+    values, covariance = estimate.values[0], estimate.covariances[0]
+    varied = np.flatnonzero(np.diag(covariance) > 0) if with_band else np.empty(0, int)
+    nudges = NUDGE * (np.abs(values) + np.r_[sizes, np.full(len(values) - states, 1e-100)])[varied]
+    lanes = np.tile(values[:, None], len(varied) + 1)
+    lanes[varied, 1 + np.arange(len(varied))] += nudges
+    solver = Integrator.of(estimate.equations.program, lanes.shape[1], _FINEST * sizes)
+    solver.registers[:states], solver.registers[width:][: len(values) - states] = np.split(
+        lanes, [states]
+    )
+    solver.allow(_STEPS + _STEPS_PER_ROW * len(times), _TOLERANCE, _LARGEST / _FINEST)
+    path, deviations = np.full((2, len(times), states), np.nan)
+    out, failure = np.empty((min(_CHUNK + 1, len(times)), states * lanes.shape[1])), None
+    for first in range(0, max(len(times) - 1, 1), _CHUNK):
+        rows = slice(first, first + _CHUNK + 1)
+        reached = advance(solver, times[rows], schedule.drive[rows], out)
+        part = out[:reached].reshape(reached, states, -1)
+        path[first : first + reached] = part[:, :, 0]
+        with np.errstate(all="ignore"):
+            slopes = (part[:, :, 1:] - part[:, :, :1]) / nudges
+            variances = ((slopes @ covariance[np.ix_(varied, varied)]) * slopes).sum(axis=2)
+        deviations[first : first + reached] = np.sqrt(variances.clip(0))
+        if reached < len(times[rows]):
+            pace = np.abs(solver.stages[0, :: lanes.shape[1]]) * np.ptp(times)
+            failure = "explodes at" if (pace > _RUNAWAY * sizes).any() else "has no value beyond"
+            if solver.control[STEPS_LEFT] <= 0:
+                failure = "changes too fast to be followed beyond"
+            break
+    return Solution(path[schedule.asked], deviations[schedule.asked], failure, solver.control[TIME])
+
+
+def start_of(given: Any, states: tuple[str, ...]) -> np.ndarray:
+    """From values by name, or in the order of the states."""
+    if hasattr(given, "keys") and any(isinstance(key, str) for key in given.keys()):  # noqa: SIM118
+        by_name: Mapping[str, Any] = {str(key): value for key, value in given.items()}
+        try:
+            places = match_names(states, range(len(states)), list(by_name))
+        except InputError as error:
+            raise InputError(f"The start needs a value for each of {listed(states)}.") from error
+        given = [[*by_name.values()][places[at]] for at in range(len(states))]
+    try:
+        start = np.asarray(given, float).ravel()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The start must hold numbers, not {given!r:.60}.") from error
+    if len(start) != len(states) or not np.isfinite(start).all():
+        raise InputError(f"The start needs a finite value for each of {listed(states)}.")
+    return start

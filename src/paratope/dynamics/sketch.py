@@ -1,0 +1,128 @@
+"""What the measurements say before any equation: smooth courses, their rates, and their errors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.ndimage import uniform_filter1d
+
+from paratope.dynamics.noise import by_state, learn_knees, scatter_of, shapes_of
+from paratope.dynamics.series import Series
+from paratope.dynamics.smoothing import smooth
+
+_SEGMENTS_PER_SWING = 1.0  # A swing takes a state through its whole range.
+_LEAST_SEGMENTS, _ROWS_PER_SEGMENT = 6, 5
+_WINDOWS_PER_SWING, _LEAST_WINDOWS = 6, 48
+_ONE_WAY = 1.2  # how much longer than the direct way a course may be, and still go one way
+_END_ERROR = 3.0  # A smooth curve is so much less sure at its ends.
+
+
+@dataclass(frozen=True)
+class Sketch:
+    series: Series
+    owners: np.ndarray  # the measured state that each takes its noise from
+    path: np.ndarray  # rows × states; NaN for a state that is neither measured nor a velocity
+    rates: np.ndarray
+    errors: np.ndarray  # the noise, or what the rows do not resolve, as a share of `spreads`
+    spreads: np.ndarray
+    knees: np.ndarray
+
+    @classmethod
+    def of(cls, series: Series, positions: Mapping[int, int]) -> "Sketch":
+        """`positions` gives the state that each velocity belongs to."""
+        is_hidden, velocities = series.counts == 0, {x: v for v, x in positions.items()}
+        owners = np.where(is_hidden, np.argmax(~is_hidden), np.arange(len(is_hidden)))
+        owners[list(positions)] = owners[list(positions.values())]
+        spreads = np.nanstd(series.values[:, owners], axis=0)
+        knees = learn_knees(series, scatter_of(series))
+        shapes, rough = shapes_of(series, knees, spreads), scatter_of(series, 6) / spreads
+        path = np.tile(np.nanmean(series.values[:, owners], axis=0), (len(series.times), 1))
+        rates, errors = np.zeros(path.shape), np.full(path.shape, 1e3)
+        path[:, is_hidden] = np.nan
+        path[:, [v for v, x in positions.items() if not is_hidden[x]]] = 0.0
+        for state, rows in by_state(series):
+            run = slice(*series.edges[series.run_of_row[rows[0]] :][:2])
+            times, own = series.times[run], series.times[rows]
+            path[run, state] = series.values[rows[0], state]
+            if len(rows) < 2:
+                continue
+            curve = smooth(own, series.values[rows, state], shapes[rows, state])
+            within = times.clip(own[0], own[-1])
+            path[run, state], rates[run, state] = curve(within), curve(within, 1)
+            local = np.sqrt(uniform_filter1d(rough[rows, state] ** 2, 15).clip(0))
+            errors[run, state] = np.interp(times, own, local, left=1e3, right=1e3)
+            if (velocity := velocities.get(state)) is not None:
+                path[run, velocity], rates[run, velocity] = rates[run, state], curve(within, 2)
+        for velocity in positions:
+            size = np.sqrt(np.mean(path[:, velocity] ** 2))
+            spreads[velocity] = size if size > 0 else spreads[velocity]
+        errors = errors[:, owners]
+        # An error in one state spoils the others' equations too.
+        errors = np.maximum(errors, 0.3 * errors.max(axis=1, keepdims=True))
+        errors = np.hypot(errors, 0.5 * np.median(errors, axis=0)) + 1e-10
+        return cls(series, owners, path, rates, errors, spreads, knees)
+
+    @property
+    def is_complete(self) -> bool:
+        return not np.isnan(self.path).any()
+
+    @cached_property
+    def swings(self) -> np.ndarray:
+        """How far the states move into each row, as a share of their ranges."""
+        path = np.nan_to_num(self.path)
+        moves = np.abs(np.diff(path, axis=0, prepend=path[:1])) / (np.ptp(path, axis=0) + 1e-300)
+        moves[self.series.edges[:-1]] = 0.0
+        return moves.max(axis=1)
+
+    @cached_property
+    def noise_share(self) -> float:
+        """Of the measured states' variance, on average."""
+        is_measured = self.series.counts > 0
+        noise = np.nanmean(scatter_of(self.series)[:, is_measured] ** 2, axis=0)
+        return float(np.mean(noise / self.spreads[is_measured] ** 2))
+
+    def goes_one_way(self, state: int) -> bool:
+        courses = [self.path[run, state] for run in self.series.runs]
+        there = sum(abs(course[-1] - course[0]) for course in courses)
+        return bool(sum(np.abs(np.diff(course)).sum() for course in courses) < _ONE_WAY * there)
+
+    def cuts(self) -> np.ndarray:
+        """The rows at which segments start: evenly in time, and more where the states move fast."""
+        series, cuts = self.series, []
+        is_measured = series.has_measurement
+        for run in series.runs:
+            times, rows = series.times[run], np.flatnonzero(is_measured[run])
+            even = max(_LEAST_SEGMENTS / len(series.names.runs), 2) * (times - times[0])
+            way = even / np.ptp(times) + _SEGMENTS_PER_SWING * np.cumsum(self.swings[run])
+            count = max(min(round(way[-1]), len(rows) // _ROWS_PER_SEGMENT), 1)
+            inner = np.searchsorted(way[rows], np.arange(1, count) * way[-1] / count)
+            cuts.append(
+                run.start + np.r_[0, rows[np.unique(inner[(inner > 1) & (inner < len(rows) - 2)])]]
+            )
+        return np.concatenate(cuts)
+
+    @cached_property
+    def windows(self) -> tuple[sparse.csr_matrix, np.ndarray, np.ndarray]:
+        """The weak form's test functions as windows × rows, with each one's run and errors.
+
+        Each is a triangle over measured rows, so none reaches into a gap.
+        """
+        series, blocks, runs, errors = self.series, [], [], []
+        is_measured = series.has_measurement
+        wanted = _LEAST_WINDOWS + _WINDOWS_PER_SWING * self.swings.sum()
+        for number, run in enumerate(series.runs):
+            rows = np.flatnonzero(is_measured[run])
+            count = min(max(round(wanted * len(rows) / is_measured.sum()), 6), len(rows))
+            places = np.linspace(0, count - 1, len(rows))
+            lapses = np.gradient(series.times[run][rows])
+            weights = np.zeros((count, run.stop - run.start))
+            weights[:, rows] = (1 - np.abs(places - np.arange(count)[:, None])).clip(0)
+            weights[:, rows] *= np.minimum(lapses, 4 * np.median(lapses))
+            weights /= (widths := weights.sum(axis=1, keepdims=True))
+            widths[[0, -1]] *= 2 / _END_ERROR
+            blocks.append(sparse.csr_matrix(weights))
+            runs += [number] * count
+            errors.append(weights @ self.errors[run] * self.spreads / widths)
+        return sparse.block_diag(blocks, format="csr"), np.array(runs), np.concatenate(errors)

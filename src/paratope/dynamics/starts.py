@@ -1,0 +1,140 @@
+"""Where to start the fit of typed equations, given all, some or none of the constants."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from paratope.data.observations import Observations
+from paratope.dynamics.contest import Contest
+from paratope.dynamics.equations import Equations
+from paratope.dynamics.shooting import TIGHT, Fit, Shooting, unexplained
+from paratope.dynamics.sketch import Sketch
+from paratope.dynamics.terms import Filling
+from paratope.formula.expression import Constant, Variable, with_inputs
+from paratope.formula.parse import parse
+from paratope.formula.template import Template
+from paratope.model.starts import best_start
+
+_DRAWS, _DESCENTS = 300, 6
+_ROWS = 60  # on which the equations are matched to the smoothed rates
+_NEGATIVE_NATS = 1.0
+# A fit that comes so near to the noise ends the trials, unless few points leave the noise unsure.
+_NEAR_NOISE, _FEW_POINTS = 1.3, 30
+_CLEARLY_BETTER = 0.5  # nats, so that among equal minima the user's own is kept
+_FIRST_FUNCTIONS = "1.0", "1.0*x", "1.0*x/(1.0 + x)"
+_Guess = tuple[np.ndarray, np.ndarray]  # the constants, and the segments' starts
+
+
+def open_contest(
+    contest: Contest, sketch: Sketch, given: Mapping[str, float], tick: Callable[[], object]
+) -> None:
+    """Enter the first systems: an unknown equation is nothing, and an unknown function is a number,
+    a line or a saturation."""
+    skeleton, shooting = contest.skeleton, contest.shooting
+    holes, typed = range(len(skeleton.holes)), len(skeleton.typed.labels)
+    has_functions = len(holes) > len(skeleton.whole)
+    for text in _FIRST_FUNCTIONS[: None if has_functions else 1]:
+        formula = parse(text, ["x"])
+        fillings = [
+            Filling.of([])
+            if hole in skeleton.whole.values()
+            else Filling.of_formula(formula, len(skeleton.arguments(hole)))
+            for hole in holes
+        ]
+        equations = skeleton.filled(fillings)
+        if sketch.is_complete and not equations.labels:
+            contest.enter(fillings, np.empty((len(shooting.firsts), 0)), sketch.path[shooting.cuts])
+        elif fit := _first_fit(
+            equations, shooting, sketch, given, tick, not (holes and sketch.is_complete)
+        ):
+            fillings = skeleton.with_values(fillings, fit.constants)
+            contest.enter(fillings, fit.constants[:, :typed], fit.starts)
+
+
+def _first_fit(
+    equations: Equations,
+    shooting: Shooting,
+    sketch: Sketch,
+    given: Mapping[str, float],
+    tick: Callable[[], object],
+    is_thorough: bool,
+) -> Fit | None:
+    """The best of several descents, each first with free segments and then with meeting ones."""
+    tight, runs = replace(shooting, slack=TIGHT), len(shooting.firsts)
+    plain = np.array([given.get(label, 1.0) for label in equations.labels], float)
+    starts = sketch.path[shooting.cuts]
+    starts[shooting.firsts] = _known_or(starts[shooting.firsts], sketch.spreads)
+
+    def fitted(guess: _Guess, passes: int) -> Fit | None:
+        tick()
+        return shooting.fit(equations, np.tile(guess[0], (runs, 1)), guess[1], passes)
+
+    def descended(guess: _Guess) -> Fit | None:
+        loose = fitted(guess, 30)
+        return loose and tight.fit(equations, loose.constants, loose.starts, 30)
+
+    is_free = np.array([label not in given for label in equations.labels], bool)
+
+    def guesses() -> Iterator[_Guess]:
+        if is_free.any() and sketch.is_complete:
+            yield _matched(equations, sketch, given), starts
+        yield plain, starts
+        if is_thorough and (is_free.any() or not sketch.is_complete):
+            draws = _draws(equations, shooting, sketch)
+            drawn = [(np.where(is_free, values, plain), own) for values, own in draws]
+            order = np.argsort([fit.misfit if (fit := fitted(g, 0)) else np.inf for g in drawn])
+            yield from (drawn[at] for at in (*order[:_DESCENTS], *order[::8][2 : 2 + _DESCENTS]))
+
+    def rank(fit: Fit) -> float:
+        """Constants are usually written so as to be positive."""
+        return fit.misfit + _NEGATIVE_NATS * (fit.constants[0, is_free] < 0).sum()
+
+    best = None
+    for fit in filter(None, map(descended, guesses())):
+        best = fit if best is None or rank(fit) < rank(best) - _CLEARLY_BETTER else best
+        is_at_noise = unexplained(tight, best) < _NEAR_NOISE * sketch.noise_share + 1e-9
+        if is_at_noise and rank(best) == best.misfit and shooting.series.counts.sum() > _FEW_POINTS:
+            break
+    return best
+
+
+def _known_or(values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), otherwise, values)
+
+
+def _matched(equations: Equations, sketch: Sketch, given: Mapping[str, float]) -> np.ndarray:
+    """Constants with which each equation in turn gives the smoothed rates, as in a table."""
+    series, known = sketch.series, dict(given)
+    rows = np.flatnonzero(series.has_measurement)
+    rows = rows[:: len(rows) // _ROWS + 1]
+    inputs = np.column_stack([sketch.path, series.inputs, series.times])[rows]
+    limits = zip(equations.labels, equations.limits.T.tolist(), strict=True)
+    named = (Constant(1.0, name=label, bounds=(low, high)) for label, (low, high) in limits)
+    leaves = [*map(Variable, range(equations.width)), *named]
+    for state, expression in enumerate(equations.expressions):
+        template = Template(with_inputs(expression, leaves))  # type: ignore[arg-type]
+        if set(template.labels) - set(known):
+            data = Observations(inputs, sketch.rates[rows, state], series.names.columns)
+            values = best_start(
+                template, data, {n: known[n] for n in template.labels if n in known}
+            )
+            known = dict(zip(template.labels, values.tolist(), strict=True)) | known
+    return np.array([known.get(label, 1.0) for label in equations.labels], float)
+
+
+def _draws(equations: Equations, shooting: Shooting, sketch: Sketch) -> Iterator[_Guess]:
+    """Values that constants tend to have: a rate or none, times a power of some state's size."""
+    random, series, count = np.random.default_rng(0), sketch.series, len(equations.labels)
+    duration = sum(np.ptp(series.times[run]) for run in series.runs)
+    rate = max(sketch.swings.sum(), 1.0) / duration
+    sizes = np.nanmax(np.abs(series.values[:, series.counts > 0]), axis=0)
+    sizes = np.r_[sizes, np.abs(series.inputs).max(axis=0), np.abs(shooting.known[0])]
+    sizes = sizes[sizes > 0]
+    for _ in range(_DRAWS):
+        values = rate ** random.choice([0, 1, 1, 1, 2], count) * 10 ** random.normal(0, 0.6, count)
+        values *= random.choice(sizes, count) ** random.choice([-1, 0, 0, 1], count)
+        starts = sketch.path[shooting.cuts]
+        hidden = random.choice(sizes) * random.choice([0.0, 0.3, 1.0, 3.0], starts.shape[1])
+        starts[shooting.firsts] = _known_or(starts[shooting.firsts], hidden)
+        yield values * random.choice([1, -1], count, p=[0.95, 0.05]), starts

@@ -1,0 +1,318 @@
+"""What `fit_dynamics` returns."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from paratope.dynamics import exports
+from paratope.dynamics.columns import label_of, read_times
+from paratope.dynamics.equations import Equations
+from paratope.dynamics.estimate import Estimate
+from paratope.dynamics.record import FitRecord, Trace
+from paratope.dynamics.series import Names
+from paratope.dynamics.simulation import Schedule, Solution, solved, start_of
+from paratope.dynamics.terms import without_unit_factors
+from paratope.errors import ExtrapolationWarning, InputError
+from paratope.formula.expression import Constant, Expression, Variable, columns, with_inputs
+from paratope.formula.formula import Formula
+from paratope.formula.names import quoted
+from paratope.saving.files import FilePath
+from paratope.stats.mixture import mixed_interval
+from paratope.wording import listed
+
+_POOR_R2 = 0.5
+_MARGIN = 0.2  # of a column's range, beyond which a simulation extrapolates
+
+
+def formulas_of(
+    equations: Equations, constants: np.ndarray, names: Names, digits: int
+) -> dict[str, Formula]:
+    """With the constants to so many digits, and a short median for those that differ by run."""
+    leaves: list[Expression] = [*map(Variable, range(equations.width))]
+    for value, is_own in zip(np.median(constants, axis=0), equations.is_own, strict=True):
+        leaves.append(Constant(float(f"{value:.{4 if is_own else digits}g}")))
+    formulas = (
+        Formula(without_unit_factors(with_inputs(e, leaves)), names.columns)
+        for e in equations.expressions
+    )
+    return dict(zip(names.states, formulas, strict=True))
+
+
+def written(formulas: Mapping[str, Formula], names: Names) -> list[str]:
+    return [f"d{quoted(s)}/d{quoted(names.time)} = {formula}" for s, formula in formulas.items()]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class System:
+    """Differential equations of first order, with their constants and each run's start.
+
+    A state `x` of second order has its velocity as a further state, `x_dot`. Where constants differ
+    between runs, the equations show their medians, and `for_run` gives one run's system.
+    """
+
+    names: Names
+    estimate: Estimate
+    # Those that the measurements cannot tell apart, by weight. The first is this one, left inexact.
+    contenders: tuple[tuple[float, Estimate], ...]
+    record: FitRecord
+    units: tuple[str, ...] = ()  # of the constants
+    functions: Mapping[str, str] = field(default_factory=dict)
+    trace: Trace | None = None
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines(self.equations))
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.export('latex')}$$"
+
+    def lines(self, formulas: Mapping[str, Formula]) -> list[str]:
+        return written(formulas, self.names)
+
+    def _formulas(self, estimate: Estimate, digits: int = 17) -> dict[str, Formula]:
+        return formulas_of(estimate.equations, estimate.constants, self.names, digits)
+
+    @property
+    def states(self) -> list[str]:
+        return list(self.names.states)
+
+    @property
+    def equations(self) -> dict[str, Formula]:
+        """Each state's derivative, over the states, the inputs and the time."""
+        return self._formulas(self.estimate)
+
+    @property
+    def template(self) -> dict[str, Formula]:
+        """The equations with the names of their constants in place of the values."""
+        equations = self.estimate.equations
+        names = (*self.names.columns, *equations.labels)
+        return {
+            s: Formula(e, names) for s, e in zip(self.states, equations.expressions, strict=True)
+        }
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """By name. One that differs between the runs is a dict by run."""
+        return self._by_label(self.estimate.values)
+
+    @property
+    def standard_errors(self) -> dict[str, Any]:
+        """As `constants`. Infinite for one that the measurements do not determine."""
+        return self._by_label(self.estimate.errors)
+
+    @property
+    def constant_units(self) -> dict[str, str]:
+        """Empty unless the fit was given units."""
+        return dict(zip(self.estimate.equations.labels, self.units, strict=False))
+
+    @property
+    def starts(self) -> Any:
+        """A DataFrame of each state's fitted value at each run's first time."""
+        return self._by_run(self.estimate.values)
+
+    @property
+    def start_errors(self) -> Any:
+        return self._by_run(self.estimate.errors)
+
+    @property
+    def r2(self) -> dict[str, float]:
+        """Of the fitted solution, for each measured state."""
+        return {s: r2 for s, r2 in zip(self.states, self.record.r2, strict=True) if r2 == r2}
+
+    def alternative_rows(self) -> list[dict[str, Any]]:
+        shown = [self.estimate, *(each for _, each in self.contenders[1:])]
+        digits = [17, *[4] * len(shown)]
+        return [
+            {"weight": weight} | {s: str(f) for s, f in self._formulas(each, places).items()}
+            for (weight, _), each, places in zip(self.contenders, shown, digits, strict=False)
+        ]
+
+    @property
+    def alternatives(self) -> Any:
+        """A DataFrame of the systems that the measurements cannot tell apart, with weights."""
+        import pandas as pd
+
+        return pd.DataFrame(self.alternative_rows())
+
+    @property
+    def doubts(self) -> list[str]:
+        """What a user should know before trusting it."""
+        estimate, doubts = self.estimate, []
+        names = [*(f"the start of {state}" for state in self.states), *estimate.equations.labels]
+        if poor := [state for state, r2 in self.r2.items() if r2 < _POOR_R2]:
+            doubts.append(f"The equations explain less than half of how {listed(poor)} varies.")
+        if not self.record.is_unbroken:
+            doubts.append(
+                "No one solution follows the measurements from start to end, so the equations "
+                "were fitted to short stretches. A state or an input may be missing."
+            )
+        if loose := [
+            n for n, ok in zip(names, estimate.is_determined.min(0), strict=True) if not ok
+        ]:
+            doubts.append(f"The measurements do not determine {listed(loose)}.")
+        if not self.record.has_settled:
+            doubts.append("The constants did not settle. Try other starting values.")
+        at_bounds = (estimate.constants[:, None] == estimate.equations.limits).any(axis=(0, 1))
+        if held := [
+            n for n, is_at in zip(estimate.equations.labels, at_bounds, strict=True) if is_at
+        ]:
+            doubts.append(f"A bound holds {listed(held)}.")
+        return doubts
+
+    def _by_label(self, table: np.ndarray) -> dict[str, Any]:
+        equations, runs = self.estimate.equations, self.names.runs
+        pairs = zip(equations.labels, table[:, len(self.states) :].T.tolist(), strict=True)
+        return {
+            label: dict(zip(runs, own, strict=True)) if label in equations.per_run else own[0]
+            for label, own in pairs
+        }
+
+    def _by_run(self, table: np.ndarray) -> Any:
+        import pandas as pd
+
+        index = pd.Index(self.names.runs, name=self.names.run_column)
+        return pd.DataFrame(table[:, : len(self.states)], index, self.states)
+
+    def for_run(self, run: Any) -> "System":
+        """The system with this run's constants and start."""
+        if label_of(run) not in self.names.runs:
+            known = f"The runs are {listed(self.names.runs)}." if self.names.run_column else ""
+            raise InputError(f"There is no run {run!r}. {known or 'The fit had no `runs`.'}")
+        at = self.names.runs.index(label_of(run))
+
+        def own(estimate: Estimate) -> Estimate:
+            shared = replace(estimate.equations, per_run=frozenset())
+            return replace(estimate.of_runs([at]), equations=shared)
+
+        return replace(
+            self,
+            names=replace(self.names, runs=(label_of(run),)),
+            estimate=own(self.estimate),
+            contenders=tuple((weight, own(each)) for weight, each in self.contenders),
+            record=replace(self.record, first_times=(self.record.first_times[at],)),
+            trace=None,
+        )
+
+    def simulate(
+        self, start: Any, times: Any, inputs: Any = None, band: float | None = None
+    ) -> Any:
+        """A DataFrame of the states, with the `times` as its index.
+
+        Parameters
+        ----------
+        start : the states at the first of the times, by name or in the order of `states`. None is
+            the fitted start of the one run, at that run's first time.
+        times : rising numbers, or dates or clock times if the fit had those.
+        inputs : by name, each a number, a value for each time, or a function of the time.
+        band : such as 0.9. Columns `x low` and `x high` then hold a new measurement of `x` with
+            those odds, given the noise, the constants' errors and the `alternatives`.
+
+        Where the solution explodes, a warning says when, and the later rows are NaN.
+        """
+        import pandas as pd
+
+        names = self.names
+        if band is not None and not (isinstance(band, Real) and 0 < band < 1):
+            raise InputError(f"The band must lie between 0 and 1, such as 0.9; not {band!r}.")
+        if np.ndim(times) != 1 or not len(times):
+            raise InputError("The times must be a list of at least one time.")
+        moments, origin = read_times(names.time, times, names.origin)
+        if origin != names.origin:
+            raise InputError("The times are dates or clock times, but were numbers in the fit.")
+        if not (np.isfinite(moments).all() and (np.diff(moments) > 0).all()):
+            raise InputError("The times must rise, with none missing or repeated.")
+        first, lead = (
+            None if start is None else start_of(start, names.states),
+            self._lead(start, moments),
+        )
+        schedule = Schedule.of(np.r_[lead, moments], names, self._needed(self.estimate), inputs)
+        solution = self._solved(self.estimate, first, schedule, False)
+        self._warn(solution, schedule)
+        table = dict(zip(self.states, solution.values.T, strict=True))
+        if band is not None:
+            for state, low, high in zip(
+                self.states, *self._band(solution, first, schedule, band), strict=True
+            ):
+                table |= {f"{state} low": low, f"{state} high": high}
+        return pd.DataFrame(
+            {n: c[len(lead) :] for n, c in table.items()}, pd.Index(times, name=names.time)
+        )
+
+    def _lead(self, start: Any, times: np.ndarray) -> list[float]:
+        """The time of the fitted start, if a simulation must set out from there."""
+        if start is not None:
+            return []
+        if len(self.names.runs) > 1:
+            raise InputError("Each run has a start of its own. Give one, or choose with `for_run`.")
+        first = self.record.first_times[0]
+        if times[0] < first or (times[0] > first and self._needed(self.estimate)):
+            raise InputError(f"The fitted start is at {self.names.time} = {first:g}: begin there.")
+        return [first] if times[0] > first else []
+
+    def _needed(self, estimate: Estimate) -> list[int]:
+        """The inputs that its equations use."""
+        used = set().union(*map(columns, estimate.equations.expressions))
+        return [at for at in range(len(self.names.inputs)) if len(self.states) + at in used]
+
+    def _solved(
+        self, estimate: Estimate, start: np.ndarray | None, schedule: Schedule, with_band: bool
+    ) -> Solution:
+        estimate, count = estimate.of_new_run(), len(self.states)
+        if start is not None:
+            estimate.values[0, :count] = start
+            estimate.covariances[0, :count] = estimate.covariances[0, :, :count] = 0.0
+        sizes = np.maximum(np.abs(self.record.lows), np.abs(self.record.highs))[:count]
+        return solved(estimate, schedule, np.where(sizes > 0, sizes, 1.0), with_band)
+
+    def _band(
+        self, solution: Solution, start: np.ndarray | None, schedule: Schedule, level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        from scipy.special import stdtrit
+
+        record, given = self.record, set(self._needed(self.estimate))
+        rivals = [pair for pair in self.contenders if given >= set(self._needed(pair[1]))]
+        solutions = [self._solved(each, start, schedule, True) for _, each in rivals]
+        middles = np.array([solution.values, *(each.values for each in solutions[1:])])
+        noise = np.hypot(record.noise_floors, middles * record.noise_shares)
+        reach = np.hypot(noise, [each.deviations for each in solutions])
+        reach *= stdtrit(max(record.freedom / record.rows_per_draw, 1), (1 + level) / 2)
+        parts = [(middles + sign * reach).reshape(len(rivals), -1) for sign in (0, -1, 1)]
+        ends = parts[1][0], parts[2][0]
+        if len(rivals) > 1:
+            weights = np.array([weight for weight, _ in rivals])
+            ends = mixed_interval(weights, parts[0], parts[1], parts[2], level)
+        low, high = (
+            np.where(np.isnan(middles[0]), np.nan, e.reshape(middles[0].shape)).T for e in ends
+        )
+        return low, high
+
+    def _warn(self, solution: Solution, schedule: Schedule) -> None:
+        names, record = self.names, self.record
+        if solution.failure:
+            when = f"{names.time} = {solution.last_time:.6g}"
+            message = f"The simulation {solution.failure} {when}. Its later rows are NaN."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            return
+        used = set().union(*map(columns, self.estimate.equations.expressions))
+        values = np.hstack([solution.values, schedule.drive[schedule.asked, :, 0]])
+        outside = [
+            f"{names.columns[at]!r} leaves the fitted range, {low:.4g} to {high:.4g}"
+            for at, (low, high) in enumerate(zip(record.lows, record.highs, strict=True))
+            if at in used
+            and np.abs(values[:, at] - (low + high) / 2).max() > (0.5 + _MARGIN) * (high - low)
+        ]
+        if outside:
+            warnings.warn(f"{'; '.join(outside[:3])}.", ExtrapolationWarning, stacklevel=3)
+
+    def export(self, language: str) -> str:
+        """Source text in "scipy", whose `rhs` is for `solve_ivp`; "sympy", "c" or "latex"."""
+        return exports.source(language, [f.expression for f in self.equations.values()], self.names)
+
+    def save(self, path: FilePath) -> None:
+        """Write it as JSON, for `paratope.load` and the command line."""
+        from paratope.dynamics.saved import save
+
+        save(self, path)

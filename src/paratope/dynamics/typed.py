@@ -1,0 +1,176 @@
+"""Typed equations, such as "dx/dt = -k*x" or {"x''": "-k*x - f(x')"}, made into a skeleton."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from paratope.dynamics.equations import Equations
+from paratope.dynamics.series import Names
+from paratope.dynamics.skeleton import Skeleton, Use
+from paratope.errors import InputError
+from paratope.formula.expression import (
+    Call,
+    Constant,
+    Expression,
+    UserFunction,
+    Variable,
+    nodes,
+)
+from paratope.formula.names import quoted, split_unit
+from paratope.formula.parse import built_in_function
+from paratope.formula.template import Template
+from paratope.formula.user_functions import define, definitions_of
+from paratope.task.parameters import as_texts
+
+_LEFT_SIDES = (
+    (r"d\s*(?:\^?2|²|\*\*2)\s*(.+?)\s*/\s*d\w+?\s*(?:\^?2|²|\*\*2)", 2),
+    (r"d\s*(.+?)\s*/\s*d\w+", 1),
+    (r"(.+?)\s*(?:''|\"|″|′′|’’)", 2),
+    (r"(.+?)\s*['′’]", 1),
+)
+_CALL = re.compile(r"(?<![\w.`])([A-Za-z]\w*)\(")
+_UNKNOWN_FUNCTION = re.compile(r"[fgh](\d*|_\w+)")  # Any other name is more likely a slip.
+
+
+@dataclass(frozen=True)
+class Typed:
+    state: str
+    order: int | None  # None if its left side does not say
+    text: str
+
+
+def read_equations(given: Any, columns: Sequence[str]) -> list[Typed]:
+    """From a dict by left sides, a list of whole equations, or one text of several."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        lines = [line for text in as_texts(given) for line in re.split(r"[;\n]", text)]
+        pairs = [tuple(line.split("=", 1)) for line in lines if line.strip()]
+    if not pairs or not all(len(p) == 2 and all(isinstance(s, str) for s in p) for p in pairs):
+        raise InputError("""Write each equation as in "dx/dt = -k*x", or as {"x": "-k*x"}.""")
+    typed = [Typed(*_left_side(left.strip(), columns), text) for left, text in pairs]
+    states = [each.state for each in typed]
+    if twice := [state for state in states if states.count(state) > 1]:
+        raise InputError(f"{twice[0]!r} has two equations.")
+    return typed
+
+
+def _left_side(text: str, columns: Sequence[str]) -> tuple[str, int | None]:
+    order = None
+    for pattern, each in _LEFT_SIDES if text not in columns else ():
+        if match := re.fullmatch(pattern, text):
+            text, order = match[1], each
+            break
+    name = text.strip("`")
+    for spelling in (name, name.strip("()[]")):
+        if found := [c for c in columns if c == spelling] or [
+            c for c in columns if split_unit(c)[0] == spelling
+        ]:
+            return found[0], order
+    if not name.isidentifier():
+        raise InputError(f"Cannot read {text!r:.60} as the left side of an equation, like dx/dt.")
+    return name, order
+
+
+def velocity_name(state: str) -> str:
+    return f"{split_unit(state)[0]}_dot"
+
+
+def parsed(
+    typed: Sequence[Typed],
+    columns: Sequence[str],
+    velocities: Sequence[str],
+    time: str,
+    functions: Sequence[UserFunction],
+) -> tuple[dict[str, Expression], list[str]]:
+    """Each right side over the `columns`, and the unknown functions. `velocities` are the states
+    whose derivatives are columns too. `t` is the time, unless it is a column."""
+    texts = [_with_velocities(each.text, velocities) for each in typed]
+    taken = {*functions, *(split_unit(name)[0] for name in columns)}
+    holes = {
+        name: arity
+        for text in texts
+        for name, arity in _calls(text)
+        if _UNKNOWN_FUNCTION.fullmatch(name) and name not in taken and not built_in_function(name)
+    }
+    stand_ins = {
+        f"{name}({', '.join(own)})": "+".join(own)
+        for name, arity in holes.items()
+        if (own := [f"a{at}" for at in range(arity)])
+    }
+    known, aliases = define(definitions_of(functions) | stand_ins), ["t"] * ("t" not in taken)
+
+    def with_time(node: Expression) -> Expression:
+        if isinstance(node, Call):
+            return Call(node.operator, tuple(map(with_time, node.operands)))
+        return Variable(columns.index(time)) if node == Variable(len(columns)) else node
+
+    sides = (Template.typed(text, [*columns, *aliases], known).expression for text in texts)
+    return {t.state: with_time(side) for t, side in zip(typed, sides, strict=True)}, list(holes)
+
+
+def _with_velocities(text: str, states: Sequence[str]) -> str:
+    for state in states:
+        name = rf"(?:`{re.escape(state)}`|{re.escape(split_unit(state)[0])})"
+        derivative = rf"(?<!\w)(?:{name}['′’]|d{name}\s*/\s*dt\b)"
+        text = re.sub(derivative, quoted(velocity_name(state)).replace("\\", r"\\"), text)
+    return text
+
+
+def _calls(text: str) -> list[tuple[str, int]]:
+    """What is called, and with how many arguments."""
+    calls = []
+    for match in _CALL.finditer(text):
+        depth = arity = 1
+        for character in text[match.end() :]:
+            depth += (character == "(") - (character == ")")
+            arity += character == "," and depth == 1
+            if not depth:
+                break
+        calls.append((match[1], arity))
+    return calls
+
+
+def skeleton_of(
+    names: Names,
+    sides: Mapping[str, Expression],
+    holes: Sequence[str],
+    positions: Mapping[int, int],
+    arguments: Sequence[int],
+) -> Skeleton:
+    """A state with no typed side is a hole in the columns `arguments`. The side of a state that has
+    a velocity is that velocity's."""
+    constants = (n for side in sides.values() for n in nodes(side) if isinstance(n, Constant))
+    labels = tuple(dict.fromkeys(node.name for node in constants if node.fitted))
+    width, velocities = len(names.columns), {x: v for v, x in positions.items()}
+    uses: dict[Use, Variable] = {}
+    whole: dict[int, int] = {}
+
+    def used(use: Use) -> Variable:
+        return uses.setdefault(use, Variable(width + len(labels) + len(uses)))
+
+    def symbolic(node: Expression, is_within: bool = False) -> Expression:
+        if not isinstance(node, Call):
+            is_label = isinstance(node, Constant) and node.fitted
+            return Variable(width + labels.index(node.name)) if is_label else node  # type: ignore[union-attr]
+        if (is_hole := node.operator in holes) and is_within:
+            raise InputError(f"The unknown function {node.operator} stands within another.")
+        operands = tuple(symbolic(operand, is_within or is_hole) for operand in node.operands)
+        return (
+            used(Use(holes.index(node.operator), operands))
+            if is_hole
+            else Call(node.operator, operands)
+        )
+
+    expressions: list[Expression] = []
+    for state in range(len(names.states)):
+        name = names.states[positions.get(state, state)]
+        if state in velocities:
+            expressions.append(Variable(velocities[state]))
+        elif name in sides:
+            expressions.append(symbolic(sides[name]))
+        else:
+            whole[state] = len(holes) + len(whole)
+            expressions.append(used(Use(whole[state], tuple(map(Variable, arguments)))))
+    return Skeleton(Equations(tuple(expressions), width, labels), tuple(uses), whole, positions)

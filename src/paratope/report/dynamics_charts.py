@@ -1,0 +1,127 @@
+"""A system's charts: each state's course beside its measurements, and the phase plane."""
+
+import warnings
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from paratope.data.dates import since
+from paratope.dynamics.record import Trace
+from paratope.dynamics.series import cubics_at
+from paratope.dynamics.system import System
+from paratope.report.chart import DATA, OTHERS, Axis, Band, Chart, Dots, Line, Mark
+
+LEVEL = 0.9
+_LEAST_POINTS, _MOST_POINTS = 400, 3000  # of a line
+_MOST_DOTS, _LEAST_DOTS = 2000, 150  # in a chart, and of each run in the phase plane
+_MOST_PLANES = 3
+_OTHER_STARTS = 3  # along each axis of the phase plane
+
+
+@dataclass(frozen=True)
+class Course:
+    """One run: what was measured, and the fitted solution on finer times."""
+
+    name: str
+    measured_at: np.ndarray
+    measured: np.ndarray
+    times: np.ndarray
+    inputs: np.ndarray
+    path: np.ndarray
+    band: np.ndarray | None  # the lows and the highs
+
+
+def courses(system: System, trace: Trace) -> list[Course]:
+    series, found = trace.series, []
+    for name, run in zip(series.names.runs, series.runs, strict=True):
+        own, rows = (
+            series.times[run],
+            slice(run.start, min(run.stop, run.start + 40 * _MOST_POINTS)),
+        )
+        times, path, band = series.times[rows], trace.path[rows], None
+        if system.record.segments == len(system.names.runs):
+            times = np.union1d(times, np.linspace(times[0], times[-1], _LEAST_POINTS))
+        inputs = cubics_at(own, series.drive[run], times)[:, :, 0]
+        if system.record.segments == len(system.names.runs):
+            given = dict(zip(series.names.inputs, inputs.T, strict=True)) or None
+            with warnings.catch_warnings(action="ignore"):
+                frame = system.for_run(name).simulate(None, times, given, LEVEL).to_numpy()
+            path, ends = np.split(frame, [path.shape[1]], axis=1)
+            band = np.array([ends[:, ::2], ends[:, 1::2]])
+        kept, dots = _every(len(times), _MOST_POINTS), _every(len(own), _MOST_DOTS)
+        band = None if band is None else band[:, kept]
+        measured = own[dots], series.values[run][dots]
+        found.append(Course(name, *measured, times[kept], inputs[kept], path[kept], band))
+    return found
+
+
+def _every(count: int, most: int) -> slice:
+    return slice(None, None, -(-count // most))
+
+
+def _title(system: System, name: str) -> str:
+    names = system.names
+    unit = since(names.origin) if name == names.time and names.origin else names.units.get(name)
+    return f"{name} ({unit})" if unit and unit != "1" else name
+
+
+def over_time(system: System, course: Course) -> list[Chart]:
+    time, charts = Axis.around(_title(system, system.names.time), course.times, margin=0.02), []
+    for at, state in enumerate(system.states):
+        measured, path = course.measured[:, at], course.path[:, at]
+        marks: list[Mark] = [Line(course.times, path, "solution")]
+        if not np.isnan(measured).all():
+            marks.append(Dots(course.measured_at, measured, "measured"))
+        if course.band is not None:
+            low, high = course.band[:, :, at]
+            marks.append(Band(course.times, low, high, f"{LEVEL:.0%} band"))
+        charts.append(Chart(time, Axis.around(_title(system, state), np.r_[measured, path]), marks))
+    for name, values in zip(system.names.inputs, course.inputs.T, strict=True):
+        line = Line(course.times, values, "input", DATA)
+        charts.append(Chart(time, Axis.around(_title(system, name), values), [line]))
+    return charts
+
+
+def phase_planes(system: System, runs: list[Course]) -> list[Chart]:
+    """Pairs of states against each other; or one state's rate against the state."""
+    if len(system.states) == 1:
+        return [_phase_line(system, runs)]
+    charts = []
+    for a, b in list(combinations(range(len(system.states)), 2))[:_MOST_PLANES]:
+        marks: list[Mark] = [Line(run.path[:, a], run.path[:, b], "solution") for run in runs]
+        most = max(_MOST_DOTS // len(runs), _LEAST_DOTS)
+        dots = np.vstack([run.measured[_every(len(run.measured), most)] for run in runs])
+        if (dots := dots[~np.isnan(dots[:, [a, b]]).any(axis=1)]).size:
+            marks.append(Dots(dots[:, a], dots[:, b], "measured"))
+        every = np.vstack([dots, *(run.path for run in runs)])
+        x, y = (
+            Axis.around(_title(system, system.states[at]), every[:, at], margin=0.15)
+            for at in (a, b)
+        )
+        charts.append(Chart(x, y, [*_other_starts(system, runs[0], x, y), *marks]))
+    return charts
+
+
+def _other_starts(system: System, run: Course, x: Axis, y: Axis) -> list[Line]:
+    """Only two states that nothing drives have a plane of their own."""
+    if len(system.states) > 2 or any(
+        max(f.columns, default=0) > 1 for f in system.equations.values()
+    ):
+        return []
+    swings = np.abs(np.diff(run.path, axis=0)).sum(axis=0) / (np.ptp(run.path, axis=0) + 1e-300)
+    times = np.linspace(0, np.ptp(run.times) / max(np.nanmax(swings), 2), 100)
+    xs, ys = (axis.spaced(2 * _OTHER_STARTS + 1)[1::2] for axis in (x, y))
+    with warnings.catch_warnings(action="ignore"):
+        paths = [system.simulate([a, b], times).to_numpy() for a in xs for b in ys]
+    return [Line(path[:, 0], path[:, 1], "from other starts", OTHERS[1]) for path in paths]
+
+
+def _phase_line(system: System, runs: list[Course]) -> Chart:
+    (state,), marks, rates = system.states, [], []
+    for run in runs:
+        formula = system.for_run(run.name).equations[state]
+        rates.append(formula(np.column_stack([run.path, run.inputs, run.times])))
+        marks.append(Line(run.path[:, 0], rates[-1], "solution"))
+    x = Axis.around(_title(system, state), np.concatenate([run.path[:, 0] for run in runs]))
+    return Chart(x, Axis.around(f"d{state}/d{system.names.time}", np.concatenate(rates)), marks)
