@@ -23,6 +23,7 @@ class Run(NamedTuple):
     without: str
     units: bool
     seed: int
+    effort: float | None
 
 
 def results_of(run: Run, options: argparse.Namespace) -> dict[str, dict]:
@@ -52,8 +53,9 @@ def main() -> None:
     parser.add_argument("suites", nargs="+", choices=problems.SUITES + TABLES)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--tool", nargs="+", choices=["paratope", "operon"], default=["paratope"])
+    parser.add_argument("--seconds", nargs="+", type=float, default=[10.0])
     parser.add_argument(
-        "--seconds", nargs="+", type=float, default=[10.0], help="0 for the default budget of work"
+        "--effort", type=float, help="for laws, a budget of work in place of seconds"
     )
     parser.add_argument("--noise", nargs="+", type=float, default=[0.0])
     parser.add_argument("--without", nargs="+", choices=list(laws.ABLATIONS), default=["nothing"])
@@ -76,7 +78,7 @@ def main() -> None:
     for key in product(
         options.suites, options.tool, options.seconds, options.noise, options.without
     ):
-        run = Run(*key, options.units, options.seed)
+        run = Run(*key, options.units, options.seed, options.effort)
         if results := results_of(run, options):
             runs[run] = results
             print_summary(run, results)

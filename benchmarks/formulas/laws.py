@@ -37,7 +37,7 @@ def attempt(law, run) -> dict:
         model = operon.fit(inputs, target, run.seconds, solver_seed, exact=not run.noise)
         took, found = time.monotonic() - start, operon.expression(model, law.symbols())
     else:
-        settings = Settings(max_time=run.seconds) if run.seconds else Settings()
+        settings = Settings(effort=run.effort) if run.effort else Settings(max_time=run.seconds)
         task = Task(Observations(inputs, target), settings, law.dimensions if run.units else None)
         mechanisms = MECHANISMS._replace(**ABLATIONS[run.without])
         with mock.patch("paratope.search.islands.archipelago.MECHANISMS", mechanisms):

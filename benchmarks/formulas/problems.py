@@ -71,8 +71,9 @@ class Law:
             if ":int" in variable:
                 values = rng.integers(int(low), int(high) + 1, rows).astype(float)
             else:
-                values = rng.uniform(*(np.log([low, high]) if is_log else (low, high)), rows)
-                values = np.exp(values) if is_log else values
+                ends = np.sort(np.log(np.abs([low, high]))) if is_log else (low, high)
+                values = rng.uniform(*ends, rows)
+                values = np.sign(low) * np.exp(values) if is_log else values
             columns.append(values * rng.choice([-1, 1], rows) if ":signed" in variable else values)
         return (inputs := np.column_stack(columns)), self.values(inputs)
 

@@ -57,7 +57,10 @@ class Scorer:
         return self.noise.fitted(expression, self.data, fit, _REWEIGHTINGS, _SETTLED)
 
     def finish(self, expression: Expression) -> Candidate | None:
-        """Fitted, made exact where it can be, tidied and rounded. None as for `score`."""
+        return self.score(formula) if (formula := self.tidied(expression)) else None
+
+    def tidied(self, expression: Expression) -> Expression | None:
+        """Fitted, made exact where it can be, written shortly and rounded."""
         finisher, formula = self._unweighted, self.refit(expression)
         if formula and self.noise.is_reweighted:
             predicted = evaluate(formula, self.data.inputs)
@@ -65,7 +68,7 @@ class Scorer:
         formula = formula and finisher.simplest(formula)
         if formula and self.noise.is_reweighted:
             formula = self.refit(formula)
-        return self.score(finisher.rounded(formula, self._misfit)) if formula else None
+        return finisher.rounded(formula, self._misfit) if formula else None
 
     def ridge(self) -> Candidate | None:
         """The shrunken linear formula, whose constants have a prior of their own."""

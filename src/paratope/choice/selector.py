@@ -1,6 +1,8 @@
 """Weighing what a search has bred against the formulas that need no search."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from paratope.choice.candidate import Candidate, Choice
 from paratope.choice.fitting import CompiledFitter
@@ -9,13 +11,13 @@ from paratope.choice.neighbours import neighbours
 from paratope.choice.scoring import Scorer
 from paratope.data.observations import Observations
 from paratope.engine.compiled_task import CompiledTask
-from paratope.formula.expression import Expression
+from paratope.formula.expression import Expression, evaluate
 from paratope.stats.noise import Learned, Noise, noise_for
 from paratope.stats.noise_learning import learn_noise
 from paratope.task.task import Task
 
 _ROWS_TO_CHOOSE = 16384  # Only the chosen formula is fitted to the rows beyond these.
-_ROWS_FOR_NOISE = 4096
+_ROWS_FOR_NOISE = 2048
 _CLIMBS, _ROWS_TO_CLIMB = 5, 1000  # On more rows, a few nats seldom change the choice.
 
 
@@ -93,12 +95,23 @@ class Selector:
                 ranked = by_score([*ranked, *near])
         return ranked
 
-    def choice(self, formulas: Sequence[Expression]) -> Choice:
+    def choice(self, formulas: Sequence[Expression], in_haste: bool = False) -> Choice:
         """`formulas` start with the search's own favourite."""
-        choice = choose(self._with_neighbours(formulas), self.noise, self._data.inputs)
-        if (rows := len(self._data.target)) <= _ROWS_TO_CHOOSE:
-            return choice
-        whole = self._scorer_on(rows, self.noise)
-        others = (each.expression for each in choice.front if each is not choice.chosen)
-        candidates = [whole.finish(choice.chosen.expression), *map(whole.score, others)]
-        return choose(candidates, self.noise, self._data.inputs)
+        ranked = self.ranked(formulas) if in_haste else self._with_neighbours(formulas)
+        sample = self._scorer.data.inputs
+        if len(sample) < len(self._data.target):
+            choice = choose(ranked, self.noise, sample)
+            kept = {*choice.front, *(each for each, _ in choice.alternatives)}
+            ranked = self._on_all_rows([each for each in ranked if each in kept])
+        return choose(ranked, self.noise, sample)
+
+    def _on_all_rows(self, ranked: list[Candidate]) -> list[Candidate]:
+        """With their errors there, and the best one's constants. The scores stay the sample's."""
+        data, moved = self._data, []
+        for each in ranked:
+            formula = each.expression
+            if not moved:
+                formula = self._scorer_on(len(data.target), self.noise).tidied(formula) or formula
+            if math.isfinite(error := self.noise.error(data, evaluate(formula, data.inputs))):
+                moved.append(replace(each, expression=formula, error=error))
+        return moved

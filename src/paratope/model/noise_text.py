@@ -12,7 +12,7 @@ def describe_noise(noise: Noise, entry: Entry, rows: int) -> str:
         return "as the error bars say"
     if not isinstance(noise, Learned):
         return f"taken to suit the {noise.loss} loss"
-    if entry.r2 > 1 - 1e-20:
+    if entry.r2 == 1 and known.share < 1e-10:
         return "none beyond rounding"
     if noise.knee == math.inf:
         parts = [f"about {known.floor:.2g}, whatever the value"]

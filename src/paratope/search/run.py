@@ -30,8 +30,9 @@ _WORK = 3.4e9  # the budget at an effort of 1: about 10 s of one core
 _ROWS_TO_BREED = 4096
 # The shares of the budget after which the noise is learned anew. After the first, a target that
 # spans so large a factor is tried under proportional noise, as that breeds other forms.
-_REVIEWS, _WIDE_SPAN = (0.06, 0.12, 0.3, 0.6), 8.0
+_REVIEWS, _WIDE_SPAN = (0.06, 0.12, 0.4), 8.0
 _FORMULAS_FOR_NOISE = 3
+_FINISHING_REVIEWS = 3  # Finishing the front takes about as long as so many reviews.
 
 
 def search(
@@ -78,6 +79,7 @@ class _Search:
         self, task: Task, compiled: CompiledTask, seed: int, executor: Any, start: WarmStart
     ) -> None:
         settings, self._started = task.settings, time.monotonic()
+        self._review_seconds = 0.0
         self._time_limit, self._rounds = settings.max_time, start.rounds
         # In random order, the first few rows are a fair sample.
         data = task.data.take(np.random.default_rng(seed).permutation(len(task.data.target)))
@@ -109,9 +111,10 @@ class _Search:
                     due = now + 30 * (time.monotonic() - now)  # Every island waits for a report.
         except KeyboardInterrupt:
             stopped_by = "interrupt"
-        if stopped_by != "exact fit":
+        if stopped_by in ("budget", "time"):
             self._learn_noise()
-        choice = self._selector.choice([*self._engine.formulas(), *self._favourites])
+        formulas = [*self._engine.formulas(), *self._favourites]
+        choice = self._selector.choice(formulas, in_haste=stopped_by == "interrupt")
         return self._outcome(choice, stopped_by, [each.expression for each in choice.front])
 
     def _outcome(self, choice: Choice, stopped_by: Reason, others: list[Expression]) -> Outcome:
@@ -135,7 +138,9 @@ class _Search:
             and self._fraction() >= self._reviews[0]
             and isinstance(engine, Archipelago)
         ):
+            started = time.monotonic()
             self._review(engine)
+            self._review_seconds = max(self._review_seconds, time.monotonic() - started)
         return None
 
     def _review(self, engine: Archipelago) -> None:
@@ -173,7 +178,8 @@ class _Search:
         if limit is None:
             return self._budget - work
         elapsed = time.monotonic() - self._started
-        return (limit - min(0.8, limit / 4) - elapsed) * work / elapsed if work else math.inf
+        finishing = min(_FINISHING_REVIEWS * self._review_seconds + 0.2, limit / 3)
+        return (limit - finishing - elapsed) * work / elapsed if work else math.inf
 
     def _fraction(self) -> float:
         return self._engine.work / (self._engine.work + max(self._work_left(), 1.0))

@@ -43,7 +43,9 @@ def learn_noise(data: Observations, best_under: BestUnder) -> Learned:
     if not (light := ranked(sizes)):
         return Learned()
     best = light[0]
-    tails = [(replace(n, has_heavy_tails=True), nats + _HEAVY_TAILS_NATS) for n, nats in sizes]
+    # Outliers may have misled the choice of a size, so the two plainest sizes are tried again too.
+    likely = [(n, nats) for n, nats in sizes if n in (sizes[0][0], best.noise) or n.is_proportional]
+    tails = [(replace(n, has_heavy_tails=True), nats + _HEAVY_TAILS_NATS) for n, nats in likely]
     heavy = [] if has_ties else ranked(tails)
     if heavy and heavy[0].nats < best.nats and not _foresees_outliers(best, heavy[0], data):
         best = heavy[0]
