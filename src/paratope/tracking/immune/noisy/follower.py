@@ -20,7 +20,7 @@ HANDED_DOUBT = 0.15  # Of the usual, in the slope and curvature that another mod
 NEAR = 2.5  # Radii of the probes.
 # A probe may cost so many times the noise, the expected error, and a round's drift (narrower ones
 # would lose sight of the curvature), plus what the last step gained;
-NOISE_COST, ERROR_COST, DRIFT_COST = 0.6, 2.0, 15.0
+NOISE_COST, ERROR_COST, DRIFT_COST = 0.35, 1.2, 15.0
 SEARCHING_COST, SEARCHING_TIME = 5.0, 200  # more for so long a variable, if no start was given;
 MISFIT_THRIFT = 1.9  # less as far as the ground is no parabola,
 DEPTH_COST = 0.25  # and no more than this share of the deepest fall that readings have shown.

@@ -12,6 +12,8 @@ from paratope.tracking.immune.surrogate.safety import Safety
 
 SHARES = np.array([1.0, 0.6, 0.3, 0.1])[:, None]  # Of the Newton step, tried as the centre.
 CANDIDATES, NEAREST = 48, 0.03  # Probes to choose from, and their least share of the radius.
+DISTANT_SPREADS = 0.03, 0.2  # Of the distant candidates, around the better readings.
+LOCAL_PREFERENCE = 4.0  # A local probe also sharpens the answer, which its improvement leaves out.
 FLATTEST = 1e-8  # Of the steepest curvature.
 MAX_COUPLED = 30  # With more variables, their interactions are left out of the Newton step.
 RESPONSE = 6.0  # Standard deviations, by which two points surely differ.
@@ -103,6 +105,23 @@ def next_probe(
         scores[(excesses > 0).any(axis=1)] = math.inf
     scores[0] = math.inf  # The centre, unless no other will do.
     return points[scores.argmin()]
+
+
+def distant_probe(fits: Fits, centre: np.ndarray, probe: np.ndarray) -> np.ndarray | None:
+    """A point elsewhere in the box, if it is expected to improve more than the local `probe`."""
+    random, window = fits.shared.random, fits.window
+    good = window.points[np.argsort(window.losses)[: len(window) // 2 + 1]]
+    points = good[random.integers(len(good), size=CANDIDATES)]
+    points = random.normal(points, random.uniform(*DISTANT_SPREADS, (CANDIDATES, 1)))
+    points[: CANDIDATES // 4] = random.random((CANDIDATES // 4, centre.size))
+    points = np.concatenate([[centre, probe], _allowed(fits, centre, points)])
+    mean, _, contrast = fits.forecast(points)
+    leads = (mean[0] - mean) / (contrast + 1e-9 * contrast.max() + 1e-300)
+    chances = [math.erfc(-lead / math.sqrt(2)) / 2 for lead in leads.tolist()]
+    improvements = contrast * (leads * chances + np.exp(-leads * leads / 2) / math.sqrt(math.tau))
+    improvements[1] *= LOCAL_PREFERENCE
+    row = 1 + improvements[1:].argmax()
+    return None if row == 1 else points[row]
 
 
 def _allowed(fits: Fits, centre: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -15,16 +15,18 @@ from paratope.tracking.immune.surrogate.safety import Safety
 from paratope.tracking.immune.surrogate.window import TIME
 from paratope.tracking.strategy import Observation, Peak
 
+LOCAL, DISTANT = range(2)  # Its tickets.
 FIRST_RADIUS = 0.006  # From a point that may be on a narrow peak,
 WIDEST = 0.3  # and the most, for each variable.
 GROWTH, CAREFUL_GROWTH, SHRINKAGE = 2.0, 1.4, 0.7  # The second under measured constraints.
 UNUSED, DISUSE = 0.2, 0.95  # Under those it also shrinks while probes keep to this share of it.
 REPEATS = 3  # Readings of the first point, which show the noise.
-# In standard deviations: what a probe may hope for, on a live system and in a search of the box;
-OPTIMISM, BOLD_OPTIMISM = 2.0, 3.0
+# In standard deviations: what a probe may hope for, and a bold one;
+OPTIMISM, BOLD_OPTIMISM = 2.0, 6.0
 # by how much a centre must beat the last, the same while the fit is young, and the start;
 CAUTION, YOUNG_CAUTION, FIRST_CAUTION = 0.5, 1.5, 2.5
 CLEAR, SURPRISE = 3.0, 4.5  # a difference that is no noise; and a reading that calls for a check.
+FAINT = 2.0  # Times the noise: probes that cost less are bolder, unless a system runs on them.
 CONTRAST = 10.0  # Times the noise.
 STAYING_MARGIN = 1.0  # Standard deviations within its limits, at which a hold need not move.
 RECENT = 10  # Probes, whose width and cost are averaged.
@@ -76,18 +78,23 @@ class SurrogateModel:
     def ask(self) -> tuple[int, np.ndarray]:
         fits = self.fits
         if self.checks:
-            return 0, self.checks.pop()
+            return LOCAL, self.checks.pop()
         if fits.loss is None or self.shape is None:
-            return 0, self.centre
-        optimism = OPTIMISM if self.is_live else BOLD_OPTIMISM
-        return 0, choice.next_probe(fits, self.centre, self.shape, self.radius, optimism)
+            return LOCAL, self.centre
+        is_faint = sum(cost for _, cost in self.probes) < FAINT * fits.loss.noise * len(self.probes)
+        optimism = BOLD_OPTIMISM if is_faint and not self.is_live else OPTIMISM
+        probe = choice.next_probe(fits, self.centre, self.shape, self.radius, optimism)
+        if not self.is_live and self.told < MOST_ROWS:
+            if (distant := choice.distant_probe(fits, self.centre, probe)) is not None:
+                return DISTANT, distant
+        return LOCAL, probe
 
     def tell(self, ticket: int, observation: Observation) -> None:
         """A loss of NaN is none at all: only the constraints were read."""
         fits, self.told = self.fits, self.told + 1
         if fits.loss is None:
             self._add(observation)
-        elif not self._weigh(observation, is_probe=ticket == 0):
+        elif not self._weigh(observation, is_probe=ticket == LOCAL):
             return
         is_usual = fits.is_mature and observation.is_trial
         self._refit(is_thorough=not is_usual or self.shared.is_beyond(observation))

@@ -14,7 +14,7 @@ from paratope.tracking.immune.surrogate import covariance
 from paratope.tracking.immune.surrogate.covariance import BASELINE, BELL, NOISE, RELATIVE_NOISE
 
 # The prior of the variances' logarithms, in units of the values' spread: means, and deviations.
-VARIANCES, VARIANCE_DOUBTS = (0.0, -1.0, -14.0, -6.0, -9.0), (2.5, 3.0, 4.0, 2.5, 3.0)
+VARIANCES, VARIANCE_DOUBTS = (0.0, -1.0, -14.0, -6.0, -6.5), (2.5, 3.0, 4.0, 2.5, 3.0)
 SHARED_DOUBT, OWN_DOUBT = 1.0, 0.6  # Of the variables' lengths: of their mean, and about it.
 BELOW, ABOVE = 12.0, 9.0  # How far any logarithm may go from its mean.
 LEAST_NOISE, MOST_RELATIVE_NOISE = 1e-6, -2.0  # A share of the spread; and a logarithm.
