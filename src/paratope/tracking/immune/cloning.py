@@ -26,7 +26,7 @@ def clone(
     The `idle` variables are left as they are.
     """
     dimensions = cell.centre.size
-    pairs = max(round(2 + 0.4 * dimensions), at_least // 2)
+    pairs = max(round(2 + 0.4 * dimensions) if dimensions > 1 else 1, at_least // 2)
     mutations = random.standard_normal((pairs, dimensions))
     if idle is not None:
         mutations[:, idle] = 0.0

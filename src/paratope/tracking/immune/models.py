@@ -59,10 +59,10 @@ def anew(shared: Shared, model: LocalModel) -> LocalModel:
 
 
 def searching_from(lock: Lock, model: LocalModel, shared: Shared) -> LocalModel | None:
-    """A fresh surrogate in place of a follower, whose fit holds only near the top."""
-    return (
-        SurrogateModel.at(shared, lock.point, [], True) if isinstance(model, NoisyModel) else None
-    )
+    """A fresh surrogate in place of a follower whose peak may have moved out of its fit's reach."""
+    if isinstance(model, NoisyModel) and not model.search.follower.jumps.are_of_level:
+        return SurrogateModel.at(shared, lock.point, [], is_live=True)
+    return None
 
 
 def _needs_surrogate(shared: Shared) -> bool:

@@ -14,7 +14,7 @@ from paratope.tracking.immune.delay.suspicion import ReturnCheck
 from paratope.tracking.immune.hold import PATIENCE, Hold
 from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
-from paratope.tracking.immune.lookout import ABRUPT, Lookout
+from paratope.tracking.immune.lookout import ABRUPT, LOCAL, Lookout
 from paratope.tracking.immune.readings import effects, find_resolution, successes
 from paratope.tracking.immune.surrogate.model import SurrogateModel
 from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Peak, Status
@@ -193,18 +193,24 @@ class ImmuneSystem:
         is_due = time % LOCK_INTERVAL == 0 or not self.lookout.locks
         is_leashed = shared.cube.reach < math.inf and time % PULL_INTERVAL == 0
         if (is_due or is_leashed or time >= self.next_review) and (lock := self.model.lock()):
-            # A model may expect more than any reading has given.
-            lowest = min([row.loss for row in shared.history.rows[-LOCK_INTERVAL:]])
-            lock.time, lock.loss = (
-                time,
-                max(lock.loss, lowest if lock.noise and lowest < math.inf else -math.inf),
-            )
+            lock.time = time
             if is_due:
-                self.lookout.keep(lock)
+                self.lookout.keep(self._borne_out(lock))
             if is_leashed and shared.leash.taut(lock.point).any():
                 shared.leash.let_out(lock.point, self._effects())
             if time >= self.next_review:
                 self._review(lock)
+
+    def _borne_out(self, lock: Lock) -> Lock:
+        """A fitted model may promise more than any reading has given, or have run off from them."""
+        if not lock.noise:
+            return lock
+        best = min(self.shared.history.rows[-LOCK_INTERVAL:], key=lambda row: row.loss)
+        if best.loss == math.inf:
+            return lock
+        is_off = distance(best.point, lock.point) > LOCAL * lock.width
+        point = best.point if is_off and not any(self.shared.response.delay) else lock.point
+        return replace(lock, point=point, loss=max(lock.loss, best.loss))
 
     def _review(self, lock: Lock) -> None:
         """See what the history shows of the meter and of the variables."""

@@ -12,6 +12,7 @@ from paratope.tracking.immune.cube import distance
 
 COMPARISONS = 4  # Between two climbs.
 CLIMB_COST = 4.0  # Against a comparison.
+CLOSING_IN = 0.8
 RETEST = 6  # Climbs between two searches for its ridge.
 RIDGE_STOPS = np.array([0.0, 0.2, 0.4, 0.6, 0.8])  # On the way to a better peak.
 DUEL_ROUNDS = 6
@@ -32,6 +33,7 @@ class Challenger:
     visited: int  # The time of its last visit.
     visits_to_test: int = 0
     comparisons: int = 0  # Since its last climb.
+    is_closing_in: bool = True  # Whether it is new, or its last climb gained much of its gap.
     is_proven: bool = False  # Whether a ridge has ever parted it from the better peaks.
 
     def urgency(self, now: int, noise: float) -> float:
@@ -62,7 +64,7 @@ class Challenger:
         self, points: np.ndarray, mutations: np.ndarray, losses: list[float], noise: float
     ) -> None:
         """Learn from a visit, which reads the leader's centre, then its own, then its clones."""
-        self.visits_to_test, self.comparisons = self.visits_to_test - 1, 0
+        self.visits_to_test, self.comparisons, before = self.visits_to_test - 1, 0, self.gap
         self.cell.loss = math.inf  # An earlier reading may have been lucky.
         cloning.recombine(self.cell, points[1:], mutations, losses[1:])
         cell, row = self.cell, 1
@@ -77,6 +79,7 @@ class Challenger:
         cell.point, cell.loss = cell.centre.copy(), losses[row]
         if max(losses[0], losses[row]) < math.inf:
             self.gap += (GAP_LEARNING if row == 1 else 1) * (losses[row] - losses[0] - self.gap)
+        self.is_closing_in = noise < self.gap < CLOSING_IN * before
 
     def way_to(self, better: np.ndarray) -> np.ndarray:
         """The points at which to look for a ridge between this peak and a better one."""
@@ -95,8 +98,9 @@ class Challenger:
         if stop := int(np.argmin(losses[: rises.argmax()])):
             self.gap += losses[stop] - losses[0] if losses[0] < math.inf else 0.0
             self.cell.point, self.cell.loss = points[stop].copy(), losses[stop]
-            self.cell.radius = min(self.cell.radius, distance(points[0], points[1]) / 2)
             self.cell.recentre()
+        apart = distance(points[0], points[1]) * math.sqrt(points[0].size)
+        self.cell.radius = min(self.cell.radius, apart / 2)
         return True
 
     def duel_with(self, leader: np.ndarray, by_turns: bool) -> np.ndarray:

@@ -21,7 +21,7 @@ NEAR = 2.5  # Radii of the probes.
 # A probe may cost so many times the noise, the expected error, and a round's drift (narrower ones
 # would lose sight of the curvature), plus what the last step gained;
 NOISE_COST, ERROR_COST, DRIFT_COST = 0.35, 1.2, 15.0
-SEARCHING_COST, SEARCHING_TIME = 5.0, 200  # more for so long a variable, if no start was given;
+SEARCHING_COST, SEARCHING_TIME = 5.0, 230  # more for so long a variable, if no start was given;
 MISFIT_THRIFT = 1.9  # less as far as the ground is no parabola,
 DEPTH_COST = 0.25  # and no more than this share of the deepest fall that readings have shown.
 UNFIT = 0.1  # A misfit of this share of that depth narrows the probes.
@@ -31,6 +31,8 @@ DEPTH_TIME = 10_000  # Evaluations in which the depth is forgotten,
 ANCHOR_TIME, WALKING_ANCHOR_TIME = 4000, 100  # and the anchor follows: sooner under `max_step`.
 HURRY = 0.17  # A step that gains this share of a probe's cost is soon followed by the next.
 PACE = 0.4  # Under `max_step`: the share of each step that may go to moving the centre.
+# Where jumps are of the level only: the longest step, and how far the probes may widen in haste.
+WARY_STRIDE, WARY_WIDTH = 1.2, 1.2
 JUDGING = 4  # Rounds after a jump, by which the centre has followed it.
 OFF_SCALE = 1e6  # Units of loss: a reading this far off is a failure,
 RESCALING = 12  # and so many in a row are a new scale.
@@ -201,9 +203,9 @@ class Follower:
         self.skew.record(z, surprise, model.deviation(z), self.probes.spread)
         if jump is None:
             return
-        jumps.begin(jump.cost, self.here)
+        jumps.begin(jump.rise, model.level(self.time))
         if not jumps.is_settling:  # The readings that showed the jump also show where it went.
-            model.expect_jump(jump.cost, jumps.share)
+            model.expect_jump(abs(jump.rise), jumps.share)
             for age, reading in enumerate(self.recent[-jump.age :][::-1]):
                 if reading[1] < math.inf:
                     model.relearn(self.time - age, *self._scaled(*reading))
@@ -215,6 +217,8 @@ class Follower:
         bias = self.skew.bias(self.probes.spread)
         seen = steering.examine(model, inverse, self.time, inverse @ (here - self.centre), bias)
         centre, later = steering.aim(seen, here, self.anchor, horizon, self.shared)
+        if self.jumps.are_of_level:  # A slope that seems steep may be a passing cloud.
+            centre = _within(centre, here, WARY_STRIDE * self.probes.spread)
         if (pace := PACE * self.cube.reach) < math.inf:  # It must not outrun its probes.
             drift = later - centre
             centre = _within(centre, here, pace * max(self.time, 1))
@@ -242,8 +246,12 @@ class Follower:
         cost = self._probe_cost(
             model, seen.error, gain + DRIFT_COST * drift**2 / (drift + model.noise)
         )
-        self._adapt_width(model, self.probes.reshape(seen, cost, self.cube, centre))
-        self.probes.keep_up(math.dist(centre, here))
+        widest = self.probes.reshape(seen, cost, self.cube, centre)
+        self._adapt_width(model, widest)
+        if self.jumps.are_of_level:
+            self.probes.limit = min(self.probes.limit, WARY_WIDTH * widest)
+        else:
+            self.probes.keep_up(math.dist(centre, here))
         frame, shift = self.probes.frame, old_inverse @ (centre - self.centre)
         model.reframe(time, shift, old_inverse @ frame, frame, hessian)
         speed = math.hypot(*(old_inverse @ (later - centre)))
@@ -252,8 +260,8 @@ class Follower:
         self.anchor = self.anchor + (centre - self.anchor) * min(1.0, drag)
         self.centre, self.last_level = centre, self.offset + self.unit * model.level(0)
         self.jumps.age += time
-        if self.jumps.origin is not None and self.jumps.age > JUDGING * self._round:
-            self.jumps.judge(centre, hessian)
+        if self.jumps.before is not None and self.jumps.age > JUDGING * self._round:
+            self.jumps.judge(model.level(0))
         self.is_on_top = gain < cost + model.noise
         self.time, self.pause = 0, self._round if gain < HURRY * cost else max(centre.size // 2, 3)
 
@@ -272,8 +280,8 @@ class Follower:
         """With no start, no system runs yet, and at first it is worth more to aim well."""
         if self.cube.start_point is not None:
             return NOISE_COST
-        age = self.shared.history.time / (SEARCHING_TIME * (1 + self.centre.size))
-        return NOISE_COST + SEARCHING_COST / (1 + age**2)
+        age = self.shared.history.time / (SEARCHING_TIME * self.centre.size)
+        return NOISE_COST + SEARCHING_COST / (1 + age**4)
 
     def _adapt_width(self, model: DriftingQuadratic, present: float) -> None:
         noise, misfit, _ = model.scatter.tolist()

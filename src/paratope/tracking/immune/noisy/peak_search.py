@@ -31,8 +31,8 @@ RIDGE_IN_NOISE, LOWEST_RIDGE = 4.0, 0.08
 # Surveys and visits each have a credit, in which a random point costs 1.
 FAILURE_COST = 20.0
 FIRST_SURVEYS = 2  # The first starts with enough for these.
-ALLOWANCE, TRICKLE = 0.3, 0.01  # A probe earns surveys a share of its own cost and a little more,
-SURVEY_STREAM, VISIT_STREAM = 0.015, 0.02  # or each credit this much once there are challengers.
+ALLOWANCE, TRICKLE = 0.3, 0.015  # A probe earns surveys a share of its own cost and a little more,
+SURVEY_STREAM, VISIT_STREAM = 0.018, 0.015  # or each credit this much once there are challengers.
 MAX_FRUITLESS, FADE = 12, 0.25  # Searches that find nothing thin the first, and less so the second.
 # A start on a lone peak in flat ground is there because no search would find it. So few random
 # points show that, and then so little is earned.
@@ -62,7 +62,7 @@ class PeakSearch:
     def around(cls, shared: Shared, follower: Follower) -> Self:
         """The best of the archive's peaks are its first challengers."""
         survey, cells = _survey_size(follower), shared.archive.cells
-        search = cls(shared, follower, 1.5 * (FIRST_SURVEYS - 1) * (survey + 2), SETTLING * survey)
+        search = cls(shared, follower, (FIRST_SURVEYS - 1) * (survey + 2), SETTLING * survey)
         if shared.archive.is_needle:
             search.survey_credit = -GLIMPSE
         for key in sorted(cells, key=lambda key: cells[key].loss)[:CAPACITY]:
@@ -189,11 +189,14 @@ class PeakSearch:
         challengers[key].visited = self.now
         if not challengers[key].needs_climb():
             return Batch(Move.COMPARE, [key], challengers[key].beside(follower.here))
-        points, mutations = cloning.clone(challengers[key].cell, 0, self.shared.random)
-        return Batch(Move.CLONE, [key], np.vstack([follower.here, points]), mutations)
+        return self._climb(key)
+
+    def _climb(self, key: int) -> Batch:
+        points, mutations = cloning.clone(self.challengers[key].cell, 0, self.shared.random)
+        return Batch(Move.CLONE, [key], np.vstack([self.follower.here, points]), mutations)
 
     def _test(self) -> Batch | None:
-        """A duel or a search for a ridge, if any challenger needs one."""
+        """A duel, a search for a ridge or a promising climb, if any challenger needs one."""
         for key, challenger in self._idle_challengers().items():
             if challenger.gap < -self.follower.noise:
                 return Batch(
@@ -205,6 +208,9 @@ class PeakSearch:
                 better = self._nearest_better(challenger.cell.centre, challenger.gap)
                 way = challenger.way_to(better)
                 return Batch(Move.RIDGE, [key], way, exploring=not challenger.is_proven)
+            if challenger.is_closing_in and challenger.is_proven:
+                challenger.is_closing_in = False
+                return self._climb(key)
         return None
 
     def _learn(self, batch: Batch) -> None:

@@ -30,7 +30,7 @@ OTHER_BEND, ELSEWHERE = 9.0, 4.0
 
 class Jump(NamedTuple):
     age: int
-    cost: float
+    rise: float
 
 
 @dataclass
@@ -118,7 +118,7 @@ class DriftingQuadratic:
         self.suspects = suspects = self.suspects + 1 if is_suspect else 0
         if self.strikes <= STRIKES and self.excess <= JUMP_EVIDENCE:
             return surprise, None
-        return surprise, Jump(suspects, abs(error if self.strikes > STRIKES else self.excess_size))
+        return surprise, Jump(suspects, error if self.strikes > STRIKES else self.excess_size)
 
     def relearn(self, time: int, z: np.ndarray, loss: float) -> None:
         """Take in a reading again after a jump. The rates and the noise have had their lesson."""
