@@ -9,8 +9,8 @@ from paratope.kernel import kernel
 from paratope.tracking.polytope import nearest_within
 from paratope.tracking.strategy import Box
 
-# Under `max_step`, probes lie within so many steps, or else within this share of the range.
-PROBING_STEPS, PROBING_SHARE = 2.5, 0.03
+# Under `max_step`, probes lie within so many steps, kept between these shares of the range.
+PROBING_STEPS, PROBING_SHARES = 2.5, (0.03, 0.05)
 
 
 @dataclass
@@ -51,7 +51,8 @@ class Cube:
 
     @property
     def widest_probe(self) -> float:
-        return max(PROBING_STEPS * self.reach, PROBING_SHARE)
+        least, most = PROBING_SHARES
+        return max(min(PROBING_STEPS * self.reach, most), least, self.reach)
 
     @property
     def has_gaps(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from paratope.tracking.immune.cube import Cube
 
-FIRST_STEPS, FIRST_SHARE = 2.0, 0.01  # Its first length: in steps, and at least of the range.
+FIRST_SHARES = 0.01, 0.025  # Its first length is a step, kept between these shares of the range.
 GROWTH = 3.0
 SURE, DOUBTFUL = 16.0, 6.0  # Evidence of an effect that lengthens it, and lack that shortens it.
 TAUT = 0.7  # Of its length.
@@ -24,7 +24,9 @@ class Leash:
 
     @classmethod
     def of(cls, cube: Cube) -> Self:
-        steps = np.maximum(FIRST_STEPS * cube.box.reach / cube.span, FIRST_SHARE)
+        reach = cube.box.reach / cube.span
+        steps = np.maximum(np.clip(reach, *FIRST_SHARES), 1.5 * cube.grain(cube.start[0]))
+        steps[reach == np.inf] = np.inf
         if steps.size > MAX_VARIABLES:
             steps = np.full(steps.size, np.inf)
         return cls(cube.start[0], steps, steps)

@@ -16,11 +16,14 @@ from paratope.tracking.immune.exact.model import ExactModel
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.noisy.follower import Follower
 from paratope.tracking.immune.noisy.model import NoisyModel
+from paratope.tracking.immune.surrogate.choice import MAX_COUPLED
 from paratope.tracking.immune.surrogate.fits import MOST_ROWS
 from paratope.tracking.immune.surrogate.model import SurrogateModel
 from paratope.tracking.strategy import Peak
 
 OPENING, OPENING_PER_VARIABLE = 20, 16  # The readings that the surrogate has, up to its window.
+# With many variables it only sizes the probes from a start. With none, this is their spread.
+SIZING, SEARCH_SPREAD = 12, 0.09
 FIRST_COST = 3.0  # Times the noise: the least that the follower's first probes cost.
 
 
@@ -40,6 +43,8 @@ def successor(model: LocalModel, shared: Shared) -> LocalModel | None:
     match model:
         case ExactModel() if model.is_unfit or shared.is_coarse:
             return _from_exact(model, shared)
+        case SurrogateModel() if not _needs_surrogate(shared) and model.centre.size > MAX_COUPLED:
+            return _from_sizing(model, shared) if model.told >= SIZING * model.is_live else None
         case SurrogateModel() if not _needs_surrogate(shared) and shared.history.has_responded:
             opening = min(OPENING + OPENING_PER_VARIABLE * model.centre.size, MOST_ROWS)
             return _from_surrogate(model, shared) if model.told >= opening else None
@@ -79,6 +84,14 @@ def _from_exact(model: ExactModel, shared: Shared) -> LocalModel | None:
     if not model.calm_until and any(row.loss < math.inf for row in at_start):
         return SurrogateModel.at(shared, at_start[0].point, rows, is_live=True)
     return SurrogateModel.at(shared, best[0], rows, is_live=model.calm_until > 0)
+
+
+def _from_sizing(model: SurrogateModel, shared: Shared) -> LocalModel | None:
+    if (lock := model.lock()) is None:
+        return None
+    spread = min(model.radius, SEARCH_SPREAD * math.sqrt(lock.point.size))
+    follower = Follower.at(shared, lock, spread * np.eye(lock.point.size))
+    return NoisyModel.around(shared, follower)
 
 
 def _from_surrogate(model: SurrogateModel, shared: Shared) -> LocalModel | None:

@@ -50,7 +50,8 @@ class ImmuneSystem:
     def begin(cls, box: Box, random: np.random.Generator) -> Self:
         cube = Cube.around(box)
         shared = Shared(cube, random, Leash.of(cube))
-        check = None if cube.start_point is None else ReturnCheck(cube.start_point)
+        start = cube.start_point
+        check = None if start is None else ReturnCheck(start, 2 * cube.widest_probe)
         return cls(shared, models.first(shared), DelayFinder(shared, check))
 
     def ask(self, context: np.ndarray) -> tuple[int, np.ndarray]:
@@ -85,7 +86,7 @@ class ImmuneSystem:
         self.model.notify_change()
 
     def best(self) -> Peak | None:
-        hold = self.hold
+        hold = self.hold if self.hold and self.hold.is_confirmed else None
         best = (hold.lock.point, hold.lock.loss) if hold else self.model.best()
         best = self.recalled or best or self.known
         return best and (self.shared.cube.to_box(best[0]), best[1])

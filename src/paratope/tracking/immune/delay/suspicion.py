@@ -10,7 +10,7 @@ from paratope.tracking.immune.delay.response import DEAD_TIMES, Delay, lagged
 from paratope.tracking.immune.readings import RIDGE
 from paratope.tracking.strategy import Observation
 
-RETURNS, OPENING = 2, 30  # So many returns to the start are made, within so many readings.
+RETURNS, OPENING = 2, 60  # So many returns to the start are made, within so many readings.
 CLEAR, LINGERING = 10.0, 0.25  # A response, in the start's scatter; and the share that may remain.
 TRIAL_LAGS = (0.45, 0.8)
 FEWEST, MOST = 14, 160  # Readings.
@@ -25,6 +25,7 @@ class ReturnCheck:
     """After the first clear response the start is read again. With no delay it reads as before."""
 
     start: np.ndarray
+    reach: float  # From further away, the walk back is too long.
     levels: list[float] = field(default_factory=list)  # Its readings before any other trial.
     told: int = 0
     returns: int = RETURNS
@@ -39,6 +40,8 @@ class ReturnCheck:
         self.told += 1
         response, self.response = self.response, 0.0
         apart = distance(observation.point, self.start)
+        if apart > self.reach:
+            self.returns = 0
         if apart > (1e-14 if self.farthest is None else distance(self.farthest, self.start)):
             self.farthest = observation.point
         if self.farthest is None and observation.loss < math.inf:

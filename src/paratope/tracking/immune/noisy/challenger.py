@@ -12,7 +12,7 @@ from paratope.tracking.immune.cube import distance
 
 COMPARISONS = 4  # Between two climbs.
 CLIMB_COST = 4.0  # Against a comparison.
-CLOSING_IN = 0.8
+CLOSING_IN = 0.8  # A climb that leaves less than this share of the gap earns the next at once.
 RETEST = 6  # Climbs between two searches for its ridge.
 RIDGE_STOPS = np.array([0.0, 0.2, 0.4, 0.6, 0.8])  # On the way to a better peak.
 DUEL_ROUNDS = 6

@@ -32,7 +32,7 @@ ANCHOR_TIME, WALKING_ANCHOR_TIME = 4000, 100  # and the anchor follows: sooner u
 HURRY = 0.17  # A step that gains this share of a probe's cost is soon followed by the next.
 PACE = 0.4  # Under `max_step`: the share of each step that may go to moving the centre.
 # Where jumps are of the level only: the longest step, and how far the probes may widen in haste.
-WARY_STRIDE, WARY_WIDTH = 1.2, 1.2
+WARY_STRIDE, WARY_WIDTH = 1.2, 1.1
 JUDGING = 4  # Rounds after a jump, by which the centre has followed it.
 OFF_SCALE = 1e6  # Units of loss: a reading this far off is a failure,
 RESCALING = 12  # and so many in a row are a new scale.
@@ -56,17 +56,24 @@ class Follower:
     depth: float = 0.0
     time: int = 0  # Evaluations since the last steering,
     pause: int = 0  # and until the next.
+    read_at: int = 0  # The time of the last reading.
     jumps: Jumps = field(default_factory=Jumps)
     off_scale: int = 0
     is_on_top: bool = False
     recent: list[tuple[np.ndarray, float]] = field(default_factory=list)
 
     @classmethod
+    def at(cls, shared: Shared, lock: Lock, frame: np.ndarray) -> Self:
+        """From another model's lock, with probes in this frame."""
+        probes, still = Probes.in_frame(frame, lock.point, shared.cube), np.zeros(len(frame))
+        return cls(
+            shared, probes, Skew(still), lock.point, still, lock.point, lock.loss, lock.noise
+        )
+
+    @classmethod
     def taking_over(cls, shared: Shared, lock: Lock, frame: np.ndarray) -> Self:
-        """From another model's lock, with probes in a `frame` that suits them."""
-        probes = Probes.in_frame(frame, lock.point, shared.cube)
-        point, still = lock.point, np.zeros(len(frame))
-        follower = cls(shared, probes, Skew(still), point, still, point, lock.loss, lock.noise)
+        """The same, where the lock is on the top, and every probe has about its cost."""
+        follower, point = cls.at(shared, lock, frame), lock.point
         follower.offset, follower.unit = lock.loss, lock.cost / FIRST_BEND or 1.0
         noise = min(lock.noise / follower.unit, 2.0)
         follower.model = DriftingQuadratic.vague(len(frame), noise**2, HANDED_DOUBT)
@@ -119,12 +126,15 @@ class Follower:
         """Where it would steer now, and the model's level, kept within the recent readings."""
         if self.model is None or not (read := self._recent_losses()):
             return self.centre, self.last_level
-        level = self.offset + self.unit * self.model.level(self.time)
+        level = self.offset + self.unit * self.model.level(self.read_at)
+        if self.jumps.is_settling and self.recent[-1][1] < math.inf:
+            level = self.recent[-1][1]
+        trend = self.unit * (self.model.level(self.time) - self.model.level(self.read_at))
         goal = self._aim(self.model)[1]
         if self._wall():  # Its place is known only roughly, but points between successes are safe.
             successes = (point for point, loss in self.recent if loss < math.inf)
             goal = np.mean(sorted(successes, key=partial(math.dist, goal))[: goal.size + 1], axis=0)
-        return goal, min(max(level, read[0]), read[-1])
+        return goal, min(max(level, read[0]), read[-1]) + trend
 
     def lock(self) -> Lock:
         cost = self.unit * abs(self.model.bend) / 2 if self.model else self.noise
@@ -154,6 +164,7 @@ class Follower:
             self._learn(self.model, point, loss)
         if self.time >= self.pause and not self.jumps.is_settling:
             self._steer(self.model)
+        self.read_at = self.time
 
     def wait(self) -> None:
         """Let one evaluation's time pass."""

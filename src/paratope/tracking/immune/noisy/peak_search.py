@@ -38,6 +38,7 @@ MAX_FRUITLESS, FADE = 12, 0.25  # Searches that find nothing thin the first, and
 # points show that, and then so little is earned.
 FLAT = 6.0  # Times the noise: the range of readings on flat ground.
 GLIMPSE, NEEDLE_TRICKLE = 3, 0.0005
+SEARCHING_FADE, LIVE_FADE = 2, 5  # Each divides the trickle by this: with no start, and with one.
 NEWS = 0.3  # Of what a random point costs: when the level has changed by this, so may all else.
 
 
@@ -164,7 +165,8 @@ class PeakSearch:
             return NEEDLE_TRICKLE
         if self.challengers:
             return SURVEY_STREAM / (1 + FADE * self.fruitless)
-        return TRICKLE / 2**self.fruitless + ALLOWANCE * self._cost(loss) / (1 + self.fruitless)
+        fade = SEARCHING_FADE if self.shared.cube.start_point is None else LIVE_FADE
+        return TRICKLE / fade**self.fruitless + ALLOWANCE * self._cost(loss) / (1 + self.fruitless)
 
     def _cost(self, loss: float) -> float:
         if loss == math.inf:  # It may have done harm, unless trials fail anywhere.

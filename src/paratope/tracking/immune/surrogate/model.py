@@ -84,9 +84,9 @@ class SurrogateModel:
         is_faint = sum(cost for _, cost in self.probes) < FAINT * fits.loss.noise * len(self.probes)
         optimism = BOLD_OPTIMISM if is_faint and not self.is_live else OPTIMISM
         probe = choice.next_probe(fits, self.centre, self.shape, self.radius, optimism)
-        if not self.is_live and self.told < MOST_ROWS:
-            if (distant := choice.distant_probe(fits, self.centre, probe)) is not None:
-                return DISTANT, distant
+        explores = not self.is_live and self.told < MOST_ROWS
+        if explores and (distant := choice.distant_probe(fits, self.centre, probe)) is not None:
+            return DISTANT, distant
         return LOCAL, probe
 
     def tell(self, ticket: int, observation: Observation) -> None:
