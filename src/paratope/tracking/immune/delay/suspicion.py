@@ -12,6 +12,7 @@ from paratope.tracking.strategy import Observation
 
 RETURNS, OPENING = 2, 60  # So many returns to the start are made, within so many readings.
 CLEAR, LINGERING = 10.0, 0.25  # A response, in the start's scatter; and the share that may remain.
+STEADY = 0.2  # Of that scatter: readings that bend less lie on a trend, which will go on.
 TRIAL_LAGS = (0.45, 0.8)
 FEWEST, MOST = 14, 160  # Readings.
 SURE = 3.5  # Standard errors.
@@ -51,7 +52,8 @@ class ReturnCheck:
             off = abs(observation.loss - float(np.mean(self.levels)))
             if response and apart <= 1e-14:
                 self.returns -= 1
-                return off > LINGERING * response + scatter * self.told / len(self.levels)
+                is_drifting = np.abs(np.diff(self.levels, 2)).sum() < STEADY * scatter
+                return off > LINGERING * response + scatter * (self.told / 2 if is_drifting else 1)
             self.response = off if off > CLEAR * scatter else 0.0
         return False
 
