@@ -70,7 +70,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=FIRST_SEED)
     parser.add_argument("--third", action="store_true", help="a balanced third of the cases")
+    parser.add_argument("--without-pycma", action="store_true", help="it takes most of the time")
     options = parser.parse_args()
+    if options.without_pycma:
+        del PEERS["pycma"]
     # A Latin square: a case's digits in base 3 are the levels of its four factors.
     third = [c for i, c in enumerate(CASES) if sum(map(int, np.base_repr(i, 3))) % 3 == 0]
     cases = third if options.third else CASES

@@ -93,6 +93,15 @@ def test_a_limit_that_drifts_is_followed():
     assert tracker.best.x.sum() == pytest.approx(2 * math.sqrt(35 / 2), abs=0.15)
 
 
+def test_nothing_moves_until_every_constraint_has_been_read():
+    tracker = Tracker(SQUARE, start=(2, 2), constraints={"heat": (None, 1)}, seed=0)
+    for _ in range(45):
+        trial = tracker.ask()
+        tracker.tell(trial, trial.x.sum(), constraints={"heat": math.nan})
+        assert trial.x.tolist() == [2, 2]
+    assert tracker.status == "holding"
+
+
 def test_a_start_beyond_a_limit_is_left():
     tracker = Tracker(SQUARE, start=(2, 2), constraints={"flow": (9, 12)}, seed=0)
     for _ in range(80):

@@ -90,6 +90,14 @@ def test_a_meter_that_is_dead_from_the_first_moves_nothing():
     assert np.abs(trials - (20, 30)).max() <= 1 and tracker.status == "holding"
 
 
+def test_a_long_walk_is_given_up_when_the_meter_dies():
+    tracker = Tracker([(0, 100)], start=[5], max_step=1, seed=0)
+    while not (goal := tracker._ledger.goal) or tracker.steps_to(goal.x) < 20:
+        [last] = drive(tracker, lambda x: (x[0] - 90) ** 2, 1)[0]
+    trials = drive(tracker, lambda x: math.nan, 60)[0]
+    assert np.abs(trials - last).max() < 12 and tracker.status == "holding"
+
+
 def late(function, dead_time=0, lag=0.0, knob_lag=0.0):
     asked, state = [], {}
 

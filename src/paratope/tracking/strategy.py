@@ -95,6 +95,9 @@ class Strategy(Protocol):
 
     def status(self) -> Status: ...
 
+    def withdraws(self, ticket: int) -> bool:
+        """Whether a walk toward this trial should be given up."""
+
     def knowledge(self) -> Knowledge: ...
 
     def recall(self, knowledge: Knowledge) -> None:

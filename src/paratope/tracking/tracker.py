@@ -143,7 +143,12 @@ class Tracker:
         """
         ledger = self._ledger
         now = self._conditions.read_context(context, ledger.context)
-        if (request := ledger.goal) is None or (now.size and (now != request.context).any()):
+        request = ledger.goal
+        if (
+            not request
+            or self._strategy.withdraws(request.ticket)
+            or (now != request.context).any()
+        ):
             ticket, wanted = self._strategy.ask(now)
             request = Request(ticket, *self._space.realise(wanted), now)
         return self._send(request)

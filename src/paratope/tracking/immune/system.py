@@ -102,6 +102,9 @@ class ImmuneSystem:
         is_overdue = shared.history.time >= UNRESPONSIVE * (2 + shared.cube.span.size)
         return Status.HOLDING if is_overdue else Status.SEARCHING
 
+    def withdraws(self, ticket: int) -> bool:
+        return ticket != NO_TICKET and self.hold is not None and self.hold.is_confirmed
+
     def knowledge(self) -> Knowledge:
         best, to_box = self.best(), self.shared.cube.to_box
         top = self.shared.cube.from_box(best[0]) if best else None

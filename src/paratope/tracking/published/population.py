@@ -106,6 +106,9 @@ class Population(ABC):
         """The published networks never stop searching."""
         return Status.SEARCHING
 
+    def withdraws(self, ticket: int) -> bool:
+        return False
+
     def knowledge(self) -> Knowledge:
         best, cells = self.best(), zip(self.cells, self.losses.tolist(), strict=True)
         others = [(cell, loss) for cell, loss in cells if best and (cell != best[0]).any()]

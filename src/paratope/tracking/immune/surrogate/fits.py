@@ -56,6 +56,10 @@ class Fits:
         """Whether there are enough readings for a surprise to mean something."""
         return len(self.window) >= min(12 + 3 * self.window.size, MOST_ROWS)
 
+    @property
+    def knows_constraints(self) -> bool:
+        return all(process is not None for process in self.processes[1:])
+
     def add(self, observation: Observation, doubt: float = 0.0) -> None:
         self.context, self.time = observation.context, self.time + 1
         if len(self.window) < YOUNG + 2 * self.window.size:
@@ -77,7 +81,8 @@ class Fits:
             if index == 1:
                 inputs[:, -2] = rows[:, CONSTRAINT_JUMPS] - self.constraint_jumps
             if not (read := np.isfinite(values)).any():
-                self.processes[index] = None
+                if not index:  # What is known of a constraint is better than nothing.
+                    self.processes[0] = None
                 continue
             known, values = inputs[read], values[read]
             # Amid the readings, so that a new context or a jump is not taken to tilt the ground.

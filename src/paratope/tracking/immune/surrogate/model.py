@@ -79,7 +79,7 @@ class SurrogateModel:
         fits = self.fits
         if self.checks:
             return LOCAL, self.checks.pop()
-        if fits.loss is None or self.shape is None:
+        if fits.loss is None or self.shape is None or not fits.knows_constraints:
             return LOCAL, self.centre
         is_faint = sum(cost for _, cost in self.probes) < FAINT * fits.loss.noise * len(self.probes)
         optimism = BOLD_OPTIMISM if is_faint and not self.is_live else OPTIMISM
@@ -223,6 +223,9 @@ class SurrogateModel:
         others = fits.window.points[latest][fits.window.losses[latest] < math.inf]
         is_young = self.is_live and not fits.is_mature
         caution = FIRST_CAUTION if not self.has_left else YOUNG_CAUTION if is_young else CAUTION
+        if not fits.knows_constraints:
+            self.level = float(fits.forecast(before[None]).mean[0])
+            return
         chosen = choice.next_centre(fits, before, self.radius, caution, others)
         self.gains = [*self.gains[1 - RECENT :], chosen.gain]
         self.shared.history.has_responded |= fits.is_mature and chosen.responds
