@@ -107,7 +107,8 @@ class Selector:
 
     def _on_all_rows(self, ranked: list[Candidate]) -> list[Candidate]:
         """With their errors there, and the best one's constants. The scores stay the sample's."""
-        data, moved = self._data, []
+        data = self._data
+        moved: list[Candidate] = []
         for each in ranked:
             formula = each.expression
             if not moved:
