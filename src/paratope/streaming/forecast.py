@@ -138,7 +138,6 @@ class Forecast:
 def _persist(rows: Rows, law: Law) -> bool:
     """Whether the formula's errors run on from row to row. If not, it is all there is to know."""
     errors = rows.errors(law.expression)
-    errors = np.clip(np.nan_to_num(errors / rows.noise(errors)), -OUTLIER, OUTLIER)[
-        -_BACKTEST_ROWS:
-    ]
+    sizes = np.nan_to_num(errors / rows.noise(errors))
+    errors = np.clip(sizes[-_BACKTEST_ROWS:], -OUTLIER, OUTLIER)
     return not law.is_exact and errors[1:] @ errors[:-1] > _PERSISTENT * (errors @ errors)
