@@ -128,3 +128,11 @@ def test_misses_are_read_as_numpy_reads_quantiles(random):
         misses.add(0.0, size)
     assert misses.reach(0.0, 0.9) == pytest.approx(np.quantile(sizes, 0.9, method="weibull"))
     assert misses.reach(0.0, 0.9999) > sizes.max()
+
+
+def test_the_plane_of_one_law_has_no_say_under_the_next(random):
+    inputs = random.uniform(1, 4, (700, 2))
+    truth = np.where(np.arange(700) < 600, inputs @ [2, -1], 3 * inputs[:, 0] / inputs[:, 1])
+    model = fitted(inputs, truth + 0.05 * persistent(random, 0.8, 700))
+    model.partial_fit(inputs[:50], np.full(50, np.nan))
+    assert model.predict(GRID) == pytest.approx(3 * GRID[:, 0] / GRID[:, 1], abs=0.15)

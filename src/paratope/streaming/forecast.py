@@ -24,6 +24,7 @@ _USUAL_STEPS, _ROWS_PER_STEP = 1.5, 2.0
 _PRIOR = 1.0  # about one backtest's evidence, for even shares of the formula and the plane
 _KEPT_EVIDENCE, _MOST_EVIDENCE = 0.85, 4.0  # of the earlier backtests; of a single one
 _PERSISTENT = 0.3  # an autocorrelation that is three standard errors from 0
+_OUTDATED = 1.5  # times the formula's noise: such a plane is one of the law before
 _WIDEST_RATIO = 1e6  # of two errors, so that its square stays finite
 _LEAST_SHARE = 0.15  # A smaller one for the plane is chance.
 
@@ -75,7 +76,8 @@ class Forecast:
     def learn(self, law: Law, window: Window, regime_start: int) -> None:
         """After the law and the window have taken in a row."""
         self.last_inputs, self.waited = window.latest_inputs(), 0
-        if (now := window.count) % _REFIT_ROWS:
+        now = window.count
+        if now % _REFIT_ROWS and not (self.plane and now - regime_start < _REFIT_ROWS):
             return
         test = self.backtest
         is_due = test is None or now - test.start >= min(_BACKTEST_ROWS, test.start)
@@ -88,7 +90,10 @@ class Forecast:
                 self._judge(test, window.since(test.start))
             self.backtest = Backtest(now, law.expression, law.noise, plane)
             self.steps, self.usual_wait = rows.steps(), window.usual_wait()
-        self.plane = plane if self.plane_share and _persist(rows, law) else None
+        self.plane = None
+        if plane and self.plane_share:
+            latest = window.since(max(regime_start, now - _BACKTEST_ROWS))
+            self.plane = plane if _may_help(plane, law, latest) else None
 
     @property
     def plane_share(self) -> float:
@@ -135,9 +140,11 @@ class Forecast:
 
 
 @np.errstate(all="ignore")
-def _persist(rows: Rows, law: Law) -> bool:
-    """Whether the formula's errors run on from row to row. If not, it is all there is to know."""
+def _may_help(plane: Plane, law: Law, rows: Rows) -> bool:
+    """Only if the formula's errors run on from row to row. If not, it is all there is to know."""
     errors = rows.errors(law.expression)
-    sizes = np.nan_to_num(errors / rows.noise(errors))
-    errors = np.clip(sizes[-_BACKTEST_ROWS:], -OUTLIER, OUTLIER)
-    return not law.is_exact and errors[1:] @ errors[:-1] > _PERSISTENT * (errors @ errors)
+    noise = rows.noise(errors)
+    if law.is_exact or rows.noise(rows.target - plane(rows.inputs)) > _OUTDATED * noise:
+        return False
+    sizes = np.clip(np.nan_to_num(errors / noise), -OUTLIER, OUTLIER)
+    return bool(sizes[1:] @ sizes[:-1] > _PERSISTENT * (sizes @ sizes))

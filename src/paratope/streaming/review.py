@@ -32,8 +32,12 @@ def review(state: State, law: Law) -> Event | None:
     state.note_variety(rows := state.rows_since(regime.start))
     if now >= regime.search_at and rows.cover(law.first):
         holder = Replay.on(state.archive.contender(law.expression, rows), rows).despite_jitter()
-        regime.search_at = now + min(state.age, WINDOW)
+        # A formula that is new is looked at again soon, even if its regime is old.
+        regime.search_at = now + min(state.age, state.rows - state.events[-1].row, WINDOW)
         if holder.leaves_a_pattern():
+            # With an alarm on its way, these rows may be of two laws, which no formula should mix.
+            if run_length := law.alarm(state.threshold / 2):
+                return begin_identification(state, law, now - run_length)
             best = state.challenge(holder, margin=_MARGIN / (1 - law.autocorrelation))
             regime.search_at = now + min(REVIEW_ROWS << regime.failures // 2, _LONGEST_PAUSE)
             if best is not holder:
