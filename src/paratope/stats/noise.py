@@ -110,7 +110,7 @@ class Noise:
     def shape(self, residuals: np.ndarray, predicted: np.ndarray) -> float | None:
         """The knee k for which new rows' noise goes as hypot(k, value); None if it is constant.
 
-        A named loss says nothing of new rows, so the plain `residuals` decide. They are judged as
+        The loss says nothing of new rows, so the plain `residuals` decide. They are judged as
         Laplace noise, so that an outlier or two do not.
         """
         best, typical = None, root_mean_square(predicted)
@@ -246,7 +246,7 @@ class Learned(Noise):
         return data.with_scales(scales * self.discounts(self.residuals(data, predicted)))
 
     def shape(self, residuals: np.ndarray, predicted: np.ndarray) -> float | None:
-        return self.knee if self.knee < math.inf else None
+        return self.knee if self.knee < math.inf else super().shape(residuals, predicted)
 
     def interval(self, predicted: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low, high = super().interval(predicted, reach)

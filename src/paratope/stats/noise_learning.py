@@ -18,6 +18,8 @@ from paratope.stats.uncertainty import linearised
 _PROPORTIONAL_NATS, _BETWEEN_NATS, _HEAVY_TAILS_NATS = 0.5, 2.0, 3.0
 _NEIGHBOURS = 32
 _ROWS_FOR_NEIGHBOURS = 4096
+_ROUGH, _DECADE = 0.08, 10.0  # a share of the variance, and the largest row over the median
+_MILD = 0.5  # Rows that are near copies give most real tables so much likeness.
 _CLEAR = 2.5  # standard errors of a correlation
 
 # The best formula under a noise, refitted, with the length of its description.
@@ -49,7 +51,20 @@ def learn_noise(data: Observations, best_under: BestUnder) -> Learned:
     heavy = [] if has_ties else ranked(tails)
     if heavy and heavy[0].nats < best.nats and not _foresees_outliers(best, heavy[0], data):
         best = heavy[0]
-    return replace(best.noise, rows_per_draw=_rows_per_draw(best, data))
+    noise = replace(best.noise, rows_per_draw=_rows_per_draw(best, data))
+    return replace(noise, knee=math.inf, is_proportional=False) if _is_rough(best, data) else noise
+
+
+def _is_rough(best: _Trial, data: Observations) -> bool:
+    """Whether much of the noise is lack of fit, of a target that spans no decades. Weights would
+    then only move the misfit to the largest rows, so those of least squares stay."""
+    residuals, sizes = (
+        best.noise.residuals(data, evaluate(best.formula, data.inputs)),
+        np.abs(data.target),
+    )
+    spread = np.std(best.noise.levelled(data.target) * data.scales)
+    unexplained = (best.noise.effective_size(residuals) / (spread or 1.0)) ** 2
+    return bool(unexplained > _ROUGH and sizes.max() < _DECADE * np.median(sizes))
 
 
 def proportional_noise(target: np.ndarray, span: float) -> Learned | None:
@@ -114,5 +129,5 @@ def _rows_per_draw(best: _Trial, data: Observations) -> float:
     standard = (residuals - residuals.mean()) / root_mean_square(residuals - residuals.mean())
     correlations = (standard[:, None] * standard[nearest]).mean(axis=0)
     # Each partial sum less its own chance size. Pairs count twice, hence the 2.
-    chance = _CLEAR * np.sqrt(2 * np.arange(1, most + 1) / rows)
+    chance = _MILD + _CLEAR * np.sqrt(2 * np.arange(1, most + 1) / rows)
     return 1.0 + max(float((np.cumsum(correlations) - chance).max()), 0.0)
