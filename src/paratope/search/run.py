@@ -167,7 +167,8 @@ class _Search:
         if isinstance(self._selector.noise, Learned):
             best = self._selector.ranked(self._contenders())[:_FORMULAS_FOR_NOISE]
             tried = [*self._engine.champions(1), *self._favourites[:2]]
-            self._selector.learn_noise([*(each.expression for each in best), *tried])
+            if not (best and best[0].exact):  # Rounding is no noise.
+                self._selector.learn_noise([*(each.expression for each in best), *tried])
 
     def _table(self, best: Expression) -> Observations:
         return self._noise.weighed(self._sample, evaluate(best, self._sample.inputs))
