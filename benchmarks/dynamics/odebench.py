@@ -1,6 +1,8 @@
 """ODEBench: each system is measured from its first start, and judged from both of its starts.
 
 python -m benchmarks.dynamics.odebench --data DIR --half other --seed 7 [--peer]
+
+Without --data, it runs further.json: textbook systems of other forms, scales and sizes.
 """
 
 import argparse
@@ -59,7 +61,7 @@ def paratope(times, values, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--data", type=Path)
     parser.add_argument("--half", choices=list(HALVES), default="all")
     parser.add_argument("--conditions", nargs="+", choices=list(CONDITIONS), default=[*CONDITIONS])
     parser.add_argument("--systems", nargs="+", type=int, help="only these, by their numbers")
@@ -70,12 +72,15 @@ def main():
     contestant = paratope
     if options.peer:
         from benchmarks.dynamics.sindy import weak_sindy as contestant
-    systems = json.loads((options.data / "odebench.json").read_text())[HALVES[options.half]]
+    file = (
+        options.data / "odebench.json" if options.data else Path(__file__).with_name("further.json")
+    )
+    systems = json.loads(file.read_text())[HALVES[options.half]]
     results = {condition: [] for condition in options.conditions}
     for system in systems:
         if options.systems and system["id"] not in options.systems:
             continue
-        names = [f"x{at}" for at in range(system["dimension"])]
+        names = [f"x{at}" for at in range(len(system["rhs"]))]
         sides = [parse(text.replace("cot(", "1/tan("), names) for text in system["rhs"]]
         times = np.linspace(*system["t_span"], system["points"])
         truths = [

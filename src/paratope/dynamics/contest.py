@@ -106,6 +106,9 @@ class Contest:
         if leader:
             lead = leader.form_nats + 2 * len(leader.fit.equations.labels) + _WITHIN_REACH - form
             to_beat = leader.fit.misfit + self.rows_per_draw * lead
+            is_longer = len(equations.labels) > len(leader.fit.equations.labels)
+            if leader.fit.is_exact and is_longer and form > leader.form_nats:
+                return None
         settled = 0.1 * self.rows_per_draw
         fit = self.shooting.fit(equations, constants, starts, _PASSES, to_beat, settled)
         if fit is None:
@@ -145,7 +148,7 @@ class Contest:
         return replace(candidate, nats=candidate.form_nats + np.nan_to_num(nats, nan=math.inf))
 
     def _savings(self, candidate: Candidate, factor: np.ndarray) -> float:
-        """For coefficients that may well be ±1, or the same as in another equation."""
+        """For constants that may well be ±1, or the same as in another equation."""
         layout, fillings = candidate.fit.layout, candidate.fillings
         shared, values = layout.constants[0], candidate.fit.constants[0]
         root = np.linalg.inv(np.tril(factor[layout.offsets[shared, None] + shared]))
@@ -153,6 +156,8 @@ class Contest:
         sizes, savings = np.abs(values), np.zeros(len(values))
         terms = self.prior.coefficients(fillings)
         pure = [at for hole, term, at in terms if not self.prior.unit_nats(hole, term)]
+        if not any(known is not None for known in self.prior.dimensions):
+            pure += [at + inner for _, term, at in terms for inner in range(1, term.count)]
         deviations = np.linalg.norm(root[:, pure], axis=0)
         savings[pure] = special_savings(sizes[pure], sizes[pure] - 1, deviations)
         a, b = np.array(self.prior.echoes(fillings), int).reshape(-1, 2).T

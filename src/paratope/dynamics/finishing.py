@@ -23,7 +23,7 @@ _SETTLED = 1e-6  # nats
 _PASSES = 40
 _NATS_FOR_A_CONSTANT = 5.0  # how much worse a system may fit for each one that it does without
 _NATS_FOR_ROUNDING = 0.1  # for each constant
-_TIE_SAVING = 2.5  # nats that two constants must save to be made one
+_TIE_SAVING = 2.0  # nats that two constants must save to be made one
 _PRECISE = 0.03  # Only a constant that is known to this share of itself may become exact.
 _AS_CLOSE = 2.0  # how much more variance a solution without any jump may leave
 

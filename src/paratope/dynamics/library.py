@@ -3,10 +3,11 @@
 A term with constants inside, such as x/(K + x), is tried at a few values that suit the range of x.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations, combinations_with_replacement, count, product
 
 import numpy as np
@@ -16,6 +17,7 @@ from paratope.formula.expression import (
     Call,
     Constant,
     Expression,
+    UserFunction,
     Variable,
     call,
     operator_of,
@@ -47,12 +49,31 @@ class Family:
 
 def families(arguments: np.ndarray, searched: Collection[str]) -> list[Family]:
     """For arguments that take these values, as rows × arguments, and with these operators."""
-    width, allowed = arguments.shape[1], {*searched, "+", "-", "negative"}
-    varied = [Variable(at) for at in range(width) if np.ptp(arguments[:, at]) > 0]
+    ends = zip(arguments.min(axis=0).tolist(), arguments.max(axis=0).tolist(), strict=True)
+    # Names are alike where definitions are not, so the user's functions are told apart by theirs.
+    definitions = tuple(name.body for name in searched if isinstance(name, UserFunction))
+    return _families(tuple(_coarse(*pair) for pair in ends), tuple(searched), definitions)
+
+
+def _coarse(low: float, high: float) -> tuple[float, float]:
+    """Rounded, so that a course which has hardly moved keeps its library."""
+    if not high > low:
+        return 0.0, 0.0
+    unit = 2.0 ** math.floor(math.log2((high - low) / 8))
+    low, high = (round(end / unit) * unit or float(f"{end:.0e}") for end in (low, high))
+    return low, high
+
+
+@lru_cache(maxsize=16)
+def _families(
+    ranges: tuple[tuple[float, float], ...], searched: tuple[str, ...], _: object
+) -> list[Family]:
+    width, allowed = len(ranges), {*searched, "+", "-", "negative"}
+    varied = [Variable(at) for at, (low, high) in enumerate(ranges) if high > low]
     products: list[_Factor] = [(each, _NONE) for each in _monomials(varied)]
     waves: list[Expression] = []
     for x in varied:
-        for factor, inner in _functions_of(arguments[:, x.column], searched):
+        for factor, inner in _functions_of(*ranges[x.column], searched):
             factor = with_inputs(factor, [x])
             products += [(factor, inner), *((_times(y, factor), inner) for y in varied)]
             waves += [factor] * (not inner.size and operators(factor) in ({"sin"}, {"cos"}))
@@ -62,7 +83,7 @@ def families(arguments: np.ndarray, searched: Collection[str]) -> list[Family]:
         gap = call("-", x, y)
         products += [(each, _NONE) for each in (call("sin", gap), _power(gap, 3))]
     for (x, y), z in product(combinations_with_replacement(varied, 2), varied):
-        if z not in (x, y) and arguments[:, z.column].min() * arguments[:, z.column].max() > 0:
+        if z not in (x, y) and math.prod(ranges[z.column]) > 0:
             products.append((call("/", _power(x, 2) if x == y else call("*", x, y), z), _NONE))
     found: dict[Term, Family] = {}
     for expression, inner in products:
@@ -96,14 +117,16 @@ def _times(y: Variable, factor: Expression) -> Expression:
     """With like factors gathered. What would be a plain power of y is 1, which is known already."""
     match factor:
         case Call("/", (Constant(), below)):
-            is_power = below in (y, _power(y, 2))
+            is_power = below in (y, _power(y, 2), _power(y, 3))
             return ONE if is_power else call("/", y, below)
         case Call("*" | "/" as operator, (left, right)):
             inner = _times(y, left)
             return ONE if inner == ONE else call(operator, inner, right)
         case Call("**", (base, Constant(power, fitted))) if base == y:
             return ONE if fitted else _power(y, int(power) + 1)
-    return _power(y, 2) if factor == y else call("*", y, factor)
+        case Variable():
+            return monomial(Counter([y, factor]))
+    return call("*", y, factor)
 
 
 @cache
@@ -111,22 +134,20 @@ def _typed(text: str) -> Expression:
     return Template.typed(text, ["x"]).expression
 
 
-def _functions_of(values: np.ndarray, searched: Collection[str]) -> Iterator[_Factor]:
+def _functions_of(low: float, high: float, searched: Collection[str]) -> Iterator[_Factor]:
     """Functions of column 0, each with the values to try for its constants."""
-    low, high = float(values.min()), float(values.max())
     size, span = max(-low, high), high - low
     is_moderate = 0.3 < size < 30  # Else a function of x itself is a line, or a hash.
     plain = ["sin(x)", "cos(x)"] * (size > 0.3 and span < 100)
     plain += ["exp(-x)", "exp(x)", "tanh(x)"] * is_moderate
-    plain += ["1/(1 + x**2)", "x/(1 + x**2)", "x**2/(1 + x**2)"] * (size > 0.3)
-    plain += ["1/x", "1/x**2"] * (low * high > 0)
+    plain += ["1/x", "1/x**2", "1/x**3"] * (low * high > 0)
     plain += ["sqrt(x)", "log(x)"] * (low > 0) + ["abs(x)"] * (low * high < 0)
     yield from ((_typed(text), _NONE) for text in plain)
 
-    rates = np.array([1, 2, 3.5, 6, 10]) / span
-    halves = size * np.geomspace(0.01, 3, 9)  # where a saturating function is half-way
-    waves = np.array([2, 3, 4.5, 6, 8, 10, 12.5, 15]) / span
-    middles = low + span * np.array([0.05, 0.35, 0.65, 0.95])
+    rates = np.array([1.2, 3, 7]) / span
+    halves = size * np.array([0.02, 0.07, 0.2, 0.5, 1.3])  # where a saturating function is half-way
+    waves = np.array([2.5, 4.5, 7, 9.5, 12, 14.5]) / span
+    middles = low + span * np.array([0.1, 0.5, 0.9])
     steps = [(k, -k * middle) for k in np.array([-10, -4, 4, 10]) / span for middle in middles]
     inner: dict[str, object] = {
         "exp(k*x)": np.r_[rates, -rates],
@@ -134,16 +155,17 @@ def _functions_of(values: np.ndarray, searched: Collection[str]) -> Iterator[_Fa
         "cos(k*x)": waves,
         "tanh(k*x)": np.array([1.5, 4, 12]) / size,
         "1/(1 + exp(k*x + b))": steps,
-        "1/(K + x**2)": halves[2:] ** 2,
-        "x/(K + x**2)": halves[2:] ** 2,
+        "1/(K + x**2)": halves**2,
+        "x/(K + x**2)": halves**2,
+        "x**2/(K + x**2)": halves**2,
     }
     if low > -halves[0] / 2:
-        inner["1/(K + x)"] = halves
+        inner |= {"1/(K + x)": halves, "x/(K + x)": halves}
     if low > 0:
-        inner["x**p"] = [-0.5, 0.3, 0.7, 1.3, 1.7, 2.4, 3.4]
+        inner["x**p"] = [-0.5, 0.3, 0.7, 1.4, 2.5]
         inner["exp(k/x)"] = -np.array([1, 3, 8]) / (1 / low - 1 / high)
         inner |= {
-            f"{top}/(K + x**{p})": halves[4:8] ** p for p in (3, 4, 5) for top in (1, f"x**{p}")
+            f"{top}/(K + x**{p})": halves[2:] ** p for p in (3, 4, 5) for top in (1, f"x**{p}")
         }
     for text, tried in inner.items():
         table = np.array(tried, float)

@@ -20,6 +20,7 @@ from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
 from paratope.kernel import bare_kernel
 
+_WHITE = 1.5  # rows for each draw
 _UNKNOWN_START = 1e3  # noises: the spread of the prior on a start
 
 
@@ -69,7 +70,7 @@ class Linearisation:
         """The equations that a hole stands in."""
         return np.flatnonzero(self.by_use[:, :, self.skeleton.holes[hole]].any(axis=(0, 2)))
 
-    def forcing(self, hole: int, terms: Sequence[np.ndarray]) -> tuple[np.ndarray, int]:
+    def forcing(self, hole: int, terms: np.ndarray) -> tuple[np.ndarray, int]:
         """Rows × equations × columns: what is added to the rates by each constant outside the hole,
         by each term, and by the present filling. Also the number of those constants.
 
@@ -80,7 +81,7 @@ class Linearisation:
         forcing = np.zeros((*self.rates.shape, count + terms[0].shape[1] + 1))
         forcing[:, :, :count] = others
         for use, values in zip(self.skeleton.holes[hole], terms, strict=True):
-            for equation in self.touched_by(hole):
+            for equation in np.flatnonzero(self.by_use[:, :, use].any(axis=0)):
                 slope = self.by_use[:, equation, use]
                 forcing[:, equation, count:-1] += slope[:, None] * values
                 forcing[:, equation, -1] += slope * self.values[use]
@@ -94,6 +95,7 @@ class View:
     around: Linearisation
     rows: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
     rows_per_draw: float = 1.0
+    is_sharp: bool = False  # whether it is taken about a solution that leaves only noise
 
 
 def weak_view(around: Linearisation, sketch: Sketch) -> View:
@@ -137,7 +139,7 @@ def response_view(
         _whiten(*known, forcing, errors, np.empty((2, states, states)), out)
         return out, runs
 
-    return View(around, rows, rows_per_draw)
+    return View(around, rows, rows_per_draw, bool(rows_per_draw < _WHITE) or fit.is_exact)
 
 
 @bare_kernel

@@ -87,7 +87,7 @@ def rows_per_draw(residuals: np.ndarray, swings: float) -> float:
             clear = np.cumprod(correlations > 2.5 / math.sqrt(count)).astype(bool)
             rows += count
             draws += max(count / (1 + 2 * correlations[clear].sum()), min(count, least))
-    return rows / draws if draws else 1.0
+    return float(rows / draws) if draws else 1.0
 
 
 def wiggle_savings(series: Series, residuals: np.ndarray) -> float:

@@ -1,7 +1,10 @@
 """The fillings of one hole that are worth fitting, as a linear view ranks them."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,64 +13,161 @@ from paratope.dynamics.linear_views import View
 from paratope.dynamics.subsets import Regression, Subset
 from paratope.dynamics.terms import CONSTANT_NATS, Filling, Term
 
-_MOST_COLUMNS = 700
-_INNER_NATS = 1.5  # that the digits of a constant within a term are taken to cost
-_MOST_TERMS = 8
+_MOST_COLUMNS, _MOST_TERMS = 800, 8
+_INNER_NATS = 2.0  # that the digits of a constant within a term are taken to cost
 # A sum of plain terms is lost in a beam that ornate ones crowd, as each of those explains more.
 # So there is a beam among the cheapest few, one among more, and one among all.
 _TIERS = (4, 12, 40)  # terms for each argument
 _BEAM = 60
-_NEAR = 14.0  # nats from the best, within which a proposal could yet win
+# Nats from the best, within which a proposal could yet win, and the leader of a beam could: in a
+# rough view, and in a sharp one.
+_NEAR, _FAR = (14.0, 8.0), (math.inf, 30.0)
+_TUNED, _TUNING_STEPS = 48, 3  # sums whose inner constants are moved off their grid
+_NUDGE, _LONGEST_STEP = 1e-5, 0.6  # as shares of such a constant
+
+_Column = tuple[Term, np.ndarray]  # with the constants within it
 
 
-def propose(
-    view: View,
-    hole: int,
-    searched: Collection[str],
-    cost: Callable[[Term], float],
-    bred: Sequence[Family],
-    count: int,
-) -> list[Filling]:
-    """About so many, the best first. `bred` are further terms to try."""
-    around = view.around
-    present = [Family(t, v[:, 1:].mean(axis=0)[None]) for t, v in around.fillings[hole].parts]
-    arguments = [around.arguments[use] for use in around.skeleton.holes[hole]]
-    if not (np.isfinite(arguments).all() and len(touched := around.touched_by(hole))):
-        return []
-    standard = sorted(families(np.vstack(arguments), searched), key=lambda each: cost(each.term))
-    within = np.cumsum([len(each.inner) for each in standard]) <= _MOST_COLUMNS
-    library = [*present, *bred, *standard[: within.sum()]]
-    columns = [(each.term, inner) for each in library for inner in each.inner]
-    values = [np.hstack([each.values(own) for each in library]) for own in arguments]
-    costs = np.array([cost(term) + _INNER_NATS * len(inner) for term, inner in columns])
-    usable = np.isfinite(costs) & np.all([np.abs(own).max(axis=0) < 1e100 for own in values], 0)
-    columns = [column for column, is_usable in zip(columns, usable, strict=True) if is_usable]
-    forcing, nuisances = around.forcing(hole, [own[:, usable] for own in values])
-    with np.errstate(all="ignore"):
-        rows, runs = view.rows(forcing, touched)
-    if not (columns and np.abs(rows).max() < 1e140):
-        return []
-    groups = [rows]
-    if around.skeleton.varies_by_run:
-        groups = [rows[runs == run] for run in range(runs.max() + 1)]
-    terms = dict.fromkeys(term for term, _ in columns)
-    kinds = np.array(
-        [*map({term: at for at, term in enumerate(terms)}.get, (t for t, _ in columns))]
-    )
-    groups = [_without(group[:, :nuisances], group[:, nuisances:]) for group in groups]
-    costs = costs[usable] + [CONSTANT_NATS * term.count * (len(groups) - 1) for term, _ in columns]
-    regression = Regression.of(groups, costs, kinds, len(rows) / view.rows_per_draw)
-    most = min(_MOST_TERMS, max(len(rows) // (4 * len(groups)), 1))
-    found = _searched(regression, int(usable[: len(present)].sum()), arguments[0].shape[1], most)
+class _Sum(NamedTuple):
+    nats: float
+    columns: list[_Column]
+    coefficients: np.ndarray  # groups × columns
 
-    def filling(subset: Subset) -> Filling:
-        parts = (
-            (columns[at][0], np.column_stack([own, np.tile(columns[at][1], (len(own), 1))]))
-            for at, own in zip(subset.columns, subset.coefficients.T, strict=True)
+    @classmethod
+    def of(cls, subset: Subset, columns: Sequence[_Column]) -> "_Sum":
+        return cls(subset.nats, [columns[at] for at in subset.columns], subset.coefficients)
+
+    @property
+    def key(self) -> frozenset[Term]:
+        return frozenset(term for term, _ in self.columns)
+
+    def filling(self) -> Filling:
+        rows, pairs = len(self.coefficients), zip(self.columns, self.coefficients.T, strict=True)
+        parts = ((term, np.c_[own, np.tile(inner, (rows, 1))]) for (term, inner), own in pairs)
+        return Filling.of(parts, rows)
+
+
+@dataclass(frozen=True)
+class Proposer:
+    view: View
+    hole: int
+    cost: Callable[[Term], float]
+
+    def propose(
+        self, searched: Collection[str], bred: Sequence[Family], count: int
+    ) -> list[Filling]:
+        """About so many, the best first. `bred` are further terms to try."""
+        around, arguments = self.view.around, np.vstack(self._arguments)
+        if not np.isfinite(arguments).all():
+            return []
+        present = _families_of(around.fillings[self.hole])
+        echoes = [
+            family
+            for hole, filling in enumerate(around.fillings)
+            if hole != self.hole
+            and around.skeleton.arguments(hole) == around.skeleton.arguments(self.hole)
+            for family in _families_of(filling)
+        ]
+        standard = sorted(families(arguments, searched), key=lambda each: self.cost(each.term))
+        within = np.cumsum([len(each.inner) for each in standard]) <= _MOST_COLUMNS
+        library = [*present, *echoes, *bred, *standard[: within.sum()]]
+        columns = [(each.term, inner) for each in library for inner in each.inner]
+        if not (library and (regression := self._regression(columns, self._values(library)))):
+            return []
+        rows, groups = regression.draws * self.view.rows_per_draw, len(regression.grams)
+        most = min(_MOST_TERMS, max(int(rows) // (4 * groups), 1))
+        beams = _beams(regression, len(present), arguments.shape[1], most)
+        found = [[_Sum.of(subset, columns) for subset in beam] for beam in beams]
+        if groups == 1:
+            found += self._tuned(found)
+        return [each.filling() for each in _varied(found, count, self.view.is_sharp)]
+
+    @property
+    def _arguments(self) -> list[np.ndarray]:
+        around = self.view.around
+        return [around.arguments[use] for use in around.skeleton.holes[self.hole]]
+
+    def _values(self, library: Sequence[Family]) -> np.ndarray:
+        """Uses × rows × columns. A column that is not finite throughout is 0."""
+        values = np.array([np.hstack([f.values(own) for f in library]) for own in self._arguments])
+        values[:, :, ~(np.abs(values).max(axis=(0, 1)) < 1e100)] = 0.0
+        return values
+
+    def _regression(self, columns: Sequence[_Column], values: np.ndarray) -> Regression | None:
+        around = self.view.around
+        if not len(touched := around.touched_by(self.hole)):
+            return None
+        forcing, nuisances = around.forcing(self.hole, values)
+        with np.errstate(all="ignore"):
+            rows, runs = self.view.rows(forcing, touched)
+        if not np.abs(rows).max() < 1e140:
+            return None
+        groups = [rows]
+        if around.skeleton.varies_by_run:
+            groups = [rows[runs == run] for run in range(runs.max() + 1)]
+        groups = [_without(group[:, :nuisances], group[:, nuisances:]) for group in groups]
+        terms = {term: at for at, term in enumerate(dict.fromkeys(term for term, _ in columns))}
+        kinds = np.array([terms[term] for term, _ in columns])
+        counts = np.array([term.count for term in terms])
+        costs = np.array([*map(self.cost, terms)]) + _INNER_NATS * (counts - 1)
+        costs += CONSTANT_NATS * counts * (len(groups) - 1)
+        return Regression.of(groups, costs[kinds], kinds, len(rows) / self.view.rows_per_draw)
+
+    def _tuned(self, found: Sequence[list[_Sum]]) -> list[list[_Sum]]:
+        """By size: the beams' best sums, after Gauss-Newton steps on the constants within terms."""
+        by_rank = sorted(
+            (pair for beam in found for pair in enumerate(beam)),
+            key=lambda p: (p[0], len(p[1].key)),
         )
-        return Filling.of(parts, len(groups))
+        chosen: dict[frozenset[Term], list[_Column]] = {}
+        for _, each in by_rank:
+            if len(chosen) < _TUNED and any(term.count > 1 for term in each.key):
+                chosen.setdefault(each.key, [(term, inner.copy()) for term, inner in each.columns])
+        sums = list(chosen.values())
+        for _ in range(_TUNING_STEPS * bool(sums)):
+            self._step(sums)
+        columns, places = _distinct(sums)
+        library = [Family(term, inner[None]) for term, inner in columns]
+        if not (sums and (regression := self._regression(columns, self._values(library)))):
+            return []
+        sizes = dict.fromkeys(map(len, places))
+        scored = (regression.scored(np.array([p for p in places if len(p) == n])) for n in sizes)
+        return [[_Sum.of(subset, columns) for subset in subsets] for subsets in scored]
 
-    return [filling(subset) for subset in _varied(found, kinds, count)]
+    def _step(self, sums: Sequence[list[_Column]]) -> None:
+        """Each inner constant gets a column for its slope, whose coefficient tells its step."""
+        columns, places = _distinct(sums)
+        nudged = (np.vstack([inner, inner + np.diag(_NUDGE * inner)]) for _, inner in columns)
+        library = [Family(term, inner) for (term, _), inner in zip(columns, nudged, strict=True)]
+        values, counts = self._values(library), [term.count for term, _ in columns]
+        firsts = np.cumsum([0, *counts])
+        parents = np.repeat(firsts[:-1], counts)
+        slopes = np.flatnonzero(parents < np.arange(len(parents)))
+        values[:, :, slopes] -= values[:, :, parents[slopes]]
+        repeated = [column for column in columns for _ in range(column[0].count)]
+        if (regression := self._regression(repeated, values)) is None:
+            return
+        for own, where in zip(sums, places, strict=True):
+            used = np.concatenate([np.arange(firsts[at], firsts[at + 1]) for at in where])
+            solved = np.split(regression.solved(used), np.cumsum([counts[at] for at in where]))
+            for (_, inner), part in zip(own, solved, strict=False):
+                if len(inner) and part[0]:
+                    inner *= 1 + (_NUDGE * part[1:] / part[0]).clip(
+                        -_LONGEST_STEP, 2 * _LONGEST_STEP
+                    )
+
+
+def _families_of(filling: Filling) -> list[Family]:
+    return [Family(term, own[:, 1:].mean(axis=0)[None]) for term, own in filling.parts]
+
+
+def _distinct(sums: Sequence[list[_Column]]) -> tuple[list[_Column], list[list[int]]]:
+    """Their columns, with each plain term once; and each sum's places among those."""
+    known: dict[tuple[Term, bytes], tuple[int, _Column]] = {}
+    places = [
+        [known.setdefault((c[0], c[1].tobytes()), (len(known), c))[0] for c in own] for own in sums
+    ]
+    return [column for _, column in known.values()], places
 
 
 def _without(nuisances: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -80,7 +180,7 @@ def _without(nuisances: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return columns - basis @ (basis.T @ columns)
 
 
-def _searched(regression: Regression, present: int, width: int, most: int) -> list[list[Subset]]:
+def _beams(regression: Regression, present: int, width: int, most: int) -> list[list[Subset]]:
     """The best of each size, from each beam. The first columns are the terms now in the hole."""
     every, nothing = np.arange(len(regression.costs)), np.empty((1, 0), int)
     cheapest = np.argsort(regression.costs, kind="stable")
@@ -95,18 +195,17 @@ def _searched(regression: Regression, present: int, width: int, most: int) -> li
     return found
 
 
-def _varied(found: Iterable[list[Subset]], kinds: np.ndarray, count: int) -> list[Subset]:
+def _varied(found: Iterable[list[_Sum]], count: int, is_sharp: bool) -> list[_Sum]:
     """The best of all, and the leaders of the beams too, since a linear view may be wrong."""
-    best: dict[frozenset, Subset] = {}
+    best: dict[frozenset[Term], _Sum] = {}
     leaders = set()
-    for subsets in found:
-        for rank, subset in enumerate(subsets):
-            key = frozenset(kinds[list(subset.columns)].tolist())
-            if key not in best or subset.nats < best[key].nats:
-                best[key] = subset
-            if rank == 0:
-                leaders.add(key)
+    for sums in found:
+        leaders.add(sums[0].key)
+        for each in sums:
+            if (key := each.key) not in best or each.nats < best[key].nats:
+                best[key] = each
     ranked = sorted(best, key=lambda key: best[key].nats)
-    near = [key for key in ranked[:count] if best[key].nats < best[ranked[0]].nats + _NEAR]
-    others = [key for key in ranked if key in leaders and key not in near]
+    behind = {key: best[key].nats - best[ranked[0]].nats for key in ranked}
+    near = [key for key in ranked[:count] if behind[key] < _NEAR[is_sharp]]
+    others = [k for k in ranked if k in leaders and k not in near and behind[k] < _FAR[is_sharp]]
     return [best[key] for key in (*near, *others[: count // 3 + 1])]

@@ -10,6 +10,7 @@ Segments may at first jump freely. Once a system follows the runs, they are made
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -19,7 +20,7 @@ from paratope.dynamics.contest import Candidate, Contest
 from paratope.dynamics.library import Family
 from paratope.dynamics.linear_views import Linearisation, View, response_view, weak_view
 from paratope.dynamics.noise import learn_knees, rows_per_draw, shapes_of
-from paratope.dynamics.proposals import propose
+from paratope.dynamics.proposals import Proposer
 from paratope.dynamics.shooting import EXACT, TIGHT, unexplained
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
@@ -27,14 +28,16 @@ from paratope.task.settings import Settings
 
 _PROPOSALS = 15  # for a hole in a round, at an effort of 1
 _ROUNDS = 4
-_BREEDING_EFFORT = 0.2  # in all, at an effort of 1
+# Of rs-IGP, at an effort of 1. Once only noise is left, it can at best find a shorter form.
+_EFFORT_AT_NOISE, _EFFORT_OTHERWISE = 0.1, 0.4
+_AT_NOISE, _CLEAN = 1.3, 1e-8  # times the noise's share of the variance; and such a share
 _SECONDS_PER_EFFORT = 20.0  # at most
 _FOLLOWS = 0.25  # the share of the variance that meeting segments may leave beyond free ones
 _PLAIN_NATS = 24.0  # An exact filling that costs no more is not sought further.
 _EXACT_RATES = 1e-5
 _NEAR = 6.0  # nats behind the leader
-_NEARLY_WHITE = 4.0
-_WHITE = 2.0  # rows for each draw, below which residuals show the noise's shape
+# Rows for each draw, below which residuals show the noise's shape, and may hide a wiggle.
+_WHITE, _NEARLY_WHITE = 2.0, 4.0
 
 
 class Search:
@@ -72,8 +75,11 @@ class Search:
         unsolved = {
             h: table for h, table in tables.items() if table and not self._is_solved(h, table)
         }
+        is_at_noise = self.left_unexplained() < _AT_NOISE * self.sketch.noise_share
+        is_noisy = self.sketch.noise_share > _CLEAN
+        budget = _EFFORT_AT_NOISE if is_at_noise and is_noisy else _EFFORT_OTHERWISE
         for hole, table in unsolved.items():
-            effort = self._settings.effort * _BREEDING_EFFORT / math.sqrt(len(unsolved))
+            effort = self._settings.effort * budget / math.sqrt(len(unsolved))
             effort = min(effort, self._tick() / _SECONDS_PER_EFFORT + 1e-9)
             settings = replace(self._settings, effort=effort, max_time=None)
             fillings, is_interrupted = breed(
@@ -95,7 +101,7 @@ class Search:
             self.contest.allow_for_wiggles()
 
     def _is_solved(self, hole: int, table: Table) -> bool:
-        is_exact = table.misfit < _EXACT_RATES or self.leader.fit.sizes.max() < 10 * EXACT
+        is_exact = table.misfit < _EXACT_RATES or self.leader.fit.is_exact
         terms = self.leader.fillings[hole].terms
         return is_exact and sum(term.nats for term in terms) < _PLAIN_NATS
 
@@ -107,14 +113,9 @@ class Search:
 
     def _proposals(self, view: View, hole: int) -> list[Filling]:
         self._tick()
-        return propose(
-            view,
-            hole,
-            self._settings.searched,
-            lambda term: self.contest.prior.term_nats(hole, term, view.around.fillings),
-            self._bred[hole],
-            self._count,
-        )
+        cost = partial(self.contest.prior.term_nats, hole, others=view.around.fillings)
+        proposer = Proposer(view, hole, cost)
+        return proposer.propose(self._settings.searched, self._bred[hole], self._count)
 
     def _enter(self, fillings: Sequence[Filling], starts: np.ndarray, again: bool = False) -> None:
         if again or not self.contest.has(fillings):

@@ -20,6 +20,7 @@ from paratope.dynamics.series import Series
 EXACT = 1e-7  # No state's noise is taken to be less, as a share of its size.
 TIGHT, LOOSE = 0.02, 3.0  # slacks: the segments all but meet, or they hardly need to
 _ACCURACY = 2e-3  # of the integration, beside the noise
+_ROUGH = 3e-5  # the tolerance with which every fit begins
 _CEILING = 1e9  # times a state's finest size: there it has exploded
 _SETTLED = 0.02  # nats that a further step would gain
 _LEAST_DAMPING = 1e-13
@@ -38,6 +39,10 @@ class Fit:
     layout: Layout
     is_held: np.ndarray  # by unknown: given, or at a bound
     has_settled: bool
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.sizes.max() < 10 * EXACT)
 
     def factor(self, prior: np.ndarray | float = 1e-200) -> np.ndarray:
         """Cholesky's, with a prior of so much precision on each unknown."""
@@ -64,7 +69,7 @@ class Shooting:
     cuts: np.ndarray  # the first row of each segment
     slack: float
     known: np.ndarray  # runs × states: the starts that are given, or NaN
-    steps_per_row: float = 12.0  # that an integration may take, beyond those of 200 rows
+    steps_per_row: float = 3.0  # that a rough integration may take, beyond those of 300 rows
 
     @cached_property
     def runs(self) -> np.ndarray:
@@ -89,6 +94,12 @@ class Shooting:
     @cached_property
     def floors(self) -> np.ndarray:
         return self.shapes.min(axis=0)
+
+    @cached_property
+    def fineness(self) -> float:
+        """Below 1 where a state varies little beside its size, as a temperature in kelvin does."""
+        offset = np.nanmax(np.abs(self.series.values) / self.shapes.max(axis=0))
+        return min(5 / offset, 1.0)
 
     @cached_property
     def _layouts(self) -> dict[bytes, Layout]:
@@ -152,7 +163,7 @@ class _Descent:
         lanes = -(-(1 + states + len(equations.labels)) // 4) * 4  # whole vector registers
         self._solver = Integrator.of(equations.program, lanes, shooting.floors)
         self._scratch = np.empty((CHUNK + 1, states * lanes)), np.empty((lanes + states, CHUNK + 1))
-        self._nudges, self._tolerance = np.ones(count + 1), 1e-5
+        self._nudges, self._tolerance = np.ones(count + 1), _ROUGH
 
     def run(self, passes: int, to_beat: float, settled: float) -> Fit | None:
         if (best := self._first_point()) is None:
@@ -210,8 +221,9 @@ class _Descent:
         shooting, layout, counts = self._shooting, self._layout, self._shooting.series.counts
         course = shooting.course
         self._nudges[:-1] = NUDGE * np.fmax(np.abs(unknowns), self._typical)
-        steps = shooting.steps_per_row * (200 + len(course.times))
-        self._solver.allow(steps, self._tolerance, _CEILING)
+        tolerance = max(self._tolerance * shooting.fineness, 1e-14)
+        steps = shooting.steps_per_row * (300 + len(course.times)) * (_ROUGH / tolerance) ** 0.2
+        self._solver.allow(steps, tolerance, _CEILING / shooting.fineness)
         grams = np.zeros((len(counts), layout.diagonal[-1] + 1))
         path, jumps = np.empty(course.values.shape), np.zeros(course.links.shape)
         if not assemble(

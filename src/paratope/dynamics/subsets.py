@@ -73,7 +73,7 @@ class Regression:
         for size, columns in enumerate(starts.T):
             beam = _grown(beam, grams, np.arange(len(starts)) * (size > 0), columns)
         if starts.size:
-            yield self._scored(among[beam.chosen])
+            yield self.scored(among[beam.chosen])
         best, idle = np.inf, 0
         for _ in range(more):
             squares, products = beam.squares[:, :, :-1], beam.products[:, :, :-1]
@@ -92,17 +92,23 @@ class Regression:
             keys = marks[beam.chosen].sum(axis=1)[members] + marks[columns]
             kept = np.sort(np.unique(keys, return_index=True)[1])[:width]
             beam = _grown(beam, grams, members[kept], columns[kept])
-            yield self._scored(among[beam.chosen[:_KEPT]])
+            yield self.scored(among[beam.chosen[:_KEPT]])
             best, idle = min(best, nats[order[0]]), (idle + 1) * (nats[order[0]] > best)
             if idle > 1:
                 return
 
-    def _scored(self, subsets: np.ndarray) -> list[Subset]:
+    def solved(self, columns: np.ndarray) -> np.ndarray:
+        """The first group's coefficients."""
+        gram, lengths = self.grams[0], self.lengths[0]
+        square = gram[columns[:, None], columns] + _INDEPENDENT * np.eye(len(columns))
+        return np.linalg.solve(square, gram[columns, -1]) * lengths[-1] / lengths[columns]
+
+    def scored(self, subsets: np.ndarray) -> list[Subset]:
         """By the evidence: the misfit, the costs, and the coefficients' digits."""
         size = subsets.shape[1]
         grams = self.grams[:, subsets[:, :, None], subsets[:, None, :]] + 1e-14 * np.eye(size)
         moments = self.grams[:, subsets, -1]
-        inverses = np.linalg.pinv(grams, rcond=1e-15, hermitian=True)
+        inverses = np.linalg.inv(grams)
         solved = (inverses @ moments[..., None])[..., 0]
         left = np.maximum(1 - (solved * moments).sum(axis=(0, 2)), _ROUNDING)
         variances = (left / self.draws)[:, None]

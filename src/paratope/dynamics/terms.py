@@ -37,6 +37,7 @@ _COLUMN_NATS = 0.4  # and, where it first appears, the log of how many there are
 # Products are the rule, as in mass action, and angles are common.
 _OPERATOR_NATS = {"*": 0.5, "/": 1.8, "+": 1.0, "-": 1.0, "negative": 0.3, "sin": 2.8, "cos": 3.0}
 _POWER_NATS = {2.0: 1.6, 3.0: 2.8, 4.0: 5.0, 5.0: 5.5}
+_SATURATION_NATS = 0.5  # for the division in x/(K + x), which is commoner than 1/(K + x)
 _NESTING_NATS = 2.0
 _SPECIAL_NATS = 3.0  # for saying that a coefficient is ±1, or the same as its echo's
 
@@ -90,6 +91,8 @@ def _nats(node: Expression) -> float:
         case Call("**", (base, Constant(power, fitted))):
             steepness = 3.0 * math.log(max(abs(power) / 5, 1.0))
             return _nats(base) + (4.0 if fitted else _POWER_NATS.get(power, 6.0) + steepness)
+        case Call("/", (above, Call("+") as below)) if columns(below) <= columns(above):
+            return _SATURATION_NATS + _nats(above) + _nats(below)
     inner = (each for operand in node.operands for each in nodes(operand))
     nesting = _NESTING_NATS * (is_function(node) and any(map(is_function, inner)))
     own = _OPERATOR_NATS.get(node.operator, operator_of(node.operator).nats)

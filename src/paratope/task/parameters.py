@@ -40,8 +40,8 @@ def as_range(given: Any, what: str) -> tuple[float, float]:
 
 
 def as_seed(random_state: Any) -> int:
-    from sklearn.utils import check_random_state
-
     if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
+    from sklearn.utils import check_random_state
+
     return int(check_random_state(random_state).randint(2**31))
