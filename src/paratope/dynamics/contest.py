@@ -8,10 +8,11 @@ import numpy as np
 
 from paratope.dynamics.noise import wiggle_savings
 from paratope.dynamics.prior import Prior
-from paratope.dynamics.shooting import Fit, Shooting
+from paratope.dynamics.shooting import Fit, Shooting, unexplained
 from paratope.dynamics.terms import CONSTANT_NATS, Filling, special_savings
 
 _PASSES = 14
+_DIGITS_NATS = 2.0  # that a constant's digits cost at least
 _WITHIN_REACH = 8.0  # nats behind the leader, beyond which a fit is given up
 _FINALISTS = 8  # the best, and as many again that are the best for their size
 _DOUBTED = 20
@@ -86,6 +87,15 @@ class Contest:
         }
         self.leader = self.ranked()[0]
 
+    def prefer_short(self, share: float) -> None:
+        """Rank by form alone the systems that leave at most this share of the variance."""
+        self._entered = {
+            key: replace(each, nats=each.form_nats + _DIGITS_NATS * len(each.fit.equations.labels))
+            for key, each in self._entered.items()
+            if each and unexplained(self.shooting, each.fit) <= share
+        }
+        self.leader = self.ranked()[0]
+
     def has(self, fillings: Sequence[Filling]) -> bool:
         return tuple(filling.terms for filling in fillings) in self._entered
 
@@ -104,7 +114,12 @@ class Contest:
             return None
         to_beat = math.inf
         if leader:
-            lead = leader.form_nats + 2 * len(leader.fit.equations.labels) + _WITHIN_REACH - form
+            lead = (
+                leader.form_nats
+                + _DIGITS_NATS * len(leader.fit.equations.labels)
+                + _WITHIN_REACH
+                - form
+            )
             to_beat = leader.fit.misfit + self.rows_per_draw * lead
             is_longer = len(equations.labels) > len(leader.fit.equations.labels)
             if leader.fit.is_exact and is_longer and form > leader.form_nats:

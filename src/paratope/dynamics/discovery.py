@@ -31,6 +31,7 @@ _FOR_SECOND_ORDER, _FOR_SEVERAL_OF_SECOND_ORDER = (1e-3, 2.0), (0.1, 5.0)
 _FOR_EACH_RUN = 3e-4, 8.0
 _FOR_FIRST_ORDER_AFTER_ALL = 0.8
 _BEYOND_NOISE = 4.0
+_WELL_EXPLAINED = 0.08  # A freer system that leaves more may as well be tracing a random walk.
 _MOST_FOR_SECOND_ORDER, _LEAST_FOR_SECOND_ORDER = 3, 16  # states, and points of each
 
 
@@ -128,7 +129,8 @@ class Discovery:
         except InputError:  # There are too few points for it, or a velocity's name is taken.
             return False
         freer.search.begin()
-        if is_taken := gain * freer.search.left_unexplained() < left:
+        after = freer.search.left_unexplained()
+        if is_taken := gain * after < left and after < _WELL_EXPLAINED + 1.5 * noise:
             self._best, self._request = freer, request
         return is_taken
 

@@ -14,7 +14,7 @@ from paratope.dynamics.estimate import Estimate
 from paratope.dynamics.noise import rows_per_draw, shapes_of
 from paratope.dynamics.sampling import thinned
 from paratope.dynamics.series import Series
-from paratope.dynamics.shooting import LOOSE, Fit, Shooting, unexplained
+from paratope.dynamics.shooting import LOOSE, Fit, Shooting
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import special_savings
 from paratope.formula.expression import Call, Constant, Expression, Variable, call, nodes
@@ -25,7 +25,8 @@ _NATS_FOR_A_CONSTANT = 5.0  # how much worse a system may fit for each one that 
 _NATS_FOR_ROUNDING = 0.1  # for each constant
 _TIE_SAVING = 2.0  # nats that two constants must save to be made one
 _PRECISE = 0.03  # Only a constant that is known to this share of itself may become exact.
-_AS_CLOSE = 2.0  # how much more variance a solution without any jump may leave
+_MOST_JOINED = 3000  # segments, beyond which slopes by differences lose their digits
+_WHITE = 1.3  # rows for each draw
 
 
 def on_all_rows(
@@ -97,12 +98,15 @@ class Finisher:
     def without_jumps(self) -> "Finisher":
         """With one solution for each run, unless chaos or the model's errors forbid it."""
         whole, fit = self.shooting.whole(), self.fit
-        bar = fit.misfit + self.shooting.series.counts.sum() * math.log(_AS_CLOSE) / 2
-        starts = fit.starts[self.shooting.firsts]
+        if whole.joined > _MOST_JOINED:
+            return self
+        # White residuals may lose what the jumps explained by chance; smooth ones may double.
+        allowed = _NATS_FOR_A_CONSTANT + fit.jumps.size / 2
+        if self.rows_per_draw > _WHITE or fit.is_exact:
+            allowed += self.shooting.series.counts.sum() * math.log(2) / 2
+        bar, starts = fit.misfit + allowed, fit.starts[self.shooting.firsts]
         after = whole.fit(fit.equations, fit.constants, starts, _PASSES, bar, self._settled)
-        if after and unexplained(whole, after) <= _AS_CLOSE * unexplained(whole, fit) + 1e-12:
-            return Finisher(whole, after, self.rows_per_draw)
-        return self
+        return Finisher(whole, after, self.rows_per_draw) if after and after.misfit <= bar else self
 
     def with_shared_constants(self) -> "Finisher":
         """Each found constant differs between the runs only if the evidence says so."""

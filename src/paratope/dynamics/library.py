@@ -55,6 +55,18 @@ def families(arguments: np.ndarray, searched: Collection[str]) -> list[Family]:
     return _families(tuple(_coarse(*pair) for pair in ends), tuple(searched), definitions)
 
 
+def waves_of(column: int, width: int, frequencies: np.ndarray) -> list[Family]:
+    """A periodic force, which may turn far more often than the usual waves of the library."""
+    phased = np.array([*product(frequencies, (0.4, 1.2, 2.0, 2.8))])
+    tried = {
+        "sin(w*x)": frequencies[:, None],
+        "cos(w*x)": frequencies[:, None],
+        "sin(w*x + p)": phased,
+    }
+    terms = (term_of(with_inputs(_typed(text), [Variable(column)]), width)[0] for text in tried)
+    return list(map(Family, terms, tried.values())) if len(frequencies) else []
+
+
 def _coarse(low: float, high: float) -> tuple[float, float]:
     """Rounded, so that a course which has hardly moved keeps its library."""
     if not high > low:

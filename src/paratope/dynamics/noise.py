@@ -13,6 +13,7 @@ _KNEES = np.geomspace(1.0, 1e-3, 7)  # of a state's typical size: below it, nois
 _NATS_FOR_PROPORTION = 4.0  # that noise which grows with the value must save
 # Even a smooth misfit has about so many independent values for each state.
 _LEAST_DRAWS, _DRAWS_PER_SWING = 16, 4
+_SMOOTH = 3.0  # rows for each draw
 _WIGGLE_BANDS = [(low, high) for low in (1, 2, 3, 4) for high in (2, 4, 8, 16) if low <= high]
 _WIGGLE_POWERS = np.geomspace(3, 3000, 7)  # beside that of the noise
 _WIGGLE_NATS = 4.0  # for saying that there is one, and which
@@ -52,8 +53,8 @@ def learn_knees(series: Series, residuals: np.ndarray) -> np.ndarray:
     for state in np.flatnonzero(series.counts):
         rows = series.is_measured[:, state] & ~np.isnan(residuals[:, state])
         misses, size = np.abs(residuals[rows, state]), sizes[rows, state]
-        if not misses.any():
-            continue
+        # Counts and rounded readings that stand still are not exact for that.
+        misses = np.hypot(misses, np.diff(np.unique(series.values[rows, state])).min() / 2)
         tried = _KNEES * size.mean()
         shapes = np.hypot(tried[:, None], size)
         # Laplace's distribution, so that a few rough rows do not decide.
@@ -74,10 +75,10 @@ def shapes_of(series: Series, knees: np.ndarray, spreads: np.ndarray) -> np.ndar
     return shapes
 
 
-def rows_per_draw(residuals: np.ndarray, swings: float) -> float:
+def rows_per_draw(residuals: np.ndarray, swings: float, most: float = math.inf) -> float:
     """Of scaled residuals, rows × states: the sum of their clear autocorrelations.
 
-    The states go through their range so many times.
+    The states go through their range so many times. Smooth errors count as `most` draws at most.
     """
     rows, draws, least = 0.0, 0.0, _LEAST_DRAWS + _DRAWS_PER_SWING * swings
     for column in residuals.T:
@@ -86,7 +87,8 @@ def rows_per_draw(residuals: np.ndarray, swings: float) -> float:
             correlations = np.fft.irfft(power)[1:count] / (values @ values)
             clear = np.cumprod(correlations > 2.5 / math.sqrt(count)).astype(bool)
             rows += count
-            draws += max(count / (1 + 2 * correlations[clear].sum()), min(count, least))
+            shared = 1 + 2 * correlations[clear].sum()
+            draws += min(max(count / shared, least), count, most if shared > _SMOOTH else count)
     return float(rows / draws) if draws else 1.0
 
 

@@ -22,7 +22,7 @@ _BEAM = 60
 # Nats from the best, within which a proposal could yet win, and the leader of a beam could: in a
 # rough view, and in a sharp one.
 _NEAR, _FAR = (14.0, 8.0), (math.inf, 30.0)
-_TUNED, _TUNING_STEPS = 48, 3  # sums whose inner constants are moved off their grid
+_TUNED, _TUNING_STEPS = 56, 3  # sums whose inner constants are moved off their grid
 _NUDGE, _LONGEST_STEP = 1e-5, 0.6  # as shares of such a constant
 
 _Column = tuple[Term, np.ndarray]  # with the constants within it
@@ -78,9 +78,15 @@ class Proposer:
         most = min(_MOST_TERMS, max(int(rows) // (4 * groups), 1))
         beams = _beams(regression, len(present), arguments.shape[1], most)
         found = [[_Sum.of(subset, columns) for subset in beam] for beam in beams]
+        # A view misjudges a sum that would change how stable the solution is. The plainest are
+        # therefore tried whatever it says.
+        plainest = [sums[0] for sums in found[: max(len(present), 1)]]
         if groups == 1:
             found += self._tuned(found)
-        return [each.filling() for each in _varied(found, count, self.view.is_sharp)]
+        chosen = {
+            each.key: each for each in (*_varied(found, count, self.view.is_sharp), *plainest)
+        }
+        return [each.filling() for each in chosen.values()]
 
     @property
     def _arguments(self) -> list[np.ndarray]:
@@ -117,7 +123,7 @@ class Proposer:
         """By size: the beams' best sums, after Gauss-Newton steps on the constants within terms."""
         by_rank = sorted(
             (pair for beam in found for pair in enumerate(beam)),
-            key=lambda p: (p[0], len(p[1].key)),
+            key=lambda p: (p[0] + 1) * (len(p[1].key) + 1),
         )
         chosen: dict[frozenset[Term], list[_Column]] = {}
         for _, each in by_rank:

@@ -7,7 +7,7 @@ import numpy as np
 from paratope.dynamics.series import Series
 from paratope.dynamics.shooting import Fit, Shooting
 
-_MOST_TRACED_RUNS, _MOST_TRACED_ROWS = 24, 200_000
+_MOST_TRACED_RUNS, _MOST_TRACED_ROWS = 24, 2000
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,14 @@ class Trace:
 
     series: Series
     path: np.ndarray
-    cuts: np.ndarray
+    is_cut_short: bool
 
     @classmethod
-    def of(cls, shooting: Shooting, fit: Fit) -> "Trace":
+    def of(cls, shooting: Shooting, fit: Fit, stride: int) -> "Trace":
+        """The start of the first runs, with every so-manyth row."""
         series = shooting.series
         runs = list(series.runs)[:_MOST_TRACED_RUNS]
-        most = _MOST_TRACED_ROWS // len(runs)
-        pieces = [np.arange(run.start, min(run.stop, run.start + most)) for run in runs]
+        pieces = [np.arange(run.start, run.stop, stride)[:_MOST_TRACED_ROWS] for run in runs]
         rows = np.concatenate(pieces)
-        return cls(
-            series.take(pieces), fit.path[rows], np.flatnonzero(np.isin(rows, shooting.cuts))
-        )
+        is_cut_short = len(rows) * stride < len(series.times)
+        return cls(series.take(pieces), fit.path[rows], is_cut_short)

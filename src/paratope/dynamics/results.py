@@ -64,7 +64,7 @@ def system_of(
         _record(problem, search, finisher, firsts, stopped_by),
         tuple(_units(estimate.equations, estimate.constants[0], names).values()),
         definitions_of(settings.user_functions),
-        Trace.of(shooting, fit),
+        Trace.of(shooting, fit, stride or 1),
     )
 
 

@@ -17,13 +17,14 @@ import numpy as np
 
 from paratope.dynamics.breeding import Table, breed
 from paratope.dynamics.contest import Candidate, Contest
-from paratope.dynamics.library import Family
+from paratope.dynamics.library import Family, waves_of
 from paratope.dynamics.linear_views import Linearisation, View, response_view, weak_view
 from paratope.dynamics.noise import learn_knees, rows_per_draw, shapes_of
 from paratope.dynamics.proposals import Proposer
 from paratope.dynamics.shooting import EXACT, TIGHT, unexplained
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
+from paratope.formula.expression import Variable
 from paratope.task.settings import Settings
 
 _PROPOSALS = 15  # for a hole in a round, at an effort of 1
@@ -35,6 +36,9 @@ _SECONDS_PER_EFFORT = 20.0  # at most
 _FOLLOWS = 0.25  # the share of the variance that meeting segments may leave beyond free ones
 _PLAIN_NATS = 24.0  # An exact filling that costs no more is not sought further.
 _EXACT_RATES = 1e-5
+# Smooth errors below this share of the variance may be those of a solver that made the data. They
+# count as few draws, and the shortest system that leaves at most a few times as much is chosen.
+_NUMERICAL, _NUMERICAL_DRAWS, _AS_CLOSE = 1e-4, 20, 10.0
 _NEAR = 6.0  # nats behind the leader
 # Rows for each draw, below which residuals show the noise's shape, and may hide a wiggle.
 _WHITE, _NEARLY_WHITE = 2.0, 4.0
@@ -48,7 +52,7 @@ class Search:
         self.contest, self.sketch, self._settings, self._tick = contest, sketch, settings, tick
         self._skeleton, self._holes = contest.skeleton, range(len(contest.skeleton.holes))
         self._count = max(round(_PROPOSALS * math.sqrt(settings.effort)), 3)
-        self._bred: list[list[Family]] = [[] for _ in self._holes]
+        self._bred = [self._waves_in_time(hole) for hole in self._holes]
         self.knees = sketch.knees
         self.unexplained = 1.0  # the share of the variance that a solution without jumps leaves
 
@@ -56,6 +60,12 @@ class Search:
     def leader(self) -> Candidate:
         assert self.contest.leader
         return self.contest.leader
+
+    def _waves_in_time(self, hole: int) -> list[Family]:
+        arguments, time = self._skeleton.arguments(hole), Variable(self._skeleton.typed.width - 1)
+        if time not in arguments or "sin" not in self._settings.searched:
+            return []
+        return waves_of(arguments.index(time), len(arguments), self.sketch.frequencies())
 
     def begin(self) -> None:
         """Steps 1 and 2. The contest must have a leader, whose fillings may be mere constants."""
@@ -88,7 +98,7 @@ class Search:
             if is_interrupted:
                 raise KeyboardInterrupt
             parts = {term: own for filling in fillings for term, own in filling.parts}
-            self._bred[hole] = [Family(term, own[:, 1:]) for term, own in parts.items()]
+            self._bred[hole] += [Family(term, own[:, 1:]) for term, own in parts.items()]
             self._try(hole, fillings, again=True)
         if unsolved:
             self._combine_weak_proposals()
@@ -96,9 +106,12 @@ class Search:
             self._improve(_ROUNDS)
 
     def conclude(self) -> None:
-        """Where the leader has come down to the noise, ask whether it took wiggles to get there."""
-        if self.contest.rows_per_draw < _NEARLY_WHITE and self.leader.fit.sizes.min() > 10 * EXACT:
-            self.contest.allow_for_wiggles()
+        """Ask whether the leader's last terms merely trace small errors of unknown cause."""
+        contest, fit = self.contest, self.leader.fit
+        if contest.rows_per_draw < _NEARLY_WHITE and fit.sizes.min() > 10 * EXACT:
+            contest.allow_for_wiggles()
+        elif not fit.is_exact and (left := unexplained(contest.shooting, fit)) < _NUMERICAL:
+            contest.prefer_short(_AS_CLOSE * left)
 
     def _is_solved(self, hole: int, table: Table) -> bool:
         is_exact = table.misfit < _EXACT_RATES or self.leader.fit.is_exact
@@ -183,7 +196,8 @@ class Search:
         # A leader that lacks a term would take that term's trace for noise, and so excuse itself.
         near = (each.fit for each in contest.ranked() if each.nats <= self.leader.nats + _NEAR)
         closest = min(near, key=lambda fit: fit.misfit)
-        shared = rows_per_draw(contest.shooting.residuals(closest), self.sketch.swings.sum())
+        most = _NUMERICAL_DRAWS if unexplained(contest.shooting, closest) < _NUMERICAL else math.inf
+        shared = rows_per_draw(contest.shooting.residuals(closest), self.sketch.swings.sum(), most)
         if changed := not 0.7 < shared / contest.rows_per_draw < 1.4:
             contest.discount(shared)
         if shared < _WHITE and self.leader.fit.sizes.min() > 10 * EXACT:

@@ -21,6 +21,7 @@ EXACT = 1e-7  # No state's noise is taken to be less, as a share of its size.
 TIGHT, LOOSE = 0.02, 3.0  # slacks: the segments all but meet, or they hardly need to
 _ACCURACY = 2e-3  # of the integration, beside the noise
 _ROUGH = 3e-5  # the tolerance with which every fit begins
+_FINEST = 1e-13
 _CEILING = 1e9  # times a state's finest size: there it has exploded
 _SETTLED = 0.02  # nats that a further step would gain
 _LEAST_DAMPING = 1e-13
@@ -70,6 +71,7 @@ class Shooting:
     slack: float
     known: np.ndarray  # runs × states: the starts that are given, or NaN
     steps_per_row: float = 3.0  # that a rough integration may take, beyond those of 300 rows
+    joined: float = 1.0  # how many of the usual segments each one spans
 
     @cached_property
     def runs(self) -> np.ndarray:
@@ -97,17 +99,18 @@ class Shooting:
 
     @cached_property
     def fineness(self) -> float:
-        """Below 1 where a state varies little beside its size, as a temperature in kelvin does."""
+        """Of the tolerance: less for long segments, and for a state with a large offset."""
         offset = np.nanmax(np.abs(self.series.values) / self.shapes.max(axis=0))
-        return min(5 / offset, 1.0)
+        return min(5 / offset, 1.0) / self.joined
 
     @cached_property
     def _layouts(self) -> dict[bytes, Layout]:
         return {}
 
     def whole(self) -> "Shooting":
-        """With one segment for each run."""
-        return replace(self, cuts=self.series.edges[:-1])
+        """With one segment for each run, over which the errors of integration add up."""
+        joined = self.joined * len(self.cuts) / len(self.firsts)
+        return replace(self, cuts=self.series.edges[:-1], joined=joined)
 
     def fit(
         self,
@@ -221,7 +224,7 @@ class _Descent:
         shooting, layout, counts = self._shooting, self._layout, self._shooting.series.counts
         course = shooting.course
         self._nudges[:-1] = NUDGE * np.fmax(np.abs(unknowns), self._typical)
-        tolerance = max(self._tolerance * shooting.fineness, 1e-14)
+        tolerance = max(self._tolerance * shooting.fineness, _FINEST)
         steps = shooting.steps_per_row * (300 + len(course.times)) * (_ROUGH / tolerance) ** 0.2
         self._solver.allow(steps, tolerance, _CEILING / shooting.fineness)
         grams = np.zeros((len(counts), layout.diagonal[-1] + 1))

@@ -16,6 +16,8 @@ _SEGMENTS_PER_SWING = 1.0  # A swing takes a state through its whole range.
 _LEAST_SEGMENTS, _ROWS_PER_SEGMENT = 6, 5
 _WINDOWS_PER_SWING, _LEAST_WINDOWS = 6, 48
 _ONE_WAY = 1.2  # how much longer than the direct way a course may be, and still go one way
+_PEAKS, _PADDING = 3, 16
+_TIME_SCALES = 3.0
 _END_ERROR = 3.0  # A smooth curve is so much less sure at its ends.
 
 
@@ -88,6 +90,19 @@ class Sketch:
         there = sum(abs(course[-1] - course[0]) for course in courses)
         return bool(sum(np.abs(np.diff(course)).sum() for course in courses) < _ONE_WAY * there)
 
+    def frequencies(self) -> np.ndarray:
+        """The angular ones of the highest peaks in each state's spectrum, over the longest run."""
+        run = max(self.series.runs, key=lambda run: run.stop - run.start)
+        own = self.series.times[run]
+        times, step = np.linspace(own[0], own[-1], len(own), retstep=True)
+        found = []
+        for rates in self.rates[run][:, self.series.counts > 0].T:
+            even = np.interp(times, own, rates - rates.mean()) * np.hanning(len(times))
+            power = np.abs(np.fft.rfft(even, _PADDING * len(times)))
+            peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] > power[2:]))
+            found += peaks[np.argsort(-power[peaks])[:_PEAKS]].tolist()
+        return 2 * np.pi * np.unique(found) / (_PADDING * len(times) * step)
+
     def cuts(self) -> np.ndarray:
         """The rows at which segments start: evenly in time, and more where the states move fast."""
         series, cuts = self.series, []
@@ -112,6 +127,8 @@ class Sketch:
         series, blocks, runs, errors = self.series, [], [], []
         is_measured = series.has_measurement
         wanted = _LEAST_WINDOWS + _WINDOWS_PER_SWING * self.swings.sum()
+        # A wider window averages a rate's noise away, but not that of the states within its terms.
+        longest = _TIME_SCALES / (np.abs(self.rates) / self.spreads).max(initial=1e-300)
         for number, run in enumerate(series.runs):
             rows = np.flatnonzero(is_measured[run])
             count = min(max(round(wanted * len(rows) / is_measured.sum()), 6), len(rows))
@@ -122,6 +139,7 @@ class Sketch:
             weights[:, rows] *= np.minimum(lapses, 4 * np.median(lapses))
             weights /= (widths := weights.sum(axis=1, keepdims=True))
             widths[[0, -1]] *= 2 / _END_ERROR
+            widths = np.minimum(widths, longest)
             blocks.append(sparse.csr_matrix(weights))
             runs += [number] * count
             errors.append(weights @ self.errors[run] * self.spreads / widths)

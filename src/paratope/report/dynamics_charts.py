@@ -13,8 +13,8 @@ from paratope.dynamics.system import System
 from paratope.report.chart import DATA, OTHERS, Axis, Band, Chart, Dots, Line, Mark
 
 LEVEL = 0.9
-_LEAST_POINTS, _MOST_POINTS = 400, 3000  # of a line
-_MOST_DOTS, _LEAST_DOTS = 2000, 150  # in a chart, and of each run in the phase plane
+_LEAST_POINTS = 400  # of a line
+_MOST_DOTS, _LEAST_DOTS = 2000, 150  # in the phase plane, and of each run there
 _MOST_PLANES = 3
 _OTHER_STARTS = 3  # along each axis of the phase plane
 
@@ -35,24 +35,17 @@ class Course:
 def courses(system: System, trace: Trace) -> list[Course]:
     series, found = trace.series, []
     for name, run in zip(series.names.runs, series.runs, strict=True):
-        own, rows = (
-            series.times[run],
-            slice(run.start, min(run.stop, run.start + 40 * _MOST_POINTS)),
-        )
-        times, path, band = series.times[rows], trace.path[rows], None
+        times = own = series.times[run]
+        inputs, path, band = series.inputs[run], trace.path[run], None
         if system.record.segments == len(system.names.runs):
-            times = np.union1d(times, np.linspace(times[0], times[-1], _LEAST_POINTS))
-        inputs = cubics_at(own, series.drive[run], times)[:, :, 0]
-        if system.record.segments == len(system.names.runs):
+            times = np.union1d(own, np.linspace(own[0], own[-1], _LEAST_POINTS))
+            inputs = cubics_at(own, series.drive[run], times)[:, :, 0]
             given = dict(zip(series.names.inputs, inputs.T, strict=True)) or None
             with warnings.catch_warnings(action="ignore"):
                 frame = system.for_run(name).simulate(None, times, given, LEVEL).to_numpy()
             path, ends = np.split(frame, [path.shape[1]], axis=1)
             band = np.array([ends[:, ::2], ends[:, 1::2]])
-        kept, dots = _every(len(times), _MOST_POINTS), _every(len(own), _MOST_DOTS)
-        band = None if band is None else band[:, kept]
-        measured = own[dots], series.values[run][dots]
-        found.append(Course(name, *measured, times[kept], inputs[kept], path[kept], band))
+        found.append(Course(name, own, series.values[run], times, inputs, path, band))
     return found
 
 

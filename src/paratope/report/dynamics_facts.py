@@ -71,8 +71,9 @@ def remarks(system: System) -> Iterable[str]:
         yield f"Neighbouring errors are alike, so the {record.points:,} values count as {draws:,}."
     if record.is_unbroken and record.segments > len(names.runs):
         yield (
-            f"Small errors grow, as in chaos, so the fit is of {record.segments:,} segments that "
-            "nearly meet. A simulation from the start follows the measurements only for a while."
+            "Small errors add up in chaos and over very long runs, so the fit is of "
+            f"{record.segments:,} segments that nearly meet. A simulation from the start follows "
+            "the measurements only for a while."
         )
     if system.estimate.equations.per_run:
         yield "Where a constant differs between the runs, the equations show its median."

@@ -30,9 +30,12 @@ def _parts(system: System, trace: Trace) -> Iterator[str]:
     header, *rows = facts.state_table(system)
     yield page.table(header, rows)
     yield from map(page.remark, facts.remarks(system))
-    picker = page.picker("Run", [run.name for run in runs], 0, False) if len(runs) > 1 else ""
+    picker = (
+        page.picker("Run", [""] * len(runs), 0, [run.name for run in runs]) if len(runs) > 1 else ""
+    )
     panes = (page.pane(at, page.pictures(charts.over_time(system, r))) for at, r in enumerate(runs))
-    yield page.section("Trajectories", picker, *panes)
+    cut = page.remark("Only the first part of the series is drawn.") * trace.is_cut_short
+    yield page.section("Trajectories", picker, *panes, cut)
     yield page.section("Phase plane", page.pictures(charts.phase_planes(system, runs)))
     header, *rows = facts.run_table(system)
     yield page.section(

@@ -90,15 +90,17 @@ def pictures(charts: Sequence[Chart]) -> str:
     return f'{legend(charts)}<div class="charts">{"".join(map(to_svg, charts))}</div>'
 
 
-def picker(name: str, captions: Sequence[str], first: int, starred: bool = True) -> str:
-    """A bar of numbered radio buttons, which decide by CSS alone which `pane`s show.
+def picker(name: str, captions: Sequence[str], first: int, labels: Sequence[str] = ()) -> str:
+    """A bar of radio buttons, numbered or with `labels`, which decide by CSS which `pane`s show.
 
     A page has at most one. The caption of the present choice stands under the buttons.
     """
-    star = "&nbsp;★" * starred
+    texts = [*map(escape, labels)] or [
+        f"{n}{'&nbsp;★' * (n == first)}" for n in range(len(captions))
+    ]
     buttons = "".join(
         f'<input type="radio" name="pick" id="pick-{at}"{" checked" * (at == first)}>'
-        f'<label for="pick-{at}" title="{escape(text)}">{at}{star * (at == first)}</label>'
+        f'<label for="pick-{at}" title="{escape(text)}">{texts[at]}</label>'
         for at, text in enumerate(captions)
     )
     picked = [f"body:has(#pick-{at}:checked)" for at in range(len(captions))]
