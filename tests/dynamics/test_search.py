@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from courses import course, exact, predation, shape
+from scipy.integrate import solve_ivp
 
 from paratope import fit_dynamics
 from paratope.dynamics.columns import FrameColumns
@@ -13,9 +14,10 @@ from paratope.dynamics.discovery import Discovery
 from paratope.dynamics.problem import Request
 from paratope.task.settings import Settings
 
-find = partial(fit_dynamics, effort=0.1, random_state=0)
+find = partial(fit_dynamics, effort=0.02, random_state=0)
 TIMES = np.linspace(0, 12, 150)
 PREDATION = course(predation, [2, 1], TIMES, "xy", share=0.04)
+PREDATORY = ["c*x - c*x*y", "-c*y + c*x*y"]
 
 
 def test_noisy_predation_with_uneven_times_and_gaps_holds_from_another_start():
@@ -23,7 +25,7 @@ def test_noisy_predation_with_uneven_times_and_gaps_holds_from_another_start():
     table = course(predation, [2, 1], np.sort(random.uniform(0, 14, 160)), "xy", share=0.04)
     table.loc[random.random(160) < 0.2, "x"] = np.nan
     system = find(table.drop(index=range(60, 80)))
-    assert shape(system) == ["c*x - c*x*y", "-c*y + c*x*y"]
+    assert shape(system) == PREDATORY
     found = system.simulate([5, 0.5], TIMES[:60]).to_numpy()
     assert found == pytest.approx(exact(predation, [5, 0.5], TIMES[:60]), rel=0.2)
 
@@ -93,6 +95,36 @@ def test_rs_igp_finds_a_form_that_the_library_lacks():
     assert system.equations["x"](np.array([[30.0, 0]])) == pytest.approx(1.3 / 27001**0.5, rel=1e-3)
 
 
+def test_a_periodic_force_needs_only_the_time_as_an_input():
+    table = course(lambda t, s: 1.5 * np.cos(4.3 * t) - 0.6 * s, [3], TIMES, noise=0.02)
+    assert shape(find(table, inputs=["t"])) == ["-c*x + c*cos(c*t)"]
+
+
+def test_runs_at_several_temperatures_give_arrhenius():
+    runs = [
+        course(lambda _, s, T=T: -2e6 * np.exp(-5000 / T) * s, [1], TIMES[::8], noise=0.003, seed=T)
+        .assign(T=T, run=T)
+        for T in (290, 300, 310, 320, 335)
+    ]  # fmt: skip
+    assert shape(find(pd.concat(runs), runs="run", inputs=["T"])) == ["-c*x*exp(-c/T)"]
+
+
+def test_a_fast_start_on_logarithmic_times():
+    times = np.r_[0, np.geomspace(0.01, 100, 40)]
+    table = course(lambda _, s: [-5 * s[0], 5 * s[0] - 0.05 * s[1]], [1, 0], times, "AB", 0.005)
+    assert shape(find(table)) == ["-c*A", "c*A - c*B"]
+
+
+def test_counts_that_fall_to_zero_get_no_term_for_that():
+    counts = np.random.default_rng(0).poisson(200 * np.exp(-0.3 * np.arange(41)))
+    assert shape(find({"t": np.arange(41), "x": counts})) == ["-c*x"]
+
+
+def test_the_errors_of_a_rough_solver_get_no_term():
+    rough = solve_ivp(predation, (0, 12), [2, 1], t_eval=TIMES).y
+    assert shape(find({"t": TIMES, "x": rough[0], "y": rough[1]})) == PREDATORY
+
+
 def test_units_and_operators_limit_the_terms():
     table = course(lambda _, s: 0.4 - np.sin(s), [2.6], TIMES, noise=0.003)
     assert shape(find(table)) == ["c - sin(x)"]
@@ -100,15 +132,17 @@ def test_units_and_operators_limit_the_terms():
     assert "(x" not in repr(find(table, operators=["+", "*"]))
 
 
-def test_noise_alone_gives_no_law():
-    table = {"t": TIMES, "x": 5 + np.random.default_rng(0).standard_normal(len(TIMES))}
+def test_noise_alone_and_a_random_walk_give_no_law():
+    steps = np.random.default_rng(0).standard_normal(len(TIMES))
     with pytest.warns(RuntimeWarning, match="less than half"):
-        assert repr(find(table)) == "dx/dt = 0"
+        assert repr(find({"t": TIMES, "x": 5 + steps})) == "dx/dt = 0"
+    with pytest.warns(RuntimeWarning):
+        assert find({"t": TIMES, "x": steps.cumsum()}).states == ["x"]
 
 
 def test_the_scales_of_time_and_states_do_not_matter():
     system = find(PREDATION * [1e5, 1e-9, 1e12])
-    assert shape(system) == ["c*x - c*x*y", "-c*y + c*x*y"]
+    assert shape(system) == PREDATORY
 
 
 def test_a_long_series_is_searched_on_a_sample_and_fitted_whole():

@@ -127,7 +127,9 @@ class Proposer:
         )
         chosen: dict[frozenset[Term], list[_Column]] = {}
         for _, each in by_rank:
-            if len(chosen) < _TUNED and any(term.count > 1 for term in each.key):
+            if (len(chosen) < _TUNED or len(each.key) == 1) and any(
+                term.count > 1 for term in each.key
+            ):
                 chosen.setdefault(each.key, [(term, inner.copy()) for term, inner in each.columns])
         sums = list(chosen.values())
         for _ in range(_TUNING_STEPS * bool(sums)):
@@ -149,7 +151,10 @@ class Proposer:
         firsts = np.cumsum([0, *counts])
         parents = np.repeat(firsts[:-1], counts)
         slopes = np.flatnonzero(parents < np.arange(len(parents)))
-        values[:, :, slopes] -= values[:, :, parents[slopes]]
+        # What merely rescales a term is left to its coefficient.
+        plain, moved = values[:, :, parents[slopes]], values[:, :, slopes]
+        ratios = (moved * plain).sum(axis=(0, 1)) / ((plain * plain).sum(axis=(0, 1)) + 1e-300)
+        values[:, :, slopes] -= ratios * plain
         repeated = [column for column in columns for _ in range(column[0].count)]
         if (regression := self._regression(repeated, values)) is None:
             return

@@ -11,7 +11,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from paratope.dynamics.breeding import Table, breed
 from paratope.dynamics.contest import Candidate, Contest
 from paratope.dynamics.library import Family, waves_of
 from paratope.dynamics.linear_views import Linearisation, View, response_view, weak_view
+from paratope.dynamics.neighbours import crossed, with_one_less, with_plainer_echoes
 from paratope.dynamics.noise import learn_knees, rows_per_draw, shapes_of
 from paratope.dynamics.proposals import Proposer
 from paratope.dynamics.shooting import EXACT, TIGHT, unexplained
@@ -51,7 +51,7 @@ class Search:
         """`tick` is called between steps. It gives the seconds left, or raises to end it all."""
         self.contest, self.sketch, self._settings, self._tick = contest, sketch, settings, tick
         self._skeleton, self._holes = contest.skeleton, range(len(contest.skeleton.holes))
-        self._count = max(round(_PROPOSALS * math.sqrt(settings.effort)), 3)
+        self._count = round(_PROPOSALS * math.sqrt(max(settings.effort, 0.25)))
         self._bred = [self._waves_in_time(hole) for hole in self._holes]
         self.knees = sketch.knees
         self.unexplained = 1.0  # the share of the variance that a solution without jumps leaves
@@ -155,40 +155,22 @@ class Search:
 
     def _improve(self, rounds: int) -> None:
         for _ in range(rounds):
-            before, proposals = self.leader, []
+            before = self.leader
             for hole in self._holes:
                 contest, fit = self.contest, self.leader.fit
-                view = response_view(
-                    self._around(fit.path), contest.shooting, fit, contest.rows_per_draw
-                )
-                proposals.append(self._proposals(view, hole))
-                self._try(hole, proposals[hole])
-                self._try(hole, _with_one_less(self.leader.fillings[hole]), again=True)
-            self._cross()
+                around = self._around(fit.path)
+                view = response_view(around, contest.shooting, fit, contest.rows_per_draw)
+                self._try(hole, self._proposals(view, hole))
+                self._try(hole, with_one_less(self.leader.fillings[hole]), again=True)
+            if len(self._holes) > 1:
+                around = self._around(self.leader.fit.path)
+                systems = crossed(self.contest.ranked()[: 3 * self._count], self._count)
+                for system in (*with_plainer_echoes(around, self._settings.searched), *systems):
+                    self._enter(system, self.leader.fit.starts)
             self.contest.again(self.leader)
             is_same = [f.terms for f in self.leader.fillings] == [f.terms for f in before.fillings]
             if not self._review() and is_same:
                 return
-
-    def _cross(self) -> None:
-        """Change two holes at once, to what the runners-up have there."""
-        leader, runners_up = self.leader, self.contest.ranked()[: 3 * self._count]
-        others = [
-            [*{each.fillings[h].terms: each.fillings[h] for each in runners_up[::-1]}.values()][
-                ::-1
-            ]
-            for h in self._holes
-        ]
-        changes = [
-            (i + j, first, others[first][i], second, others[second][j])
-            for first, second in product(self._holes, repeat=2)
-            for i, j in product(range(len(others[first])), range(len(others[second])))
-            if first < second
-        ]
-        for _, first, one, second, other in sorted(changes, key=lambda c: c[0])[: self._count]:
-            system = list(leader.fillings)
-            system[first], system[second] = one, other
-            self._enter(system, leader.fit.starts)
 
     def _review(self) -> bool:
         """Learn the noise from the leader's residuals. Returns whether it has changed."""
@@ -222,8 +204,3 @@ class Search:
         return (
             self.unexplained if shooting.slack > TIGHT else unexplained(shooting, self.leader.fit)
         )
-
-
-def _with_one_less(filling: Filling) -> list[Filling]:
-    parts, rows = filling.parts, len(filling.values)
-    return [Filling.of(parts[:at] + parts[at + 1 :], rows) for at in range(len(parts))]

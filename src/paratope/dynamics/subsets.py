@@ -12,8 +12,9 @@ import numpy as np
 from paratope.dynamics.terms import special_savings
 
 _DIGITS_NATS = 2.5  # that a coefficient's digits are taken to cost, until they are counted
-_INDEPENDENT = 1e-13  # the least share of a column's square that the chosen ones must leave
+_INDEPENDENT = 1e-11  # the least share of a column's square that the chosen ones must leave
 _ROUNDING = 1e-12  # of the target's square: no less counts as left
+_RIDGE = 2e-13  # so that columns which nearly cancel gain nothing from rounding
 _KEPT = 24  # of each size, to be scored in full
 
 
@@ -100,13 +101,13 @@ class Regression:
     def solved(self, columns: np.ndarray) -> np.ndarray:
         """The first group's coefficients."""
         gram, lengths = self.grams[0], self.lengths[0]
-        square = gram[columns[:, None], columns] + _INDEPENDENT * np.eye(len(columns))
+        square = gram[columns[:, None], columns] + _RIDGE * np.eye(len(columns))
         return np.linalg.solve(square, gram[columns, -1]) * lengths[-1] / lengths[columns]
 
     def scored(self, subsets: np.ndarray) -> list[Subset]:
         """By the evidence: the misfit, the costs, and the coefficients' digits."""
         size = subsets.shape[1]
-        grams = self.grams[:, subsets[:, :, None], subsets[:, None, :]] + 1e-14 * np.eye(size)
+        grams = self.grams[:, subsets[:, :, None], subsets[:, None, :]] + _RIDGE * np.eye(size)
         moments = self.grams[:, subsets, -1]
         inverses = np.linalg.inv(grams)
         solved = (inverses @ moments[..., None])[..., 0]
