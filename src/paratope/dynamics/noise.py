@@ -103,13 +103,15 @@ def wiggle_savings(series: Series, residuals: np.ndarray) -> float:
         runs = [
             dct(residuals[rows, own], norm="ortho") ** 2 for own, rows in pieces if own == state
         ]
-        powers, count = np.concatenate(runs), series.counts[state]
-        orders = np.concatenate([np.arange(len(run)) for run in runs])
-        # The fit has taken out the very lowest.
-        bands = [(orders >= low) / (1 + (orders / high) ** 4) for low, high in _WIGGLE_BANDS]
-        variances = 1 + _WIGGLE_POWERS[:, None, None] * np.array(bands)
-        nats = count * np.log((powers / variances).sum(axis=2) / (powers.sum() + 1e-300) + 1e-300)
-        savings += max(-(nats + np.log(variances).sum(axis=2)).min() / 2 - _WIGGLE_NATS, 0.0)
+        every, orders = np.concatenate(runs), np.concatenate([np.arange(len(run)) for run in runs])
+        best = _WIGGLE_NATS
+        for low, high in (band for band in _WIGGLE_BANDS if 3 * band[1] < orders.max()):
+            # The fit has emptied the lowest, which therefore speak for neither.
+            powers, band = every[orders >= low] + 1e-300, 1 + (orders[orders >= low] / high) ** 4
+            variances = 1 + _WIGGLE_POWERS[:, None] / band
+            nats = len(powers) * np.log((powers / variances).sum(axis=1) / powers.sum())
+            best = max(best, -(nats + np.log(variances).sum(axis=1)).min() / 2)
+        savings += best - _WIGGLE_NATS
     return savings
 
 

@@ -24,7 +24,8 @@ from paratope.saving.files import FilePath
 from paratope.stats.mixture import mixed_interval
 from paratope.wording import listed
 
-_POOR_R2 = 0.5
+_POOR_R2, _FAIR_R2 = 0.5, 0.9
+_SMOOTH = 3.0  # rows for each draw, above which the misses are no noise
 _MARGIN = 0.2  # of a column's range, beyond which a simulation extrapolates
 
 
@@ -144,6 +145,8 @@ class System:
         names = [*(f"the start of {state}" for state in self.states), *estimate.equations.labels]
         if poor := [state for state, r2 in self.r2.items() if r2 < _POOR_R2]:
             doubts.append(f"The equations explain less than half of how {listed(poor)} varies.")
+        elif min(self.r2.values()) < _FAIR_R2 and self.record.rows_per_draw > _SMOOTH:
+            doubts.append("The solution strays from the measurements by more than their noise.")
         if not self.record.is_unbroken:
             doubts.append(
                 "No one solution follows the measurements from start to end, so the equations "
