@@ -23,9 +23,9 @@ HALVES = {"tuning": slice(0, None, 2), "other": slice(1, None, 2), "all": slice(
 MOST_CALLS = 150_000  # of a right-hand side, after which a solution counts as failed
 
 
-def solution(rhs, start, times, tolerance=1e-9):
+def solution(rhs, start, times, tolerance=1e-9, most_calls=MOST_CALLS):
     """By SciPy, which neither contestant uses to fit. None if it fails."""
-    calls = iter(range(MOST_CALLS))
+    calls = iter(range(most_calls))
 
     def counted(t, state):
         if next(calls, None) is None or not np.abs(state).max() < 1e8:

@@ -77,14 +77,14 @@ class Contest:
     def allow_for_wiggles(self) -> None:
         """Rank anew, as if the instrument might have smooth errors of its own."""
         self.discount(1.0)
-        series, residuals = self.shooting.series, self.shooting.residuals
-        kept = dict.fromkeys([*self.ranked()[:_DOUBTED], *self.finalists()])
-        self._entered = {
-            tuple(filling.terms for filling in each.fillings): replace(
-                each, nats=each.nats - wiggle_savings(series, residuals(each.fit))
-            )
-            for each in kept
-        }
+        series, residuals, leader = self.shooting.series, self.shooting.residuals, self.ranked()[0]
+        own, kept = wiggle_savings(series, residuals(leader.fit)), {}
+        for each in dict.fromkeys([*self.ranked()[:_DOUBTED], *self.finalists()]):
+            # Doubt is a reason for a shorter system, and never for a longer one.
+            is_shorter = each.form_nats < leader.form_nats
+            savings = wiggle_savings(series, residuals(each.fit)) if is_shorter else own
+            kept[tuple(f.terms for f in each.fillings)] = replace(each, nats=each.nats - savings)
+        self._entered = dict(kept)
         self.leader = self.ranked()[0]
 
     def prefer_short(self, share: float) -> None:

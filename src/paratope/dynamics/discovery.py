@@ -101,13 +101,20 @@ class Discovery:
         rule = self._rule_for_second_order(first)
         is_second = rule and self._try("Trying second order", replace(request, order=2), *rule)
         self._breed()
-        stage = "Trying constants for each run"
-        if may_vary and self._try(stage, replace(self._request, per_run=True), *_FOR_EACH_RUN):
+        if not may_vary:
+            return
+        stage, request = "Trying constants for each run", replace(request, per_run=True)
+        shared, states = self._best, range(len(first.problem.initial))
+        if not is_second:
+            self._try(stage, request, *_FOR_EACH_RUN)
+        elif all(map(first.search.sketch.goes_one_way, states)):
+            # The start of a velocity can stand in for a constant that differs between the runs.
+            self._try(stage, request, None, _FOR_FIRST_ORDER_AFTER_ALL)
+        if rule:
+            bar = _FOR_EACH_RUN if self._best is shared else (None, rule[1])
+            self._try(stage, replace(request, order=2), *bar)
+        if self._best is not shared:
             self._breed()
-        # The start of a velocity can stand in for a constant that differs between the runs.
-        goes_one_way = all(map(first.search.sketch.goes_one_way, range(len(first.problem.initial))))
-        if may_vary and is_second and goes_one_way:
-            self._try(stage, replace(request, per_run=True), None, _FOR_FIRST_ORDER_AFTER_ALL)
 
     def _breed(self) -> None:
         assert self._best
@@ -131,7 +138,7 @@ class Discovery:
         freer.search.begin()
         after = freer.search.left_unexplained()
         if is_taken := gain * after < left and after < _WELL_EXPLAINED + 1.5 * noise:
-            self._best, self._request = freer, request
+            self._best = freer
         return is_taken
 
     def _tick(self) -> float:

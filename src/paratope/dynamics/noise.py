@@ -15,7 +15,7 @@ _NATS_FOR_PROPORTION = 4.0  # that noise which grows with the value must save
 _LEAST_DRAWS, _DRAWS_PER_SWING = 16, 4
 _SMOOTH = 3.0  # rows for each draw
 _WIGGLE_BANDS = [(low, high) for low in (1, 2, 3, 4) for high in (2, 4, 8, 16) if low <= high]
-_WIGGLE_POWERS = np.geomspace(3, 3000, 7)  # beside that of the noise
+_LARGEST_WIGGLE = 3.0  # the variance of one of its cosines, beside that of the noise
 _WIGGLE_NATS = 4.0  # for saying that there is one, and which
 _OUTLYING = 7.0  # robust standard deviations
 
@@ -108,7 +108,7 @@ def wiggle_savings(series: Series, residuals: np.ndarray) -> float:
         for low, high in (band for band in _WIGGLE_BANDS if 3 * band[1] < orders.max()):
             # The fit has emptied the lowest, which therefore speak for neither.
             powers, band = every[orders >= low] + 1e-300, 1 + (orders[orders >= low] / high) ** 4
-            variances = 1 + _WIGGLE_POWERS[:, None] / band
+            variances = 1 + np.geomspace(3, _LARGEST_WIGGLE * orders.max(), 6)[:, None] / band
             nats = len(powers) * np.log((powers / variances).sum(axis=1) / powers.sum())
             best = max(best, -(nats + np.log(variances).sum(axis=1)).min() / 2)
         savings += best - _WIGGLE_NATS

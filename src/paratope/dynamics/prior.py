@@ -28,7 +28,7 @@ _BENT_INPUT_NATS = 2.5  # for each degree beyond the first, since most inputs ac
 # In an equation of motion, drag is expected, and a force seldom mixes position with velocity.
 _DRAG_NATS, _MIXED_NATS = -2.2, 1.5
 _OF_DRAG = {"*", "**", "abs"}
-_ORNATE_NATS = 4.0  # for a wave or an exponential of a velocity
+_ORNATE, _ORNATE_NATS = (Shape.WAVE, Shape.GROWTH), 4.0  # for such a function of a velocity
 # A position that never turns back shows no restoring force, and can stand in for any smooth
 # error. So a term in it must remove about a quarter of the variance, or be beyond doubt.
 _ONE_WAY_NATS_PER_POINT, _MOST_ONE_WAY_NATS = 0.15, 40.0
@@ -92,7 +92,7 @@ class Prior:
         if (velocity := self._velocities.get(hole)) is None:
             return nats
         position, degree = skeleton.positions[velocity], degrees.get(velocity, 0)
-        nats += _ORNATE_NATS * (velocity in _within_waves_or_growth(term))
+        nats += _ORNATE_NATS * (velocity in _ornate_columns(term))
         if position in degrees:
             one_way = _ONE_WAY_NATS_PER_POINT * self._one_way.get(position, 0)
             return nats + min(one_way, _MOST_ONE_WAY_NATS) + _MIXED_NATS * bool(degree)
@@ -123,7 +123,8 @@ def _degree(node: Expression, column: int) -> float:
     return (column in columns(node)) * (2 if isinstance(node, Call) else 1)
 
 
-def _within_waves_or_growth(term: Term) -> set[int]:
+def _ornate_columns(term: Term) -> set[int]:
+    """Those within a wave, an exponential or a divisor."""
     calls = (node for node in nodes(term.form) if isinstance(node, Call))
-    ornate = (c for c in calls if operator_of(c.operator).shape in (Shape.WAVE, Shape.GROWTH))
-    return set().union(*map(columns, ornate))
+    ornate = (c for c in calls if c.operator == "/" or operator_of(c.operator).shape in _ORNATE)
+    return set().union(*(columns(node.operands[-1]) for node in ornate))

@@ -111,7 +111,9 @@ class Regression:
         moments = self.grams[:, subsets, -1]
         inverses = np.linalg.inv(grams)
         solved = (inverses @ moments[..., None])[..., 0]
-        left = np.maximum(1 - (solved * moments).sum(axis=(0, 2)), _ROUNDING)
+        # In this form, an error in the coefficients can only add to what is left.
+        explained = solved * (2 * moments - (grams @ solved[..., None])[..., 0])
+        left = np.maximum(1 - explained.sum(axis=(0, 2)), _ROUNDING)
         variances = (left / self.draws)[:, None]
         sways = grams * solved[..., None] * solved[..., None, :] / variances[..., None]
         digits = np.linalg.slogdet(np.eye(size) + sways)[1].sum(axis=0) / 2
