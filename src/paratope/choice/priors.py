@@ -38,13 +38,19 @@ _STEEP_NATS = 4.0  # for each factor of e by which an exponent passes 3
 _LAW_COINCIDENCE_NATS, _EMPIRICAL_COINCIDENCE_NATS = 2.0, 3.5
 _UNEXPLAINED_NATS = 8.0  # for a law that explains nothing
 _EMPIRICAL_NATS, _EMPIRICAL_SHARE = 5.0, 0.62
+# Among few rows the search finds more parts by luck, so that parts cost more there.
+_FEW_ROWS, _FEW_ROWS_SHARE = 100, 0.3
 _KIND_NATS = 0.7  # linear, a power law or exponential: for a regression, or for each column
 _COEFFICIENT_NATS = 0.5
 RIDGE_NATS = _RELATION_NATS + FITTED_NATS + 1.5  # with the choice of its penalty
 
 
 def form_nats(
-    expression: Expression, dimensions: Sequence[float], unexplained: float, must_be_law: bool
+    expression: Expression,
+    dimensions: Sequence[float],
+    unexplained: float,
+    must_be_law: bool,
+    rows: float = math.inf,
 ) -> float:
     """`dimensions` are those of the columns and then of the target, of whose variance the formula
     leaves the share `unexplained`."""
@@ -54,7 +60,8 @@ def form_nats(
     parts, lucky = _parts_nats(expression, width), coincidences(expression, dimensions)[0]
     codes = [parts + _LAW_COINCIDENCE_NATS * lucky + _UNEXPLAINED_NATS * min(unexplained, 1.0)]
     if not must_be_law and is_tame(expression):
-        codes += [_EMPIRICAL_NATS + _EMPIRICAL_SHARE * parts + _EMPIRICAL_COINCIDENCE_NATS * lucky]
+        share = _EMPIRICAL_SHARE + _FEW_ROWS_SHARE / (1 + rows / _FEW_ROWS)
+        codes += [_EMPIRICAL_NATS + share * parts + _EMPIRICAL_COINCIDENCE_NATS * lucky]
         codes += [_regression_nats(expression, width)]
     return _RELATION_NATS + min(codes)
 

@@ -98,7 +98,7 @@ class Scorer:
         exact = root_mean_square(residuals) <= self._rounding
         gaps = 0.0 if exact or not fitted.undefined else self._gap_nats(expression)
         unexplained = min(self.noise.effective_size(residuals) / self._spread, 1.0) ** 2
-        nats = form_nats(expression, self.dimensions, unexplained, must_be_law=gaps > 0) + gaps
+        nats = form_nats(expression, self.dimensions, unexplained, gaps > 0, len(residuals)) + gaps
         nats += _DIMENSIONAL_NATS * fitted.dimensional + self._fit_nats(
             expression, residuals, exact
         )
