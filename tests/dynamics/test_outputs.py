@@ -32,9 +32,8 @@ def system():
     return fit_dynamics(
         pd.concat(runs),
         runs="run",
-        equations={f"`{ODD}`''": f"rate - k*soft(`{ODD}`) - c*`{ODD}`'"},
+        equations={f"`{ODD}`''": f"rate - k*soft(`{ODD}`) - c[run]*`{ODD}`'"},
         functions={"soft(z)": "tanh(z)"},
-        per_run=["c"],
         start={"k": 1, "c": 1},
     )
 

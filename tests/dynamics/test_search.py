@@ -83,7 +83,7 @@ def test_an_unknown_function_is_found_within_typed_equations():
         return [0.9 * s[0] - 2.2 * eaten, 0.6 * 2.2 * eaten - 0.7 * s[1]]
 
     table = course(grazing, [2, 1], TIMES, "xy", share=0.005)
-    system = find(table, equations={"x": "r*x - f(x)*y", "y": "e*f(x)*y - m*y"})
+    system = find(table, template={"x": "r*x - bite(x)*y", "y": "e*bite(x)*y - m*y"})
     assert shape(system)[0] == "r*x - c*x/(c + x)*y"
     expected = {"r": 0.9, "e": 0.6, "m": 0.7, "c1": 2.2, "c2": 1.5}
     assert system.constants == pytest.approx(expected, rel=0.03)

@@ -70,13 +70,14 @@ def test_chaos_is_fitted_over_a_long_run():
         assert abs(system.constants[name] - value) < 4 * system.standard_errors[name] < value / 30
 
 
-def test_constants_for_each_run():
+@pytest.mark.parametrize(("side", "per_run"), [("k[bath]*(a - x)", None), ("k*(a - x)", True)])
+def test_constants_for_each_run(side, per_run):
     rates = {"cold": 0.2, "warm": 0.5, "hot": 1.1}
     runs = [
         course(lambda _, s, k=k: k * (3 - s), [0.0], TIMES, noise=0.01, seed=at).assign(bath=name)
         for at, (name, k) in enumerate(rates.items())
     ]
-    system = fit_dynamics(pd.concat(runs), runs="bath", equations={"x": "k*(a - x)"}, per_run=["k"])
+    system = fit_dynamics(pd.concat(runs), runs="bath", equations={"x": side}, per_run=per_run)
     assert system.constants["k"] == pytest.approx(rates, rel=0.02)
     assert system.constants["a"] == pytest.approx(3, rel=0.01)
     hot = system.for_run("hot").simulate([0], [0, 1])["x"].iloc[-1]
@@ -228,7 +229,9 @@ TWO_RUNS = pd.concat([DECAY.assign(run=1), DECAY.assign(run=2)])
         (DECAY, {"equations": {"y": "-k*y"}}, "None of the states"),
         (DECAY, {"equations": {"x": "log(-1 - k*k)"}}, "no value"),
         (DECAY, {"equations": {"x": "-k*x"}, "start": {"q": 1}}, "none of the typed"),
-        (DECAY, {"equations": {"x": "-k*x"}, "per_run": ["k"]}, "need `runs`"),
+        (DECAY, {"per_run": True}, "need `runs`"),
+        (DECAY, {"equations": {"x": "-k[t]*x"}}, "only by the column of `runs`"),
+        (DECAY, {"equations": {"x": "-x"}, "template": {"x": "f(x)"}}, "not both"),
         (DECAY, {"units": {"x": "m"}}, "'t' has no unit"),
     ],
 )

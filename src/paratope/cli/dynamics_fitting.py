@@ -65,7 +65,6 @@ def with_flags() -> Iterator[None]:
 
 
 def _request(options: DynamicsOptions, names: list[str]) -> Request:
-    per_run = names_in(options.per_run)
     return Request(
         options.time,
         names_in(options.states, names),
@@ -73,13 +72,13 @@ def _request(options: DynamicsOptions, names: list[str]) -> Request:
         options.runs,
         _order(options.order),
         options.equation or None,
-        per_run == ["all"] if per_run in (["all"], ["none"]) else per_run or None,
+        options.per_run,
         numbers_in(options.start, "--start", "k=0.1"),
         bounds_in(options.bound),
         numbers_in(options.initial, "--initial", "B=0"),
         pairs_in(options.unit, "--unit", "x=m") or None,
         options.units or bool(options.unit),
-    )
+    ).with_template(options.template or None)
 
 
 def _order(given: list[str] | None) -> int | dict[str, int] | None:

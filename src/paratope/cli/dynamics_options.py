@@ -45,12 +45,19 @@ class DynamicsOptions:
             "--equation",
             "--equations",
             metavar="TEXT",
-            help="As in 'dx/dt = -k*x'. Unknown names are fitted; f, g and h are searched for.",
+            help="As in 'dx/dt = -k*x'. Unknown names are fitted; k[run] for each run.",
         ),
     ] = None
+    template: Annotated[
+        _Many, option("TEXT", "An equation with functions to search for, as in 'dx/dt = u - f(x)'.")
+    ] = None
     per_run: Annotated[
-        _Many,
-        option("A,B", "The constants that differ between runs; or all that need to; or none."),
+        bool | None,
+        Option(
+            "--per-run/--no-per-run",
+            help="Whether constants may differ between runs. Default: if that fits far better.",
+            show_default=False,
+        ),
     ] = None
     start: Annotated[_Many, option("NAME=VALUE", "A starting value for a typed constant.")] = None
     bound: Annotated[_Many, option("NAME=LOW:HIGH", "Bounds on one, as in k=0:.")] = None

@@ -11,6 +11,7 @@ import numpy as np
 from paratope.dynamics.columns import Columns
 from paratope.dynamics.contest import Contest
 from paratope.dynamics.noise import outliers, shapes_of
+from paratope.dynamics.printing import formulas_of, written
 from paratope.dynamics.prior import Prior
 from paratope.dynamics.problem import Problem, Request, problem_of
 from paratope.dynamics.results import system_of
@@ -19,7 +20,7 @@ from paratope.dynamics.search import Search
 from paratope.dynamics.shooting import LOOSE, Shooting
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.starts import open_contest
-from paratope.dynamics.system import System, formulas_of, written
+from paratope.dynamics.system import System
 from paratope.errors import InputError
 from paratope.task.settings import Settings
 

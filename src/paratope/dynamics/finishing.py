@@ -108,8 +108,8 @@ class Finisher:
         after = whole.fit(fit.equations, fit.constants, starts, _PASSES, bar, self._settled)
         return Finisher(whole, after, self.rows_per_draw) if after and after.misfit <= bar else self
 
-    def with_shared_constants(self) -> "Finisher":
-        """Each found constant differs between the runs only if the evidence says so."""
+    def with_shared_constants(self, marked: Collection[str]) -> "Finisher":
+        """A constant that is not `marked` differs between runs only if the evidence says so."""
 
         def nats(finisher: "Finisher") -> float:
             fit = finisher.fit
@@ -117,13 +117,13 @@ class Finisher:
 
         equations, options = self.fit.equations, [self]
         for at, label in enumerate(equations.labels):
-            if label[0] == "#" and label in equations.per_run:
+            if label in equations.per_run and label not in marked:
                 constants = self.fit.constants.copy()
                 constants[:, at] = np.median(constants[:, at])
                 shared = replace(equations, per_run=equations.per_run - {label})
                 options += filter(None, [self._refitted(shared, constants, 10.0 * len(constants))])
         best = min(options, key=nats)
-        return self if best is self else best.with_shared_constants()
+        return self if best is self else best.with_shared_constants(marked)
 
     def _without(self, replacements: Mapping[int, Expression], values: np.ndarray) -> "Finisher":
         equations, allowed = self.fit.equations, _NATS_FOR_A_CONSTANT * len(replacements)

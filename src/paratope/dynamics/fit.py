@@ -21,7 +21,8 @@ def fit_dynamics(
     runs: str | None = None,
     order: int | Mapping[str, int] | None = None,
     equations: Mapping[str, str] | Sequence[str] | str | None = None,
-    per_run: bool | Sequence[str] | None = None,
+    template: Mapping[str, str] | Sequence[str] | str | None = None,
+    per_run: bool | None = None,
     start: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     initial: Mapping[str, float] | None = None,
@@ -42,10 +43,11 @@ def fit_dynamics(
     inputs : columns that drive the states. Name the time here if the equations may depend on it.
     runs : the column that says which run a row is of. Each run has its own start.
     order : 1 or 2, or a dict by state. By default 1, or 2 if that fits far better.
-    equations : such as {"x": "-k*x"} or "x'' = -k*x - f(x')". Unknown names are constants, and
-        f, g and h are functions to search for. A state need not be a column.
-    per_run : the typed constants that differ between runs; True, for any that need to; or False.
-        By default, found constants differ only if that fits far better.
+    equations : such as {"x": "-k*x"} or "x'' = -k*x - c[run]*x'". Unknown names are constants;
+        `c[run]` has a value for each run. A state need not be a column.
+    template : equations with unknown functions to search for, as "dx/dt = r*x - loss(x)*y".
+    per_run : whether any constant may differ between runs, if the measurements show that it does.
+        By default, those of a search may if that fits far better.
     start, bounds : starting values and limits of typed constants, by name.
     initial : states whose value at the start of every run is known, as {"B": 0}.
     units : a unit for each column, by name; or "headers", for names like "x (m)".
@@ -63,5 +65,5 @@ def fit_dynamics(
     request = Request(
         time, states, inputs, runs, order, equations, per_run,
         start or {}, bounds or {}, initial or {}, units,
-    )  # fmt: skip
+    ).with_template(template)  # fmt: skip
     return Discovery(FrameColumns(table), request, settings, as_seed(random_state)).run()

@@ -15,7 +15,14 @@ from paratope.dynamics.columns import Columns
 from paratope.dynamics.reading import read_series
 from paratope.dynamics.series import Names, Series
 from paratope.dynamics.skeleton import Skeleton
-from paratope.dynamics.typed import Typed, parsed, read_equations, skeleton_of, velocity_name
+from paratope.dynamics.typed import (
+    Typed,
+    parsed,
+    read_equations,
+    skeleton_of,
+    velocity_name,
+    without_run_marks,
+)
 from paratope.errors import InputError
 from paratope.formula.expression import Variable, columns
 from paratope.formula.names import find_column, split_unit
@@ -37,12 +44,18 @@ class Request:
     runs: str | None = None
     order: int | Mapping[str, int] | None = None
     equations: Any = None
-    per_run: Any = None
+    per_run: bool | None = None
     start: Mapping[str, float] = field(default_factory=dict)
     bounds: Mapping[str, Any] = field(default_factory=dict)
     initial: Mapping[str, float] = field(default_factory=dict)
     units: Mapping[str, str] | str | None = None
     units_from_headers: bool = False  # besides those that `units` gives
+    is_template: bool = False  # whether any unknown function in the equations is searched for
+
+    def with_template(self, template: Any) -> "Request":
+        if template is not None and self.equations is not None:
+            raise InputError("Give either equations or a template, not both.")
+        return self if template is None else replace(self, equations=template, is_template=True)
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,7 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     (time,), (runs,) = named(request.time), named(request.runs) or [None]  # type: ignore[list-item]
     inputs, states = named(request.inputs), named(request.states)
     typed = [] if request.equations is None else read_equations(request.equations, table.names)
+    typed, marked = without_run_marks(typed, table.names, runs)
     states += [
         each.state for each in typed if each.state in table.names and each.state not in states
     ]
@@ -99,7 +113,7 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     unmeasured, own = [*hidden, *velocities], settings.user_functions
     if typed:  # Any other column that the equations name drives them.
         every = [*unmeasured, *(name for name in table.names if name not in (runs, *unmeasured))]
-        sides = parsed(typed, every, second, time, own)[0]
+        sides = parsed(typed, every, second, time, own, request.is_template)[0]
         used = [every[at] for side in sides.values() for at in sorted(columns(side))]
         inputs += [n for n in dict.fromkeys(used) if n not in (time, *inputs, *states, *unmeasured)]
     driving = [name for name in inputs if name != time]
@@ -107,9 +121,13 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     series = read_series(table, time, states, driving, runs).with_hidden(unmeasured)
     names = series.names
     positions = {names.states.index(velocity_name(s)): names.states.index(s) for s in second}
-    sides, holes = parsed(typed, names.columns, second, time, own) if typed else ({}, [])
+    sides, holes = (
+        parsed(typed, names.columns, second, time, own, request.is_template) if typed else ({}, [])
+    )
     arguments = range(len(names.columns) - (time not in inputs))
-    skeleton = _with_knowledge(skeleton_of(names, sides, holes, positions, arguments), request)
+    skeleton = _with_knowledge(
+        skeleton_of(names, sides, holes, positions, arguments), request, marked
+    )
     _warn_of_slips([*hidden, *skeleton.typed.labels], {*table.names} - {*names.columns, runs})
     initial = np.full(len(names.states), np.nan)
     for name, value in _numbers(request.initial, "initial").items():
@@ -168,26 +186,27 @@ def _numbers(given: Any, what: str) -> dict[str, float]:
     return {str(name): float(value) for name, value in given.items()}
 
 
-def _with_knowledge(skeleton: Skeleton, request: Request) -> Skeleton:
+def _with_knowledge(skeleton: Skeleton, request: Request, marked: frozenset[str]) -> Skeleton:
     labels, start = skeleton.typed.labels, _numbers(request.start, "start")
     if not isinstance(request.bounds, Mapping):
         raise InputError('bounds must be a dict such as {"k": (0, None)}.')
     bounds = {n: as_range(ends, f"The bounds of {n!r}") for n, ends in request.bounds.items()}
-    is_all = request.per_run is True
-    per_run = labels if is_all else as_texts(request.per_run or None)
+    if request.per_run not in (None, True, False):
+        raise InputError("per_run must be True, False or None. For one constant, write k[run].")
     if request.per_run and request.runs is None:
         raise InputError("Constants for each run need `runs`, the column that names the runs.")
     if len(labels) > MOST_CONSTANTS:
         raise InputError(f"The equations are over the limit of {MOST_CONSTANTS} constants.")
-    for name in (*start, *bounds, *per_run):
+    for name in (*start, *bounds, *sorted(marked)):
         if name not in labels:
             known = f"which are {listed(labels)}" if labels else "and there are none"
             raise InputError(f"{name!r} is none of the typed equations' constants, {known}.")
     for name in start.keys() & bounds.keys():
         if not bounds[name][0] <= start[name] <= bounds[name][1]:
             raise InputError(f"The start of {name!r}, {start[name]:g}, lies outside its bounds.")
-    typed = replace(skeleton.typed, per_run=frozenset(per_run), bounds=bounds)
-    return replace(skeleton, typed=typed, varies_by_run=is_all)
+    per_run = frozenset(labels) if request.per_run else marked
+    typed = replace(skeleton.typed, per_run=per_run, bounds=bounds)
+    return replace(skeleton, typed=typed, varies_by_run=bool(request.per_run), marked=marked)
 
 
 def _warn_of_slips(unknown: Sequence[str], unused: set[str]) -> None:

@@ -42,7 +42,8 @@ def system_of(
         if fit:
             swings *= len(shooting.cuts) / len(finisher.shooting.cuts)
             finisher = Finisher(shooting, fit, 1.0).discounted(swings)
-    finisher = finisher.settled().with_shared_constants().without_jumps().discounted(swings)
+    finisher = finisher.settled().with_shared_constants(problem.skeleton.marked)
+    finisher = finisher.without_jumps().discounted(swings)
     free = finisher.estimate  # Exact numbers are a hypothesis, on which no band relies.
     finisher = finisher.with_ties(contest.prior.echoes(leader.fillings))
     units = _units(finisher.fit.equations, finisher.fit.constants[0], names)

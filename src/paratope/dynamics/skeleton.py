@@ -28,7 +28,8 @@ class Skeleton:
     # The hole of each state whose whole equation is searched for.
     whole: Mapping[int, int] = field(default_factory=dict)
     positions: Mapping[int, int] = field(default_factory=dict)  # the state of each velocity
-    varies_by_run: bool = False  # whether the constants that are found may differ between runs
+    varies_by_run: bool = False  # whether any constant may differ between the runs
+    marked: frozenset[str] = frozenset()  # the typed constants that do so in any case
 
     @cached_property
     def holes(self) -> list[list[int]]:

@@ -10,16 +10,14 @@ import numpy as np
 
 from paratope.dynamics import exports
 from paratope.dynamics.columns import label_of, read_times
-from paratope.dynamics.equations import Equations
 from paratope.dynamics.estimate import Estimate
+from paratope.dynamics.printing import formulas_of, written
 from paratope.dynamics.record import FitRecord, Trace
 from paratope.dynamics.series import Names
 from paratope.dynamics.simulation import Schedule, Solution, solved, start_of
-from paratope.dynamics.terms import without_unit_factors
 from paratope.errors import ExtrapolationWarning, InputError
-from paratope.formula.expression import Constant, Expression, Variable, columns, with_inputs
+from paratope.formula.expression import columns
 from paratope.formula.formula import Formula
-from paratope.formula.names import quoted
 from paratope.saving.files import FilePath
 from paratope.stats.mixture import mixed_interval
 from paratope.wording import listed
@@ -27,24 +25,6 @@ from paratope.wording import listed
 _POOR_R2, _FAIR_R2 = 0.5, 0.9
 _SMOOTH = 3.0  # rows for each draw, above which the misses are no noise
 _MARGIN = 0.2  # of a column's range, beyond which a simulation extrapolates
-
-
-def formulas_of(
-    equations: Equations, constants: np.ndarray, names: Names, digits: int
-) -> dict[str, Formula]:
-    """With the constants to so many digits, and a short median for those that differ by run."""
-    leaves: list[Expression] = [*map(Variable, range(equations.width))]
-    for value, is_own in zip(np.median(constants, axis=0), equations.is_own, strict=True):
-        leaves.append(Constant(float(f"{value:.{4 if is_own else digits}g}")))
-    formulas = (
-        Formula(without_unit_factors(with_inputs(e, leaves)), names.columns)
-        for e in equations.expressions
-    )
-    return dict(zip(names.states, formulas, strict=True))
-
-
-def written(formulas: Mapping[str, Formula], names: Names) -> list[str]:
-    return [f"d{quoted(s)}/d{quoted(names.time)} = {formula}" for s, formula in formulas.items()]
 
 
 @dataclass(frozen=True, repr=False, eq=False)

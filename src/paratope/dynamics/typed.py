@@ -1,8 +1,9 @@
 """Typed equations, such as "dx/dt = -k*x" or {"x''": "-k*x - f(x')"}, made into a skeleton."""
 
+import keyword
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from paratope.dynamics.equations import Equations
@@ -17,7 +18,7 @@ from paratope.formula.expression import (
     Variable,
     nodes,
 )
-from paratope.formula.names import quoted, split_unit
+from paratope.formula.names import find_column, quoted, split_unit
 from paratope.formula.parse import built_in_function
 from paratope.formula.template import Template
 from paratope.formula.user_functions import define, definitions_of
@@ -30,7 +31,8 @@ _LEFT_SIDES = (
     (r"(.+?)\s*['′’]", 1),
 )
 _CALL = re.compile(r"(?<![\w.`])([A-Za-z]\w*)\(")
-_UNKNOWN_FUNCTION = re.compile(r"[fgh](\d*|_\w+)")  # Any other name is more likely a slip.
+_USUAL_HOLES = "f", "g", "h"  # Outside a template, any other name is more likely a slip.
+_FOR_EACH_RUN = re.compile(r"(?<![\w.`])([^\W\d]\w*)\[([^\[\]]+)\]")
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,24 @@ def _left_side(text: str, columns: Sequence[str]) -> tuple[str, int | None]:
     return name, order
 
 
+def without_run_marks(
+    typed: Sequence[Typed], columns: Sequence[str], runs: str | None
+) -> tuple[list[Typed], frozenset[str]]:
+    """With `k` for `k[run]`; and those constants."""
+    marked, taken = set(), {split_unit(name)[0] for name in columns}
+
+    def unmarked(mark: re.Match[str]) -> str:
+        if mark[1] in taken:  # a column with its unit, as x[m]
+            return mark[0]
+        if runs is None or columns[find_column(mark[2].strip(" `"), columns)] != runs:
+            raise InputError(f"A constant can vary only by the column of `runs`, unlike {mark[0]}.")
+        marked.add(mark[1])
+        return mark[1]
+
+    plain = [replace(each, text=_FOR_EACH_RUN.sub(unmarked, each.text)) for each in typed]
+    return plain, frozenset(marked)
+
+
 def velocity_name(state: str) -> str:
     return f"{split_unit(state)[0]}_dot"
 
@@ -83,6 +103,7 @@ def parsed(
     velocities: Sequence[str],
     time: str,
     functions: Sequence[UserFunction],
+    is_template: bool,
 ) -> tuple[dict[str, Expression], list[str]]:
     """Each right side over the `columns`, and the unknown functions. `velocities` are the states
     whose derivatives are columns too. `t` is the time, unless it is a column."""
@@ -92,7 +113,8 @@ def parsed(
         name: arity
         for text in texts
         for name, arity in _calls(text)
-        if _UNKNOWN_FUNCTION.fullmatch(name) and name not in taken and not built_in_function(name)
+        if (is_template or name in _USUAL_HOLES) and name not in taken
+        if not (built_in_function(name) or keyword.iskeyword(name))
     }
     stand_ins = {
         f"{name}({', '.join(own)})": "+".join(own)
