@@ -78,7 +78,7 @@ class FrameColumns:
 
 def label_of(run: Any) -> str:
     """The run 1 is the same as 1.0 and as "1"."""
-    return f"{run:.15g}" if isinstance(run, float | np.floating) else str(run).strip()
+    return f"{run:.15g}" if isinstance(run, float | np.floating) else " ".join(str(run).split())
 
 
 def read_times(name: str, values: Any, origin: str | None = None) -> tuple[np.ndarray, str | None]:
@@ -116,7 +116,9 @@ class FileColumns:
         return values, origins.get(name)
 
     def labels(self, name: str) -> np.ndarray:
-        return np.array(self._table.columns[self.names.index(name)].written(), object)
+        return np.array(
+            [*map(label_of, self._table.columns[self.names.index(name)].written())], object
+        )
 
     def place(self, row: int) -> str:
         return f"line {self._table.lines[row]}"

@@ -105,6 +105,7 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     if not states:
         raise InputError(
             f"None of the states is a column of numbers. The columns are {listed(table.names)}."
+            + " In an equation, upper and lower case differ." * bool(typed)
         )
     second = _of_second_order(request.order, [*states, *hidden], typed)
     velocities = [velocity_name(state) for state in second]
