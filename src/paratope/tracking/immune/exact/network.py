@@ -120,7 +120,9 @@ class Network:
         return self._survey()
 
     def _scan(self, key: int) -> Batch:
-        points = self.explorer.scan.propose(self.archive.cells[key], self.cube, self.random)
+        # Where the lead passes among peaks, a hop to another would only lose sight of this one.
+        cell, homes_in = self.archive.cells[key], not self.archive.contested
+        points = self.explorer.scan.propose(cell, self.cube, self.random, homes_in)
         return Batch(Move.SCAN, [key], points, exploring=True)
 
     def _survey(self) -> Batch:

@@ -25,14 +25,16 @@ class Scan:
     lengths: list[float] = field(default_factory=list)
     promising: np.ndarray | None = None  # For each axis, the length of that hop, and its rise.
 
-    def propose(self, cell: Cell, cube: Cube, random: np.random.Generator) -> np.ndarray:
+    def propose(
+        self, cell: Cell, cube: Cube, random: np.random.Generator, homes_in: bool
+    ) -> np.ndarray:
         """Two hops along each axis, one each way."""
         size = cell.point.size
         hops = np.exp(random.uniform(math.log(SHORTEST), math.log(LONGEST), size))
         if self.lengths:
             known = random.choice(self.lengths, size) * random.normal(1, JITTER, size)
             hops = np.where(random.random(size) < 0.5, known, hops)
-        if self.promising is not None:
+        if homes_in and self.promising is not None:
             varied = self.promising[0] * np.exp(
                 STEP * random.standard_normal(size) * random.random(size)
             )
