@@ -15,7 +15,7 @@ from paratope.tracking.immune.hold import PATIENCE, Hold
 from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.lookout import ABRUPT, LOCAL, Lookout
-from paratope.tracking.immune.readings import effects, find_resolution, successes
+from paratope.tracking.immune.readings import effects, find_resolution
 from paratope.tracking.immune.surrogate.model import SurrogateModel
 from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Peak, Status
 
@@ -224,8 +224,8 @@ class ImmuneSystem:
         if shared.leash.is_let_out or not shared.history.has_responded:
             shared.leash.take_in(lock.point, self._effects())
         if not shared.cube.is_lattice and (step := find_resolution(rows)) is not None:
-            losses = np.unique(successes(rows)[1]) if step else np.zeros(1)
-            self.depth = max(self.depth, float(np.median(losses) - losses[0]))
+            levels = sorted({row.loss for row in rows if row.loss < math.inf})
+            self.depth = max(self.depth, levels[len(levels) // 2] - levels[0])
             shared.resolution, shared.is_coarse = step, step > COARSE * self.depth
         if lock.noise:
             self.finder.review(lock)

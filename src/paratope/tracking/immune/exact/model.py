@@ -23,7 +23,7 @@ MAX_ANSWERS, ANSWERS_IN_A_ROW = 1000, 300  # and so many are given before a chec
 
 @dataclass
 class ExactModel:
-    """Its times count the trials that it has asked."""
+    """Its times count the trials asked, but for the stops of a walk."""
 
     shared: Shared
     network: Network
@@ -70,6 +70,7 @@ class ExactModel:
     def tell(self, ticket: int, observation: Observation) -> None:
         network, loss = self.network, observation.loss
         if ticket == NO_TICKET:
+            self.now += observation.is_trial and self.shared.cube.may_roam and self.now > 0
             if loss < network.queue.lowest < math.inf:
                 network.suggest(observation.point[None])
             return
