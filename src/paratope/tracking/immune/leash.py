@@ -9,7 +9,7 @@ from paratope.tracking.immune.cube import Cube
 
 FIRST_SHARES = 0.01, 0.025  # Its first length is a step, kept between these shares of the range.
 GROWTH = 3.0
-SURE, DOUBTFUL = 16.0, 6.0  # Evidence of an effect that lengthens it, and lack that shortens it.
+SURE, DOUBTFUL = 16.0, 1.5  # Evidence of an effect that lengthens it, and lack that shortens it.
 TAUT = 0.7  # Of its length.
 MAX_VARIABLES = 50  # With more, the history is too short to tell their effects apart.
 
