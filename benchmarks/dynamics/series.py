@@ -45,7 +45,7 @@ def lynx(folder, seed):
 
 def balls(folder, seed):
     table = pd.read_csv(folder / "ball_drops.csv")
-    print("All drops, with the same constants:")
+    print("All drops, with no settings:")
     found(table, seed, runs="run")
     print("All drops, with constants for each:")
     system = found(table, seed, runs="run", order=2, per_run=True)

@@ -111,7 +111,8 @@ class Search:
         if contest.rows_per_draw < _NEARLY_WHITE and fit.sizes.min() > 10 * EXACT:
             contest.allow_for_wiggles()
         elif not fit.is_exact and (left := unexplained(contest.shooting, fit)) < _NUMERICAL:
-            contest.prefer_short(_AS_CLOSE * left)
+            if self.sketch.noise_share < _NUMERICAL / 100:  # No instrument made the data.
+                contest.prefer_short(_AS_CLOSE * left)
 
     def _is_solved(self, hole: int, table: Table) -> bool:
         is_exact = table.misfit < _EXACT_RATES or self.leader.fit.is_exact
