@@ -108,11 +108,12 @@ class Search:
     def conclude(self) -> None:
         """Ask whether the leader's last terms merely trace small errors of unknown cause."""
         contest, fit = self.contest, self.leader.fit
+        left = unexplained(contest.shooting, fit)
+        is_computed = self.sketch.noise_share < _NUMERICAL / 100  # No instrument is so quiet.
         if contest.rows_per_draw < _NEARLY_WHITE and fit.sizes.min() > 10 * EXACT:
             contest.allow_for_wiggles()
-        elif not fit.is_exact and (left := unexplained(contest.shooting, fit)) < _NUMERICAL:
-            if self.sketch.noise_share < _NUMERICAL / 100:  # No instrument made the data.
-                contest.prefer_short(_AS_CLOSE * left)
+        elif is_computed and not fit.is_exact and left < _NUMERICAL:
+            contest.prefer_short(_AS_CLOSE * left)
 
     def _is_solved(self, hole: int, table: Table) -> bool:
         is_exact = table.misfit < _EXACT_RATES or self.leader.fit.is_exact
