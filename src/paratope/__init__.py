@@ -9,6 +9,7 @@ _HOMES = {
     "ExtrapolationWarning": "paratope.errors",
     "InputError": "paratope.errors",
     "StreamingRegressor": "paratope.streaming.regressor",
+    "SymbolicClassifier": "paratope.classifier",
     "SymbolicRegressor": "paratope.estimator",
     "fit_dynamics": "paratope.dynamics.fit",
     "fit_formula": "paratope.model.given_formula",
@@ -24,21 +25,20 @@ def __getattr__(name: str) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """What `save` wrote: either regressor, a Tracker, or what a `fit_` function gave."""
+    """What `save` wrote: an estimator, a Tracker, or what a `fit_` function gave."""
     from paratope.errors import InputError
     from paratope.saving.format import kind_of, read_document
 
     document = read_document(path)
     match kind := kind_of(document, path):
         case "model":
-            from paratope.model.model import Model
+            from paratope.model.several import Classes, from_saved_model, models_of
 
-            model = Model.from_document(document, path)
-            if model.run is None:
+            model = from_saved_model(document, path)
+            if models_of(model)[0].run is None:
                 return model
-            from paratope.estimator import SymbolicRegressor
-
-            return SymbolicRegressor.from_model(model)
+            name = "SymbolicClassifier" if isinstance(model, Classes) else "SymbolicRegressor"
+            return __getattr__(name).from_model(model)
         case "system":
             from paratope.dynamics.saved import from_document
 

@@ -29,8 +29,8 @@ from paratope.stats.summaries import root_mean_square
 from paratope.task.task import Task
 
 UNPROVED = 1e9  # nats: such a formula may stand on the front, but is not chosen
-_GAP_NATS = 4.0  # for a pole or an edge that the rows explain
-_DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
+GAP_NATS = 4.0  # for a pole or an edge that the rows explain
+DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
 _EXACT_TABLE_ODDS = 50.0
 _ROWS_FOR_SLOPES = 2048
 _REWEIGHTINGS, _SETTLED = 8, 0.01
@@ -99,9 +99,7 @@ class Scorer:
         gaps = 0.0 if exact or not fitted.undefined else self._gap_nats(expression)
         unexplained = min(self.noise.effective_size(residuals) / self._spread, 1.0) ** 2
         nats = form_nats(expression, self.dimensions, unexplained, gaps > 0, len(residuals)) + gaps
-        nats += _DIMENSIONAL_NATS * fitted.dimensional + self._fit_nats(
-            expression, residuals, exact
-        )
+        nats += DIMENSIONAL_NATS * fitted.dimensional + self._fit_nats(expression, residuals, exact)
         nats += 0.0 if exact else self._between_rows.nats(expression)
         return Candidate(expression, self.noise.error(data, predicted), nats, exact)
 
@@ -150,7 +148,7 @@ class Scorer:
     def _gap_nats(self, expression: Expression) -> float:
         if is_finite_throughout(expression, *self._ranges):
             return 0.0
-        return _GAP_NATS if rows_explain_gaps(expression, self.data) else UNPROVED
+        return GAP_NATS if rows_explain_gaps(expression, self.data) else UNPROVED
 
     @cached_property
     def _spread(self) -> float:

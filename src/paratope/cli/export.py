@@ -1,14 +1,18 @@
 """`paratope export`."""
 
 import io
+import re
 import sys
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from paratope.cli.predict import SavedModel, Select, open_saved
 from paratope.cli.terminal import note, say
+
+if TYPE_CHECKING:
+    from paratope.model.several import Outputs
 
 
 class Language(StrEnum):
@@ -32,22 +36,38 @@ def export(
     from paratope.data.dates import since
     from paratope.formula.exports.excel import cell
     from paratope.model.model import Model
+    from paratope.model.several import Outputs, models_of
 
     model = open_saved(saved, select)
     # All of these read UTF-8, which ASCII is too. Only LaTeX cannot take escapes.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
         encoding = "utf-8" if to is Language.latex else "ascii"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    say(model.export("numpy" if to is Language.scipy else to.value))  # type: ignore[arg-type]
-    if not isinstance(model, Model):
+    language: Any = "numpy" if to is Language.scipy else to.value
+    say(_of_several(model, language) if isinstance(model, Outputs) else model.export(language))
+    if not isinstance(model, Model | Outputs):
         if model.names.origin:
             note(f"{model.names.time!r} is in {since(model.names.origin)}.")
         return
-    domain, formula = model.domain, model.formula
-    if to is Language.excel and formula.columns:
-        cells = (f"{domain.names[at]!r} in {cell(domain.places[at])}" for at in formula.columns)
+    domain, used = model.domain, sorted({at for m in models_of(model) for at in m.formula.columns})
+    if to is Language.excel and used:
+        cells = (f"{domain.names[at]!r} in {cell(domain.places[at])}" for at in used)
         note(f"It expects {', '.join(cells)}.")
         return
-    for name in formula.variables:
+    for name in (domain.names[at] for at in used):
         if name in domain.origins:
             note(f"{name!r} is in {since(domain.origins[name])}.")
+
+
+def _of_several(found: "Outputs", language: Any) -> str:
+    """Each under a name of its own. Of two classes, only the second's probability is needed."""
+    from paratope.model.several import Classes
+
+    named = list(zip(found.names, found.exports(language), strict=True))
+    if isinstance(found, Classes) and len(named) == 2:
+        note(f"It gives {named[1][0]}.")
+        return named[1][1]
+    note(f"In their order, they give {', '.join(found.names)}.")
+    own = re.compile(r"^(def |double |)formula(?=\(| = )", re.MULTILINE)
+    texts = (own.sub(rf"\g<0>_{number}", text) for number, (_, text) in enumerate(named, 1))
+    return ("\n" if language in ("latex", "excel") else "\n\n").join(texts)

@@ -15,7 +15,6 @@ from paratope.cli.table_options import (
     Missing,
     Rows,
     Sheet,
-    Target,
     YearFirst,
 )
 
@@ -27,7 +26,9 @@ def option(metavar: str, text: str) -> object:
 @dataclass
 class FitOptions:
     file: File
-    target: Target = None
+    target: Annotated[
+        str | None, option("A,B", "The columns to explain. Default: the last one of numbers.")
+    ] = None
     inputs: Inputs = None
     sigma: Annotated[str | None, option("NAME", "The column of the target's error bars.")] = None
     sheet: Sheet = None
@@ -48,8 +49,33 @@ class FitOptions:
         str | None,
         option(
             "NAME",
-            "auto, as a search has by default; squared, relative, huber or absolute.",
+            "auto, as a search has by default; squared, relative, huber, absolute, "
+            "poisson, logistic, quantile; or a formula in y and p.",
         ),
+    ] = None
+    quantile: Annotated[
+        float | None, option("SHARE", "The share of rows below the formula, for --loss quantile.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None, option("A,B", "Numbered columns that sort the rows into groups.")
+    ] = None
+    template: Annotated[
+        str | None, option("TEXT", "A known form with functions to find, as in 'x*(1 + f(T))'.")
+    ] = None
+    increasing: Annotated[
+        list[str] | None, option("A,B", "Columns in which the formula must never fall.")
+    ] = None
+    decreasing: Annotated[
+        list[str] | None, option("A,B", "Columns in which it must never rise.")
+    ] = None
+    output_range: Annotated[
+        str | None, option("LOW:HIGH", "A range that it must keep to, as in 0:1 or 0:.")
+    ] = None
+    domain: Annotated[
+        list[str] | None, option("NAME=LOW:HIGH", "Where those shapes must hold, as in T=200:600.")
+    ] = None
+    add_levels: Annotated[
+        Path | None, option("MODEL", "Only fit this saved model's constants for new levels.")
     ] = None
     formula: Annotated[
         str | None,

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,12 +12,21 @@ from paratope.cli.terminal import console, note, printable, say
 from paratope.data.observations import Observations
 from paratope.formula.printing import to_text
 from paratope.model.model import Model
-from paratope.report.formula_facts import constant_rows, front_table, quality, scores
+from paratope.model.several import Classes, Outputs, models_of
+from paratope.report.formula_facts import (
+    constant_rows,
+    front_table,
+    level_tables,
+    plainly,
+    quality,
+    scores,
+)
 from paratope.search.outcome import Progress
 from paratope.wording import COMPILING
 
 _ROWS_PAST_THE_CHOSEN = 3
 _ALTERNATIVES_SHOWN = 4
+_LEVELS_SHOWN = 20
 _ENDINGS = {
     "exact fit": "The fit is exact",
     "budget": "The budget of work is spent",
@@ -27,7 +36,7 @@ _ENDINGS = {
 
 
 @contextmanager
-def live_progress(data: Observations) -> Iterator[Callable[[Progress], None]]:
+def live_progress() -> Iterator[Callable[[Observations, Progress], None]]:
     """One line that changes on a terminal; in a log, a line for each gain, at most one a second."""
     live = None
     if sys.stderr.isatty():
@@ -36,7 +45,7 @@ def live_progress(data: Observations) -> Iterator[Callable[[Progress], None]]:
         live = Live(console=console(stderr=True), transient=True, auto_refresh=False)
     shown, due = None, 0.0
 
-    def report(progress: Progress) -> None:
+    def report(data: Observations, progress: Progress) -> None:
         nonlocal shown, due
         if progress.so_far is None:
             note(COMPILING)
@@ -58,7 +67,16 @@ def live_progress(data: Observations) -> Iterator[Callable[[Progress], None]]:
             live.stop()
 
 
-def print_result(model: Model, held_out: Observations | None, suggestions: int) -> None:
+def print_result(
+    found: Model | Outputs, tests: Sequence[Observations | None], suggestions: int
+) -> None:
+    for at, (model, held_out) in enumerate(zip(models_of(found), tests, strict=True)):
+        if at:
+            say()
+        _print_model(model, held_out, suggestions)
+
+
+def _print_model(model: Model, held_out: Observations | None, suggestions: int) -> None:
     if run := model.run:
         note(f"{_ENDINGS[run.stopped_by]}: {run.evaluations:,} formulas in {run.seconds:.1f} s.")
         tested = [scores(model, entry, held_out) for entry in model.entries] if held_out else []
@@ -70,17 +88,27 @@ def print_result(model: Model, held_out: Observations | None, suggestions: int) 
             say(f"  ... and {hidden} larger, which --json, --report and --save hold.")
         say()
     say(repr(model))
+    for hole, filling in model.holes.items():
+        say(f"  where {hole} = {filling}")
     if model.constants:
-        say(f"\n  {model.domain.target} = {model.template}")
+        say(f"\n  {model.subject} = {model.template}")
         rows = [
             [f"{name} =", value, f"± {error}", unit]
             for name, value, error, unit in constant_rows(model)
         ]
         for line in aligned(rows, right=1):
             say(f"  {line}")
+    for table in level_tables(model):
+        say()
+        for line in aligned(table[: 1 + _LEVELS_SHOWN], right=len(table[0])):
+            say(f"  {line}")
+        if (hidden := len(table) - 1 - _LEVELS_SHOWN) > 0:
+            say(f"  ... and {hidden} more, which --json, --report and --save hold.")
     say("\n" + "; ".join(f"{name} {value}" for name, value in quality(model, held_out)))
-    if model.family.loss == "auto":
+    if model.family.loss in ("auto", "poisson"):
         say(f"Noise: {model.noise}.")
+    if run and run.knowledge.has_shapes:
+        say(f"Proved: {run.knowledge.shapes_in_words}.")
     if len(rivals := model.alternative_rows()) > 1:
         say("\nThe rows cannot tell these apart:")
         rows = [[f"{row['weight']:.0%} ", row["formula"]] for row in rivals[:_ALTERNATIVES_SHOWN]]
@@ -89,7 +117,7 @@ def print_result(model: Model, held_out: Observations | None, suggestions: int) 
     if suggestions:
         say("\nMeasure next at:")
         for point in model.suggested_rows(suggestions):
-            say("  " + ", ".join(f"{name} = {value:.10g}" for name, value in point.items()))
+            say("  " + ", ".join(f"{name} = {plainly(value)}" for name, value in point.items()))
 
 
 def aligned(rows: list[list[str]], right: int) -> list[str]:
@@ -105,7 +133,19 @@ def aligned(rows: list[list[str]], right: int) -> list[str]:
     ]
 
 
-def print_json(model: Model, held_out: Observations | None, suggestions: int) -> None:
+def print_json(
+    found: Model | Outputs, tests: Sequence[Observations | None], suggestions: int
+) -> None:
+    """One formula is described at the top level, and several in a list."""
+    parts = [_described(*pair, suggestions) for pair in zip(models_of(found), tests, strict=True)]
+    result = parts[0] if len(parts) == 1 else {"outputs": parts}
+    if isinstance(found, Classes):
+        chances = [*map(str, found.predictions)]
+        result |= {"target": found.target, "classes": found.classes, "probabilities": chances}
+    say(json.dumps(finite(result), allow_nan=False))
+
+
+def _described(model: Model, held_out: Observations | None, suggestions: int) -> dict[str, Any]:
     formula, entry = model.formula, model.entry
     result = {
         "formula": str(formula),
@@ -121,6 +161,8 @@ def print_json(model: Model, held_out: Observations | None, suggestions: int) ->
         "template": str(model.template),
         "constants": model.constants,
         "standard_errors": model.standard_errors,
+        "level_constants": model.level_rows(),
+        "holes": {hole: str(filling) for hole, filling in model.holes.items()},
         "constant_units": model.constant_units,
         "date_origins": model.domain.origins,
         "at_bounds": model.at_bounds,
@@ -131,7 +173,7 @@ def print_json(model: Model, held_out: Observations | None, suggestions: int) ->
     }
     if run := model.run:
         result |= {name: getattr(run, name) for name in ("stopped_by", "evaluations", "seconds")}
-    say(json.dumps(finite(result), allow_nan=False))
+    return result
 
 
 def finite(value: Any) -> Any:

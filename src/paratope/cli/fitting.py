@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-import numpy as np
-
+from paratope.cli.add_levels import with_levels_from
 from paratope.cli.fit_options import FitOptions
+from paratope.cli.fit_rows import Rows, read_rows
 from paratope.cli.fit_view import live_progress, print_json, print_result
 from paratope.cli.signals import Interrupts
 from paratope.cli.table_options import (
@@ -14,71 +14,92 @@ from paratope.cli.table_options import (
     functions_in,
     names_in,
     numbers_in,
-    pairs_in,
     read_options,
 )
 from paratope.cli.terminal import note
 from paratope.data.files import read_table
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
-from paratope.data.selection import select
-from paratope.data.table import Table
-from paratope.data.units import long_name
 from paratope.errors import InputError
-from paratope.formula.names import find_column
 from paratope.formula.parse import left_hand_side, operators_in
 from paratope.model.discovery import Discovery
 from paratope.model.domain import Domain
-from paratope.model.given_formula import columns_in, fit_given
+from paratope.model.given_formula import fit_given
 from paratope.model.model import Model
+from paratope.model.several import Classes, Outputs, from_saved_model, models_of
+from paratope.model.several_searches import Running, find_classes, find_outputs
+from paratope.saving.format import read_document
 from paratope.saving.outputs import MODEL, REPORT, check_outputs
+from paratope.task.knowledge import Knowledge
 from paratope.task.settings import Settings
+from paratope.wording import listed
 
 _CLUSTER_SECONDS = 15
+_OF_THE_SEARCH = (
+    *("guess", "require", "operators", "scheduler", "checkpoint"),
+    *("template", "increasing", "decreasing", "output_range", "domain"),
+)
+_OF_A_FIT = ("formula", "target", "inputs", "sigma", "loss", "categorical", "holdout", "report")
 
 
 def run(options: FitOptions) -> None:
     settings = _settings(options)
     _check_combination(options)
     _check_outputs(options)
-    reading = _reading(options)
+    reading, knowledge = _reading(options), _knowledge(options)
     table = read_table(options.file, reading)
-    named, formula = None, options.formula
-    if formula is not None and (named := left_hand_side(formula, table.header.names)):
+    if options.add_levels:
+        _deliver(options, with_levels_from(options.add_levels, table, reading), None, None)
+        return
+    names, formula = table.header.names, options.formula
+    named = left_hand_side(formula or options.template or "", names)
+    if named and formula:
         formula = formula.partition("=")[2]
-    data = _observations(table, reading, options.target or named, formula, options, settings)
-    data, held_out = _split(data, options.holdout, options.seed)
+    target = options.target or named
+    rows = read_rows(
+        table, reading, names_in([target] if target else [], names), formula, options, settings
+    )
+    rows, held_out = rows.split(options.holdout, options.seed)
     interrupts = Interrupts()
     with interrupts.heeded():
         if formula is None:
-            model = _search(options, data, settings)
+            found = _search(options, rows, settings, knowledge)
+        elif rows.further:
+            raise InputError("--formula is fitted to one target, and there are several.")
         else:
-            model = fit_given(
-                formula,
-                data,
-                settings.loss,
-                settings.user_functions,
-                numbers_in(options.start, "--start", "k=0.1"),
-                bounds_in(options.bound),
+            start, bounds = numbers_in(options.start, "--start", "k=0.1"), bounds_in(options.bound)
+            found = fit_given(
+                formula, rows.data, settings.noise, settings.user_functions, start, bounds
             )
         with suppress(KeyboardInterrupt), interrupts.held():
-            _deliver(options, model, data, held_out)
+            _deliver(options, found, rows, held_out)
 
 
 def _deliver(
-    options: FitOptions, model: Model, data: Observations, held_out: Observations | None
+    options: FitOptions, found: Model | Outputs, rows: Rows | None, held_out: Rows | None
 ) -> None:
     """Each output is tried, so that a closed pipe or a full disk costs no hours of search."""
+    tests: list[Observations | None] = [None] * len(models_of(found))
+    if held_out:
+        tests = [each if len(each.target) else None for each in held_out.tables_of(found)]
     with ExitStack() as later:
-        if options.report:
+        if options.report and rows:
             from paratope.report.formula_page import write_page
 
-            later.callback(write_page, options.report, model, data, held_out)
-        later.callback(
-            print_json if options.json else print_result, model, held_out, options.suggest
-        )
+            later.callback(write_page, options.report, found, rows.tables_of(found), tests)
+        later.callback(print_json if options.json else print_result, found, tests, options.suggest)
         if options.save:
-            model.save(options.save)
+            found.save(options.save)
+
+
+def _knowledge(options: FitOptions) -> Knowledge:
+    limits = (
+        options.output_range and bounds_in([f"y={options.output_range}"], "--output-range")["y"]
+    )
+    rises, falls = names_in(options.increasing), names_in(options.decreasing)
+    return Knowledge.of(
+        options.template, rises, falls, limits, bounds_in(options.domain, "--domain")
+    )
 
 
 def _settings(options: FitOptions) -> Settings:
@@ -90,6 +111,7 @@ def _settings(options: FitOptions) -> Settings:
         "max_size": options.max_size,
         "max_nesting": options.max_nesting,
         "loss": options.loss.lower() if options.loss else options.formula and "squared",
+        "quantile": options.quantile,
         "preset": options.preset and options.preset.lower(),
         "functions": functions_in(options.function),
     }
@@ -103,9 +125,18 @@ def _check_combination(options: FitOptions) -> None:
         if getattr(options, name) and options.formula is None:
             raise InputError(f"--{name} is for the constants of --formula.")
     if options.formula is not None:
-        for name in ("guess", "require", "operators", "scheduler", "checkpoint"):
+        for name in _OF_THE_SEARCH:
             if getattr(options, name):
-                raise InputError(f"--{name} is for the search, which --formula does without.")
+                raise InputError(f"{_flag(name)} is for the search, which --formula does without.")
+    for name in (*_OF_THE_SEARCH, *_OF_A_FIT) if options.add_levels else ():
+        if getattr(options, name):
+            raise InputError(
+                f"{_flag(name)} has no use with --add-levels, which keeps the formula."
+            )
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _check_outputs(options: FitOptions) -> None:
@@ -127,61 +158,44 @@ def _reading(options: FitOptions) -> ReadOptions:
         options.day_first,
         options.year_first,
         options.missing,
-        expected=[options.target, options.sigma, *names_in(options.inputs)],
+        expected=[
+            options.target,
+            *names_in([options.target or ""]),
+            options.sigma,
+            *names_in(options.inputs),
+        ],
     )
 
 
-def _observations(
-    table: Table,
-    reading: ReadOptions,
-    target: str | None,
-    formula: str | None,
-    options: FitOptions,
-    settings: Settings,
-) -> Observations:
-    names = list(table.header.names)
-    inputs = names_in(options.inputs, names)
-    if formula is not None:
-        inputs += columns_in(formula, names, target or names[-1], settings.user_functions)
-    data, summary = select(table, reading, target, inputs, options.sigma)
-    note(f"Read {summary}")
-    if options.units or options.unit:
-        typed = pairs_in(options.unit, "--unit", "v=m/s")
-        given = {names[find_column(name, names)]: unit for name, unit in typed.items()}
-        used = (*data.names, data.target_name)
-        data = data.with_units({n: given[n] for n in used if n in given}, from_headers=True)
-        note("Units: " + "; ".join(f"{n} in {long_name(u)}" for n, u in data.units.items()) + ".")
-    return data
-
-
-def _split(data: Observations, share: float, seed: int) -> tuple[Observations, Observations | None]:
-    if not share:
-        return data, None
-    rows = len(data.target)
-    held = np.random.default_rng(seed).permutation(rows) < round(share * rows)
-    if not 2 <= held.sum() < rows:
-        raise InputError(f"{rows} rows are too few for --holdout {share:g}.")
-    return data.take(~held), data.take(held)
-
-
-def _search(options: FitOptions, data: Observations, settings: Settings) -> Model:
-    earlier = None
-    if options.checkpoint and options.checkpoint.exists():
-        earlier = Model.load(options.checkpoint)
-        if (before := earlier.domain.target) != data.target_name:
-            raise InputError(f"{options.checkpoint} explains {before!r}, not {data.target_name!r}.")
-        if options.holdout and not _had_same_split(earlier, data, options.seed):
+def _search(
+    options: FitOptions, rows: Rows, settings: Settings, knowledge: Knowledge
+) -> Model | Outputs:
+    earlier, tables, path = None, rows.outputs, options.checkpoint
+    data = tables[0]
+    if path and path.exists():
+        earlier = from_saved_model(read_document(path), path)
+        before = (
+            [earlier.target]
+            if isinstance(earlier, Classes)
+            else [m.domain.target for m in models_of(earlier)]
+        )
+        if before != (now := [each.target_name for each in tables]):
+            raise InputError(f"{path} explains {listed(before)}, not {listed(now)}.")
+        if options.holdout and not _had_same_split(models_of(earlier)[0], data, options.seed):
             raise InputError(
-                f"The search in {options.checkpoint} may have seen the rows to hold out. Resume "
+                f"The search in {path} may have seen the rows to hold out. Resume "
                 "with the table, --holdout and --seed that it began with, or without --holdout."
             )
         note(f"Going on from {earlier!r}")
     elif options.resume:
-        note(f"There is no {options.checkpoint} yet, so the search starts afresh.")
+        note(f"There is no {path} yet, so the search starts afresh.")
     required = names_in(options.require, data.names)
-    search = Discovery(data, settings, options.seed, options.guess or (), required)
-    with _cluster(options.scheduler) as executor, live_progress(data) as report:
-        return search.run(options.jobs, executor, earlier, options.checkpoint, report)
+    search = Discovery(data, settings, options.seed, options.guess or (), required, knowledge)
+    with _cluster(options.scheduler) as executor, live_progress() as report:
+        running = Running(options.jobs, executor, earlier, path, report)
+        if rows.classes:
+            return find_classes(search, rows.classes, running)
+        return find_outputs(search, tables, running)
 
 
 def _had_same_split(earlier: Model, data: Observations, seed: int) -> bool:

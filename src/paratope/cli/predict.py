@@ -1,9 +1,13 @@
 """`paratope predict`."""
 
+import csv
+import math
+import re
+import sys
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -27,6 +31,7 @@ if TYPE_CHECKING:
 
     from paratope.dynamics.system import System
     from paratope.model.model import Model
+    from paratope.model.several import Outputs
 
 SavedModel = Annotated[
     Path, Argument(metavar="MODEL", help="A file from `fit --save` or `dynamics --save`.")
@@ -36,8 +41,8 @@ Select = Annotated[
 ]
 
 
-def open_saved(path: Path, row: int | None) -> "Model | System":
-    from paratope.model.model import Model
+def open_saved(path: Path, row: int | None) -> "Model | Outputs | System":
+    from paratope.model.several import from_saved_model
     from paratope.saving.format import kind_of, read_document
 
     if kind_of(document := read_document(path), path) == "system":
@@ -46,7 +51,7 @@ def open_saved(path: Path, row: int | None) -> "Model | System":
         if row is not None:
             raise InputError("--select is for a formula's front. A system has none.")
         return from_document(document, path)
-    model = Model.from_document(document, path)
+    model = from_saved_model(document, path)
     return model if row is None else model.select(row)
 
 
@@ -75,13 +80,17 @@ def predict(
     from paratope.data.files import read_table
     from paratope.model.model import Model
     from paratope.model.new_rows import read_error_bars, read_inputs
+    from paratope.model.several import Outputs, models_of
 
     if sigma is not None and interval is None:
         raise InputError("--sigma is for --interval.")
     model = open_saved(saved, select)
-    names = model.formula.variables if isinstance(model, Model) else [model.names.time]
+    if isinstance(model, Model | Outputs):
+        names = [name for each in models_of(model) for name in each.formula.variables]
+    else:
+        names = [model.names.time]
     options = read_options(sheet, header, rows, decimal, day_first, year_first, missing, names)
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | Outputs):
         from paratope.cli.dynamics_simulation import print_simulation
 
         if sigma is not None:
@@ -91,17 +100,46 @@ def predict(
         return
     options = replace(options, keeps_empty_rows=True, scales_percent=model.domain.scales_percent)
     table = read_table(file, options)
-    inputs, remarks = read_inputs(model, table, options)
+    models = models_of(model)
+    needed = sorted({column for each in models for column in each.formula.columns})
+    inputs, remarks = read_inputs(models[0], table, options, needed)
+    if sigma is not None and len(models) > 1:
+        raise InputError("--sigma gives the error bars of one target, and there are several.")
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # said below, by line
-        columns = {"prediction": model.predict(inputs)}
+        predicted, bounds = model.predict(inputs), None
         if interval is not None:
-            bars = None if sigma is None else read_error_bars(model, table, sigma, options)
-            columns["lower"], columns["upper"] = model.predict_interval(inputs, interval, bars)
-    print(",".join(columns))
-    for row in zip(*(values.tolist() for values in columns.values()), strict=True):
-        print(",".join(map(repr, row)))
-    for remark in [*remarks, *_doubts(model, inputs, columns["prediction"], table.lines)]:
+            bars = None if sigma is None else read_error_bars(models[0], table, sigma, options)
+            bounds = model.predict_interval(inputs, interval, bars)
+    _print_columns(model, predicted, bounds)
+    doubts = [
+        d for each in models for d in _doubts(each, inputs, each.formula(inputs), table.lines)
+    ]
+    for remark in [*remarks, *dict.fromkeys(doubts)]:
         note(remark)
+
+
+def _print_columns(found: "Model | Outputs", predicted: "np.ndarray", bounds: Any) -> None:
+    """For classes, the likeliest one comes first, and then the probability of each."""
+    from paratope.model.several import Classes, Outputs
+
+    columns: dict[str, list[Any]] = {}
+    if isinstance(found, Classes):
+        labels, rows = [*map(_as_text, found.classes)], predicted.tolist()
+        columns["prediction"] = [
+            "" if math.isnan(sum(r)) else labels[r.index(max(r))] for r in rows
+        ]
+    for at, name in enumerate(found.names if isinstance(found, Outputs) else ["prediction"]):
+        ends = ["lower", "upper"] if name == "prediction" else [f"{name} lower", f"{name} upper"]
+        for title, values in zip([name, *ends], [predicted, *(bounds or ())], strict=False):
+            columns[_as_text(title)] = values.reshape(len(values), -1)[:, at].tolist()
+    csv.writer(sys.stdout, lineterminator="\n").writerows(
+        [columns, *zip(*columns.values(), strict=True)]
+    )
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"[=@]|[-+].*[(|!]", value) else value
 
 
 def _doubts(
@@ -114,6 +152,6 @@ def _doubts(
         if (rows := model.domain.outside(inputs, column)).size:
             where = numbered("line", lines[rows])
             doubts.append(f"{model.domain.beyond_range(column)}, on {where}.")
-    if (undefined := np.isnan(predicted) & ~np.isnan(inputs).any(axis=1)).any():
+    if (undefined := ~np.isfinite(predicted) & ~np.isnan(inputs).any(axis=1)).any():
         doubts.append(f"The formula has no value on {numbered('line', lines[undefined])}.")
     return [f"Warning: {doubt}" for doubt in doubts]

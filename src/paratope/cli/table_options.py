@@ -108,10 +108,10 @@ def numbers_in(values: Sequence[str] | None, flag: str, example: str) -> dict[st
         raise InputError(f"Each {flag} must be a number: {error}.") from error
 
 
-def bounds_in(values: Sequence[str] | None) -> dict[str, list[str | None]]:
-    pairs = pairs_in(values, "--bound", "k=0:1")
+def bounds_in(values: Sequence[str] | None, flag: str = "--bound") -> dict[str, list[str | None]]:
+    pairs = pairs_in(values, flag, "k=0:1")
     if not all(ends.count(":") == 1 for ends in pairs.values()):
-        raise InputError("Write each --bound as in k=0:1, or as in k=0: to leave an end open.")
+        raise InputError(f"Write each {flag} as in k=0:1, or as in k=0: to leave an end open.")
     return {name: [end.strip() or None for end in ends.split(":")] for name, ends in pairs.items()}
 
 

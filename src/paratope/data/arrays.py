@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
+from paratope.data.categories import as_levels, category_of, codes_of, is_category
 from paratope.data.dates import as_moments, days_since, elapsed, origin_of, unit_of
 from paratope.data.observations import Observations
 from paratope.data.units import are_same
 from paratope.errors import InputError
+from paratope.formula.levels import Category
 from paratope.formula.names import default_names, find_column, split_unit
 from paratope.wording import listed
 
@@ -18,21 +21,70 @@ _TEXT_DATES_NEAR = 30 * 365  # days: a two-digit year is from 20 before the orig
 
 
 def observations(
-    X: Any, y: Any, sample_weight: Any = None, sigma: Any = None, units: Units = None
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    sigma: Any = None,
+    units: Units = None,
+    categorical: Sequence[str] = (),
 ) -> Observations:
     origins: dict[str, str] = {}
+    categories: dict[str, Category] = {}
     if (columns := named_columns(X)) is None:
         inputs = as_matrix(X)
         names = default_names(inputs.shape[1])
     else:
         names = tuple(columns)
-        inputs = stacked([as_numbers(name, columns[name], origins) for name in names])
+        inputs, categories = encoded(columns, categorical, origins)
     target = per_row(np.atleast_1d(_floats(y, "y")), "y", len(inputs))
     for name, values in zip((*names, "y"), (*inputs.T, target), strict=True):
         if (bad := np.flatnonzero(~np.isfinite(values))).size:
             raise InputError(f"{name!r} holds NaN or infinity, first in row {bad[0]}.")
-    data = Observations(inputs, target, names, target_name(y, names), origins=origins)
+    data = Observations(
+        inputs, target, names, target_name(y, names), origins=origins, categories=categories
+    )
     return with_knowledge(data, sample_weight, sigma, units)
+
+
+def declared_columns(categorical: Any, names: Sequence[str]) -> list[str]:
+    """The names of the columns that `categorical` gives, by name or by place."""
+    is_one = isinstance(categorical, str) or not np.iterable(categorical)
+    found = []
+    for each in () if categorical is None else [categorical] if is_one else categorical:
+        is_place = isinstance(each, Integral) and not isinstance(each, bool)
+        if not (isinstance(each, str) or (is_place and 0 <= each < len(names))):
+            raise InputError(f"categorical takes the names or places of columns; not {each!r}.")
+        found.append(names[each if is_place else find_column(each, names)])
+    return found
+
+
+def default_categories(columns: Mapping[str, Any]) -> list[str]:
+    """pandas categories, truth values, and text whose levels repeat."""
+    return [name for name, values in columns.items() if is_category(values)]
+
+
+def encoded(
+    columns: Mapping[str, Any], categorical: Sequence[str], origins: dict[str, str]
+) -> tuple[np.ndarray, dict[str, Category]]:
+    """The columns as one array, with codes for the levels of the `categorical` ones."""
+    arrays, categories = [], {}
+    for name, values in columns.items():
+        if name not in categorical:
+            arrays.append(as_numbers(name, values, origins))
+            continue
+        if None in (levels := as_levels(values)):
+            raise InputError(f"{name!r} has no level, or NaN, in row {levels.index(None)}.")
+        categories[name] = category_of(name, levels)
+        arrays.append(codes_of(categories[name], levels))
+    return stacked(arrays), categories
+
+
+def columns_by_place(X: Any) -> dict[str, Any]:
+    """Those of a table that has no names, and that may hold text."""
+    table = np.asarray(X, dtype=None if isinstance(X, np.ndarray) else object)
+    if table.ndim != 2 or not table.size:
+        raise InputError(f"X must have rows and columns, not the shape {table.shape}.")
+    return dict(zip(default_names(table.shape[1]), table.T, strict=True))
 
 
 def with_knowledge(
@@ -62,7 +114,22 @@ def with_knowledge(
 
 def target_name(y: Any, names: Sequence[str]) -> str:
     name = getattr(y, "name", None)
-    name = name if isinstance(name, str) and name else "y"
+    return _unlike(name if isinstance(name, str) and name else "y", names)
+
+
+def target_names(y: Any, names: Sequence[str], count: int) -> list[str]:
+    """Of the columns of y."""
+    given = list(named_columns(y) or ()) if hasattr(y, "columns") else []
+    if not given:
+        return (
+            [target_name(y, names)]
+            if count == 1
+            else [_unlike(f"y{n}", names) for n in range(count)]
+        )
+    return [_unlike(name, names) for name in given]
+
+
+def _unlike(name: str, names: Sequence[str]) -> str:
     while name in names:
         name += "_"
     return name
@@ -102,9 +169,17 @@ def matched_inputs(
     needed: Sequence[int],
     origins: Mapping[str, str],
     units: Mapping[str, str],
+    categories: Mapping[str, Category] | None = None,
 ) -> np.ndarray:
-    """X with a model's columns in the model's order: by name, or by place if X has no names."""
-    columns = named_columns(X)
+    """X with a model's columns in the model's order: by name, or by place if X has no names.
+
+    An array of floats holds the codes of its categories' levels.
+    """
+    columns, categories = named_columns(X), categories or {}
+    if columns is None and categories and getattr(X, "dtype", None) != np.float64:
+        if len(by_place := columns_by_place(X)) != len(names):
+            raise InputError(f"X has {len(by_place)} columns, not those of {listed(names)}.")
+        columns = dict(zip(names, by_place.values(), strict=True))
     if columns is None or (
         tuple(names) == default_names(len(names)) and columns.keys().isdisjoint(names)
     ):
@@ -118,6 +193,11 @@ def matched_inputs(
     inputs = np.zeros((np.size(columns[given[0]]), len(names)))
     for column, place in match_names(names, needed, given).items():
         name, values, found = names[column], columns[given[place]], split_unit(given[place])[1]
+        if name in categories:
+            inputs[:, column] = per_row(
+                codes_of(categories[name], as_levels(values)), name, len(inputs)
+            )
+            continue
         if found and units.get(name) and not are_same(found, units[name]):
             raise InputError(f"{given[place]!r} is not in {units[name]}, as it was in the fit.")
         if has_dates(values) and name not in origins:

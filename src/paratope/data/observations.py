@@ -8,6 +8,7 @@ import numpy as np
 from paratope.data.dates import unit_of
 from paratope.data.units import read_unit
 from paratope.errors import InputError
+from paratope.formula.levels import Category
 from paratope.formula.names import find_column, split_unit
 
 
@@ -25,6 +26,11 @@ class Observations:
     keeps_to_units: bool = False
     origins: Mapping[str, str] = field(default_factory=dict)  # day 0 of each column of dates
     places: tuple[int, ...] = ()  # each input's column in its file, if it came from one
+    categories: Mapping[str, Category] = field(default_factory=dict)  # Their columns hold codes.
+
+    @property
+    def categories_by_column(self) -> dict[int, Category]:
+        return {at: self.categories[n] for at, n in enumerate(self.names) if n in self.categories}
 
     @property
     def scales(self) -> np.ndarray:
@@ -68,6 +74,7 @@ class Observations:
             units[headers[find_column(str(name), headers)]] = str(unit)
         if not units:
             raise InputError("No column has a unit. Write headers such as `F (N)`, or give units.")
+        units |= dict.fromkeys(self.categories, "")
         for name in headers:
             if name not in units and not from_headers:
                 raise InputError(f"{name!r} has no unit. If it is a pure number, give it 1.")
@@ -85,5 +92,6 @@ class Observations:
             target_name=renamed[self.target_name],
             units={renamed[name]: units.get(name, "") for name in headers},
             keeps_to_units=True,
+            categories={renamed[name]: each for name, each in self.categories.items()},
             origins={renamed[name]: origin for name, origin in self.origins.items()},
         )

@@ -1,12 +1,14 @@
 """Choosing a table's columns and rows, and saying in a line what was left out and why."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import groupby, islice
+from collections.abc import Collection, Mapping, Sequence
+from itertools import compress, groupby, islice
 
 import numpy as np
 
+from paratope.data.categories import category_of, codes_of, is_written_category, written_levels
 from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
@@ -24,18 +26,38 @@ def select(
     target: str | None = None,
     inputs: Sequence[str] = (),
     sigma: str | None = None,
+    categorical: Sequence[str] | None = None,
 ) -> tuple[Observations, str]:
-    """The observations, and a summary of them."""
-    table, names = without_codes(table, options), table.header.names
+    """The observations, and a summary of them.
+
+    Unless it is None, the `categorical` columns are categories, and so is text that repeats.
+    """
+    written, names = table.columns, table.header.names
+    table = without_codes(table, options)
+    declared = [find_column(name, names) for name in categorical or ()]
+    texts = (
+        []
+        if categorical is None
+        else [at for at, c in enumerate(written) if is_written_category(c)]
+    )
     bars = [] if sigma is None else [find_column(sigma, names)]
-    places, goal, left_out = choose_columns(table, target, inputs, bars)
+    places, goal, left_out = choose_columns(table, target, inputs, bars, False, declared, texts)
+    places += [at for at in dict.fromkeys(declared) if at not in (*places, goal)]
+    if categorical is not None and written[goal].kind == "text":
+        declared.append(goal)
+    levels = {at: written_levels(written[at]) for at in (*places, goal) if at in declared + texts}
     origins: dict[str, str] = {}
-    columns = {at: numbers(table, at, options, origins) for at in places}
-    columns |= {at: plain_numbers(table, at, options) for at in (goal, *bars)}
+    columns = {at: np.array([math.nan if v is None else 0.0 for v in levels[at]]) for at in levels}
+    columns |= {at: numbers(table, at, options, origins) for at in places if at not in levels}
+    columns |= {at: plain_numbers(table, at, options) for at in (goal, *bars) if at not in levels}
     complete = ~np.any([np.isnan(values) for values in columns.values()], axis=0)
     dropped = describe_gaps(table, columns)
     if not complete.any():
         raise InputError(f"No row has a number in every column: {dropped}. See --inputs.")
+    categories = {}
+    for at, own in levels.items():
+        categories[names[at]] = category_of(names[at], [*compress(own, complete)])
+        columns[at] = codes_of(categories[names[at]], own)
     data = Observations(
         inputs=np.column_stack([columns[at][complete] for at in places]),
         target=columns[goal][complete],
@@ -44,6 +66,7 @@ def select(
         units={names[at]: unit for at in (*places, goal) if (unit := table.header.units[at])},
         origins=origins,
         places=tuple(places),
+        categories=categories,
     )
     if bars:
         check_unit(table, bars[0], table.header.units[goal], "the target")
@@ -51,7 +74,12 @@ def select(
 
     summary = f"{counted(int(complete.sum()), 'row')}; {names[goal]!r} from {listed(data.names)}"
     summary += "".join(f"; {name!r} in {since(origin)}" for name, origin in origins.items())
-    if percents := [names[at] for at in columns if has_percents(table.columns[at])]:
+    summary += "".join(
+        f"; {n!r} has {counted(len(c.levels), 'level')}" for n, c in categories.items()
+    )
+    if percents := [
+        names[at] for at in columns if at not in levels and has_percents(table.columns[at])
+    ]:
         summary += f"; 50% is 0.5 in {listed(percents)}"
     if len(table.header.unnamed) == len(names):
         summary += "; there is no header"
@@ -66,11 +94,14 @@ def choose_columns(
     inputs: Sequence[str],
     bars: Sequence[int] = (),
     may_fill: bool = False,
+    declared: Collection[int] = (),
+    texts: Collection[int] = (),
 ) -> tuple[list[int], int, list[str]]:
     """The places of the inputs and of the target, and remarks on the columns left out.
 
     By default, the target is the last column of numbers, and the inputs are the others.
     `may_fill` says that more rows will come, so that a column is worth keeping for all its gaps.
+    The `declared` columns and the `texts` are categories.
     """
     names = table.header.names
     places = list(dict.fromkeys(find_column(name, names) for name in inputs))
@@ -78,13 +109,18 @@ def choose_columns(
         _refuse_units_in_cells(table)
     beside = _other_tables(table, places if target is None else [find_column(target, names)])
     taken = [*bars, *places]
-    goal = _last_numbers(table, [*taken, *beside]) if target is None else find_column(target, names)
+    goal = (
+        _last_numbers(table, [*taken, *beside, *declared])
+        if target is None
+        else find_column(target, names)
+    )
     if goal in taken:
         raise InputError(f"{names[goal]!r} cannot be the target and an input or error bar too.")
     if places:
         return places, goal, []
     others = [at for at in range(len(names)) if at not in (goal, *bars)]
     reasons = {at: reason for at in others if (reason := _why_left_out(table, at, may_fill))}
+    reasons = {at: reason for at, reason in reasons.items() if at not in (*declared, *texts)}
     reasons = dict.fromkeys(set(beside) - set(bars), "beside the table") | reasons
     times = [at for at in others if table.columns[at].kind in ("dates", "times")]
     if len(reasons) == len(others) and len(times) == 1:  # There is nothing else to go by.

@@ -1,8 +1,10 @@
 """A tree as plain data for saved files: a flat list of its nodes, parents first."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from paratope.errors import InputError
 from paratope.formula.expression import (
@@ -14,16 +16,21 @@ from paratope.formula.expression import (
     nodes,
     operator_of,
 )
+from paratope.formula.levels import Category, LevelConstant, as_level_constant
 from paratope.formula.operators import OPERATORS
 from paratope.formula.parse import MAX_NODES, check_limits
 
 
-def to_plain(expression: Expression) -> list[Any]:
-    return [_plain_node(node) for node in nodes(expression)]
+def to_plain(expression: Expression, with_names: bool = False) -> list[Any]:
+    return [_plain_node(node, with_names) for node in nodes(expression)]
 
 
-def _plain_node(node: Expression) -> Any:
+def _plain_node(node: Expression, with_names: bool) -> Any:
+    if constant := as_level_constant(node):
+        return {"name": constant.label, "by level": constant.values.tolist()}
     match node:
+        case Constant(value, True, name) if name and with_names:
+            return {"fitted": float(value), "name": name}
         case Constant(value, fitted):
             return {"fitted" if fitted else "exact": float(value)}
         case Variable(column):
@@ -31,7 +38,12 @@ def _plain_node(node: Expression) -> Any:
     return str(node.operator)
 
 
-def from_plain(data: object, columns: int, functions: Sequence[UserFunction] = ()) -> Expression:
+def from_plain(
+    data: object,
+    columns: int,
+    functions: Sequence[UserFunction] = (),
+    categories: Mapping[int, Category] | None = None,
+) -> Expression:
     """The tree of `to_plain`, over a table of so many columns. Anything else is an InputError."""
     if not isinstance(data, list) or len(data) > MAX_NODES:
         raise InputError(f"a formula is not a list of at most {MAX_NODES:,} nodes")
@@ -40,7 +52,9 @@ def from_plain(data: object, columns: int, functions: Sequence[UserFunction] = (
     for item in reversed(data):
         match item:
             case {"fitted": float(value) | int(value)} if abs(value) <= sys.float_info.max:
-                stack.append(Constant(float(value)))
+                stack.append(Constant(float(value), name=str(item.get("name", ""))))
+            case {"name": str(name), "by level": list(values)} if stack and name.isidentifier():
+                stack.append(_level_constant(name, values, stack.pop(), categories or {}))
             case {"exact": float(value) | int(value)} if abs(value) <= sys.float_info.max:
                 stack.append(Constant(float(value), fitted=False))
             case {"column": int(column)} if 0 <= column < columns:
@@ -53,3 +67,13 @@ def from_plain(data: object, columns: int, functions: Sequence[UserFunction] = (
         raise InputError("a formula is incomplete")
     check_limits(stack[0])
     return stack[0]
+
+
+def _level_constant(
+    name: str, values: list[Any], operand: Expression, categories: Mapping[int, Category]
+) -> Expression:
+    column = operand.column if isinstance(operand, Variable) else -1
+    numbers = np.array(values, dtype=float)
+    if column not in categories or numbers.shape != categories[column].codes.shape:
+        raise InputError(f"the values of {name:.40} do not match the levels of a category")
+    return LevelConstant(name, column, categories[column], numbers).node

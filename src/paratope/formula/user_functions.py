@@ -22,6 +22,7 @@ from paratope.formula.expression import (
     written_out,
 )
 from paratope.formula.intervals import Interval
+from paratope.formula.levels import is_lookup
 from paratope.formula.operators import Operator
 from paratope.formula.parse import built_in_function, parse_template
 from paratope.formula.printing import to_text
@@ -60,7 +61,11 @@ def definitions_of(functions: Sequence[UserFunction]) -> dict[str, str]:
 
 
 def functions_in(expression: Expression) -> list[UserFunction]:
-    return sorted(name for name in operators(expression) if isinstance(name, UserFunction))
+    return sorted(
+        name
+        for name in operators(expression)
+        if isinstance(name, UserFunction) and not is_lookup(name)
+    )
 
 
 def _signature(text: object, earlier: Sequence[str]) -> tuple[str, tuple[str, ...]]:

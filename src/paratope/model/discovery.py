@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -14,7 +14,8 @@ from paratope.choice.candidate import Candidate
 from paratope.data.observations import Observations
 from paratope.data.units import dimensions
 from paratope.errors import InputError
-from paratope.formula.expression import Expression, written_out
+from paratope.formula.expression import Expression, columns, written_out
+from paratope.formula.levels import level_constants
 from paratope.formula.names import find_column
 from paratope.formula.parse import parse_template
 from paratope.formula.template import Template
@@ -23,10 +24,15 @@ from paratope.model.domain import Domain
 from paratope.model.entry import Entry, make_entry
 from paratope.model.findings import Run
 from paratope.model.given_formula import fit_given
+from paratope.model.guidance import Guidance, is_guided
+from paratope.model.joint_entry import make_joint_entry, needs_joint_fit
 from paratope.model.model import Model
+from paratope.model.new_levels import relevelled
+from paratope.model.shared_parts import with_borrowed_guesses
 from paratope.saving.files import FilePath
 from paratope.saving.outputs import MODEL, check_output, only_warning
 from paratope.search.outcome import Outcome, Progress
+from paratope.task.knowledge import Knowledge
 from paratope.task.settings import Settings
 from paratope.task.task import Task, WarmStart
 from paratope.wording import listed
@@ -45,6 +51,9 @@ class Discovery:
     seed: int
     guesses: Sequence[str] = ()
     required: Sequence[str] = ()
+    knowledge: Knowledge = field(default_factory=Knowledge)
+    parts: tuple[Expression, ...] = ()  # of other outputs' formulas
+    share: float = 1.0  # of the settings' effort or time
 
     def run(
         self,
@@ -55,10 +64,29 @@ class Discovery:
         report: Callable[[Progress], None] | None = None,
     ) -> Model:
         """Search, going on from `earlier` if given. A checkpoint is a saved model too."""
+        return self.run_and_keep(n_jobs, executor, earlier, keeper(checkpoint), report)
+
+    def check(self, earlier: Model | None = None) -> None:
+        """Refuse now what the search would."""
+        if is_guided(task := self._task(), self.knowledge):
+            Guidance(task, self.knowledge)
+        if earlier:
+            self._warm_start(earlier)
+
+    def run_and_keep(
+        self,
+        n_jobs: int,
+        executor: Any,
+        earlier: Model | None,
+        keep: Callable[[Model], None] | None,
+        report: Callable[[Progress], None] | None,
+    ) -> Model:
+        """`keep` gets the best model so far every few seconds, and at the end."""
         task, threads = self._task(), _threads(n_jobs)
-        warm_start = None if earlier is None else self._warm_start(earlier)
-        if checkpoint is not None:
-            check_output(checkpoint, MODEL)
+        warm_start = WarmStart() if earlier is None else self._warm_start(earlier)
+        guidance = (
+            Guidance(task, self.knowledge, self.parts) if is_guided(task, self.knowledge) else None
+        )
         from paratope.search.run import search  # Numba is slow to import, so bad input goes first.
 
         due = time.monotonic()
@@ -67,35 +95,34 @@ class Discovery:
         def on_progress(progress: Progress) -> None:
             nonlocal due, so_far
             so_far = progress.so_far or so_far
-            if so_far and checkpoint is not None and (now := time.monotonic()) >= due:
-                _save_checkpoint(self._model(so_far), checkpoint)
+            if so_far and keep and (now := time.monotonic()) >= due:
+                keep(self._model(so_far))
                 due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
             if report:
                 report(progress)
 
+        options: dict[str, Any] = {"seed": self.seed, "n_jobs": threads, "executor": executor}
         try:
-            outcome = search(
-                task,
-                seed=self.seed,
-                n_jobs=threads,
-                executor=executor,
-                warm_start=warm_start,
-                report=on_progress,
-            )
+            if guidance:
+                outcome = guidance.search(warm_start, on_progress, **options)
+            else:
+                task = with_borrowed_guesses(task, self.parts, options)
+                outcome = search(task, warm_start=warm_start, report=on_progress, **options)
             model = self._model(outcome)
         except KeyboardInterrupt:  # It came while the front was being finished.
             if so_far is None:
                 raise
             model = self._model(so_far)
-        if checkpoint is not None:
-            _save_checkpoint(model, checkpoint)
+        if keep:
+            keep(model)
         return model
 
     def _task(self) -> Task:
-        data = _in_standard_order(self.data)
+        settings = self.settings
+        data = _in_standard_order(self.data, counts_copies=settings.noise.has_known_size)
         return Task(
             data,
-            self.settings,
+            settings.shared(self.share),
             dimensions(data.all_units()) if data.keeps_to_units else None,
             guesses=tuple(_guess(guess, data, self.settings) for guess in self.guesses),
             required=tuple(sorted({find_column(name, data.names) for name in self.required})),
@@ -112,13 +139,16 @@ class Discovery:
                 f"The earlier search had the inputs {listed(before.names)}, and this one has "
                 f"{listed(now.names)}. They must be the same, and count dates from the same day."
             )
+        if set(before.categories) != set(now.categories):
+            raise InputError("The earlier search had other columns for categories than this one.")
         # A function of the user's that is gone, or has another meaning now, is written out.
         start, own = earlier.run.warm_start, definitions_of(self.settings.user_functions).items()
         formulas = (
             each if definitions_of(functions_in(each)).items() <= own else written_out(each)
             for each in start.formulas
         )
-        return replace(start, formulas=tuple(formulas))
+        categories = now.categories_by_column
+        return replace(start, formulas=tuple(relevelled(each, categories) for each in formulas))
 
     def _model(self, outcome: Outcome) -> Model:
         choice, rows, sample = (
@@ -129,9 +159,25 @@ class Discovery:
 
         @cache
         def entry(candidate: Candidate) -> Entry:
-            template = Template.numbered(candidate.expression, sample.names)
+            formula, noise = candidate.expression, choice.noise
+            # The constants and the exact numbers of a known form are the user's word.
+            is_known = self.knowledge.template is not None
+            template = (
+                Template(formula)
+                if is_known or level_constants(formula)
+                else Template.numbered(formula, sample.names)
+            )
+            if needs_joint_fit(formula, noise):
+                return make_joint_entry(
+                    template.expression, candidate.error, self.data, noise, pools=True
+                )
             return make_entry(
-                template, candidate.error, sample, choice.noise, rows, not candidate.exact
+                template,
+                candidate.error,
+                sample,
+                choice.noise,
+                rows,
+                not (candidate.exact or is_known),
             )
 
         run = Run(
@@ -143,6 +189,7 @@ class Discovery:
             outcome.evaluations,
             outcome.seconds,
             outcome.warm_start,
+            self.knowledge,
         )
         return Model(
             Domain.of(self.data),
@@ -154,9 +201,17 @@ class Discovery:
         )
 
 
-def _save_checkpoint(model: Model, path: FilePath) -> None:
-    with only_warning():
-        model.save(path)
+def keeper(checkpoint: FilePath | None) -> Callable[[Any], None] | None:
+    """What saves a model there. A full disk then costs a warning, and not the search."""
+    if checkpoint is None:
+        return None
+    check_output(checkpoint, MODEL)
+
+    def keep(model: Any) -> None:
+        with only_warning():
+            model.save(checkpoint)
+
+    return keep
 
 
 def _threads(n_jobs: int) -> int:
@@ -170,13 +225,17 @@ def _threads(n_jobs: int) -> int:
 def _guess(text: str, data: Observations, settings: Settings) -> Expression:
     """Decimals in a guess are starting values, and constants with names are fitted first."""
     expression, unknown = parse_template(text, data.names, settings.user_functions)
+    if not data.categories_by_column.keys().isdisjoint(columns(expression)):
+        raise InputError(
+            "A guess cannot use a category. The search finds which constants vary by it."
+        )
     if not unknown:
         return expression
-    sample = data.sample(_ROWS_FOR_ERRORS)
-    return fit_given(text, sample, settings.loss, settings.user_functions).formula.expression
+    sample = replace(data.sample(_ROWS_FOR_ERRORS), categories={})
+    return fit_given(text, sample, settings.noise, settings.user_functions).formula.expression
 
 
-def _in_standard_order(data: Observations) -> Observations:
+def _in_standard_order(data: Observations, counts_copies: bool) -> Observations:
     """Then the rows' order makes no difference, and a row twice is a row of twice the weight.
 
     But where equal inputs have given different targets, equal rows are repeated measurements too.
@@ -185,10 +244,11 @@ def _in_standard_order(data: Observations) -> Observations:
         return data
     rows = np.column_stack([data.inputs, data.target])
     _, first, copy_of = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-    if len(np.unique(data.inputs, axis=0)) < len(first):
+    if not counts_copies and len(np.unique(data.inputs, axis=0)) < len(first):
         order = np.lexsort([data.scales, copy_of.ravel()])
         return data.take(np.random.default_rng(0).permutation(order))
     weights = np.bincount(copy_of.ravel(), data.weights).astype(float)
     order = np.random.default_rng(0).permutation(len(first))
     is_plain = not data.has_error_bars and np.ptp(weights) == 0
+    is_plain = is_plain and not (counts_copies and weights[0] != 1)
     return replace(data.take(first[order]), weights=None if is_plain else weights[order])

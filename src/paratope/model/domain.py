@@ -1,12 +1,13 @@
 """What a model knows of the table that it was fitted to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.formula.levels import Category
 from paratope.formula.names import find_column
 from paratope.task.parameters import as_range
 
@@ -23,6 +24,7 @@ class Domain:
     origins: Mapping[str, str]  # of each column of dates or clock times
     places: tuple[int, ...]  # each input's column in its table
     scales_percent: bool = True  # 50% was read as 0.5, and not as 50
+    categories: Mapping[str, Category] = field(default_factory=dict)  # among the inputs
 
     @classmethod
     def of(cls, data: Observations) -> "Domain":
@@ -31,8 +33,19 @@ class Domain:
         )
         rows, places = len(data.target), data.places or tuple(range(len(data.names)))
         return cls(
-            data.names, data.target_name, rows, tuple(ranges), data.units, data.origins, places
+            data.names,
+            data.target_name,
+            rows,
+            tuple(ranges),
+            data.units,
+            data.origins,
+            places,
+            categories={data.names[at]: each for at, each in data.categories_by_column.items()},
         )
+
+    @property
+    def categories_by_column(self) -> dict[int, Category]:
+        return {self.names.index(name): each for name, each in self.categories.items()}
 
     def with_ranges(self, given: Mapping[str, Any]) -> np.ndarray:
         """Each input's range, with any that are `given` in place of the fitted ones."""
@@ -44,10 +57,17 @@ class Domain:
         return np.sort(ranges, axis=1)
 
     def beyond_range(self, column: int) -> str:
+        if self.names[column] in self.categories:
+            return (
+                f"{self.names[column]!r} has a level that was not in the fit, and so no constants"
+            )
         low, high = self.ranges[column]
         return f"{self.names[column]!r} is outside the fitted range, {low:g} to {high:g}"
 
     def outside(self, inputs: np.ndarray, column: int) -> np.ndarray:
-        """The rows in which this column lies outside its fitted range."""
+        """The rows in which this column lies outside its fitted range, or has a new level."""
+        if category := self.categories.get(self.names[column]):
+            codes = inputs[:, column]
+            return np.flatnonzero((category.places(codes) < 0) & ~np.isnan(codes))
         low, high = self.ranges[column]
         return np.flatnonzero((inputs[:, column] < low) | (inputs[:, column] > high))

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.formula.levels import level_constants
+from paratope.formula.tape import Tape
 from paratope.formula.template import Template
 from paratope.model.constant_units import constant_units
+from paratope.stats.deviance import Likelihood
 from paratope.stats.doubt import doubtful_numbers, with_freed
 from paratope.stats.noise import Noise
-from paratope.stats.summaries import r_squared, root_mean_square
+from paratope.stats.summaries import r_squared, root_mean_square, row_lengths
 from paratope.stats.uncertainty import Uncertainty, assess
 
 
@@ -33,15 +36,40 @@ class Entry:
         """The places of the formula's own constants among those of `loose`."""
         return list(map(self.loose.labels.index, self.template.labels))
 
-    def half_widths(
-        self, inputs: np.ndarray, level: float, sigma: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The predictions, and how far a new measurement may lie from them."""
+    @property
+    def level_rows(self) -> dict[str, np.ndarray]:
+        """The places in `uncertainty` of each level constant's values, which follow the others."""
+        rows, start = {}, len(self.template.labels)
+        for each in level_constants(self.template.expression):
+            rows[each.label], start = start + np.arange(len(each.values)), start + len(each.values)
+        return rows
+
+    def sways(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The formula's values, and how far each independent error of its constants moves them."""
+        spread, varying = self.uncertainty.spread, level_constants(self.template.expression)
         predicted, slopes = self.loose.jacobian(inputs)
-        slopes = np.where(
-            np.isnan(slopes), 0.0, slopes
-        )  # as by an exponent, where its base is below 0
-        return predicted, self.uncertainty.half_widths(predicted, slopes, level, sigma)
+        with np.errstate(all="ignore"):
+            # A slope may be NaN, as that by an exponent is where its base is below 0.
+            sways = np.where(np.isnan(slopes), 0.0, slopes) @ spread[: slopes.shape[1]]
+            if varying:
+                tape = Tape(self.template.expression)
+                values = tape.forward(inputs, {v.label: v.at(inputs[:, v.column]) for v in varying})
+                by_label, rows = tape.by_constant(tape.backward(values)), self.level_rows
+                for each in varying:
+                    own = rows[each.label][each.category.places(inputs[:, each.column])]
+                    sways += by_label[each.label][:, None] * spread[own]
+        return predicted, sways
+
+    def bounds(
+        self, inputs: np.ndarray, noise: Noise, level: float, sigma: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The predictions, and the ends of their intervals."""
+        predicted, sways = self.sways(inputs)
+        errors = row_lengths(sways)
+        if isinstance(noise, Likelihood):
+            return noise.expected(predicted), *noise.bounds(predicted, errors, level)
+        reach = self.uncertainty.half_widths(predicted, errors, level, sigma)
+        return predicted, *noise.interval(predicted, reach)
 
 
 def make_entry(

@@ -1,10 +1,11 @@
 """What a fit has found: all that a model holds, and all that its file keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from paratope.model.domain import Domain
 from paratope.model.entry import Entry
 from paratope.stats.noise import Noise
+from paratope.task.knowledge import Knowledge
 from paratope.task.settings import Settings
 from paratope.task.task import WarmStart
 
@@ -21,6 +22,7 @@ class Run:
     evaluations: int
     seconds: float
     warm_start: WarmStart
+    knowledge: Knowledge = field(default_factory=Knowledge)
 
 
 @dataclass(frozen=True, repr=False)

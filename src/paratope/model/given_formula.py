@@ -9,20 +9,34 @@ from typing import Any
 
 import numpy as np
 
-from paratope.data.arrays import Units, as_matrix, named_columns, observations, target_name
+from paratope.data.arrays import (
+    Units,
+    as_matrix,
+    columns_by_place,
+    declared_columns,
+    named_columns,
+    observations,
+    target_name,
+)
 from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.formula.expression import Expression, UserFunction, columns
+from paratope.formula.expression import UNBOUNDED, Expression, UserFunction, columns, fitted_nodes
+from paratope.formula.known_form import without_level_marks
+from paratope.formula.levels import labels_in
 from paratope.formula.names import split_unit
 from paratope.formula.parse import parse_template
 from paratope.formula.template import Template
 from paratope.formula.user_functions import define
 from paratope.model.domain import Domain
-from paratope.model.entry import make_entry
+from paratope.model.entry import Entry, make_entry
+from paratope.model.given_levels import fit_jointly
+from paratope.model.joint_entry import make_joint_entry
 from paratope.model.model import Model
 from paratope.model.starts import best_start
+from paratope.stats.deviance import Deviance, Logistic
+from paratope.stats.families import check_rows, family_for
 from paratope.stats.least_squares import has_converged, refit
-from paratope.stats.noise import Learned, Noise, noise_for
+from paratope.stats.noise import Learned, Noise
 from paratope.stats.noise_learning import learn_noise
 from paratope.task.parameters import as_range
 from paratope.wording import listed
@@ -43,21 +57,27 @@ def fit_formula(
     units: Units = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     functions: Mapping[str, str] | None = None,
+    categorical: Sequence[str] | None = None,
+    quantile: float | None = None,
 ) -> Model:
     """Fit the constants of a formula, with their standard errors.
 
     Parameters
     ----------
     formula : text such as "b1*(1 - exp(-b2*x))". Every name that is no column is a constant.
+        One that is written as `b1[batch]` has a value for each level of that column.
     X : a DataFrame or a dict of columns; or an array, whose columns are x0, x1, ..., or just x.
     y : the measured values.
     start : starting values, by name. Any that are missing are searched for.
     sigma : the error bar of each row, or of all.
     sample_weight : the relative weight of each row's squared error.
-    loss : "squared", "relative", "absolute" or "huber"; or "auto", to learn the noise.
+    loss : "squared", "relative", "absolute" or "huber"; "auto", to learn the noise;
+        "poisson", "logistic", "quantile", or a formula in y and p.
     units : a unit for each column and for y, by name; or "headers", for names like "F (N)".
     bounds : the least and the greatest value of some constants, as in {"b": (0, None)}.
     functions : your own, as in {"gate(z)": "1/(1 + exp(-z))"}.
+    categorical : columns by whose levels any constant may vary, if the rows show that it does.
+    quantile : the share of the rows that lie below the formula, for the loss "quantile".
 
     Examples
     --------
@@ -66,24 +86,49 @@ def fit_formula(
     (1.96, 0.06)
     """
     named, own = named_columns(X), define(functions)
+    if named is None and (categorical is not None or "[" in str(formula)):
+        named = columns_by_place(X)
+    declared: list[str] = []
     if named is not None:  # Columns that the formula lacks may hold anything.
-        X = {name: named[name] for name in columns_in(formula, [*named], target_name(y, ()), own)}
+        declared = [*declared_columns(categorical, [*named]), *marked_columns(formula, [*named])]
+        used = columns_in(formula, [*named], target_name(y, ()), own)
+        X = {name: values for name, values in named.items() if name in (*used, *declared)}
         if isinstance(units, Mapping):
             units = {name: unit for name, unit in units.items() if name in X or name not in named}
     elif (X := as_matrix(X)).shape[1] == 1 and "x" in parse_template(formula, (), own)[1]:
         X = {"x": X[:, 0]}
-    data = observations(X, y, sample_weight, sigma, units)
+    data = observations(X, y, sample_weight, sigma, units, declared)
     if named is not None:
         data = replace(data, places=tuple(map([*named].index, X)))
-    return fit_given(formula, data, loss, own, start, bounds)
+    return fit_given(formula, data, family_for(loss, quantile), own, start, bounds)
+
+
+def marked_columns(formula: str | None, names: Sequence[str]) -> list[str]:
+    """The categories that a formula names, as in `a[batch]`."""
+    return [names[at] for at in without_level_marks(formula or "", names)[1].values()]
+
+
+def check_use_of_categories(
+    expression: Expression, by_level: Mapping[str, int], data: Observations
+) -> None:
+    """Only a truth value may stand in a formula as a number."""
+    for column in columns(expression):
+        category, name = data.categories_by_column.get(column), data.names[column]
+        if category and not {*category.levels} <= {0, 1}:
+            raise InputError(
+                f"{name!r} is a category, not a number. Write a constant as a[{name}]."
+            )
+    if unknown := [label for label in by_level if label not in labels_in(expression)]:
+        raise InputError(f"{unknown[0]!r} is no constant, and so cannot vary by level.")
 
 
 def columns_in(
     formula: str, names: list[str], target: str, functions: Sequence[UserFunction]
 ) -> list[str]:
     """The names that the formula uses. It must use some, or a slip would fit a mere number."""
+    formula, by_level = without_level_marks(formula, names)
     template = Template.typed(formula, names, functions)
-    used = [names[column] for column in sorted(columns(template.expression))]
+    used = [names[at] for at in sorted({*columns(template.expression), *by_level.values()})]
     if not used:
         raise _no_columns(names)
     unused = {split_unit(name)[0].casefold(): name for name in names if name not in (*used, target)}
@@ -97,18 +142,38 @@ def columns_in(
 def fit_given(
     formula: str,
     data: Observations,
-    loss: str,
+    noise: Noise,
     functions: Sequence[UserFunction] = (),
     start: Mapping[str, float] | None = None,
     bounds: Mapping[str, Any] | None = None,
 ) -> Model:
-    noise, start = noise_for(loss), start or {}
+    start = start or {}
+    check_rows(noise, data)
+    formula, by_level = without_level_marks(formula, data.names)
     noise = Noise() if isinstance(noise, Learned) and data.has_error_bars else noise
     template = Template.typed(formula, data.names, functions)
-    if not columns(template.expression):
+    if not (columns(template.expression) or by_level):
         raise _no_columns(data.names)
+    check_use_of_categories(template.expression, by_level, data)
     _check_constants(template.labels, start, data)
     template = template.with_bounds(_checked_bounds(template.labels, bounds or {}, start))
+    if data.categories or isinstance(noise, Deviance):
+        entry, noise, has_settled = _fit_jointly(template, by_level, data, noise, start)
+    else:
+        entry, noise, has_settled = _fit_plainly(template, data, noise, start)
+    if not has_settled:
+        message = "The constants did not settle. Try other starting values, or a simpler formula."
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    model = Model(Domain.of(data), noise, (entry,))
+    for name in model.at_bounds:
+        message = f"{name!r} has reached its bound, {model.constants[name]:g}, and is held there."
+        warnings.warn(message, UserWarning, stacklevel=3)
+    return model
+
+
+def _fit_plainly(
+    template: Template, data: Observations, noise: Noise, start: Mapping[str, float]
+) -> tuple[Entry, Noise, bool]:
     if template.places:
         template = template.with_values(best_start(template, noise.weighed(data), start))
     if (undefined := np.flatnonzero(~np.isfinite(template.evaluate(data.inputs)))).size:
@@ -119,16 +184,32 @@ def fit_given(
     if isinstance(noise, Learned):
         noise = _learned(template, data)
     template = refit(template, data, noise)
-    if not has_converged(template, data, noise):
-        message = "The constants did not settle. Try other starting values, or a simpler formula."
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
     error = noise.error(data, template.evaluate(data.inputs))
     entry = make_entry(template, error, data, noise, len(data.target), doubts=False)
-    model = Model(Domain.of(data), noise, (entry,))
-    for name in model.at_bounds:
-        message = f"{name!r} has reached its bound, {model.constants[name]:g}, and is held there."
-        warnings.warn(message, UserWarning, stacklevel=3)
-    return model
+    return entry, noise, has_converged(template, data, noise)
+
+
+def _fit_jointly(
+    template: Template,
+    by_level: Mapping[str, int],
+    data: Observations,
+    noise: Noise,
+    start: Mapping[str, float],
+) -> tuple[Entry, Noise, bool]:
+    def started(table: Observations) -> Template:
+        return (
+            template.with_values(best_start(template, table, start))
+            if template.places
+            else template
+        )
+
+    bounds = {c.name: c.bounds for c in fitted_nodes(template.expression) if c.bounds != UNBOUNDED}
+    fit, noise = fit_jointly(template, by_level, bounds, data, noise, started)
+    error = noise.error(data, fit.predicted)
+    entry = make_joint_entry(fit.expression, error, data, noise, pools=False, bounds=bounds)
+    # Log-odds that part the classes cleanly could be made steeper for ever.
+    is_unbounded = isinstance(noise, Logistic) and error < 1e-6
+    return entry, noise, fit.has_converged and not is_unbounded
 
 
 def _learned(template: Template, data: Observations) -> Learned:

@@ -11,16 +11,19 @@ import numpy as np
 from paratope.data.arrays import matched_inputs, per_row
 from paratope.errors import ExtrapolationWarning, InputError
 from paratope.formula.exports import excel
-from paratope.formula.expression import columns
+from paratope.formula.expression import call, columns
 from paratope.formula.formula import Formula, Language
+from paratope.formula.numbers import ONE
 from paratope.model.entry import Entry
 from paratope.model.findings import Findings
+from paratope.model.levels import LEVEL_COLUMNS, fillings_of, level_rows, with_levels_of
 from paratope.model.noise_text import describe_noise
 from paratope.model.saved import from_saved, to_saved
 from paratope.model.suggestion import most_telling
 from paratope.saving.files import FilePath
 from paratope.saving.format import read_document
-from paratope.saving.model import MODEL_FILE
+from paratope.saving.model import MODEL_FILE, SavedModel
+from paratope.stats.deviance import Deviance, Logistic
 from paratope.stats.mixture import mixed_interval
 from paratope.wording import numbered
 
@@ -32,7 +35,13 @@ class Model(Findings):
     """Every property and method speaks of the chosen formula, but `front` and `alternatives`."""
 
     def __repr__(self) -> str:
-        return f"{self.domain.target} = {self.formula}"
+        return f"{self.subject} = {self.formula}"
+
+    @property
+    def subject(self) -> str:
+        """What the formula gives."""
+        target = self.domain.target
+        return f"log-odds({target})" if isinstance(self.family, Logistic) else target
 
     def _repr_latex_(self) -> str:
         return self.formula._repr_latex_()
@@ -62,6 +71,23 @@ class Model(Findings):
         """Infinite for a constant that the rows do not determine."""
         return self._by_label(self.entry.uncertainty.standard_errors[self.entry.own].tolist())
 
+    def level_rows(self) -> list[dict[str, Any]]:
+        return level_rows(self.entry, self.domain)
+
+    @property
+    def level_constants(self) -> Any:
+        """A DataFrame of the constants that differ by level, with their standard errors."""
+        return _frame(self.level_rows(), LEVEL_COLUMNS)
+
+    @property
+    def holes(self) -> dict[str, Formula]:
+        """What was found for each unknown function of the template, by its name."""
+        return fillings_of(self)
+
+    def add_levels(self, X: Any, y: Any) -> "Model":
+        """The same model, with constants fitted for the levels in X that it has not seen."""
+        return Model(**vars(with_levels_of(self, X, y)))
+
     @property
     def covariance(self) -> np.ndarray:
         """Of the constants, in the order of `constants`."""
@@ -72,7 +98,8 @@ class Model(Findings):
     @property
     def constant_units(self) -> dict[str, str]:
         """Empty unless the fit was given units."""
-        return self._by_label(self.entry.units)
+        labels = [*self.entry.template.labels, *self.entry.level_rows]
+        return dict(zip(labels, self.entry.units, strict=False))
 
     @property
     def at_bounds(self) -> list[str]:
@@ -130,12 +157,14 @@ class Model(Findings):
         """X as an array of the model's columns. Those that no formula needs may be missing."""
         entries, domain = self.entries if whole_front else [self.entry], self.domain
         needed = sorted({at for entry in entries for at in columns(entry.template.expression)})
-        return matched_inputs(X, domain.names, needed, domain.origins, domain.units)
+        return matched_inputs(
+            X, domain.names, needed, domain.origins, domain.units, domain.categories
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """The formula's value for each row: NaN where it has none. Rows that have none, or that
         lie outside the fitted ranges, are named in a warning."""
-        return self._predicted(self.inputs(X))
+        return self.family.expected(self._predicted(self.inputs(X)))
 
     def predict_interval(
         self, X: Any, level: float = 0.9, sigma: Any = None
@@ -149,16 +178,17 @@ class Model(Findings):
             raise InputError(f"The level must lie between 0 and 1, such as 0.9; not {level!r}.")
         inputs = self.inputs(X)
         is_undefined = np.isnan(self._predicted(inputs))
+        if sigma is not None and isinstance(self.family, Deviance):
+            raise InputError(f"The {self.family.loss} loss takes no error bars.")
         bars = None if sigma is None else per_row(sigma, "sigma", len(inputs))
         # New rows need hold only the chosen formula's columns. One that was selected stands alone.
         used = set(self.formula.columns)
         mixed = [pair for pair in self._weighted if columns(pair[0].template.expression) <= used]
-        if not mixed or mixed[0][0].template != self.entry.template:
+        if not mixed or mixed[0][0].template != self.entry.template or self.family.has_known_size:
             mixed = [(self.entry, 1.0)]
         with np.errstate(all="ignore"):
-            own = (entry.half_widths(inputs, float(level), bars) for entry, _ in mixed)
             parts = np.array(
-                [(middle, *self.family.interval(middle, reach)) for middle, reach in own]
+                [each.bounds(inputs, self.family, float(level), bars) for each, _ in mixed]
             )
         middles, lows, highs = np.where(is_undefined, np.nan, parts).transpose(1, 0, 2)
         if len(mixed) == 1:
@@ -175,11 +205,17 @@ class Model(Findings):
 
     def suggested_rows(
         self, count: int, ranges: Mapping[str, Any] | None = None
-    ) -> list[dict[str, float]]:
+    ) -> list[dict[str, Any]]:
         if not (isinstance(count, Integral) and 1 <= count <= MOST_SUGGESTIONS):
             raise InputError(f"Ask for 1 to {MOST_SUGGESTIONS} points; not {count!r}.")
-        points = most_telling(self._weighted, self.domain.with_ranges(ranges or {}), int(count))
-        return [dict(zip(self.domain.names, point, strict=True)) for point in points.tolist()]
+        domain = self.domain
+        ends = domain.with_ranges(ranges or {})
+        points = most_telling(self._weighted, ends, int(count), domain.categories_by_column)
+        rows = [dict(zip(domain.names, point, strict=True)) for point in points.tolist()]
+        for name, category in domain.categories.items():
+            for row in rows:
+                row[name] = category.levels[category.places(row[name])]
+        return rows
 
     def _predicted(self, inputs: np.ndarray) -> np.ndarray:
         predicted = self.formula(inputs)
@@ -200,8 +236,19 @@ class Model(Findings):
         return predicted
 
     def export(self, language: Language) -> str:
-        """As `formula.export`, but with the spreadsheet's cells where the table had its columns."""
-        formula, domain = self.formula, self.domain
+        """What `predict` gives, with the spreadsheet's cells where the table had its columns."""
+        return self.exported(self.prediction, language)
+
+    @property
+    def prediction(self) -> Formula:
+        """The formula or, if that gives log-odds, the probability."""
+        expression = self.formula.expression
+        if isinstance(self.family, Logistic):
+            expression = call("/", ONE, call("+", ONE, call("exp", call("negative", expression))))
+        return Formula(expression, self.domain.names)
+
+    def exported(self, formula: Formula, language: Language) -> str:
+        domain = self.domain
         if language == "excel":
             return excel.source(formula.expression, domain.names, domain.places, domain.origins)
         return formula.export(language)
@@ -216,10 +263,15 @@ class Model(Findings):
 
     @classmethod
     def from_document(cls, document: Any, path: FilePath) -> "Model":
-        return cls(**vars(MODEL_FILE.from_document(document, path, from_saved)))
+        def build(saved: SavedModel) -> "Model":
+            if saved.further or saved.classes:
+                raise ValueError("it holds classes or several outputs, and not one formula")
+            return cls(**vars(from_saved(saved)))
+
+        return MODEL_FILE.from_document(document, path, build)
 
 
-def _frame(rows: list[dict[str, Any]]) -> Any:
+def _frame(rows: list[dict[str, Any]], columns: Sequence[str] | None = None) -> Any:
     import pandas as pd
 
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, columns=columns)

@@ -1,8 +1,11 @@
 """A model's inputs, from a table that it was not fitted to."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from paratope.data.arrays import match_names
+from paratope.data.categories import codes_of, written_levels
 from paratope.data.options import ReadOptions
 from paratope.data.selection import check_unit, describe_gaps
 from paratope.data.table import Table
@@ -13,9 +16,11 @@ from paratope.model.model import Model
 from paratope.wording import listed
 
 
-def read_inputs(model: Model, table: Table, options: ReadOptions) -> tuple[np.ndarray, list[str]]:
+def read_inputs(
+    model: Model, table: Table, options: ReadOptions, needed: Sequence[int]
+) -> tuple[np.ndarray, list[str]]:
     """A row of inputs for each of the table's, with NaN for a gap, and remarks for the user."""
-    domain, needed, header = model.domain, model.formula.columns, table.header
+    domain, header = model.domain, table.header
     remarks = [f"Left out: {'; '.join(table.remarks)}."] if table.remarks else []
     if len(header.unnamed) < len(header.names) or set(domain.names) <= set(header.names):
         places = match_names(domain.names, needed, header.names)
@@ -25,10 +30,14 @@ def read_inputs(model: Model, table: Table, options: ReadOptions) -> tuple[np.nd
     else:
         raise InputError(f"The table has no header. Add one, or give only {listed(domain.names)}.")
 
+    written = table.columns
     table = without_codes(table, options, {at: domain.ranges[c] for c, at in places.items()})
     inputs = np.zeros((len(table.lines), len(domain.names)))
     for column, place in places.items():
-        inputs[:, column] = _read_input(model, column, table, place, options)
+        if category := domain.categories.get(domain.names[column]):
+            inputs[:, column] = codes_of(category, written_levels(written[place]))
+        else:
+            inputs[:, column] = _read_input(model, column, table, place, options)
     if gaps := describe_gaps(table, {place: inputs[:, at] for at, place in places.items()}):
         remarks.append(f"Warning: there is no prediction for {gaps}.")
     inputs[np.isnan(inputs).any(axis=1)] = np.nan

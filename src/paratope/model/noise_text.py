@@ -3,6 +3,7 @@
 import math
 
 from paratope.model.entry import Entry
+from paratope.stats.deviance import Logistic, Poisson
 from paratope.stats.noise import Learned, Noise
 
 _WIDE = 0.3  # Beyond this share of the value, noise is told as a factor.
@@ -12,6 +13,11 @@ def describe_noise(noise: Noise, entry: Entry, rows: int) -> str:
     known = entry.uncertainty
     if known.chi is not None:
         return "as the error bars say"
+    if isinstance(noise, Poisson):
+        times = noise.rows_per_draw
+        return "that of counts" + f", but with {times:.2g} times Poisson's variance" * (times > 1)
+    if isinstance(noise, Logistic):
+        return "that of a yes or no, whose log-odds the formula gives"
     if not isinstance(noise, Learned):
         return f"taken to suit the {noise.loss} loss"
     if entry.r2 == 1 and known.share < 1e-10:

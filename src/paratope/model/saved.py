@@ -7,6 +7,7 @@ import numpy as np
 
 from paratope.formula.expression import UNBOUNDED, UserFunction, constants, fitted_nodes
 from paratope.formula.flat import from_plain, to_plain
+from paratope.formula.levels import Category, Level, level_constants
 from paratope.formula.printing import to_text
 from paratope.formula.template import Template
 from paratope.formula.user_functions import define, definitions_of, functions_in
@@ -17,6 +18,7 @@ from paratope.saving.model import (
     SavedAlternative,
     SavedColumn,
     SavedEntry,
+    SavedKnowledge,
     SavedModel,
     SavedNoise,
     SavedSearch,
@@ -24,8 +26,9 @@ from paratope.saving.model import (
     SavedUncertainty,
 )
 from paratope.stats.doubt import with_freed
-from paratope.stats.noise import noise_for
+from paratope.stats.families import FAMILIES
 from paratope.stats.uncertainty import LEVELS, Uncertainty
+from paratope.task.knowledge import Knowledge
 from paratope.task.settings import Settings
 from paratope.task.task import WarmStart
 
@@ -34,9 +37,17 @@ def to_saved(findings: Findings) -> SavedModel:
     domain, entries, run = findings.domain, findings.entries, findings.run
     columns = zip(domain.names, domain.ranges, domain.places, strict=True)
     functions = run.settings.user_functions if run else functions_in(entries[0].template.expression)
+    levels = {name: category.levels for name, category in domain.categories.items()}
     return SavedModel(
         inputs=[
-            SavedColumn(name=name, low=low, high=high, place=place, origin=domain.origins.get(name))
+            SavedColumn(
+                name=name,
+                low=low,
+                high=high,
+                place=place,
+                origin=domain.origins.get(name),
+                levels=levels.get(name),
+            )
             for name, (low, high), place in columns
         ],
         target=domain.target,
@@ -93,7 +104,8 @@ def _saved_search(run: Run) -> SavedSearch:
         evaluations=run.evaluations,
         seconds=run.seconds,
         rounds=run.warm_start.rounds,
-        memory=[to_plain(formula) for formula in run.warm_start.formulas],
+        memory=[to_plain(formula, with_names=True) for formula in run.warm_start.formulas],
+        knowledge=SavedKnowledge(**asdict(run.knowledge)),
     )
 
 
@@ -110,25 +122,36 @@ def from_saved(saved: SavedModel) -> Findings:
         origins={each.name: each.origin for each in saved.inputs if each.origin},
         places=tuple(column.place for column in saved.inputs),
         scales_percent=saved.scales_percent,
+        categories={each.name: _category(each.levels) for each in saved.inputs if each.levels},
     )
-    functions, family = define(saved.functions), noise_for(saved.noise.loss)
+    functions, family = define(saved.functions), FAMILIES[saved.noise.loss]()
     return Findings(
         domain,
         replace(family, **{name: getattr(saved.noise, name) for name in asdict(family)}),
-        tuple(_entry(entry, names, functions) for entry in saved.front),
+        tuple(_entry(entry, domain, functions) for entry in saved.front),
         saved.chosen,
-        tuple((_entry(each.entry, names, functions), each.weight) for each in saved.alternatives),
-        _run(saved.search, len(names), functions) if saved.search else None,
+        tuple((_entry(each.entry, domain, functions), each.weight) for each in saved.alternatives),
+        _run(saved.search, domain, functions) if saved.search else None,
     )
 
 
-def _entry(saved: SavedEntry, names: tuple[str, ...], functions: Sequence[UserFunction]) -> Entry:
-    expression = from_plain(saved.nodes, len(names), functions)
+def _category(levels: tuple[Level, ...]) -> Category:
+    category, texts = Category(levels), {isinstance(level, str) for level in levels}
+    _check(len(texts) == 1 and len(set(levels)) == len(levels), "a category has bad levels")
+    _check(bool((np.diff(category.codes) > 0).all()), "a category's levels are out of order")
+    return category
+
+
+def _entry(saved: SavedEntry, domain: Domain, functions: Sequence[UserFunction]) -> Entry:
+    names = domain.names
+    expression = from_plain(saved.nodes, len(names), functions, domain.categories_by_column)
     _check(len(constants(expression)) == len(saved.constants), "a constant has no name")
     template = Template.named(expression, saved.constants).with_bounds(saved.bounds)
     _check(template.with_values(template.values) == template, "a constant has two values")
     _check(to_text(expression, names) == saved.text, "a formula differs from its text")
-    uncertainty = _uncertainty(saved.uncertainty, len(with_freed(template, saved.doubted).labels))
+    count = len(with_freed(template, saved.doubted).labels)
+    count += sum(len(each.values) for each in level_constants(expression))
+    uncertainty = _uncertainty(saved.uncertainty, count)
     figures = saved.error, saved.rmse, saved.r2
     return Entry(template, *figures, uncertainty, saved.units, saved.doubted)
 
@@ -152,7 +175,8 @@ def _uncertainty(saved: SavedUncertainty, count: int) -> Uncertainty:
     )
 
 
-def _run(saved: SavedSearch, width: int, functions: Sequence[UserFunction]) -> Run:
+def _run(saved: SavedSearch, domain: Domain, functions: Sequence[UserFunction]) -> Run:
+    width, categories = len(domain.names), domain.categories_by_column
     return Run(
         settings=Settings(**dict(saved.settings)),
         seed=saved.seed,
@@ -162,8 +186,10 @@ def _run(saved: SavedSearch, width: int, functions: Sequence[UserFunction]) -> R
         evaluations=saved.evaluations,
         seconds=saved.seconds,
         warm_start=WarmStart(
-            tuple(from_plain(nodes, width, functions) for nodes in saved.memory), saved.rounds
+            tuple(from_plain(nodes, width, functions, categories) for nodes in saved.memory),
+            saved.rounds,
         ),
+        knowledge=Knowledge(**dict(saved.knowledge)),
     )
 
 

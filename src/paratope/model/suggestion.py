@@ -1,17 +1,21 @@
 """Where to measure next, to tell a model's alternatives apart."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from paratope.formula.expression import columns
+from paratope.formula.levels import Category
 from paratope.model.entry import Entry
 
 _POINTS = 2048
 
 
 def most_telling(
-    alternatives: Sequence[tuple[Entry, float]], ranges: np.ndarray, count: int
+    alternatives: Sequence[tuple[Entry, float]],
+    ranges: np.ndarray,
+    count: int,
+    categories: Mapping[int, Category],
 ) -> np.ndarray:
     """Points within `ranges` where the formulas differ most, for the noise and their own errors.
 
@@ -22,14 +26,16 @@ def most_telling(
     points = _points(
         ranges, sorted(set().union(*(columns(e.template.expression) for e in entries)))
     )
-    predicted, slopes = entries[0].loose.jacobian(points)
+    for column, category in categories.items():
+        points[:, column] = np.random.default_rng(column).choice(category.codes, len(points))
+    predicted, sways = entries[0].sways(points)
     known, odds = entries[0].uncertainty, np.array(weights)
     with np.errstate(all="ignore"):
         values = np.column_stack([entry.template.evaluate(points) for entry in entries])
         noise = np.maximum(known.noise_at(predicted), np.finfo(float).tiny ** 0.25)[:, None]
         # Beyond some ten times the noise a difference is plain, and a wild one tells no more.
         rivalry = np.sqrt(odds) * 10 * np.arcsinh((values - predicted[:, None]) / noise / 10)
-        features = np.column_stack([rivalry, slopes @ known.spread / noise])
+        features = np.column_stack([rivalry, sways / noise])
     usable = np.isfinite(features).all(axis=1)
     points, features = points[usable], features[usable]
     sought = slice(len(entries) if len(entries) > 1 else None)

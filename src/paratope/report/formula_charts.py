@@ -26,11 +26,13 @@ from paratope.report.chart import (
     suits_log,
 )
 from paratope.report.formula_facts import alternative_name, error_name
+from paratope.stats.deviance import Logistic
 from paratope.stats.noise import Learned
 
 LEVEL = 0.9
 _BEYOND = 0.2  # of an input's range, at each end
 _CURVE_POINTS = 300
+_LEVELS_DRAWN, _LEVEL_POINTS = 12, 60
 _HEADROOM = 0.5  # of the rows' span. A curve that goes further must not flatten them.
 _PARTED = 0.02  # of a chart's height: an alternative that stays closer is not drawn
 INPUTS_OF_A_CONSTANT = 6
@@ -38,7 +40,14 @@ INPUTS_OF_A_CONSTANT = 6
 
 def shown_columns(model: Model, data: Observations) -> list[int]:
     """The formula's inputs. A constant is drawn against the first few of the table's."""
-    return model.formula.columns or _given_columns(data)[:INPUTS_OF_A_CONSTANT]
+    return (
+        quantities(model, model.formula.columns)
+        or quantities(model, _given_columns(data))[:INPUTS_OF_A_CONSTANT]
+    )
+
+
+def quantities(model: Model, columns: Sequence[int]) -> list[int]:
+    return [column for column in columns if column not in model.domain.categories_by_column]
 
 
 def _given_columns(data: Observations) -> list[int]:
@@ -49,7 +58,7 @@ def _given_columns(data: Observations) -> list[int]:
 def typical_row(model: Model, data: Observations) -> np.ndarray:
     """The row nearest to the medians, by rank. The medians themselves may never occur together."""
     used = data.inputs[:, model.formula.columns]
-    distances = np.where(np.isfinite(model.formula(data.inputs)), 0.0, np.inf)
+    distances = np.where(np.isfinite(model.prediction(data.inputs)), 0.0, np.inf)
     for values, ordered in zip(used.T, np.sort(used.T), strict=True):
         ranks = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
         # A factor of 0 would hide what the other inputs do.
@@ -94,6 +103,39 @@ def input_chart(
     return Chart(x, y, marks + [line for line in others if _parts_from(curve, line.y, y)])
 
 
+def level_chart(model: Model, data: Observations, column: int) -> Chart:
+    """For a formula of one quantity: the rows as measured, and a curve for each of some levels."""
+    along, others = data.inputs[:, column], [at for at in model.formula.columns if at != column]
+    _, first, group = np.unique(
+        data.inputs[:, others], axis=0, return_index=True, return_inverse=True
+    )
+    x, pens = (
+        Axis.around(_title(model, data.names[column]), along, suits_log(along)),
+        [FORMULA, TESTED, *OTHERS],
+    )
+    grid, marks = np.union1d(x.spaced(_LEVEL_POINTS), along[:_LEVEL_POINTS]), list[Mark]()
+    grid = grid[(along.min() <= grid) & (grid <= along.max())]
+    for at, row in enumerate(first[:_LEVELS_DRAWN]):
+        own, pen = group.ravel() == at, pens[at % len(pens)]
+        label = ", ".join(describe(model, each, data.inputs[row]) for each in others)
+        curve = model.prediction(_varied(data.inputs[row], column, grid))
+        marks += [
+            Dots(along[own], data.target[own], "", pen),
+            Line(grid, curve, label if len(first) <= len(pens) else "", pen),
+        ]
+    drawn = data.target[group.ravel() < _LEVELS_DRAWN]
+    return Chart(
+        x, Axis.around(_title(model, data.target_name), drawn, spans_decades(drawn)), marks
+    )
+
+
+def describe(model: Model, column: int, row: np.ndarray) -> str:
+    """Such as "T = 300" or "batch = A"."""
+    name, category = model.domain.names[column], model.domain.categories_by_column.get(column)
+    value = category.levels[category.places(row[column])] if category else f"{row[column]:g}"
+    return f"{name} = {value}"
+
+
 def _varied(row: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
     points = np.tile(row, (len(values), 1))
     points[:, column] = values
@@ -103,9 +145,9 @@ def _varied(row: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
 def _partial_residuals(model: Model, data: Observations, column: int, typical: np.ndarray) -> Dots:
     """Each row lies as far from the curve, for the noise there, as from its own prediction."""
     along, bars = data.inputs[:, column], _error_bars(data)
-    if set(model.formula.columns) <= {column}:
+    if set(model.formula.columns) <= {column} or isinstance(model.family, Logistic):
         return Dots(along, data.target, "data", bars=bars)
-    own, on_curve = model.formula(data.inputs), model.formula(_varied(typical, column, along))
+    own, on_curve = model.prediction(data.inputs), model.prediction(_varied(typical, column, along))
     noise_at = model.entry.uncertainty.noise_at
     with np.errstate(all="ignore"):
         stretch = np.nan_to_num(noise_at(on_curve) / noise_at(own), nan=1.0, posinf=1.0)
@@ -126,7 +168,12 @@ def _alternative_curves(
         if entry.template != model.entry.template and given >= set(model.formula_of(entry).columns)
     ]
     return [
-        Line(grid, entry.template.evaluate(points), f"alternative {name} ({weight:.0%})", pen)
+        Line(
+            grid,
+            model.family.expected(entry.template.evaluate(points)),
+            f"alternative {name} ({weight:.0%})",
+            pen,
+        )
         for (name, entry, weight), pen in zip(others, OTHERS, strict=False)
     ]
 
@@ -138,7 +185,7 @@ def _parts_from(curve: np.ndarray, other: np.ndarray, axis: Axis) -> bool:
 
 def agreement_chart(model: Model, data: Observations) -> Chart:
     """Measured against predicted."""
-    predicted, title = model.formula(data.inputs), _title(model, data.target_name)
+    predicted, title = model.prediction(data.inputs), _title(model, data.target_name)
     both = np.concatenate([predicted, data.target])
     y = Axis.around(title, both, suits_log(both))
     dots, ends = Dots(predicted, data.target, "data", bars=_error_bars(data)), y.spaced(2)
@@ -146,8 +193,8 @@ def agreement_chart(model: Model, data: Observations) -> Chart:
 
 
 def residual_chart(model: Model, data: Observations) -> Chart:
-    predicted = model.formula(data.inputs)
-    if len(columns := model.formula.columns) > 1:
+    predicted = model.prediction(data.inputs)
+    if len(columns := quantities(model, model.formula.columns)) > 1:
         along, title = predicted, f"predicted {_title(model, data.target_name)}"
     elif shown := columns or shown_columns(model, data):
         along, title = data.inputs[:, shown[0]], _title(model, data.names[shown[0]])

@@ -8,8 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.formula.expression import evaluate
+from paratope.guided.joint_fit import JointFitter
+from paratope.guided.samples import comparison_sample
 from paratope.model.entry import Entry
+from paratope.model.joint_entry import needs_joint_fit
 from paratope.model.model import Model
+from paratope.stats.deviance import Deviance
 from paratope.stats.least_squares import refit
 from paratope.stats.summaries import r_squared, root_mean_square
 
@@ -31,18 +36,25 @@ def scores(model: Model, entry: Entry, data: Observations) -> Scores:
 
 def cross_validated(model: Model, entry: Entry, data: Observations) -> Scores:
     """For rows left out in turn while the constants are fitted again to the others."""
+    if model.domain.categories:  # Some whole levels, since each needs rows of its own.
+        data = comparison_sample(data.take(np.random.default_rng(0).permutation(len(data.target))))
     data = data.sample(_ROWS_TO_CROSS_VALIDATE)
     fold = np.random.default_rng(0).permutation(len(data.target)) % FOLDS
     predicted = np.full(len(fold), math.nan)
     for left_out in (fold == number for number in range(FOLDS)):
-        if (~left_out).sum() >= max(len(entry.template.labels), 1):
+        if needs_joint_fit(entry.template.expression, model.family):
+            fitter = JointFitter(data.take(~left_out), model.family, 0.0, pools=bool(model.run))
+            if (~left_out).any() and (fit := fitter(entry.template.expression)):
+                predicted[left_out] = evaluate(fit.expression, data.inputs[left_out])
+        elif (~left_out).sum() >= max(len(entry.template.labels), 1):
             template = refit(entry.template, data.take(~left_out), model.family, evaluations=15)
             predicted[left_out] = template.evaluate(data.inputs[left_out])
     return _scores(model, data, predicted)
 
 
 def _scores(model: Model, data: Observations, predicted: np.ndarray) -> Scores:
-    rmse, r2 = root_mean_square(data.target - predicted), r_squared(data.target, predicted)
+    expected = model.family.expected(predicted)
+    rmse, r2 = root_mean_square(data.target - expected), r_squared(data.target, expected)
     return Scores(model.family.error(data, predicted), rmse, r2)
 
 
@@ -72,6 +84,28 @@ def to_error(value: float, error: float) -> str:
     return f"{value:#.{max(digits, 2)}g}".rstrip(".") if digits < 15 else f"{value:.15g}"
 
 
+def level_tables(model: Model) -> list[list[list[str]]]:
+    """For each category: a header, and a row of constants and errors for each level."""
+    tables: dict[str, dict[str, list[str]]] = {}
+    headers, units = dict[str, dict[str, None]](), model.constant_units
+    for row in model.level_rows():
+        name, error = row["constant"], row["standard_error"]
+        title = name if units.get(name, "1") == "1" else f"{name} ({units[name]})"
+        headers.setdefault(row["category"], {})[title] = None
+        doubt = f"± {error:#.2g}".rstrip(".") if error < math.inf else "(undetermined)"
+        cells = tables.setdefault(row["category"], {}).setdefault(str(row["level"]), [])
+        cells.append(f"{to_error(row['value'], error)} {doubt}")
+    return [
+        [[category, *headers[category]], *([level, *cells] for level, cells in rows.items())]
+        for category, rows in tables.items()
+    ]
+
+
+def plainly(value: object) -> str:
+    """A number or a level."""
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
 def alternative_name(place: int) -> str:
     """A letter, since the rows of the front have the numbers."""
     turn, letter = divmod(place, len(ascii_uppercase))
@@ -91,6 +125,8 @@ def front_table(
 
 def quality(model: Model, held_out: Observations | None) -> list[tuple[str, str]]:
     facts = [("RMSE", f"{model.entry.rmse:.4g}"), ("R²", _r2(model.entry.r2))]
+    if isinstance(model.family, Deviance):
+        facts.insert(0, (error_name(model), f"{model.entry.error:.4g}"))
     if model.reduced_chi_squared is not None:
         facts.append(("reduced χ²", f"{model.reduced_chi_squared:.3g}"))
     return facts + (tested_quality(scores(model, model.entry, held_out)) if held_out else [])

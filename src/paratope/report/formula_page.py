@@ -1,18 +1,22 @@
 """One self-contained page about a fitted formula, on which any row of its front can be picked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.formula.formula import Formula
+from paratope.formula.levels import Category
 from paratope.formula.user_functions import functions_in
 from paratope.model.model import Model
+from paratope.model.several import Classes, Outputs, by_output, models_of
 from paratope.report import formula_charts as charts
 from paratope.report import formula_facts as facts
 from paratope.report import page
 from paratope.report.formula_plots import MAX_DOTS, as_fitted
 from paratope.saving.files import FilePath
+from paratope.stats.deviance import Logistic
 
 # A dot takes ten bytes. The chosen formula's charts share so many, and all the others as many.
 _DOTS_TO_SHARE = 24_000
@@ -32,14 +36,50 @@ def write_report(
 
     Without `held_out`, the page cross-validates the constants.
     """
-    model, data = as_fitted(model, X, y, sigma)
-    write_page(path, model, data, None if held_out is None else as_fitted(model, *held_out)[1])
+    found = getattr(model, "model_", model)
+    tests = _tables(found, *held_out) if held_out else [None] * len(models_of(found))
+    write_page(path, found, _tables(found, X, y, sigma), tests)
+
+
+def _tables(found: Model | Outputs, X: Any, y: Any, sigma: Any = None) -> list[Observations]:
+    """The rows of each formula."""
+    models = models_of(found)
+    if not isinstance(found, Classes):
+        each = zip(models, by_output(y, len(models)), by_output(sigma, len(models)), strict=True)
+        return [as_fitted(model, X, target, bars)[1] for model, target, bars in each]
+    places = found.places(y)
+    return [
+        as_fitted(model, X, places == at)[1].take(places >= at) for at, model in enumerate(models)
+    ]
 
 
 def write_page(
-    path: FilePath, model: Model, data: Observations, held_out: Observations | None
+    path: FilePath,
+    found: Model | Outputs,
+    tables: Sequence[Observations],
+    tests: Sequence[Observations | None],
 ) -> None:
-    page.save_page(path, f"A formula for {model.domain.target}", _parts(model, data, held_out))
+    """A page has one picker, and so with several formulas it shows only the chosen ones."""
+    models = models_of(found)
+    if len(models) == 1:
+        title, html = (
+            f"A formula for {models[0].domain.target}",
+            _parts(models[0], tables[0], tests[0]),
+        )
+    else:
+        names = [found.target] if isinstance(found, Classes) else [m.domain.target for m in models]
+        title, each = f"Formulas for {', '.join(names)}", zip(models, tables, tests, strict=True)
+        html = (part for one in each for part in _among_several(*one))
+    page.save_page(path, title, html)
+
+
+def _among_several(
+    model: Model, data: Observations, held_out: Observations | None
+) -> Iterator[str]:
+    yield page.section(model.subject, " ")
+    yield from _parts(replace(model, entries=(model.entry,), chosen=0), data, held_out)
+    header, *rows = facts.front_table(model)
+    yield page.section(f"The front for {model.subject}", page.table(header, rows))
 
 
 def _parts(model: Model, data: Observations, held_out: Observations | None) -> Iterator[str]:
@@ -62,6 +102,7 @@ def _parts(model: Model, data: Observations, held_out: Observations | None) -> I
             page.remark(_method(model, held_out)),
             _plots(each, data, held_out, min(max(share, _FEWEST_DOTS), MAX_DOTS)),
             _constants(each),
+            _levels(each, data),
         )
     yield _alternatives(model)
     if len(models) > 1:
@@ -71,11 +112,15 @@ def _parts(model: Model, data: Observations, held_out: Observations | None) -> I
 
 
 def _headline(model: Model, chosen: int) -> str:
-    html = page.equation(model.domain.target, model.formula if model.run else model.template)
+    html = page.equation(model.subject, model.formula if model.run else model.template)
     for function in functions_in(model.formula.expression):
         body = Formula(function.body, function.parameters)
         html += page.equation(str(function), body, function.parameters)
+    for hole, filling in model.holes.items():
+        html += page.equation(hole, filling)
     html += page.code(str(model.formula))
+    if model.run and model.run.knowledge.has_shapes:
+        html += page.paragraph(f"Proved: {model.run.knowledge.shapes_in_words}.")
     if model.chosen != chosen:
         html += page.paragraph(f"This is row {model.chosen}. The chosen formula is row {chosen}.")
     return html
@@ -101,13 +146,16 @@ def _plots(model: Model, data: Observations, held_out: Observations | None, dots
     shown, unseen = data.sample(dots), held_out and held_out.sample(dots // 2)
     columns, used = charts.shown_columns(model, data), model.formula.columns
     drawn = [charts.input_chart(model, shown, column, typical, unseen) for column in columns]
+    is_class = isinstance(model.family, Logistic)
     text = f"The band should hold {charts.LEVEL:.0%} of new measurements."
+    if is_class:
+        text = f"The curve is the probability, and the band its {charts.LEVEL:.0%} interval."
     if len(used) > 1:
-        held = ", ".join(f"{data.names[column]} = {typical[column]:g}" for column in used)
-        text += (
-            f" Along each input, the others are held at those of a typical row ({held}). The data "
-            "are adjusted to match: each row keeps its residual, in proportion to the noise."
-        )
+        held = ", ".join(charts.describe(model, column, typical) for column in used)
+        text += f" Along each input, the others are held at those of a typical row ({held})."
+    if len(used) > 1 and not is_class:
+        text += " The data are adjusted to match: each row keeps its residual, in proportion to "
+        text += "the noise."
     if rows > dots:
         text += f" A random {dots:,} of the {rows:,} rows are drawn."
     residuals = charts.residual_chart(model, shown)
@@ -135,10 +183,18 @@ def _constants(model: Model) -> str:
         text += " A constant at its bound was set by the bound, and not by the rows."
     return page.section(
         "Constants",
-        page.equation(model.domain.target, model.template) if model.run else "",
+        page.equation(model.subject, model.template) if model.run else "",
         page.table(["constant", "value", "standard error", "unit", "note"], rows),
         page.remark(text),
     )
+
+
+def _levels(model: Model, data: Observations) -> str:
+    tables = [page.table(header, rows) for header, *rows in facts.level_tables(model)]
+    columns, drawn = charts.quantities(model, model.formula.columns), ""
+    if tables and len(columns) == 1:
+        drawn = page.pictures([charts.level_chart(model, data.sample(MAX_DOTS), columns[0])])
+    return page.section("Constants that differ by level", drawn, *tables)
 
 
 def _alternatives(model: Model) -> str:
@@ -157,7 +213,8 @@ def _alternatives(model: Model) -> str:
     used = {name for entry, _ in model.contenders for name in model.formula_of(entry).variables}
     names = [name for name in model.domain.names if name in used]
     points = [
-        [f"{point[name]:.10g}" for name in names] for point in model.suggested_rows(_SUGGESTIONS)
+        [facts.plainly(point[name]) for name in names]
+        for point in model.suggested_rows(_SUGGESTIONS)
     ]
     return page.section(
         "Formulas that the rows cannot tell apart",
@@ -188,7 +245,7 @@ def _ranges(model: Model) -> str:
     rows = [
         [
             name,
-            *(f"{end:.8g}" for end in ends),
+            *_ends(ends, domain.categories.get(name)),
             since(domain.origins[name]) if name in domain.origins else domain.units.get(name, ""),
             "yes" if name in used else "no",
         ]
@@ -197,6 +254,12 @@ def _ranges(model: Model) -> str:
     return page.table(
         ["input", "from", "to", "unit", f"in the {'chosen ' * bool(model.run)}formula"], rows
     )
+
+
+def _ends(ends: tuple[float, float], category: Category | None) -> list[str]:
+    if category is None:
+        return [f"{end:.8g}" for end in ends]
+    return [str(category.levels[0]), f"{category.levels[-1]} ({len(category.levels):,} levels)"]
 
 
 def _provenance(model: Model) -> str:

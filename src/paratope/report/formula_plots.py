@@ -15,6 +15,7 @@ from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.names import find_column
 from paratope.model.model import Model
+from paratope.model.several import Classes, Outputs
 from paratope.report import formula_charts as charts
 from paratope.report.formula_facts import scores
 from paratope.report.pictures import draw_chart
@@ -30,7 +31,10 @@ def plot_fit(model: Any, X: Any, y: Any, sigma: Any = None, ax: "Axes | None" = 
     """The data against the formula: along its one variable, or else measured against predicted."""
     model, data = as_fitted(model, X, y, sigma)
     data = data.sample(MAX_DOTS)
-    if len(columns := charts.shown_columns(model, data)) == 1:
+    columns = charts.shown_columns(model, data)
+    if len(columns) == 1 and model.entry.level_rows:
+        chart = charts.level_chart(model, data, columns[0])
+    elif len(columns) == 1:
         chart = charts.input_chart(model, data, columns[0], charts.typical_row(model, data))
     else:
         chart = charts.agreement_chart(model, data)
@@ -81,25 +85,39 @@ def plot_front(model: Any, X: Any = None, y: Any = None, ax: "Axes | None" = Non
     """Error against size. With X and y, which should be rows that the fit never saw, theirs too."""
     model, errors = getattr(model, "model_", model), []
     if X is not None:
-        data = as_fitted(model, X, y)[1]
+        model, data = as_fitted(model, X, y)
         errors = [scores(model, entry, data).error for entry in model.entries]
+    elif isinstance(model, Outputs):
+        model = _only(model)
     # Nothing here can know whether they were held out.
     return draw_chart(ax or _new_axes(1)[0], charts.front_chart(model, errors, "given rows"))
 
 
 def as_fitted(model: Any, X: Any, y: Any, sigma: Any = None) -> tuple[Model, Observations]:
     model = getattr(model, "model_", model)
+    if isinstance(model, Classes) and len(model.models) == 1:
+        model, y = model.models[0], model.places(y) == 0
+    elif isinstance(model, Outputs):
+        model = _only(model)
     inputs, domain = model.inputs(X, whole_front=True).copy(), model.domain
     # Columns that the front does without are 0 so far. They are drawn too, if X has them.
     wanted = {at for entry, _ in model.contenders for at in model.formula_of(entry).columns}
     wanted.update(range(min(charts.INPUTS_OF_A_CONSTANT, len(domain.names))))
     for at in wanted.difference(np.flatnonzero(inputs.any(axis=0)).tolist()):
         with suppress(InputError):
-            found = matched_inputs(X, domain.names, [at], domain.origins, domain.units)
+            found = matched_inputs(
+                X, domain.names, [at], domain.origins, domain.units, domain.categories
+            )
             inputs[:, at] = found[:, at]
     rows = len(inputs)
     data = Observations(inputs, per_row(y, "y", rows), domain.names, domain.target)
     return model, data if sigma is None else data.with_error_bars(per_row(sigma, "sigma", rows))
+
+
+def _only(found: Outputs) -> Model:
+    if len(found.models) > 1:
+        raise InputError("A plot shows one formula. Pass one of `model.model_.models`.")
+    return found.models[0]
 
 
 def _new_axes(count: int) -> "list[Axes]":

@@ -4,13 +4,22 @@ import math
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, FiniteFloat, NonNegativeInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    FiniteFloat,
+    NonNegativeInt,
+    Strict,
+    StrictBool,
+    StrictInt,
+)
 
 from paratope.saving.fields import Count, Float, Nodes, Schema
 from paratope.saving.format import Format
 
 _Day = Annotated[str, AfterValidator(lambda text: date.fromisoformat(text).isoformat())]
 Origin = Literal["0:00:00", "0:00"] | _Day
+_Level = StrictBool | StrictInt | Annotated[FiniteFloat, Strict()] | str
 
 
 class SavedColumn(Schema):
@@ -19,6 +28,7 @@ class SavedColumn(Schema):
     high: FiniteFloat
     place: Count  # in its table
     origin: Origin | None  # of a column of clock times, or of dates
+    levels: tuple[_Level, ...] | None = Field(None, min_length=1)  # of a category
 
 
 class SavedUncertainty(Schema):
@@ -55,6 +65,13 @@ class SavedNoise(Schema):
     knee: Annotated[Float, Field(gt=0)] = math.inf
     is_proportional: bool = False
     has_heavy_tails: bool = False
+    smoothing: Annotated[float, Field(ge=0, lt=0.5)] = 0.0  # of the logistic loss
+    # Of a typed loss, and of the quantile loss:
+    formula: str = ""
+    degree: Annotated[FiniteFloat, Field(gt=0)] = 2.0
+    size: FiniteFloat = 1.0
+    centre: FiniteFloat = 0.0
+    quantile: FiniteFloat = 0.5
 
 
 class SavedSettings(Schema):
@@ -66,6 +83,20 @@ class SavedSettings(Schema):
     loss: str
     preset: str
     functions: dict[str, str] | None = None
+    quantile: FiniteFloat | None = None
+
+
+class SavedKnowledge(Schema):
+    template: str | None = None
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+    output_range: tuple[Float, Float] | None = None
+    domain: dict[str, tuple[FiniteFloat, FiniteFloat]] = Field(default_factory=dict)
+
+
+class SavedClasses(Schema):
+    target: str
+    order: tuple[_Level, ...] = Field(min_length=2)  # Each formula parts one from those after it.
 
 
 class SavedSearch(Schema):
@@ -78,6 +109,7 @@ class SavedSearch(Schema):
     seconds: FiniteFloat
     rounds: Count
     memory: list[Nodes]  # the formulas to go on from
+    knowledge: SavedKnowledge = Field(default_factory=SavedKnowledge)
 
 
 class SavedModel(Schema):
@@ -92,6 +124,8 @@ class SavedModel(Schema):
     front: list[SavedEntry]
     alternatives: list[SavedAlternative] = Field(default_factory=list)
     search: SavedSearch | None  # None for a typed formula
+    further: list["SavedModel"] = Field(default_factory=list)  # of other outputs or classes
+    classes: SavedClasses | None = None
 
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -26,7 +26,7 @@ from paratope.stats.noise_learning import proportional_noise
 from paratope.task.settings import Preset, Settings
 from paratope.task.task import Task, WarmStart
 
-_WORK = 3.4e9  # the budget at an effort of 1: about 10 s of one core
+WORK = 3.4e9  # the budget at an effort of 1: about 10 s of one core
 _ROWS_TO_BREED = 4096
 # The shares of the budget after which the noise is learned anew. After the first, a target that
 # spans so large a factor is tried under proportional noise, as that breeds other forms.
@@ -50,10 +50,19 @@ def search(
     too, the rows go to each worker once.
     """
     compiled = CompiledTask.of(task)
+    with ready(task.settings.preset, n_jobs, executor, report) as executor:
+        return _Search(task, compiled, seed, executor, warm_start or WarmStart()).run(report)
+
+
+@contextlib.contextmanager
+def ready(
+    preset: Preset, n_jobs: int, executor: Any, report: Callable[[Progress], None] | None
+) -> Iterator[Any]:
+    """The executor for the islands, if any, with the kernels compiled wherever it runs them."""
     with contextlib.ExitStack() as stack:
         if report:
             stack.enter_context(on_compiling(lambda: report(Progress(None, 0.0))))
-        compile_kernels(task.settings.preset)
+        compile_kernels(preset)
         if executor is not None:
             # Dask would run equal tasks only once, so each has a number of its own.
             for future in [executor.submit(compile_kernels, "default", n) for n in range(ISLANDS)]:
@@ -61,7 +70,7 @@ def search(
         elif n_jobs > 1:
             executor = ThreadPoolExecutor(min(n_jobs, ISLANDS))
             stack.callback(executor.shutdown, cancel_futures=True)
-        return _Search(task, compiled, seed, executor, warm_start or WarmStart()).run(report)
+        yield executor
 
 
 @cache
@@ -86,7 +95,7 @@ class _Search:
         self._sample = sample = data.first(_ROWS_TO_BREED)
         rows = len(sample.target)
         # A few rows support only small formulas, and those are soon all tried.
-        self._budget = settings.effort * _WORK * min(1.0, max(rows, 8) / 40)
+        self._budget = settings.effort * WORK * min(1.0, max(rows, 8) / 40)
         is_paper = settings.preset == "paper"
         most_terms = min((settings.max_size - 1) // 4, most_constants(rows) - 1)
         standing = [*baselines(sample, 0 if is_paper else most_terms), *task.guesses]

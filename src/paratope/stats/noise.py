@@ -30,6 +30,7 @@ class Noise:
 
     loss: ClassVar[str] = "squared"
     error_name: ClassVar[str] = "error"
+    has_known_size: ClassVar[bool] = False  # whether the prediction says how large the noise is
     rows_per_draw: float = 1.0  # how many neighbouring rows share one draw of the noise
 
     @property
@@ -48,6 +49,18 @@ class Noise:
     def levelled(self, values: np.ndarray) -> np.ndarray:
         """Values on a scale on which the noise has one size."""
         return values
+
+    def expected(self, values: np.ndarray) -> np.ndarray:
+        """The predictions that a formula's values stand for."""
+        return values
+
+    def step(self, data: Observations, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scales of the slopes, and the gaps that a step of Gauss-Newton should close."""
+        return self.scales(data, predicted), self.residuals(data, predicted)
+
+    def temperature(self, residuals: np.ndarray) -> float:
+        """The size of the noise, as far as it weighs these residuals against a prior."""
+        return root_mean_square(residuals)
 
     def discounts(self, residuals: np.ndarray) -> np.ndarray:
         """Further scales, below 1 for outliers."""

@@ -34,9 +34,9 @@ class Uncertainty:
         return np.hypot(self.floor, self.share * predicted)
 
     def half_widths(
-        self, predicted: np.ndarray, slopes: np.ndarray, level: float, sigma: np.ndarray | None
+        self, predicted: np.ndarray, errors: np.ndarray, level: float, sigma: np.ndarray | None
     ) -> np.ndarray:
-        """`sigma` gives the new rows' error bars, where they are known."""
+        """`errors` are those of the predictions, and `sigma` the new rows' error bars, if known."""
         from scipy.special import stdtrit
 
         if self.freedom < 1:
@@ -51,7 +51,7 @@ class Uncertainty:
                 seen = float(np.interp(level, LEVELS[:known], self.misses))
                 factor = seen if level <= LEVELS[known - 1] + 1e-9 else max(factor, seen)
         with np.errstate(all="ignore"):
-            return factor * np.hypot(noise, row_lengths(slopes @ self.spread))
+            return factor * np.hypot(noise, errors)
 
 
 class Linearised(NamedTuple):
@@ -111,7 +111,17 @@ def assess(
         spread = np.column_stack([spread, fit.step(pull) * math.sqrt(count / rows)])
         unexplained = residuals - fit.basis @ (fit.basis.T @ pull)
     with np.errstate(all="ignore"):
-        studentized = _finite(unexplained / scales / np.sqrt(np.maximum(1 - fit.leverage, 1e-12)))
+        new_rows = noise_of_new_rows(unexplained / scales, fit.leverage, predicted, noise)
+    return Uncertainty(freedom + rows - count, spread, fit.determined, *new_rows, chi)
+
+
+def noise_of_new_rows(
+    gaps: np.ndarray, leverage: np.ndarray, predicted: np.ndarray, noise: Noise
+) -> tuple[float, float, np.ndarray]:
+    """The `floor`, `share` and `misses` of an Uncertainty, from the gaps to the fitted rows."""
+    count = len(gaps)
+    with np.errstate(all="ignore"):
+        studentized = _finite(gaps / np.sqrt(np.maximum(1 - leverage, 1e-12)))
         knee = noise.shape(studentized, _finite(predicted))
     sizes = np.ones(count) if knee is None else np.hypot(knee, _finite(predicted))
     unit = root_mean_square(studentized / sizes)
@@ -119,7 +129,7 @@ def assess(
     levels = LEVELS[(1 - LEVELS) * count >= _MISSES_BEYOND]
     # The k-th of n misses is exceeded by a new one with the odds 1 - k/(n + 1).
     misses = np.quantile(np.abs(studentized) / sizes / (unit or 1.0), levels, method="weibull")
-    return Uncertainty(freedom + rows - count, spread, fit.determined, floor, share, misses, chi)
+    return floor, share, misses
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

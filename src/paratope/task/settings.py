@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Literal, get_args
@@ -11,7 +11,8 @@ from paratope.errors import InputError
 from paratope.formula.expression import UserFunction
 from paratope.formula.operators import OPERATORS
 from paratope.formula.user_functions import define
-from paratope.stats.noise import noise_for
+from paratope.stats.families import family_for
+from paratope.stats.noise import Noise
 
 Preset = Literal["default", "paper"]
 
@@ -30,6 +31,7 @@ class Settings:
     loss: str = "auto"
     preset: Preset = "default"
     functions: Mapping[str, str] | None = None  # the user's own, as {"gate(z)": "1/(1 + exp(-z))"}
+    quantile: float | None = None  # for the loss "quantile"; the median if None
 
     def __post_init__(self) -> None:
         if self.max_time is not None:
@@ -37,13 +39,23 @@ class Settings:
         _require_positive("effort", self.effort)
         _require_count("max_size", self.max_size, 1, SIZE_LIMIT)
         _require_count("max_nesting", self.max_nesting, 0, SIZE_LIMIT)
-        noise_for(self.loss)
+        family_for(self.loss, self.quantile)
         _require_choice("preset", self.preset, get_args(Preset))
         own = tuple(f for f in self.user_functions if f.operator.searched != "never")
         for operator in self.searched:
             _require_choice(
                 "Each operator", operator, DEFAULT_OPERATORS + OPERATORS_ON_REQUEST + own
             )
+
+    def shared(self, share: float) -> "Settings":
+        """For one of several searches that divide the effort, or the time."""
+        return replace(
+            self, effort=share * self.effort, max_time=self.max_time and share * self.max_time
+        )
+
+    @property
+    def noise(self) -> Noise:
+        return family_for(self.loss, self.quantile)
 
     @cached_property
     def user_functions(self) -> tuple[UserFunction, ...]:

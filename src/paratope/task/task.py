@@ -7,7 +7,7 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, operators, size
-from paratope.stats.noise import noise_for
+from paratope.stats.families import check_rows
 from paratope.task.settings import Settings
 
 LARGEST = 1e100  # The search squares products of columns, which must not overflow or vanish.
@@ -26,7 +26,7 @@ class Task:
 
     def __post_init__(self) -> None:
         data, settings = self.data, self.settings
-        noise_for(settings.loss).scales(data, data.target)  # refuses a target that it cannot have
+        check_rows(settings.noise, data)
         for name, values in (("An input", data.inputs), ("The target", data.target[:, None])):
             for peak in np.maximum(values.max(axis=0), -values.min(axis=0)):
                 if peak and not 1 / LARGEST < peak < LARGEST:

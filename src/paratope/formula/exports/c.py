@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from paratope.formula.exports.identifiers import identifiers
-from paratope.formula.expression import Expression, columns
+from paratope.formula.exports.levels import Program
+from paratope.formula.expression import Expression
+from paratope.formula.levels import lifted
 from paratope.formula.printing import Dialect, write
 
 # M_PI is not standard C, and there 1/2 is 0.
@@ -23,15 +25,47 @@ _MACRO = re.compile(r"M_(E|PI|LN|LOG|SQRT|1_|2_)|FP_|HUGE_|MATH_")
 
 
 def source(expression: Expression, names: Sequence[str]) -> str:
-    macros = [symbol for symbol in identifiers(names, ()) if _MACRO.match(symbol)]
-    called = re.findall(r"(\w+)\(", write(expression, ["x"] * len(names), DIALECT))
-    symbols = identifiers(names, reserved=[*_RESERVED.split(), *macros, *called])
-    used = sorted(columns(expression))
-    lines = ["#include <math.h>", ""]
+    body, constants = lifted(expression, names)
+    every = [*names, *(each.label for each in constants)]
+    macros = [symbol for symbol in identifiers(every, ()) if _MACRO.match(symbol)]
+    called = re.findall(r"(\w+)\(", write(body, ["x"] * len(every), DIALECT))
+    program = Program.of(expression, names, [*_RESERVED.split(), *macros, *called, "strcmp"])
+    symbols, used = program.symbols, program.used
+    texts = [column for column, (_, category) in program.places.items() if category.is_text]
+    lines = ["#include <math.h>", *["#include <string.h>"] * bool(texts), ""]
     lines += [f"/* {symbols[c]}: {comment(names[c])} */" for c in used if symbols[c] != names[c]]
-    parameters = ", ".join(f"double {symbols[column]}" for column in used) or "void"
-    body = write(expression, symbols, DIALECT)
-    return "\n".join([*lines, f"double formula({parameters})", "{", f"    return {body};", "}"])
+    typed = (
+        ("const char *" if column in texts else "double ") + symbols[column] for column in used
+    )
+    lines += [f"double formula({', '.join(typed) or 'void'})", "{", *_lookups(program)]
+    return "\n".join([*lines, f"    return {write(body, symbols, DIALECT)};", "}"])
+
+
+def _lookups(program: Program) -> Iterator[str]:
+    """Names that start with _ are free for the tables, as no identifier of a column does."""
+    for column, (place, category) in program.places.items():
+        symbol, count = program.symbols[column], len(category.levels)
+        if category.is_text:
+            kind, levels = "char *const", map(_string, map(str, category.levels))
+            differs = f"strcmp(_levels{column}[{place}], {symbol})"
+        else:
+            kind, levels = "double", map(repr, category.codes.tolist())
+            differs = f"_levels{column}[{place}] != {symbol}"
+        yield f"    static const {kind} _levels{column}[] = {{{', '.join(levels)}}};"
+        yield f"    int {place} = 0;"
+        yield f"    while ({place} < {count} && {differs}) {place}++;"
+        yield f"    if ({place} == {count}) return NAN;"
+    for at, (symbol, constant) in enumerate(program.constants):
+        values = ", ".join(map(repr, constant.values.tolist()))
+        yield f"    static const double _values{at}[] = {{{values}}};"
+        yield f"    const double {symbol} = _values{at}[{program.places[constant.column][0]}];"
+
+
+def _string(text: str) -> str:
+    plain = re.sub(
+        rb"[^\w .,+-]", lambda byte: b"\\%03o" % byte[0][0], text.encode(errors="replace")
+    )
+    return f'"{plain.decode()}"'
 
 
 def comment(name: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, columns
+from paratope.formula.levels import Level, LevelConstant, lifted
 from paratope.formula.printing import Dialect, number_text, write
 
 _MAX_LENGTH, _MAX_NESTING = 8192, 64
@@ -23,13 +24,33 @@ def source(
     for at in columns(expression):
         if origins and names[at] in origins:
             cells[at] = _time_since(origins[names[at]], cells[at])
-    text = "=" + write(expression, cells, Dialect("excel", "PI()", _number)).replace(" ", "")
-    if len(text) > _MAX_LENGTH or _nesting(text) > _MAX_NESTING:
+    body, constants = lifted(expression, names)
+    marks = [f"<{at}>" for at in range(len(constants))]  # Their levels may hold spaces.
+    text = "=" + write(body, [*cells, *marks], Dialect("excel", "PI()", _number)).replace(" ", "")
+    nesting, lookups = _nesting(text), [_lookup(each, cells[each.column]) for each in constants]
+    text = re.sub(r"<(\d+)>", lambda mark: lookups[int(mark[1])], text)
+    if len(text) > _MAX_LENGTH or nesting + 2 * bool(constants) > _MAX_NESTING:
         raise InputError(
             f"Excel takes at most {_MAX_LENGTH:,} characters and {_MAX_NESTING} functions within "
             "functions, and this formula has more."
         )
     return text
+
+
+def _lookup(constant: LevelConstant, cell: str) -> str:
+    """A level that was not in the fit gives #N/A. Only EXACT tells "Aa" from "AA"."""
+    levels, values = constant.category.levels, (_number(Constant(v)) for v in constant.values)
+    listed = "{" + ",".join(map(_literal, levels)) + "}"
+    folded = {str(level).casefold() for level in levels}
+    if len(folded) < len(levels) or re.search("[*?~]", "".join(folded)):
+        cell, listed = "TRUE", f"EXACT({cell},{listed})"
+    return f"INDEX({{{','.join(values)}}},1,MATCH({cell},{listed},0))"
+
+
+def _literal(level: Level) -> str:
+    if isinstance(level, str):
+        return '"' + level.replace('"', '""') + '"'
+    return str(level).upper()
 
 
 def _time_since(origin: str, cell: str) -> str:

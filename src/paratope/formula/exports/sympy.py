@@ -8,8 +8,9 @@ from fractions import Fraction
 from typing import Any
 
 from paratope.errors import InputError
-from paratope.formula.exports.identifiers import identifiers
+from paratope.formula.exports.levels import Program
 from paratope.formula.expression import PI, Constant, Expression, Variable, columns, written_out
+from paratope.formula.levels import as_level_constant
 from paratope.formula.numbers import value_of
 from paratope.formula.operators import OPERATORS
 from paratope.formula.printing import Dialect, as_written, comparison, number_text, write
@@ -30,6 +31,14 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> Any:
     def convert(node: Expression) -> Any:
         if isinstance(node, Variable):
             return sympy.Symbol(names[node.column])
+        if constant := as_level_constant(node):
+            symbol, codes = (
+                sympy.Symbol(names[constant.column]),
+                map(_code, constant.category.codes),
+            )
+            tests = (sympy.Eq(symbol, code) for code in codes)
+            pairs = zip(constant.values.tolist(), tests, strict=True)
+            return sympy.Piecewise(*pairs, (sympy.nan, True), evaluate=False)
         if isinstance(node, Constant):
             if node == PI:
                 return sympy.pi
@@ -73,10 +82,22 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def source(expression: Expression, names: Sequence[str]) -> str:
-    symbols = identifiers(names, reserved=[*keyword.kwlist, "sp", "formula"])
-    body = write(expression, symbols, DIALECT)
-    lines = [f"{symbols[c]} = sp.Symbol({names[c]!r})" for c in sorted(columns(expression))]
+    program = Program.of(expression, names, [*keyword.kwlist, "sp", "formula"])
+    symbols = program.symbols
+    body = write(program.body, symbols, DIALECT)
+    lines = [f"{symbols[c]} = sp.Symbol({names[c]!r})" for c in program.used]
+    for column, (_, category) in program.places.items():
+        if category.is_text:
+            lines.append(f"# {symbols[column]} stands for {dict(enumerate(category.levels))!r}")
+    for symbol, each in program.constants:
+        pairs = zip(each.values.tolist(), map(_code, each.category.codes), strict=True)
+        cases = "".join(f"({v!r}, sp.Eq({symbols[each.column]}, {code!r})), " for v, code in pairs)
+        lines.append(f"{symbol} = sp.Piecewise({cases}(sp.nan, True), evaluate=False)")
     return "\n".join(["import sympy as sp", "", *lines, f"formula = {body}"])
+
+
+def _code(code: float) -> float:
+    return int(code) if code.is_integer() else float(code)
 
 
 def _number(constant: Constant) -> str:

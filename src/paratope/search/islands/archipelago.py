@@ -1,7 +1,7 @@
 """The default search: islands that take turns of fixed work, and meet between rounds."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -192,6 +192,12 @@ class Archipelago:
         """So many of the best by a quick estimate, and so many of the best tame ones."""
         best = (_best(niches, count) for niches in (self._niches, self._tame_niches))
         return list(dict.fromkeys(self._task.decode(each) for group in best for each in group))
+
+    def elite(self) -> Iterator[Expression]:
+        """Every niche's formula, the best by a quick estimate first."""
+        niches = np.concatenate([self._niches, self._tame_niches], dtype=ANTIBODY)
+        niches = niches[niches["length"] > 0]
+        return map(self._task.decode, niches[np.unique(niches["nats"], return_index=True)[1]])
 
     def formulas(self) -> list[Expression]:
         """The champions first, and then the fronts."""

@@ -1,0 +1,35 @@
+"""What the generated programs share: level constants as names, to be defined before the formula."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from paratope.formula.exports.identifiers import identifiers
+from paratope.formula.expression import Expression, columns
+from paratope.formula.levels import Category, LevelConstant, lifted
+
+
+class Program(NamedTuple):
+    body: Expression  # over the columns, and then over the level constants
+    used: list[int]  # the columns that it needs
+    symbols: list[str]  # of each of the body's columns
+    constants: list[tuple[str, LevelConstant]]  # with their symbols
+    places: dict[int, tuple[str, Category]]  # by column: the symbol of a level's place
+
+    @classmethod
+    def of(
+        cls, expression: Expression, names: Sequence[str], reserved: Collection[str]
+    ) -> "Program":
+        body, constants = lifted(expression, names)
+        categories = {each.column: each.category for each in constants}
+        wanted = [*names, *(each.label for each in constants)]
+        symbols = identifiers([*wanted, *(f"{names[at]} level" for at in categories)], reserved)
+        return cls(
+            body,
+            sorted(columns(expression)),
+            symbols[: len(wanted)],
+            list(zip(symbols[len(names) :], constants, strict=False)),
+            {
+                at: (s, categories[at])
+                for at, s in zip(categories, symbols[len(wanted) :], strict=True)
+            },
+        )

@@ -1,0 +1,175 @@
+"""Turning what the user knows into a guided search, or refusing it before any search starts."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from paratope.choice.candidate import Choice
+from paratope.errors import InputError
+from paratope.formula import expression as tree
+from paratope.formula.expression import UNBOUNDED, Constant, Expression
+from paratope.formula.holes import closed, reopened
+from paratope.formula.known_form import KnownForm
+from paratope.formula.levels import LevelConstant, label_of, with_levels, with_named
+from paratope.formula.names import split_unit
+from paratope.formula.template import Template
+from paratope.guided.fillings import relabelled
+from paratope.guided.shapes import Shapes
+from paratope.model.given_formula import check_use_of_categories
+from paratope.model.starts import best_start
+from paratope.search.outcome import Outcome, Progress
+from paratope.stats.deviance import Deviance
+from paratope.stats.noise import Learned, Noise
+from paratope.task.knowledge import Knowledge
+from paratope.task.task import Task, WarmStart
+
+_PLAIN_SHARE = 0.65  # of a time limit, for a plain search that may keep to the shapes by itself
+
+
+def is_guided(task: Task, knowledge: Knowledge) -> bool:
+    is_deviance = isinstance(task.settings.noise, Deviance)
+    return bool(task.data.categories or is_deviance or knowledge != Knowledge())
+
+
+class Guidance:
+    def __init__(self, task: Task, knowledge: Knowledge, parts: Sequence[Expression] = ()) -> None:
+        data, self._noise = task.data, task.settings.noise
+        if task.settings.preset == "paper":
+            raise InputError(
+                "The paper's search takes no categories, template, shapes or such a loss."
+            )
+        if isinstance(self._noise, Learned) and data.has_error_bars:
+            self._noise = Noise()
+        self._task, self._has_template = task, knowledge.template is not None
+        self._parts = tuple(_as_bred(part, f"#part{at}.") for at, part in enumerate(parts))
+        self._shapes = Shapes.of(knowledge, data, self._noise) if knowledge.has_shapes else None
+        quantities = [at for at in range(len(data.names)) if at not in data.categories_by_column]
+        self._form = KnownForm.unknown(quantities)
+        if knowledge.template is not None:
+            self._form = _checked_form(knowledge.template, task)
+        self._first = self._with_constant_fillings()
+
+    def _with_constant_fillings(self) -> Expression:
+        data, frame = self._task.data, self._form.frame
+        table = self._noise.weighed(data.sample(4096))
+        if not self._has_template:
+            level = np.average(table.target, weights=table.weights)
+            level = data.target.mean() if self._noise.loss == "poisson" else level
+            level = np.clip(level, *(self._shapes.limits if self._shapes else UNBOUNDED))
+            return with_named(frame, {"#f": Constant(float(level), name="#f")})
+        template = Template(closed(frame))
+        values = dict(zip(template.labels, best_start(template, table, {}).tolist(), strict=True))
+        start = with_named(frame, {n: Constant(value, name=n) for n, value in values.items()})
+        if (undefined := ~np.isfinite(tree.evaluate(start, data.inputs))).any():
+            row = zip(data.names, data.inputs[undefined][0], strict=True)
+            where = ", ".join(f"{name} = {value:g}" for name, value in row)
+            raise InputError(f"The template has no value where {where}.")
+        constants = []
+        for label, column in self._form.by_level.items():
+            category, value = data.categories_by_column[column], values.get(label, 1.0)
+            # Values that start all alike would be held so.
+            spread = 1 + 0.1 * np.linspace(-1, 1, len(category.levels))
+            constants.append(LevelConstant(label, column, category, (value or 1.0) * spread))
+        return with_levels(start, constants)
+
+    def search(
+        self, warm_start: WarmStart, report: Callable[[Progress], None], **options: Any
+    ) -> Outcome:
+        """`options` are those of both searches."""
+        from paratope.guided.run import guided_search
+        from paratope.guided.scoring import GuidedTask
+
+        task, noise, before = self._task, self._noise, None
+        is_plain = not (task.data.categories or self._has_template or isinstance(noise, Deviance))
+        if is_plain and (shapes := self._shapes):
+            before = self._plain_search(shapes, warm_start, report, options)
+            if shapes.hold(before.choice.chosen.expression):
+                return replace(before, choice=_keeping(before.choice, shapes))
+            left = task.settings.max_time and max(task.settings.max_time - before.seconds, 0.1)
+            left = 0.5 if before.stopped_by == "interrupt" else left
+            task = replace(task, settings=replace(task.settings, max_time=left))
+            others = (each.expression for each, _ in before.choice.alternatives)
+            warm_start = replace(before.warm_start, formulas=(*before.warm_start.formulas, *others))
+            noise = before.choice.noise
+        job = GuidedTask(task, self._form, self._shapes, self._has_template, self._parts)
+        known = filter(None, map(self._reopened, (*warm_start.formulas, *task.guesses)))
+        starts = [self._first, *known]
+        outcome = guided_search(
+            job, noise, starts, rounds=warm_start.rounds, report=report, **options
+        )
+        if before is None:
+            return outcome
+        return replace(
+            outcome,
+            stopped_by="interrupt" if before.stopped_by == "interrupt" else outcome.stopped_by,
+            evaluations=outcome.evaluations + before.evaluations,
+            seconds=outcome.seconds + before.seconds,
+        )
+
+    def _plain_search(
+        self, shapes: Shapes, start: WarmStart, report: Callable[[Progress], None], options: Any
+    ) -> Outcome:
+        from paratope.search.run import search
+
+        def report_if_proved(progress: Progress) -> None:
+            if progress.so_far is None or shapes.hold(progress.so_far.choice.chosen.expression):
+                report(progress)
+
+        settings = self._task.settings
+        settings = settings.shared(_PLAIN_SHARE) if settings.max_time else settings
+        task = replace(self._task, settings=settings)
+        return search(task, warm_start=start, report=report_if_proved, **options)
+
+    def _reopened(self, formula: Expression) -> Expression | None:
+        """An earlier formula as a filling of this form, if it is one."""
+        own = self._form.constants
+        formula = _as_bred(formula, "#", own)
+        nodes = {label_of(node): node for node in tree.nodes(formula) if label_of(node) in own}
+        found = reopened(self._form.frame, formula)
+        return found and with_named(found, nodes)
+
+
+def _as_bred(formula: Expression, prefix: str, kept: Sequence[str] = ()) -> Expression:
+    numbers = count()
+    named = (replace(c, name=c.name or f"n{next(numbers)}") for c in tree.fitted_nodes(formula))
+    formula = tree.with_constants(formula, named)
+    nodes = {label: node for node in tree.nodes(formula) if (label := label_of(node))}
+    return with_named(
+        formula, {n: relabelled(nodes[n], prefix + n) for n in nodes if n not in kept}
+    )
+
+
+def _keeping(choice: Choice, shapes: Shapes) -> Choice:
+    """Without the formulas that cannot be proved to keep to the shapes."""
+    others = [pair for pair in choice.alternatives if shapes.hold(pair[0].expression)]
+    total = sum(weight for _, weight in others)
+    return replace(
+        choice,
+        front=tuple(each for each in choice.front if shapes.hold(each.expression)),
+        alternatives=tuple((each, weight / total) for each, weight in others),
+    )
+
+
+def _checked_form(text: str, task: Task) -> KnownForm:
+    data, categories = task.data, task.data.categories_by_column
+    if task.guesses:
+        raise InputError("A template takes no guesses. Write what you know into the template.")
+    if data.keeps_to_units:
+        raise InputError("A template cannot be held to units. Leave out one or the other.")
+    form = KnownForm.typed(text, data.names, categories, task.settings.user_functions)
+    used = tree.columns(form.frame)
+    check_use_of_categories(form.frame, form.by_level, data)
+    if missing := sorted({*task.required} - used - {*categories}):
+        raise InputError(f"{data.names[missing[0]]!r} is required, but is not in the template.")
+    unused = {split_unit(n)[0].casefold(): n for at, n in enumerate(data.names) if at not in used}
+    for label in form.constants:
+        if label == split_unit(data.target_name)[0] and label != "y":
+            raise InputError(f"The template cannot use the target, {label!r}.")
+        if name := unused.get(label.casefold()):
+            message = f"{label!r} is fitted as a constant. For the column, write {name!r}."
+            warnings.warn(message, UserWarning, stacklevel=2)
+    return form
