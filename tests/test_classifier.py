@@ -34,9 +34,11 @@ def test_probabilities_are_the_true_ones():
 
 
 def test_three_classes_through_a_file_and_an_export(tmp_path):
-    quick().fit(X, KINDS).save(tmp_path / "model.json")
-    model, big = load(tmp_path / "model.json"), expit(6 * X.a - 18).to_numpy()
-    truth = np.column_stack([big, (1 - big) * (1 - CHANCES), (1 - big) * CHANCES])
+    big, yes = expit(6 * X.a - 18).to_numpy(), expit(2 * X.b - 4.5).to_numpy()
+    truth = np.column_stack([big, (1 - big) * (1 - yes), (1 - big) * yes])
+    drawn = (np.random.default_rng(1).random((600, 1)) > truth.cumsum(axis=1)).sum(axis=1)
+    quick().fit(X, np.array(["big", "no", "yes"])[drawn]).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
     assert np.abs(model.predict_proba(X) - truth).mean() < 0.03
     assert len(model.formula_) == 2
     for text, chances in zip(model.export("numpy"), model.predict_proba(X).T, strict=True):

@@ -11,12 +11,13 @@ from paratope.choice.neighbours import neighbours
 from paratope.choice.scoring import Scorer
 from paratope.data.observations import Observations
 from paratope.engine.compiled_task import CompiledTask
-from paratope.formula.expression import Expression, evaluate
+from paratope.formula.expression import Expression, evaluate, size
 from paratope.stats.noise import Learned, Noise, noise_for
 from paratope.stats.noise_learning import learn_noise
 from paratope.task.task import Task
 
 _ROWS_TO_CHOOSE = 16384  # Only the chosen formula is fitted to the rows beyond these.
+_NEAR_TIE = 8.0  # nats
 _ROWS_FOR_NOISE = 2048
 _CLIMBS, _ROWS_TO_CLIMB = 5, 1000  # On more rows, a few nats seldom change the choice.
 
@@ -98,12 +99,25 @@ class Selector:
     def choice(self, formulas: Sequence[Expression], in_haste: bool = False) -> Choice:
         """`formulas` start with the search's own favourite."""
         ranked = self.ranked(formulas) if in_haste else self._with_neighbours(formulas)
-        sample = self._scorer.data.inputs
+        sample, ranked = self._scorer.data.inputs, self._keeping_saved(ranked)
         if len(sample) < len(self._data.target):
             choice = choose(ranked, self.noise, sample)
             kept = {*choice.front, *(each for each, _ in choice.alternatives)}
             ranked = self._on_all_rows([each for each in ranked if each in kept])
         return choose(ranked, self.noise, sample)
+
+    def _keeping_saved(self, ranked: list[Candidate]) -> list[Candidate]:
+        """A saved formula gives way to none that is as long and fits worse, on a near tie."""
+        for saved in filter(None, self._as_they_are[: len(self._saved)]):
+            ranked = [
+                replace(saved, description_length=each.description_length)
+                if size(saved.expression) <= size(each.expression)
+                and saved.error < each.error
+                and 0 <= saved.description_length - each.description_length < _NEAR_TIE
+                else each
+                for each in ranked
+            ]
+        return ranked
 
     def _on_all_rows(self, ranked: list[Candidate]) -> list[Candidate]:
         """With their errors there, and the best one's constants. The scores stay the sample's."""
