@@ -117,7 +117,7 @@ def test_a_template_and_shapes_on_the_command_line(tmp_path):
         ({"template": "f(g(T))"}, "within another"),
         ({"template": "lot*f(T)", "categorical": "lot"}, "is a category"),
         ({"template": "V*f(T)", "required": "z"}, "not in the template"),
-        ({"template": "V*f(T)", "guesses": "T"}, "no guesses"),
+        ({"template": "V*f(T)", "guesses": "T*z"}, "only that function's arguments"),
         ({"template": "log(-V)*f(T)"}, "no value"),
         ({"increasing": "T", "decreasing": "T"}, "both"),
         ({"increasing": "lot", "categorical": "lot"}, "no order"),

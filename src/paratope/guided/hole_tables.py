@@ -6,6 +6,7 @@ be, and how much it matters.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,13 +32,20 @@ _LEAST_SCALE = 1e-12  # beside the largest
 
 
 class Link(NamedTuple):
-    """A filling may be bred within a function that keeps it in a range, such as exp."""
+    """A filling may be bred within a function: one that keeps it in a range, such as exp, or one
+    whose argument may be far simpler than its value, such as a root."""
 
     formula: Expression  # of column 0
     inverse: Callable[[np.ndarray], np.ndarray]
 
 
 IDENTITY = Link(Variable(0), lambda values: values)
+_ROOT = call("sqrt", Variable(0))
+POWER_LINKS = (
+    Link(call("/", ONE, Variable(0)), lambda values: 1 / values),
+    Link(call("/", ONE, _ROOT), lambda values: values**-2.0),
+    Link(_ROOT, lambda values: values**2),
+)
 
 
 def link_within(low: float, high: float) -> Link:
@@ -81,6 +89,17 @@ def hole_table(
     if not usable.any():  # At present the hole makes no difference.
         return np.zeros(len(at)), np.ones(len(at))
     return np.where(usable, target, np.median(target[usable])), np.where(usable, scales, 0.0)
+
+
+def at_one_height(table: Observations, index: np.ndarray, typical: np.ndarray) -> Observations:
+    """With each level's target divided by the factor that brings the `typical` values nearest."""
+    weighted = (table.scales / table.scales.max()) ** 2 * typical
+    with np.errstate(all="ignore"):
+        heights = np.bincount(index, weighted * table.target) / np.bincount(
+            index, weighted * typical
+        )
+    heights = np.where(np.isfinite(heights) & (np.abs(heights) > _LEAST_SCALE), heights, 1.0)[index]
+    return replace(table, target=table.target / heights).with_scales(table.scales * np.abs(heights))
 
 
 def _solved(

@@ -21,10 +21,12 @@ from paratope.stats.noise import Noise
 from paratope.stats.summaries import root_mean_square
 
 MOST_CROSSED = 400  # values of level constants, beside those of the category that has the most
-_VARYING_NATS = 4.0  # to say that a constant varies, and by how much
+_VARYING_NATS = 3.0  # to say that a constant varies, and by how much
 _WIDTH_ROUNDS, _SETTLED_WIDTH = 4, 0.3
 _FIRST_WIDTH = 3.0  # in standard deviations of the starting values, which may be shrunk already
 _ATTEMPTS = 8
+_NEAR_AN_EDGE = 0.1  # the share of the rows in which a start may have no value
+_SCATTERS = np.geomspace(0.003, 1.0, 10)  # of the logarithms of its constants
 
 
 class Accuracy(NamedTuple):
@@ -86,12 +88,26 @@ class JointFitter:
         with np.errstate(all="ignore"):
             widths = [_FIRST_WIDTH * root_mean_square(each) for each in unknowns.deviations(values)]
             state = _State(unknowns, values, np.array(widths), max(rows - unknowns.count, rows / 5))
-            if not np.isfinite(self._residuals(state, values)).all():
+            if not self._has_values(state, may_move=accuracy.iterations > 0):
                 return None
             try:
                 return self._fitted(state, accuracy)
             except np.linalg.LinAlgError:  # Its slopes have overflowed.
                 return None
+
+    def _has_values(self, state: _State, may_move: bool) -> bool:
+        """A start that lies just past an edge, such as that of a root, is moved to one nearby."""
+        undefined = np.mean(~np.isfinite(self._residuals(state, state.values)))
+        if not (may_move and 0 < undefined < _NEAR_AN_EDGE):
+            return not undefined
+        random, limits = np.random.default_rng(0), self._limits(state.unknowns)
+        for scatter in _SCATTERS:
+            steps = scatter * random.normal(size=len(state.values))
+            for values in (state.values * np.exp([steps, -steps])).clip(*limits):
+                if np.isfinite(self._residuals(state, values)).all():
+                    state.values = values
+                    return True
+        return False
 
     def _fitted(self, state: _State, accuracy: Accuracy) -> JointFit | None:
         unknowns, rows = state.unknowns, len(self.data.target)

@@ -9,6 +9,7 @@ import numpy as np
 from paratope.formula.expression import Expression, size
 from paratope.formula.holes import closed
 from paratope.guided.fillings import form_of
+from paratope.guided.further_terms import with_further_terms
 from paratope.guided.refining import Refiner
 from paratope.guided.scoring import GuidedScorer, Scored
 from paratope.stats.deviance import Deviance
@@ -17,6 +18,8 @@ from paratope.stats.noise_learning import learn_noise
 
 _TRIES = 2  # of one form, which may have several minima
 _SHORTEST = 6
+_WORTH_GROWING = 0.5  # nats
+_TERMS = 4  # that are tried at each step of growth
 _SIZE_STEP = 0.12  # in the logarithm, between the sizes that the front keeps apart
 _SETTLED = 0.15  # A smaller change in the noise's size is not worth fitting everything again for.
 
@@ -55,6 +58,14 @@ class Pool:
             self._refined |= {form_of(each.expression): each.error for each in (scored, refined)}
             found = [*found, refined]
         return min(found, key=lambda each: each.length, default=None)
+
+    def grow(self, scored: Scored | None, hole: str) -> None:
+        """Add plain terms to a filling, for as long as that shortens its description."""
+        operators = self.scorer.job.task.settings.operators
+        while scored and scored.is_whole and not (scored.fit.is_exact or self._is_late()):
+            longer = with_further_terms(scored.fit, hole, self.scorer.fitter, operators, _TERMS)
+            found = self.consider(map(self.refiner.tidied, longer), 1)
+            scored = found if found and found.length < scored.length - _WORTH_GROWING else None
 
     def _admitted(self, scored: Scored) -> Scored:
         form = form_of(scored.expression)

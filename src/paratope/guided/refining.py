@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from paratope.formula.template import Template
 from paratope.guided.fillings import form_of, is_bred, tidied, untied
 from paratope.guided.joint_fit import AS_IT_STANDS, FINE, JointFitter
 from paratope.guided.scoring import GuidedScorer, Scored
+from paratope.guided.standard_curves import Match, as_curve
 from paratope.guided.varying import Freedom, with_fewer, with_more
 
 _MOST_CHANGES = 12
-_WEAK, _MOST_DROPS = 3.0, 2  # So many constants within so many standard errors of 0 are tried at 0.
+_WEAK, _MOST_DROPS = 3.0, 3  # Within so many standard errors, so many plain numbers are tried.
 _ROUNDING_SHARES = (0.1, 0.01, 1e-3, 1e-5, 1e-7)  # of a standard error
 _NATS_FOR_ROUNDING = 0.1  # for each value
 
@@ -36,6 +38,11 @@ class Refiner:
 
     def tidied(self, expression: Expression) -> Expression:
         return tidied(expression, self._positive, self._job.task.settings.operators)
+
+    def plain(self, expression: Expression) -> Expression:
+        """Without the exact numbers that a standard curve has kept for the sake of its form."""
+        numbers = (n for curve in _curves(expression).values() for n in curve.constants.values())
+        return expression if all(n.fitted for n in numbers) else self.tidied(expression)
 
     def refined(self, best: Scored, grows: bool = True) -> Scored:
         """If it `grows`, further constants may come to vary by level."""
@@ -67,19 +74,20 @@ class Refiner:
         expression = best.expression
         if best.is_whole:
             yield from map(self.tidied, self._without_redundancy(expression))
-        yield from with_fewer(best.fit, self._job.form.by_level)
+        yield from with_fewer(best.fit, self._scorer.fitter, self._job.form.by_level)
         if grows and self._scorer.fitter.levels:
             for change in with_more(best.fit, self._scorer.fitter, self._freedom(expression)):
                 yield self._absorbed(change)
         if best.is_whole:
-            yield self.tidied(self._snapped(best))
-            yield from map(self.tidied, self._without_the_weak(best))
+            is_curve = bool(_curves(expression))
+            for change in chain([self._snapped(best)], self._with_plain_numbers(best)):
+                yield from [change] * is_curve + [self.tidied(change)]
 
     def _absorbed(self, expression: Expression) -> Expression:
         """A new level constant takes in the constants beside it, unless some are tied."""
         labels = [label for label in map(label_of, tree.nodes(expression)) if is_bred(label)]
         for hole in sites(expression) if len(labels) == len(set(labels)) else ():
-            expression = untied(expression, hole)
+            expression = expression if hole in _curves(expression) else untied(expression, hole)
         return expression
 
     def _freedom(self, expression: Expression) -> Freedom:
@@ -145,13 +153,19 @@ class Refiner:
         exact = {label_of(old): new for old, new in pairs if label_of(old) and not label_of(new)}
         return with_named(snapped, exact)
 
-    def _without_the_weak(self, best: Scored) -> Iterator[Expression]:
-        template = Template(best.expression)
+    def _with_plain_numbers(self, best: Scored) -> Iterator[Expression]:
+        """With 0 for a constant that the rows cannot tell from it. In a law, ±1 is as likely."""
+        template, gaps = Template(best.expression), {}
         errors = np.linalg.norm(best.fit.spread[: len(template.labels)], axis=1) + 1e-300
-        strengths = dict(zip(template.labels, np.abs(template.values) / errors, strict=True))
-        weak = [n for n in strengths if is_bred(n) and (strengths[n] < _WEAK or best.faults)]
-        for label in sorted(weak, key=strengths.__getitem__)[:_MOST_DROPS]:
-            yield with_named(best.expression, {label: ZERO})
+        is_law = self._job.has_template or bool(_curves(best.expression))
+        for label, value, error in zip(template.labels, template.values, errors, strict=True):
+            numbers = (ZERO, ONE if value > 0 else MINUS_ONE)[: 1 + is_law]
+            for number in numbers if is_bred(label) else ():
+                gap = abs(value - number.value) / error
+                if gap < _WEAK or (best.faults and number is ZERO):
+                    gaps[label, number] = gap
+        for label, number in sorted(gaps, key=gaps.__getitem__)[:_MOST_DROPS]:
+            yield with_named(best.expression, {label: number})
 
     def finished(self, expression: Expression) -> Scored | None:
         """Fitted finely, and with each value cut to the digits that the rows support."""
@@ -182,6 +196,12 @@ class Refiner:
             values = np.array([_within(value, own) for value in each.values.tolist()])
             named[each.label] = replace(each, values=values).node
         return with_named(expression, named)
+
+
+def _curves(expression: Expression) -> dict[str, Match]:
+    """By the name of each hole that a standard curve fills."""
+    found = {hole: as_curve(at[0].operands[0]) for hole, at in sites(expression).items()}
+    return {hole: curve for hole, curve in found.items() if curve}
 
 
 def _within(value: float, room: float) -> float:

@@ -20,11 +20,12 @@ from paratope.formula.levels import labels_in, level_constants
 from paratope.guided.fillings import is_bred, renamed
 from paratope.guided.joint_fit import FINE
 from paratope.guided.pool import Pool
-from paratope.guided.proposals import Proposer, Turn, turns
+from paratope.guided.proposals import Proposer
 from paratope.guided.refining import Refiner
 from paratope.guided.samples import comparison_sample, extended, with_every_level
 from paratope.guided.scoring import GuidedScorer, GuidedTask, Scored
 from paratope.guided.stand_ins import with_stand_ins
+from paratope.guided.turns import Turn, links_of, planned_turns
 from paratope.guided.varying import all_varying
 from paratope.search.outcome import Outcome, Progress, Reason
 from paratope.search.run import WORK, ready
@@ -34,8 +35,8 @@ from paratope.stats.noise_learning import proportional_noise
 from paratope.stats.summaries import root_mean_square
 from paratope.task.task import WarmStart
 
-# At an effort of 1: the tables, the formulas taken from each, and how many of those are refined.
-_TURNS, _PROPOSALS, _REFINEMENTS = 8, 16, 3
+# At an effort of 1: the formulas taken from each table, and how many of those are refined.
+_PROPOSALS, _REFINEMENTS = 16, 3
 _BREEDING_SHARE = 0.75  # of the work or the time; the rest goes to judging
 _ROWS_TO_CHOOSE = 30_000  # Only the chosen formula is fitted to the rows beyond these.
 _LITTLE_NOISE = 0.03  # of the target's spread: then each row is solved for the hole's value
@@ -81,6 +82,7 @@ class _GuidedSearch:
         self._proposer = Proposer(job, seed + 7919 * rounds, executor)
         self._effort = settings.max_time / 10 if settings.max_time else settings.effort
         self._stand_in: Scored | None = None
+        self._spent = 0.0  # the share of the work
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
@@ -110,23 +112,27 @@ class _GuidedSearch:
         # Until each hole has had a turn, the others keep their stand-ins.
         is_fresh = self._stand_in and len(holes) > 1
         context = self._stand_in.expression if self._stand_in and is_fresh else starts[0]
-        kinds = turns(self._job, pool.scorer)
         if not is_fresh:
-            self._try_baselines(holes[0], kinds, context)
-        visits = max(self._scaled(_TURNS, 1, 200) // len(holes), len(kinds), len(holes) > 1 and 2)
-        plan = [Turn(hole, at, *kinds[at % len(kinds)]) for at in range(visits) for hole in holes]
+            self._try_baselines(holes[0], context)
+            pool.grow(pool.best, holes[0])
+        plan = planned_turns(pool.scorer, holes, self._effort)
         for done, turn in enumerate(plan):
-            best = pool.best
-            if (best and best.fit.is_exact and not best.faults) or self._is_late():
+            if self._is_over():
                 break
-            if best and not (is_fresh and done < len(holes)):
-                context = best.expression
-            work = _BREEDING_SHARE * self._effort * WORK / len(plan)
-            found = self._take(turn, context, math.inf if self._limit else work, done, len(plan))
+            if pool.best and not (is_fresh and done < len(holes)):
+                context = pool.best.expression
+            found = self._take(turn, context)
             context = found.expression if found else context
             self._rounds += 1
-            if done + 1 >= len(holes) and (done % 2 or done + 1 == len(plan)):
-                pool.learn_noise()
+            if done + 1 >= len(holes):
+                pool.grow(found, turn.hole)
+                if done % 2 or done + 1 == len(plan):
+                    pool.learn_noise()
+
+    def _is_over(self) -> bool:
+        best = self._pool.best
+        is_solved = best is not None and best.fit.is_exact and not best.faults
+        return is_solved or self._is_late()
 
     def _with_variants(self, starts: Sequence[Expression]) -> Iterator[Expression]:
         """A guess may hold for each level, with other constants."""
@@ -145,37 +151,36 @@ class _GuidedSearch:
             if found := scorer(with_stand_ins(start, self._sample), FINE):
                 self._stand_in = Refiner(scorer, self._is_late).refined(found)
 
-    def _try_baselines(
-        self, hole: str, kinds: Sequence[tuple[Any, bool]], start: Expression
-    ) -> None:
+    def _try_baselines(self, hole: str, start: Expression) -> None:
         """Twice where the table follows the fit, as in Fisher scoring."""
         for visit in range(1 + isinstance(self._pool.scorer.noise, Deviance)):
-            for link in dict.fromkeys(link for link, _ in kinds):
+            for link in links_of(self._pool.scorer):
                 best = self._pool.best
-                self._take(Turn(hole, visit, link), best.expression if best else start, 0.0, 0, 1)
+                turn = Turn(hole, link, visit=2 * visit, share=0.0)
+                self._take(turn, best.expression if best else start)
             if isinstance(self._pool.scorer.noise, Deviance):
                 self._pool.learn_noise()
 
-    def _take(
-        self, turn: Turn, context: Expression, work: float, done: int, total: int
-    ) -> Scored | None:
+    def _take(self, turn: Turn, context: Expression) -> Scored | None:
         scorer, sample, guide = self._pool.scorer, self._sample, context
         noise, misses = scorer.noise, self._misses(context)
         if self._stand_in and (own := self._misses(self._stand_in.expression)) < 0.7 * misses:
             guide, misses = self._stand_in.expression, own
         is_clean = misses < _LITTLE_NOISE * sample.target.std() and not noise.has_known_size
-        solves = is_clean or (
-            turn.visit == 0 and not isinstance(noise, Logistic) and not self._stand_in
-        )
-        if isinstance(noise, Learned) and turn.visit == 1:  # Proportional noise breeds other forms.
+        is_early = turn.is_trial if self._stand_in else turn.visit == 0
+        solves = is_clean or (is_early and not isinstance(noise, Logistic))
+        if isinstance(noise, Learned) and turn.is_trial:  # Proportional noise breeds other forms.
             noise = proportional_noise(sample.target, _WIDE_SPAN) or noise
+        work = _BREEDING_SHARE * self._effort * WORK * turn.share
+        work, spent = math.inf if work and self._limit else work, self._spent
+        self._spent += turn.share
         began = self._elapsed()
 
         def goes_on(share: float) -> bool:
             if self._limit:
-                allowed = _BREEDING_SHARE * (self._limit - began) / (total - done)
+                allowed = _BREEDING_SHARE * (self._limit - began) * turn.share / (1 - spent)
                 share = (self._elapsed() - began) / max(allowed, 1e-9)
-            self._tell((done + min(share, 1.0)) / total)
+            self._tell(spent + turn.share * min(share, 1.0))
             return share < 1
 
         count = self._scaled(_PROPOSALS, 4, 2 * _PROPOSALS)
@@ -199,7 +204,9 @@ class _GuidedSearch:
     def _candidate(self, scored: Scored) -> Candidate:
         taken = {*self._data.names, *self._job.form.constants}
         labels = (label for number in count(1) if (label := f"c{number}") not in taken)
-        return scored.candidate(renamed(closed(scored.expression), labels))
+        return scored.candidate(
+            renamed(closed(self._pool.refiner.plain(scored.expression)), labels)
+        )
 
     def _outcome(self, choice: Choice, stopped_by: Reason) -> Outcome:
         formulas = dict.fromkeys(each.expression for each in (choice.chosen, *choice.front))

@@ -20,6 +20,7 @@ from paratope.guided.joint_fit import JointFit, JointFitter
 from paratope.guided.separate_fits import started
 
 _PLAINLY_DISTINCT = 0.97  # Levels that differ by some six standard errors stay apart.
+_AGREEING_ERRORS = 3.0
 _LEAST_SCORE = 1.0  # standard deviations of the score test
 _MOST_OFFERS = 3
 
@@ -48,12 +49,20 @@ def all_varying(
     return started(with_levels(expression, constants), [c.label for c in constants], table)
 
 
-def with_fewer(fit: JointFit, fixed: Collection[str]) -> Iterator[Expression]:
-    """With one value for all levels of a constant, unless it is `fixed` as it is."""
-    shares = fit.distinctness
-    for each in sorted(level_constants(fit.expression), key=lambda each: shares[each.label]):
-        if each.label not in fixed and (shares[each.label] < _PLAINLY_DISTINCT or fit.is_exact):
-            yield with_named(fit.expression, {each.label: each.shared})
+def with_fewer(fit: JointFit, fitter: JointFitter, fixed: Collection[str]) -> Iterator[Expression]:
+    """With the best known level's value for all levels of a constant that is not `fixed`."""
+    shares, start = fit.distinctness, len(Template(fit.expression).labels)
+    typical: dict[str, float] = {}
+    for each in level_constants(fit.expression):
+        values = each.values[fitter.levels[each.column].present]
+        errors = np.linalg.norm(fit.spread[start : (start := start + len(values))], axis=1)
+        # One level that lies in another minimum may be all that sets the levels apart.
+        best = float(values[errors.argmin()])
+        agrees = np.mean(np.abs(values - best) < _AGREEING_ERRORS * errors) > 0.5
+        if agrees or shares[each.label] < _PLAINLY_DISTINCT or fit.is_exact:
+            typical[each.label] = best
+    for label in sorted(typical.keys() - {*fixed}, key=lambda label: (shares[label], label)):
+        yield with_named(fit.expression, {label: Constant(typical[label], name=label)})
 
 
 def with_more(fit: JointFit, fitter: JointFitter, freedom: Freedom) -> Iterator[Expression]:

@@ -18,6 +18,8 @@ from paratope.formula.expression import (
     operator_of,
     written_out,
 )
+from paratope.formula.holes import closed, sites
+from paratope.formula.levels import with_named
 from paratope.formula.operators import Units
 from paratope.formula.template import Template
 
@@ -25,22 +27,43 @@ from paratope.formula.template import Template
 def constant_units(template: Template, units: Sequence[str]) -> tuple[str, ...]:
     """`units` are those of the inputs, then the target's. A pure number gets "1"."""
     symbols, known = factors(units)
-    inputs, count = len(units) - 1, len(template.labels)
-    basis = np.eye(len(symbols) + count)
-    leaves = np.vstack([known[:-1] @ basis[: len(symbols)], basis[len(symbols) :]])
-    solver = _Solver(leaves, len(symbols), inputs, template.values)
-    symbolic = written_out(template.symbolic([""] * inputs).expression)
-    solver.require(symbolic, known[-1] @ basis[: len(symbols)])
-    solved = (solver.reduced(leaf).round(9)[: len(symbols)].tolist() for leaf in leaves[inputs:])
+    solver, inputs = _Solver(known, template.values), len(units) - 1
+    solver.require(written_out(template.symbolic([""] * inputs).expression), solver.target)
+    solved = (solver.exponents(leaf).tolist() for leaf in solver.leaves[inputs:])
     powers = ({s: power for s, power in zip(symbols, row, strict=True) if power} for row in solved)
     return tuple(written(product, units) for product in powers)
 
 
+def hole_dimensions(frame: Expression, dimensions: np.ndarray) -> dict[str, np.ndarray]:
+    """By a hole's name: the exponents of each argument's unit, and then those of its value's.
+
+    Where the known part leaves a choice, a constant of the user's takes the unit before a hole.
+    """
+    template, names = Template(closed(frame)), [""] * (len(dimensions) - 1)
+    labels = sorted(template.labels, key=lambda label: not label.isidentifier())
+    symbols = {label: Variable(at) for at, label in enumerate(labels, len(names))}
+    solver = _Solver(dimensions, np.ones(len(labels)))
+    solver.require(written_out(with_named(closed(frame), symbols)), solver.target)
+
+    def exponents(node: Expression) -> np.ndarray:
+        return solver.exponents(solver.unit_of(written_out(with_named(node, symbols))))
+
+    return {
+        hole: np.array([*map(exponents, (*at[0].operands[1:], at[0].operands[0]))])
+        for hole, at in sites(frame).items()
+    }
+
+
 class _Solver:
-    def __init__(self, leaves: np.ndarray, symbols: int, inputs: int, values: np.ndarray) -> None:
-        self.leaves, self.symbols, self.inputs = leaves, symbols, inputs
-        self.row = np.concatenate([np.zeros(inputs), values])[None, :]
-        self.pure = np.zeros(leaves.shape[1])
+    def __init__(self, known: np.ndarray, values: np.ndarray) -> None:
+        """`known` has the exponents of each input and of the target. The constants, which have
+        these `values`, are further columns."""
+        self.inputs, self.symbols = len(known) - 1, known.shape[1]
+        basis = np.eye(self.symbols + len(values))
+        self.leaves = np.vstack([known[:-1] @ basis[: self.symbols], basis[self.symbols :]])
+        self.target = known[-1] @ basis[: self.symbols]
+        self.row = np.concatenate([np.zeros(self.inputs), values])[None, :]
+        self.pure = np.zeros(len(basis))
         self.solved: list[tuple[int, np.ndarray]] = []
 
     def require(self, node: Expression, unit: np.ndarray) -> None:
@@ -58,6 +81,10 @@ class _Solver:
         for pivot, equation in self.solved:
             unit = unit - unit[pivot] * equation
         return unit
+
+    def exponents(self, unit: np.ndarray) -> np.ndarray:
+        """Of the symbols. An unknown unit that no equation settles counts as none."""
+        return self.reduced(unit).round(9)[: self.symbols]
 
     def unit_of(self, node: Expression) -> np.ndarray:
         if not isinstance(node, Call):

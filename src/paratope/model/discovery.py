@@ -14,7 +14,14 @@ from paratope.choice.candidate import Candidate
 from paratope.data.observations import Observations
 from paratope.data.units import dimensions
 from paratope.errors import InputError
-from paratope.formula.expression import Expression, columns, written_out
+from paratope.formula.expression import (
+    Constant,
+    Expression,
+    Variable,
+    columns,
+    with_inputs,
+    written_out,
+)
 from paratope.formula.levels import level_constants
 from paratope.formula.names import find_column
 from paratope.formula.parse import parse_template
@@ -118,13 +125,13 @@ class Discovery:
         return model
 
     def _task(self) -> Task:
-        settings = self.settings
+        settings, is_whole = self.settings, self.knowledge.template is None
         data = _in_standard_order(self.data, counts_copies=settings.noise.has_known_size)
         return Task(
             data,
             settings.shared(self.share),
             dimensions(data.all_units()) if data.keeps_to_units else None,
-            guesses=tuple(_guess(guess, data, self.settings) for guess in self.guesses),
+            guesses=tuple(_guess(guess, data, settings, is_whole) for guess in self.guesses),
             required=tuple(sorted({find_column(name, data.names) for name in self.required})),
         )
 
@@ -222,8 +229,9 @@ def _threads(n_jobs: int) -> int:
     return int(n_jobs) if n_jobs > 0 else max((cores or 1) + 1 + n_jobs, 1)
 
 
-def _guess(text: str, data: Observations, settings: Settings) -> Expression:
-    """Decimals in a guess are starting values, and constants with names are fitted first."""
+def _guess(text: str, data: Observations, settings: Settings, is_whole: bool) -> Expression:
+    """Decimals in a guess are starting values. Constants with names are fitted first if it is one
+    of the whole formula, and else start at 1."""
     expression, unknown = parse_template(text, data.names, settings.user_functions)
     if not data.categories_by_column.keys().isdisjoint(columns(expression)):
         raise InputError(
@@ -231,6 +239,9 @@ def _guess(text: str, data: Observations, settings: Settings) -> Expression:
         )
     if not unknown:
         return expression
+    if not is_whole:
+        starts = [Constant(1.0)] * len(unknown)
+        return with_inputs(expression, [*map(Variable, range(len(data.names))), *starts])
     sample = replace(data.sample(_ROWS_FOR_ERRORS), categories={})
     return fit_given(text, sample, settings.noise, settings.user_functions).formula.expression
 

@@ -108,7 +108,7 @@ def _best_levels(fit: JointFit, fitter: JointFitter) -> JointFit:
     """One constant at a time comes to vary, or ceases to, while that raises the evidence."""
     freedom = Freedom(lambda _: fitter.levels, {})
     for _ in range(3 * len(labels_in(fit.expression))):
-        changes = [*with_fewer(fit, ()), *with_more(fit, fitter, freedom)]
+        changes = [*with_fewer(fit, fitter, ()), *with_more(fit, fitter, freedom)]
         better = next((f for f in filter(None, map(fitter, changes)) if f.nats < fit.nats), None)
         if better is None:
             break

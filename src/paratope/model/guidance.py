@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 
 from paratope.choice.candidate import Choice
+from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula import expression as tree
 from paratope.formula.expression import UNBOUNDED, Constant, Expression
-from paratope.formula.holes import closed, reopened
+from paratope.formula.formula import Formula
+from paratope.formula.holes import closed, reopened, sites
 from paratope.formula.known_form import KnownForm
 from paratope.formula.levels import LevelConstant, label_of, with_levels, with_named
 from paratope.formula.names import split_unit
 from paratope.formula.template import Template
-from paratope.guided.fillings import relabelled
+from paratope.guided.fillings import in_terms_of, is_bred, relabelled
 from paratope.guided.shapes import Shapes
+from paratope.model.constant_units import hole_dimensions
 from paratope.model.given_formula import check_use_of_categories
 from paratope.model.starts import best_start
 from paratope.search.outcome import Outcome, Progress
@@ -28,6 +31,7 @@ from paratope.task.knowledge import Knowledge
 from paratope.task.task import Task, WarmStart
 
 _PLAIN_SHARE = 0.65  # of a time limit, for a plain search that may keep to the shapes by itself
+_RETREATS = (1.0, 0.9, 1.1, 0.5, 2.0, 0.1, 10.0, 1e-3, 1e3, -1.0, 1e-9, 1e9)
 
 
 def is_guided(task: Task, knowledge: Knowledge) -> bool:
@@ -62,19 +66,16 @@ class Guidance:
             level = np.clip(level, *(self._shapes.limits if self._shapes else UNBOUNDED))
             return with_named(frame, {"#f": Constant(float(level), name="#f")})
         template = Template(closed(frame))
-        values = dict(zip(template.labels, best_start(template, table, {}).tolist(), strict=True))
-        start = with_named(frame, {n: Constant(value, name=n) for n, value in values.items()})
-        if (undefined := ~np.isfinite(tree.evaluate(start, data.inputs))).any():
-            row = zip(data.names, data.inputs[undefined][0], strict=True)
-            where = ", ".join(f"{name} = {value:g}" for name, value in row)
-            raise InputError(f"The template has no value where {where}.")
+        start = _defined(template, best_start(template, table, {}), data)
+        values = dict(zip(template.labels, start.tolist(), strict=True))
+        filled = with_named(frame, {n: Constant(value, name=n) for n, value in values.items()})
         constants = []
         for label, column in self._form.by_level.items():
             category, value = data.categories_by_column[column], values.get(label, 1.0)
             # Values that start all alike would be held so.
             spread = 1 + 0.1 * np.linspace(-1, 1, len(category.levels))
             constants.append(LevelConstant(label, column, category, (value or 1.0) * spread))
-        return with_levels(start, constants)
+        return with_levels(filled, constants)
 
     def search(
         self, warm_start: WarmStart, report: Callable[[Progress], None], **options: Any
@@ -95,9 +96,12 @@ class Guidance:
             others = (each.expression for each, _ in before.choice.alternatives)
             warm_start = replace(before.warm_start, formulas=(*before.warm_start.formulas, *others))
             noise = before.choice.noise
-        job = GuidedTask(task, self._form, self._shapes, self._has_template, self._parts)
-        known = filter(None, map(self._reopened, (*warm_start.formulas, *task.guesses)))
-        starts = [self._first, *known]
+        units = (
+            {} if task.dimensions is None else hole_dimensions(self._form.frame, task.dimensions)
+        )
+        job = GuidedTask(task, self._form, self._shapes, self._has_template, self._parts, units)
+        given = (*warm_start.formulas, *(() if self._has_template else task.guesses))
+        starts = [self._first, *filter(None, map(self._reopened, given))]
         outcome = guided_search(
             job, noise, starts, rounds=warm_start.rounds, report=report, **options
         )
@@ -133,6 +137,20 @@ class Guidance:
         return found and with_named(found, nodes)
 
 
+def _defined(template: Template, values: np.ndarray, data: Observations) -> np.ndarray:
+    """These constants, or others for the holes or for all, at which every row has a value."""
+    is_hole = np.array([*map(is_bred, template.labels)])
+    for base in (values, np.ones(len(values))):
+        for factor in _RETREATS:
+            for start in (np.where(is_hole, factor * base, base), factor * base):
+                if np.isfinite(template.with_values(start).evaluate(data.inputs)).all():
+                    return start
+    undefined = ~np.isfinite(template.with_values(values).evaluate(data.inputs))
+    row = zip(data.names, data.inputs[undefined][0], strict=True)
+    where = ", ".join(f"{name} = {value:g}" for name, value in row)
+    raise InputError(f"The template has no value where {where}.")
+
+
 def _as_bred(formula: Expression, prefix: str, kept: Sequence[str] = ()) -> Expression:
     numbers = count()
     named = (replace(c, name=c.name or f"n{next(numbers)}") for c in tree.fitted_nodes(formula))
@@ -156,12 +174,14 @@ def _keeping(choice: Choice, shapes: Shapes) -> Choice:
 
 def _checked_form(text: str, task: Task) -> KnownForm:
     data, categories = task.data, task.data.categories_by_column
-    if task.guesses:
-        raise InputError("A template takes no guesses. Write what you know into the template.")
-    if data.keeps_to_units:
-        raise InputError("A template cannot be held to units. Leave out one or the other.")
     form = KnownForm.typed(text, data.names, categories, task.settings.user_functions)
-    used = tree.columns(form.frame)
+    used, holes = tree.columns(form.frame), [at[0] for at in sites(form.frame).values()]
+    for guess in task.guesses:
+        if not any(in_terms_of(guess, site.operands[1:]) for site in holes):
+            raise InputError(
+                "With a template, a guess is a formula for one of its unknown functions, and so "
+                f"uses only that function's arguments; not {Formula(guess, data.names)}."
+            )
     check_use_of_categories(form.frame, form.by_level, data)
     if missing := sorted({*task.required} - used - {*categories}):
         raise InputError(f"{data.names[missing[0]]!r} is required, but is not in the template.")

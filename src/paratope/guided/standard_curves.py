@@ -1,0 +1,103 @@
+"""The curves that curve-fitting programs offer by name, and how briefly one of them is described.
+
+Measurements follow these far more often than their sizes suggest, and so they have a code of their
+own, as regressions have. A curve's argument is one input, or a product and quotient of several.
+"""
+
+import math
+from typing import NamedTuple
+
+from paratope.choice.exact_numbers import FITTED_NATS, exact_nats
+from paratope.formula.expression import Call, Constant, Expression, Variable
+from paratope.formula.levels import without_levels
+from paratope.formula.template import Template
+
+# A letter says what its constant is: a and c are heights, b a size of x, k and q rates, m a place,
+# s a width, and n a power.
+_COMMON = {
+    "saturation": "a*x/(b + x)",
+    "Hill": "a/(1 + (b/x)**n)",
+    "logarithm": "a*log(x/b)",
+    "logistic": "a/(1 + exp((m - x)/s))",
+    "approach": "a*(1 - exp(-k*x))",
+    "relaxation": "c + a*exp(-k*x)",
+    "two decays": "a*exp(-k*x) + c*exp(-q*x)",
+    "rise and decay": "a*(exp(-k*x) - exp(-q*x))",
+    "Arrhenius": "a*exp(-b/x)",
+    "Gaussian": "a*exp(-((x - m)/s)**2)",
+}
+_RARER = {
+    "hyperbola": "a/(b + x)",
+    "logistic on a baseline": "c + a/(1 + exp((m - x)/s))",
+    "Gompertz": "a*exp(-exp((m - x)/s))",
+    "pulse": "a*x**n*exp(-k*x)",
+    "Planck": "a/(exp(k*x) - 1)",
+    "Lorentzian": "a/(1 + ((x - m)/s)**2)",
+    "root sum of squares": "a*sqrt(1 + (x/b)**2)",
+    "low pass": "a/sqrt(1 + (x/b)**2)",
+    "ellipse": "a*sqrt(1 - (x/b)**2)",
+    "Lorentz factor": "a/sqrt(1 - (x/b)**2)",
+} | {  # An exponential may be stretched, as Weibull's and Kohlrausch's are.
+    f"{name}, stretched in {rate}": text.replace(decay, "exp(-(x/b)**n)")
+    for name, text in _COMMON.items()
+    for rate in "kq"
+    if (decay := f"exp(-{rate}*x)") in text and (name, rate) != ("two decays", "q")
+}
+CURVES = {name: Template.typed(text, ["x"]) for name, text in (_COMMON | _RARER).items()}
+HEIGHTS = ("a", "c")
+
+_COMMON_ODDS = 3.0  # beside a rarer curve's
+_RELATION_NATS = 2.5  # to say that the target depends on anything at all
+_SHAPE_NATS = 0.5  # for a constant whose order of magnitude follows from the rows' ranges
+_USUALLY_POSITIVE, _REVERSED_NATS = ("b", "k", "q", "n"), 1.5
+_PRODUCT_NATS = 0.7  # to say whether the argument is one input or several
+
+
+class Match(NamedTuple):
+    name: str
+    argument: Expression
+    constants: dict[str, Constant]
+
+
+def as_curve(formula: Expression) -> Match | None:
+    """Only as the table spells it, though any constant may be exact or vary by level."""
+    formula = without_levels(formula)
+    for name, curve in CURVES.items():
+        parts: dict[str, Expression] = {}
+        if _matches(curve.expression, formula, parts):
+            numbers = {n: part for n, part in parts.items() if isinstance(part, Constant)}
+            if numbers.keys() == {*curve.labels}:
+                return Match(name, parts["x"], numbers)
+    return None
+
+
+def _matches(pattern: Expression, node: Expression, parts: dict[str, Expression]) -> bool:
+    match pattern, node:
+        case Variable(), _:
+            return parts.setdefault("x", node) == node
+        case Constant(fitted=True, name=name), _:
+            return parts.setdefault(name, node) == node
+        case Call(operator, patterns), Call(other, operands) if operator == other:
+            return all(_matches(*pair, parts) for pair in zip(patterns, operands, strict=True))
+    return pattern == node
+
+
+def curve_nats(formula: Expression, width: int) -> float:
+    """Of a formula in so many inputs; infinite unless it is a standard curve."""
+    if (found := as_curve(formula)) is None or not _is_product(found.argument):
+        return math.inf
+    choices = width if isinstance(found.argument, Variable) else 3**width
+    odds = _COMMON_ODDS if found.name in _COMMON else 1.0
+    share = odds / (_COMMON_ODDS * len(_COMMON) + len(_RARER))
+    nats = _RELATION_NATS + math.log(choices / share) + _PRODUCT_NATS * (width > 1)
+    for name, number in found.constants.items():
+        own = FITTED_NATS if name == "a" else _SHAPE_NATS
+        nats += own if number.fitted else exact_nats(number.value)
+        nats += _REVERSED_NATS * (name in _USUALLY_POSITIVE and number.value < 0)
+    return nats
+
+
+def _is_product(node: Expression) -> bool:
+    if isinstance(node, Call):
+        return node.operator in ("*", "/") and all(map(_is_product, node.operands))
+    return isinstance(node, Variable)
