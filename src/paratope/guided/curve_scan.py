@@ -36,7 +36,7 @@ def fitted_curves(
     def nats(fit: Fitted) -> float:
         """As by Schwarz's criterion."""
         misfit = rows * math.log(max(fit.error, FLOOR)) + len(fit.inverse) * math.log(rows)
-        return misfit / 2 + curve_nats(fit.expression, width)
+        return misfit / 2 + curve_nats(fit.expression, table.inputs[:, :width])
 
     def simplest(fit: Fitted) -> Fitted:
         trials = (fitter(each, blocks, _PASSES) for each in _with_a_one(fit.expression))

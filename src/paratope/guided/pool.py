@@ -18,7 +18,8 @@ from paratope.stats.noise_learning import learn_noise
 
 _TRIES = 2  # of one form, which may have several minima
 _SHORTEST = 6
-_WORTH_GROWING = 0.5  # nats
+_WORTH_A_STEP = 0.5  # nats
+_CLIMBS = 3
 _TERMS = 4  # that are tried at each step of growth
 _SIZE_STEP = 0.12  # in the logarithm, between the sizes that the front keeps apart
 _SETTLED = 0.15  # A smaller change in the noise's size is not worth fitting everything again for.
@@ -65,7 +66,16 @@ class Pool:
         while scored and scored.is_whole and not (scored.fit.is_exact or self._is_late()):
             longer = with_further_terms(scored.fit, hole, self.scorer.fitter, operators, _TERMS)
             found = self.consider(map(self.refiner.tidied, longer), 1)
-            scored = found if found and found.length < scored.length - _WORTH_GROWING else None
+            scored = found if found and found.length < scored.length - _WORTH_A_STEP else None
+
+    def climb(self, hole: str) -> None:
+        """From the best filling to its neighbours, which the islands' rougher measure may miss."""
+        for _ in range(_CLIMBS):
+            if (best := self.best) is None or best.fit.is_exact or self._is_late():
+                return
+            self.consider(self.refiner.neighbours(best.expression, hole), 1)
+            if (self.best or best).length > best.length - _WORTH_A_STEP:
+                return
 
     def _admitted(self, scored: Scored) -> Scored:
         form = form_of(scored.expression)

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from paratope.choice.exact_numbers import Estimate, snap
+from paratope.choice.neighbours import neighbours
 from paratope.formula import expression as tree
 from paratope.formula.expression import Constant, Expression
 from paratope.formula.holes import as_site, sites
@@ -15,7 +16,7 @@ from paratope.formula.levels import label_of, labels_in, level_constants, with_n
 from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
 from paratope.formula.tape import Tape
 from paratope.formula.template import Template
-from paratope.guided.fillings import form_of, is_bred, tidied, untied
+from paratope.guided.fillings import filled, form_of, in_terms_of, is_bred, tidied, untied
 from paratope.guided.joint_fit import AS_IT_STANDS, FINE, JointFitter
 from paratope.guided.scoring import GuidedScorer, Scored
 from paratope.guided.standard_curves import Match, as_curve
@@ -43,6 +44,18 @@ class Refiner:
         """Without the exact numbers that a standard curve has kept for the sake of its form."""
         numbers = (n for curve in _curves(expression).values() for n in curve.constants.values())
         return expression if all(n.fitted for n in numbers) else self.tidied(expression)
+
+    def neighbours(self, expression: Expression, hole: str) -> Iterator[Expression]:
+        """Those that the plain choice would try, with the level constants as inputs."""
+        filling, *arguments = sites(expression)[hole][0].operands
+        further = [each.node for each in level_constants(filling)]
+        body = in_terms_of(filling, inputs := [*arguments, *further])
+        if not (body and inputs):
+            return
+        table = np.column_stack([tree.evaluate(each, self._scorer.data.inputs) for each in inputs])
+        table[:, len(arguments) :] *= 0  # Only a positive input is given a free power.
+        for each in neighbours(body, table, self._scorer.dimensions(hole, len(inputs))):
+            yield self.tidied(filled(expression, hole, each, further))
 
     def refined(self, best: Scored, grows: bool = True) -> Scored:
         """If it `grows`, further constants may come to vary by level."""

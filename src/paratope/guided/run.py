@@ -128,6 +128,8 @@ class _GuidedSearch:
                 pool.grow(found, turn.hole)
                 if done % 2 or done + 1 == len(plan):
                     pool.learn_noise()
+        for hole in holes:
+            pool.climb(hole)
 
     def _is_over(self) -> bool:
         best = self._pool.best

@@ -1,7 +1,7 @@
 """The description length of a filled form: as a plain formula's, but the known part is free."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -31,7 +31,7 @@ from paratope.formula.template import Template
 from paratope.guided.fillings import in_terms_of, is_bred
 from paratope.guided.joint_fit import QUICK, Accuracy, JointFit, JointFitter
 from paratope.guided.shapes import Shapes
-from paratope.guided.standard_curves import curve_nats
+from paratope.guided.standard_curves import as_curve, curve_nats
 from paratope.stats.deviance import Deviance, Logistic
 from paratope.stats.noise import Noise
 from paratope.stats.summaries import root_mean_square
@@ -157,19 +157,23 @@ class GuidedScorer:
         return min(left / total, 1.0) ** 2 if total > 0 else 0.0
 
     def _form_nats(self, site: tree.Call, unexplained: float, must_be_law: bool) -> float:
-        filling, width = _over_own_inputs(site)
+        filling, inputs = _over_own_inputs(site)
+        width = len(inputs)
 
         def nats_with(dimensions: list[float]) -> float:
             return form_nats(filling, dimensions, unexplained, must_be_law, len(self.data.target))
 
-        nats = min(nats_with(self._dimensions(site.operator, width)), curve_nats(filling, width))
+        nats = nats_with(self.dimensions(site.operator, width))
+        if inputs and as_curve(filling):
+            table = np.column_stack([tree.evaluate(each, self.data.inputs) for each in inputs])
+            nats = min(nats, curve_nats(filling, table))
         if not self.job.has_template:
             return nats
         if not self.job.dimensions:
             nats = min(nats, nats_with([0.0] * (width + 1)) + _COHERENT_NATS)
         return nats + _UNUSED_NATS * (width - len(tree.columns(filling)))
 
-    def _dimensions(self, hole: str, width: int) -> list[float]:
+    def dimensions(self, hole: str, width: int) -> list[float]:
         """Each as one number. Without units, each input and the value have one of their own."""
         if len(self.job.dimensions.get(hole, ())) != width + 1:
             return np.exp(np.arange(width + 1) % 53 / 17).tolist()
@@ -250,12 +254,12 @@ def _bare_powers(filling: Expression) -> int:
     return count if count == len(level_constants(filling)) else 0
 
 
-def _over_own_inputs(site: tree.Call) -> tuple[Expression, int]:
-    """The filling of a typical level, and how many inputs it could use: its arguments where those
+def _over_own_inputs(site: tree.Call) -> tuple[Expression, Sequence[Expression]]:
+    """The filling of a typical level, and the inputs that it could use: its arguments where those
     can be made out, and else their columns."""
     filling, arguments = without_levels(site.operands[0]), site.operands[1:]
     if (body := in_terms_of(filling, arguments)) is not None:
-        return body, len(arguments)
+        return body, arguments
     own = sorted(set().union(*map(tree.columns, (filling, *arguments))))
     places = [Variable(own.index(at) if at in own else 0) for at in range(own[-1] + 1)]
-    return tree.with_inputs(filling, places), len(own)
+    return tree.with_inputs(filling, places), [*map(Variable, own)]

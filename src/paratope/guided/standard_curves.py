@@ -7,8 +7,10 @@ own, as regressions have. A curve's argument is one input, or a product and quot
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from paratope.choice.exact_numbers import FITTED_NATS, exact_nats
-from paratope.formula.expression import Call, Constant, Expression, Variable
+from paratope.formula.expression import Call, Constant, Expression, Variable, evaluate
 from paratope.formula.levels import without_levels
 from paratope.formula.template import Template
 
@@ -50,6 +52,7 @@ _COMMON_ODDS = 3.0  # beside a rarer curve's
 _RELATION_NATS = 2.5  # to say that the target depends on anything at all
 _SHAPE_NATS = 0.5  # for a constant whose order of magnitude follows from the rows' ranges
 _USUALLY_POSITIVE, _REVERSED_NATS = ("b", "k", "q", "n"), 1.5
+_UNSEEN_NATS = 4.0  # for a peak or a middle beyond the rows, which then show only a tail
 _PRODUCT_NATS = 0.7  # to say whether the argument is one input or several
 
 
@@ -82,8 +85,9 @@ def _matches(pattern: Expression, node: Expression, parts: dict[str, Expression]
     return pattern == node
 
 
-def curve_nats(formula: Expression, width: int) -> float:
-    """Of a formula in so many inputs; infinite unless it is a standard curve."""
+def curve_nats(formula: Expression, inputs: np.ndarray) -> float:
+    """Of a formula in these inputs; infinite unless it is a standard curve."""
+    width = inputs.shape[1]
     if (found := as_curve(formula)) is None or not _is_product(found.argument):
         return math.inf
     choices = width if isinstance(found.argument, Variable) else 3**width
@@ -94,6 +98,9 @@ def curve_nats(formula: Expression, width: int) -> float:
         own = FITTED_NATS if name == "a" else _SHAPE_NATS
         nats += own if number.fitted else exact_nats(number.value)
         nats += _REVERSED_NATS * (name in _USUALLY_POSITIVE and number.value < 0)
+    if place := found.constants.get("m"):
+        along = evaluate(found.argument, inputs)
+        nats += _UNSEEN_NATS * (not along.min() <= place.value <= along.max())
     return nats
 
 

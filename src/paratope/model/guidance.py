@@ -31,6 +31,8 @@ from paratope.task.knowledge import Knowledge
 from paratope.task.task import Task, WarmStart
 
 _PLAIN_SHARE = 0.65  # of a time limit, for a plain search that may keep to the shapes by itself
+# If it does, so much of the effort goes to a guided one, whose formula must save so many nats.
+_FURTHER_SHARE, _CLEAR_GAIN = 0.3, 2.0
 _RETREATS = (1.0, 0.9, 1.1, 0.5, 2.0, 0.1, 10.0, 1e-3, 1e3, -1.0, 1e-9, 1e9)
 
 
@@ -81,38 +83,54 @@ class Guidance:
         self, warm_start: WarmStart, report: Callable[[Progress], None], **options: Any
     ) -> Outcome:
         """`options` are those of both searches."""
+        task, shapes = self._task, self._shapes
+        is_plain = not (
+            task.data.categories or self._has_template or isinstance(self._noise, Deviance)
+        )
+        if not (is_plain and shapes):
+            return self._guided_search(task, self._noise, warm_start, report, options)
+        before = self._plain_search(shapes, warm_start, report, options)
+        plain, settings = before.choice, task.settings
+        holds = shapes.hold(plain.chosen.expression)
+        if holds and before.stopped_by in ("exact fit", "interrupt"):
+            return replace(before, choice=_keeping(plain, shapes))
+        left = settings.max_time and max(settings.max_time - before.seconds, 0.1)
+        settings = replace(
+            settings,
+            max_time=0.5 if before.stopped_by == "interrupt" else left,
+            effort=settings.effort * (_FURTHER_SHARE if holds else 1.0),
+        )
+        others = (each.expression for each, _ in plain.alternatives)
+        start = replace(before.warm_start, formulas=(*before.warm_start.formulas, *others))
+        after = self._guided_search(
+            replace(task, settings=settings), plain.noise, start, report, options
+        )
+        gain = plain.chosen.description_length - after.choice.chosen.description_length
+        return replace(
+            after,
+            choice=_keeping(plain, shapes) if holds and gain < _CLEAR_GAIN else after.choice,
+            stopped_by="interrupt" if before.stopped_by == "interrupt" else after.stopped_by,
+            evaluations=after.evaluations + before.evaluations,
+            seconds=after.seconds + before.seconds,
+        )
+
+    def _guided_search(
+        self,
+        task: Task,
+        noise: Noise,
+        start: WarmStart,
+        report: Callable[[Progress], None],
+        options: Any,
+    ) -> Outcome:
         from paratope.guided.run import guided_search
         from paratope.guided.scoring import GuidedTask
 
-        task, noise, before = self._task, self._noise, None
-        is_plain = not (task.data.categories or self._has_template or isinstance(noise, Deviance))
-        if is_plain and (shapes := self._shapes):
-            before = self._plain_search(shapes, warm_start, report, options)
-            if shapes.hold(before.choice.chosen.expression):
-                return replace(before, choice=_keeping(before.choice, shapes))
-            left = task.settings.max_time and max(task.settings.max_time - before.seconds, 0.1)
-            left = 0.5 if before.stopped_by == "interrupt" else left
-            task = replace(task, settings=replace(task.settings, max_time=left))
-            others = (each.expression for each, _ in before.choice.alternatives)
-            warm_start = replace(before.warm_start, formulas=(*before.warm_start.formulas, *others))
-            noise = before.choice.noise
-        units = (
-            {} if task.dimensions is None else hole_dimensions(self._form.frame, task.dimensions)
-        )
+        dimensions = task.dimensions
+        units = {} if dimensions is None else hole_dimensions(self._form.frame, dimensions)
         job = GuidedTask(task, self._form, self._shapes, self._has_template, self._parts, units)
-        given = (*warm_start.formulas, *(() if self._has_template else task.guesses))
+        given = (*start.formulas, *(() if self._has_template else task.guesses))
         starts = [self._first, *filter(None, map(self._reopened, given))]
-        outcome = guided_search(
-            job, noise, starts, rounds=warm_start.rounds, report=report, **options
-        )
-        if before is None:
-            return outcome
-        return replace(
-            outcome,
-            stopped_by="interrupt" if before.stopped_by == "interrupt" else outcome.stopped_by,
-            evaluations=outcome.evaluations + before.evaluations,
-            seconds=outcome.seconds + before.seconds,
-        )
+        return guided_search(job, noise, starts, rounds=start.rounds, report=report, **options)
 
     def _plain_search(
         self, shapes: Shapes, start: WarmStart, report: Callable[[Progress], None], options: Any
