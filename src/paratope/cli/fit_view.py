@@ -22,6 +22,7 @@ from paratope.report.formula_facts import (
     scores,
 )
 from paratope.search.outcome import Progress
+from paratope.stats.deviance import Logistic
 from paratope.wording import COMPILING
 
 _ROWS_PAST_THE_CHOSEN = 3
@@ -52,7 +53,9 @@ def live_progress() -> Iterator[Callable[[Observations, Progress], None]]:
             return
         best = progress.so_far.choice.chosen
         formula = to_text(best.expression, data.names)
-        line = f"{progress.fraction:4.0%}  error {best.error:<9.3g} {data.target_name} = {formula}"
+        is_odds = isinstance(progress.so_far.choice.noise, Logistic)
+        left = f"log-odds({data.target_name})" if is_odds else data.target_name
+        line = f"{progress.fraction:4.0%}  error {best.error:<9.3g} {left} = {formula}"
         if live:
             live.start()
             live.update(printable(line) + "\n      Ctrl-C stops, and keeps the best.", refresh=True)

@@ -165,8 +165,10 @@ class Algebra:
             case ((inner, power),) if (
                 self.has_abs and term.coefficient == ONE and power.value % 2 == 0
             ):
+                whole = numbers.multiply(power, exponent)
+                is_even = not whole.fitted and whole.value % 2 == 0
                 return as_sum(
-                    lone(Function("abs", (as_sum(lone(inner)),)), numbers.multiply(power, exponent))
+                    lone(inner if is_even else Function("abs", (as_sum(lone(inner)),)), whole)
                 )
         return as_sum(lone(Group(base), exponent))
 

@@ -103,7 +103,9 @@ class Pool:
             return
         learned = noise
         if isinstance(noise, Deviance):
-            learned = noise.learned(data, best.fit.predicted, best.fit.freedom)
+            # What a shorter formula misses would pass for overdispersion.
+            fit = min((each.fit for each in self._members.values()), key=lambda fit: fit.nats)
+            learned = noise.learned(data, fit.predicted, fit.freedom)
         elif isinstance(noise, Learned):
             learned = learn_noise(data, lambda other: self._best_under(other, best))
         is_alike = abs(np.log(learned.rows_per_draw / noise.rows_per_draw)) < _SETTLED

@@ -4,7 +4,6 @@ With categories, two kinds of table take turns. One has the rows of a single lev
 constant is a plain one. The other has all rows, with the level constants so far as inputs.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -38,17 +37,28 @@ _MOST_LEVEL_INPUTS = 6
 _MOST_VARYING = 6  # constants of a formula that is fitted to each level
 _MOST_TERMS = 12
 _MOST_CATEGORIES = 3
+_MOST_BREEDERS = 2
 _CHAMPIONS = 5
 
 
 class Proposer:
     def __init__(self, job: GuidedTask, seed: int, executor: Any) -> None:
         self._job, self._random = job, np.random.default_rng(seed)
-        self._breeders: dict[Any, Breeder] = defaultdict(lambda: Breeder(seed, executor))
+        self._seed, self._executor = seed, executor
+        self._breeders: dict[Any, Breeder] = {}
+        self.evaluations = 0
 
-    @property
-    def evaluations(self) -> int:
-        return sum(breeder.evaluations for breeder in self._breeders.values())
+    def release(self) -> None:
+        """Free the islands now, and not at some later collection of garbage."""
+        self._breeders.clear()
+
+    def _breeder(self, turn: Turn) -> Breeder:
+        """Islands take much memory, and so only a few sets of them are kept for later turns."""
+        kind = turn.hole, turn.link.formula, turn.is_one_level
+        breeder = self._breeders.get(kind) or Breeder(self._seed + turn.visit, self._executor)
+        if len(self._breeders) < _MOST_BREEDERS and turn.link not in POWER_LINKS:
+            self._breeders[kind] = breeder
+        return breeder
 
     def proposals(
         self,
@@ -169,9 +179,11 @@ class Proposer:
         standing = [*filter(self._can_breed, baselines(table, most))]
         if not work:
             return standing
-        breeder = self._breeders[turn.hole, turn.link.formula, turn.is_one_level]
+        breeder = self._breeder(turn)
         work *= min(1.0, max(len(table.target), 20) / 40)
+        before = breeder.evaluations
         islands = breeder.breed(task, compiled, [*standing, *known], work, goes_on)
+        self.evaluations += breeder.evaluations - before
         champions = islands.champions(_CHAMPIONS)[: max(count // 2, 1)]
         largest = 1.5 * max(map(tree.size, champions), default=0) + 6
         others = [f for f in islands.formulas() if f not in champions and tree.size(f) <= largest]

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from paratope.choice.exact_numbers import Estimate, snap
 from paratope.choice.neighbours import neighbours
 from paratope.formula import expression as tree
-from paratope.formula.expression import Constant, Expression
-from paratope.formula.holes import as_site, sites
-from paratope.formula.levels import label_of, labels_in, level_constants, with_named
+from paratope.formula.expression import Call, Constant, Expression
+from paratope.formula.holes import as_site, refilled, sites
+from paratope.formula.levels import is_lookup, label_of, labels_in, level_constants, with_named
 from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
 from paratope.formula.tape import Tape
 from paratope.formula.template import Template
@@ -22,6 +22,7 @@ from paratope.guided.scoring import GuidedScorer, Scored
 from paratope.guided.standard_curves import Match, as_curve
 from paratope.guided.varying import Freedom, with_fewer, with_more
 
+_NEUTRAL = {"+": ZERO, "-": ZERO, "*": ONE, "/": ONE, "**": ONE}
 _MOST_CHANGES = 12
 _WEAK, _MOST_DROPS = 3.0, 3  # Within so many standard errors, so many plain numbers are tried.
 _ROUNDING_SHARES = (0.1, 0.01, 1e-3, 1e-5, 1e-7)  # of a standard error
@@ -42,8 +43,11 @@ class Refiner:
 
     def plain(self, expression: Expression) -> Expression:
         """Without the exact numbers that a standard curve has kept for the sake of its form."""
-        numbers = (n for curve in _curves(expression).values() for n in curve.constants.values())
-        return expression if all(n.fitted for n in numbers) else self.tidied(expression)
+        for hole, curve in _curves(expression).items():
+            if tree.size(curve.argument) > 1 or not all(n.fitted for n in curve.constants.values()):
+                bare = refilled(expression, hole, lambda old, _: _without_neutral_numbers(old))
+                expression = min(self.tidied(bare), bare, key=tree.size)
+        return expression
 
     def neighbours(self, expression: Expression, hole: str) -> Iterator[Expression]:
         """Those that the plain choice would try, with the level constants as inputs."""
@@ -93,8 +97,10 @@ class Refiner:
                 yield self._absorbed(change)
         if best.is_whole:
             is_curve = bool(_curves(expression))
-            for change in chain([self._snapped(best)], self._with_plain_numbers(best)):
+            for change in chain(self._snapped(best), self._with_plain_numbers(best)):
                 yield from [change] * is_curve + [self.tidied(change)]
+            for hole in sites(expression):  # The first has constants for its exact numbers.
+                yield from islice(self.neighbours(expression, hole), 1)
 
     def _absorbed(self, expression: Expression) -> Expression:
         """A new level constant takes in the constants beside it, unless some are tied."""
@@ -146,7 +152,8 @@ class Refiner:
             start = with_named(expression, moved)
         return with_named(start, {label: number})
 
-    def _snapped(self, best: Scored) -> Expression:
+    def _snapped(self, best: Scored) -> Iterator[Expression]:
+        """With all the numbers that could be exact, and then with one at a time."""
         template = Template(best.expression)
         rows = [template.labels.index(label) for label in template.places]
         spread, is_set = best.fit.spread[rows], best.fit.determined[rows]
@@ -164,7 +171,9 @@ class Refiner:
         # One of a constant's places may have been made exact before another.
         pairs = zip(tree.nodes(best.expression), tree.nodes(snapped), strict=True)
         exact = {label_of(old): new for old, new in pairs if label_of(old) and not label_of(new)}
-        return with_named(snapped, exact)
+        yield with_named(snapped, exact)
+        for label, number in islice(exact.items(), _MOST_DROPS * (len(exact) > 1)):
+            yield with_named(best.expression, {label: number})
 
     def _with_plain_numbers(self, best: Scored) -> Iterator[Expression]:
         """With 0 for a constant that the rows cannot tell from it. In a law, ±1 is as likely."""
@@ -192,6 +201,10 @@ class Refiner:
 
         allowed = misfit(fit.predicted) + _NATS_FOR_ROUNDING * len(fit.spread) ** 0.5
         errors = np.linalg.norm(fit.spread, axis=1)
+        # A constant that others stand in for has no error to go by, and then its size serves.
+        sizes = np.abs(Template(fit.expression).values)
+        is_known = fit.determined[: len(sizes)] & (errors[: len(sizes)] < sizes)
+        errors[: len(sizes)] = np.where(is_known, errors[: len(sizes)], sizes)
         for share in _ROUNDING_SHARES:
             short = self._rounded(fit.expression, share * errors)
             if misfit(predicted := tree.evaluate(short, data.inputs)) <= allowed:
@@ -215,6 +228,16 @@ def _curves(expression: Expression) -> dict[str, Match]:
     """By the name of each hole that a standard curve fills."""
     found = {hole: as_curve(at[0].operands[0]) for hole, at in sites(expression).items()}
     return {hole: curve for hole, curve in found.items() if curve}
+
+
+def _without_neutral_numbers(node: Expression) -> Expression:
+    if not isinstance(node, Call) or is_lookup(node.operator):
+        return node
+    operands = tuple(map(_without_neutral_numbers, node.operands))
+    if node.operator in ("+", "*") and operands[0] == _NEUTRAL[node.operator]:
+        return operands[1]
+    is_neutral = operands[-1] == _NEUTRAL.get(node.operator)
+    return operands[0] if is_neutral else Call(node.operator, operands)
 
 
 def _within(value: float, room: float) -> float:

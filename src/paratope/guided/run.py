@@ -56,7 +56,7 @@ def guided_search(
     report: Callable[[Progress], None] | None = None,
 ) -> Outcome:
     """`starts` are fillings of the job's form. The first has a constant in each hole."""
-    with ready("default", n_jobs, executor, report) as executor:
+    with ready("default", n_jobs, executor, report) as executor, np.errstate(all="ignore"):
         return _GuidedSearch(job, noise, seed, rounds, executor, report).run(starts)
 
 
@@ -100,6 +100,8 @@ class _GuidedSearch:
             self._search(starts)
         except KeyboardInterrupt:
             stopped_by, self._limit = "interrupt", 0.0
+        finally:
+            self._proposer.release()
         if (best := self._pool.best) and best.fit.is_exact and not best.faults:
             stopped_by = "exact fit"
         self._warn_of_contradiction()
@@ -198,7 +200,8 @@ class _GuidedSearch:
     def _tell(self, fraction: float) -> None:
         best = self._pool.best
         if self._report and best and not best.faults and (now := time.monotonic()) >= self._due:
-            candidate = self._candidate(best)
+            short = self._pool.refiner.finished(best.expression)
+            candidate = self._candidate(short if short and not short.faults else best)
             choice = Choice(candidate, (candidate,), ((candidate, 1.0),), self._pool.scorer.noise)
             self._report(Progress(self._outcome(choice, "interrupt"), fraction))
             self._due = now + 30 * (time.monotonic() - now)
@@ -257,6 +260,8 @@ class _GuidedSearch:
         ranked, shapes = self._pool.ranked(), self._job.shapes
         free = min(ranked, key=lambda each: each.nats, default=None)
         if not (shapes and free and free.faults and not ranked[0].faults):
+            return
+        if not shapes.directions and shapes.limits == tree.UNBOUNDED:
             return
         if ranked[0].nats - free.nats > _CONTRADICTION_NATS and ranked[0].error > 1.5 * free.error:
             name = self._pool.scorer.noise.error_name

@@ -22,6 +22,7 @@ from paratope.formula.expression import Call, Expression, Variable
 from paratope.formula.holes import closed, sites
 from paratope.formula.known_form import KnownForm
 from paratope.formula.levels import (
+    label_of,
     labels_in,
     level_constants,
     with_named,
@@ -130,7 +131,7 @@ class GuidedScorer:
             for site in holes
             if not any(label.startswith("~") for label in labels_in(site))
         )
-        nats += _idle_nats(fit) + _COHERENT_NATS * sum(map(_bare_powers, fillings))
+        nats += _idle_nats(fit, fillings) + _COHERENT_NATS * sum(map(_bare_powers, fillings))
         nats += 0.0 if fit.is_exact else self._interpolation_nats(whole)
         faults, dimensional = self._faults(whole, holes)
         risks = gaps + (0.0 if fit.is_exact else self._between_rows_nats(whole))
@@ -239,12 +240,21 @@ class GuidedScorer:
         return BetweenRows(data, Noise() if isinstance(noise, Deviance) else noise)
 
 
-def _idle_nats(fit: JointFit) -> float:
-    """A constant's digits are given within its own size, and so one near 0 would cost nothing."""
-    template = Template(fit.expression)
+def _idle_nats(fit: JointFit, fillings: list[Expression]) -> float:
+    """A constant's digits are given within its own size, and so a term whose coefficient the rows
+    cannot tell from 0 would cost next to nothing."""
+    template, sums = Template(fit.expression), [[*tree.terms(each)] for each in fillings]
+    leading = {_coefficient_of(term) for terms in sums if len(terms) > 1 for term in terms}
     errors = np.linalg.norm(fit.spread[: len(template.labels)], axis=1) + 1e-300
     shortfalls = (_IDLE_ERRORS - np.abs(template.values) / errors).clip(0, 1)
-    return _IDLE_NATS * float(shortfalls[[*map(is_bred, template.labels)]].sum())
+    is_counted = [is_bred(label) and label in leading for label in template.labels]
+    return _IDLE_NATS * float(shortfalls[is_counted].sum())
+
+
+def _coefficient_of(term: Expression) -> str:
+    while isinstance(term, Call) and term.operator in ("*", "/", "negative"):
+        term = term.operands[0]
+    return label_of(term)
 
 
 def _bare_powers(filling: Expression) -> int:

@@ -9,12 +9,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from paratope.data.units import factors, written
+from paratope.errors import InputError
 from paratope.formula.expression import (
     Call,
+    Constant,
     Expression,
     Variable,
     columns,
     evaluate,
+    fitted_nodes,
     operator_of,
     written_out,
 )
@@ -44,6 +47,8 @@ def hole_dimensions(frame: Expression, dimensions: np.ndarray) -> dict[str, np.n
     symbols = {label: Variable(at) for at, label in enumerate(labels, len(names))}
     solver = _Solver(dimensions, np.ones(len(labels)))
     solver.require(written_out(with_named(closed(frame), symbols)), solver.target)
+    if solver.has_clash and not _has_numbers(closed(frame)):
+        raise InputError("The known part of the template does not agree with the units.")
 
     def exponents(node: Expression) -> np.ndarray:
         return solver.exponents(solver.unit_of(written_out(with_named(node, symbols))))
@@ -52,6 +57,16 @@ def hole_dimensions(frame: Expression, dimensions: np.ndarray) -> dict[str, np.n
         hole: np.array([*map(exponents, (*at[0].operands[1:], at[0].operands[0]))])
         for hole, at in sites(frame).items()
     }
+
+
+def _has_numbers(node: Expression) -> bool:
+    """Whether a typed number may stand for a quantity that has a unit, as 9.81 does; or an exponent
+    is yet to be fitted."""
+    if isinstance(node, Call) and node.operator == "**":
+        return _has_numbers(node.operands[0]) or bool(fitted_nodes(node.operands[1]))
+    if isinstance(node, Call):
+        return any(map(_has_numbers, node.operands))
+    return isinstance(node, Constant) and not node.fitted and node.value != 1
 
 
 class _Solver:
@@ -64,6 +79,7 @@ class _Solver:
         self.target = known[-1] @ basis[: self.symbols]
         self.row = np.concatenate([np.zeros(self.inputs), values])[None, :]
         self.pure = np.zeros(len(basis))
+        self.has_clash = False  # in the exponents as they were given
         self.solved: list[tuple[int, np.ndarray]] = []
 
     def require(self, node: Expression, unit: np.ndarray) -> None:
@@ -76,6 +92,8 @@ class _Solver:
         if (unknown := np.flatnonzero(np.abs(equation[self.symbols :]) > 1e-9)).size:
             pivot = self.symbols + int(unknown[0])
             self.solved.append((pivot, equation / equation[pivot]))
+        else:
+            self.has_clash |= bool(np.abs(equation).max(initial=0.0) > 1e-9)
 
     def reduced(self, unit: np.ndarray) -> np.ndarray:
         for pivot, equation in self.solved:

@@ -61,6 +61,7 @@ class Discovery:
     knowledge: Knowledge = field(default_factory=Knowledge)
     parts: tuple[Expression, ...] = ()  # of other outputs' formulas
     share: float = 1.0  # of the settings' effort or time
+    ranges: tuple[tuple[float, float], ...] = ()  # of the inputs, if it must serve beyond its rows
 
     def run(
         self,
@@ -92,7 +93,9 @@ class Discovery:
         task, threads = self._task(), _threads(n_jobs)
         warm_start = WarmStart() if earlier is None else self._warm_start(earlier)
         guidance = (
-            Guidance(task, self.knowledge, self.parts) if is_guided(task, self.knowledge) else None
+            Guidance(task, self.knowledge, self.parts, self.ranges)
+            if is_guided(task, self.knowledge)
+            else None
         )
         from paratope.search.run import search  # Numba is slow to import, so bad input goes first.
 
@@ -198,8 +201,9 @@ class Discovery:
             outcome.warm_start,
             self.knowledge,
         )
+        domain = Domain.of(self.data)
         return Model(
-            Domain.of(self.data),
+            replace(domain, ranges=self.ranges or domain.ranges),
             choice.noise,
             tuple(map(entry, choice.front)),
             choice.front.index(choice.chosen),

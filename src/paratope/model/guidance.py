@@ -42,7 +42,14 @@ def is_guided(task: Task, knowledge: Knowledge) -> bool:
 
 
 class Guidance:
-    def __init__(self, task: Task, knowledge: Knowledge, parts: Sequence[Expression] = ()) -> None:
+    def __init__(
+        self,
+        task: Task,
+        knowledge: Knowledge,
+        parts: Sequence[Expression] = (),
+        ranges: Sequence[tuple[float, float]] = (),
+    ) -> None:
+        """The formula must have a value throughout any `ranges` of the inputs."""
         data, self._noise = task.data, task.settings.noise
         if task.settings.preset == "paper":
             raise InputError(
@@ -53,10 +60,15 @@ class Guidance:
         self._task, self._has_template = task, knowledge.template is not None
         self._parts = tuple(_as_bred(part, f"#part{at}.") for at, part in enumerate(parts))
         self._shapes = Shapes.of(knowledge, data, self._noise) if knowledge.has_shapes else None
+        if ranges:
+            low, high = np.array(ranges).T
+            self._shapes = Shapes(low, high, {}, UNBOUNDED, data.categories_by_column)
         quantities = [at for at in range(len(data.names)) if at not in data.categories_by_column]
         self._form = KnownForm.unknown(quantities)
         if knowledge.template is not None:
             self._form = _checked_form(knowledge.template, task)
+        frame, dimensions = self._form.frame, task.dimensions
+        self._units = {} if dimensions is None else hole_dimensions(frame, dimensions)
         self._first = self._with_constant_fillings()
 
     def _with_constant_fillings(self) -> Expression:
@@ -125,9 +137,9 @@ class Guidance:
         from paratope.guided.run import guided_search
         from paratope.guided.scoring import GuidedTask
 
-        dimensions = task.dimensions
-        units = {} if dimensions is None else hole_dimensions(self._form.frame, dimensions)
-        job = GuidedTask(task, self._form, self._shapes, self._has_template, self._parts, units)
+        job = GuidedTask(
+            task, self._form, self._shapes, self._has_template, self._parts, self._units
+        )
         given = (*start.formulas, *(() if self._has_template else task.guesses))
         starts = [self._first, *filter(None, map(self._reopened, given))]
         return guided_search(job, noise, starts, rounds=start.rounds, report=report, **options)

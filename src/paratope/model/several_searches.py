@@ -10,6 +10,7 @@ from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.levels import Level
 from paratope.model.discovery import Discovery, keeper
+from paratope.model.domain import Domain
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs, class_tables, models_of
 from paratope.model.shared_parts import parts_of
@@ -74,9 +75,10 @@ def find_classes(search: Discovery, classes: Sequence[Level], running: Running) 
         else [classes[at] for at in _easiest_first(data)]
     )
     settings = replace(search.settings, loss="logistic", quantile=None)
-    searches = [
-        replace(search, data=t, settings=settings) for t in class_tables(data, classes, order)
-    ]
+    first, *others = class_tables(data, classes, order)
+    # A later formula is fitted without the rows of earlier classes, but is evaluated on those too.
+    search, ranges = replace(search, data=first, settings=settings), Domain.of(data).ranges
+    searches = [search, *(replace(search, data=each, ranges=ranges) for each in others)]
     return (
         _Sequence(searches, lambda models: Classes(models, name, tuple(order)), running)
         .run(1.0)
