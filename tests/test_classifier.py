@@ -49,6 +49,24 @@ def test_three_classes_through_a_file_and_an_export(tmp_path):
         quick(increasing="a").fit(X, KINDS)
 
 
+def test_a_product_is_not_taken_for_a_plane():
+    big = expit(6 * X.a - 18).to_numpy()
+    truth = np.column_stack([big, (1 - big) * (1 - CHANCES), (1 - big) * CHANCES])
+    model = quick().fit(X, KINDS)
+    assert str(model.template_["yes"]) == "c1*a*b - c2"
+    assert np.abs(model.predict_proba(X) - truth).mean() < 0.03
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_later_class_has_a_formula_for_the_rows_of_earlier_ones():
+    odds = np.where(X.a < 3, 4 * np.log(np.abs(3.02 - X.a)), 0)
+    chance = np.random.default_rng(2).random(600) < expit(odds)
+    kinds = np.where(X.a > 3, "big", np.where(chance, "yes", "no"))
+    model = quick(effort=0.01).fit(X, kinds)
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    assert model.score(X, kinds) > 0.85
+
+
 def test_classes_that_part_cleanly_keep_finite_constants():
     model = quick(effort=0.005).fit(X, X.a > 2)
     assert model.score(X, X.a > 2) > 0.99

@@ -42,6 +42,7 @@ def tidied(text, operators=DEFAULT_OPERATORS, positive=(0, 1, 2)):
         ("3.0434782608*exp(-0.4*x)", "3.0434782608*exp(-0.4*x)"),
         ("88631687.64519419*exp(-3816.5/v)", "exp(18.3 - 3816.5/v)"),
         ("sqrt(x**2) + sqrt(m**2)", "m + abs(x)"),
+        ("sqrt(x**4)", "x**2"),
         ("sin(x + pi/2)/(4*pi)", "cos(x)/(4*pi)"),
         ("2.4*exp(-0.35*x)*cos(3.1*x + 0.6)", "2.4*exp(-0.35*x)*cos(3.1*x + 0.6)"),
     ],

@@ -38,6 +38,24 @@ def test_a_category_that_makes_no_difference_is_left_out():
     assert SymbolicRegressor(effort=0.02, random_state=0).fit(X, y).formula_.variables == ["t"]
 
 
+def test_few_points_of_each_level_give_a_growth_curve_in_its_usual_form():
+    ages, tops = np.tile(np.linspace(100, 1600, 8), 5), np.repeat([150, 220, 160, 230, 190], 8)
+    y = tops / (1 + np.exp((720 - ages) / 270)) + np.random.default_rng(0).normal(0, 4, 40)
+    table = {"tree": np.repeat([*"abcde"], 8), "age": ages}
+    model = SymbolicRegressor(effort=0.02, random_state=0).fit(table, y)
+    assert str(model.template_) == "c1[tree]/(1 + exp((c2 - age)/c3))"
+    assert model.constants_ == pytest.approx({"c2": 720, "c3": 270}, rel=0.08)
+
+
+def test_levels_that_are_lost_in_the_noise_do_not_make_a_constant_vary():
+    random = np.random.default_rng(2)
+    rates, x = np.repeat([1.2, 1.4, 1.5, 1.9, 2.5, 5.5], 20), random.uniform(1, 5, 120)
+    y = 1 / (np.exp(rates * x) - 1) + random.normal(0, 5e-4, 120)
+    model = SymbolicRegressor(effort=0.02, categorical="run", random_state=0)
+    model.fit({"run": np.repeat(range(6), 20), "x": x}, y)
+    assert str(model.template_) == "1/(exp(c1[run]*x) - 1)"
+
+
 def test_an_unseen_level_has_no_value_until_a_few_rows_give_it_one(saved, tmp_path):
     model, new = load(saved), pd.DataFrame({"lot": "new", "t": [0.5, 1.0, 3.0]})
     before = model.predict(X)

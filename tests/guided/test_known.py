@@ -41,6 +41,40 @@ def test_holes_are_filled_exactly(template, y):
     np.testing.assert_allclose(quick(template=template).fit(X, y).predict(X), y, rtol=1e-8)
 
 
+def test_a_hole_near_the_edge_of_the_known_part():
+    y = np.arcsin(np.sin(T) * V / 5.01) + 0.03 * NOISE
+    model = quick(template="arcsin(V*f(T))").fit(X, y)
+    np.testing.assert_allclose(model.holes_["f"](X), np.sin(T) / 5.01, atol=0.005)
+
+
+def test_a_start_that_suits_a_sample_of_the_rows_is_moved_to_suit_all():
+    x = np.r_[0.0, np.random.default_rng(1).uniform(2, 5, 3000)]
+    model = quick(effort=0.005, template="sqrt(x + f(x))").fit({"x": x}, np.sqrt(0.2 * x))
+    np.testing.assert_allclose(model.holes_["f"](x[:, None]), -0.8 * x, atol=1e-6)
+
+
+def test_a_standard_curve_of_a_product_fills_a_noisy_hole():
+    y = V / (np.exp(0.3 * T / Z) - 1)
+    model = quick(effort=0.01, template="V*f(T, z)").fit(X, y * (1 + 0.01 * NOISE))
+    assert str(model.template_) == "V*(1/(exp(c1*T/z) - 1))"
+    assert model.constants_["c1"] == pytest.approx(0.3, rel=0.01)
+
+
+def test_a_template_keeps_to_units():
+    y, units = T / V * (1 + 0.3 * Z / V), {"T": "K", "V": "m^3", "z": "m^3", "y": "K/m^3"}
+    model = quick(template="T/V*(1 + f(z)/V)").fit(X, y + 0.01 * NOISE, units=units)
+    assert (str(model.template_), model.constant_units_) == ("T/V*(1 + c1*z/V)", {"c1": "1"})
+    with pytest.raises(InputError, match="does not agree with the units"):
+        quick(template="T + V*f(z)").fit(X, y, units=units)
+
+
+def test_a_guess_is_one_of_the_unknown_function():
+    wave = "sin(7*T + cos(3*T**2))"
+    y = 2.5 * V * np.sin(7 * T + np.cos(3 * T**2))
+    model = quick(effort=1e-4, template="V*f(T)", guesses=f"a*{wave}").fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y, atol=1e-8)
+
+
 def test_shapes_hold_for_the_whole_front_beyond_the_data():
     y = T * (10 - T) + 0.3 * NOISE
     model = quick(increasing="T", output_range=(0, None), domain={"T": (0, 50)}).fit(X[["T"]], y)

@@ -1,6 +1,5 @@
 """Typed equations, such as "dx/dt = -k*x" or {"x''": "-k*x - f(x')"}, made into a skeleton."""
 
-import keyword
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +17,8 @@ from paratope.formula.expression import (
     Variable,
     nodes,
 )
-from paratope.formula.names import find_column, quoted, split_unit
-from paratope.formula.parse import built_in_function
+from paratope.formula.known_form import unknown_calls, without_level_marks
+from paratope.formula.names import quoted, split_unit
 from paratope.formula.template import Template
 from paratope.formula.user_functions import define, definitions_of
 from paratope.task.parameters import as_texts
@@ -30,9 +29,7 @@ _LEFT_SIDES = (
     (r"(.+?)\s*(?:''|\"|″|′′|’’)", 2),
     (r"(.+?)\s*['′’]", 1),
 )
-_CALL = re.compile(r"(?<![\w.`])([A-Za-z]\w*)\(")
 _USUAL_HOLES = "f", "g", "h"  # Outside a template, any other name is more likely a slip.
-_FOR_EACH_RUN = re.compile(r"(?<![\w.`])([^\W\d]\w*)\[([^\[\]]+)\]")
 
 
 @dataclass(frozen=True)
@@ -79,17 +76,17 @@ def without_run_marks(
     typed: Sequence[Typed], columns: Sequence[str], runs: str | None
 ) -> tuple[list[Typed], frozenset[str]]:
     """With `k` for `k[run]`; and those constants."""
-    marked, taken = set(), {split_unit(name)[0] for name in columns}
-
-    def unmarked(mark: re.Match[str]) -> str:
-        if mark[1] in taken:  # a column with its unit, as x[m]
-            return mark[0]
-        if runs is None or columns[find_column(mark[2].strip(" `"), columns)] != runs:
-            raise InputError(f"A constant can vary only by the column of `runs`, unlike {mark[0]}.")
-        marked.add(mark[1])
-        return mark[1]
-
-    plain = [replace(each, text=_FOR_EACH_RUN.sub(unmarked, each.text)) for each in typed]
+    plain, marked = [], set[str]()
+    for each in typed:
+        text, by_level = without_level_marks(each.text, columns)
+        for label, column in by_level.items():
+            if columns[column] != runs:
+                raise InputError(
+                    "A constant can vary only by the column of `runs`, unlike "
+                    f"{label}[{columns[column]}]."
+                )
+        plain.append(replace(each, text=text))
+        marked |= {*by_level}
     return plain, frozenset(marked)
 
 
@@ -112,9 +109,8 @@ def parsed(
     holes = {
         name: arity
         for text in texts
-        for name, arity in _calls(text)
-        if (is_template or name in _USUAL_HOLES) and name not in taken
-        if not (built_in_function(name) or keyword.iskeyword(name))
+        for name, arity in unknown_calls(text, columns, taken).items()
+        if is_template or name in _USUAL_HOLES
     }
     stand_ins = {
         f"{name}({', '.join(own)})": "+".join(own)
@@ -138,20 +134,6 @@ def _with_velocities(text: str, states: Sequence[str]) -> str:
         derivative = rf"(?<!\w)(?:{name}['′’]|d{name}\s*/\s*dt\b)"
         text = re.sub(derivative, quoted(velocity_name(state)).replace("\\", r"\\"), text)
     return text
-
-
-def _calls(text: str) -> list[tuple[str, int]]:
-    """What is called, and with how many arguments."""
-    calls = []
-    for match in _CALL.finditer(text):
-        depth = arity = 1
-        for character in text[match.end() :]:
-            depth += (character == "(") - (character == ")")
-            arity += character == "," and depth == 1
-            if not depth:
-                break
-        calls.append((match[1], arity))
-    return calls
 
 
 def skeleton_of(

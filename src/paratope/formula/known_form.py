@@ -115,16 +115,22 @@ def _masked(text: str, names: Sequence[str]) -> str:
 
 
 def _holes_in(text: str, names: Sequence[str], functions: Sequence[str]) -> list[Hole]:
+    calls = unknown_calls(text, names, functions)
+    if len(calls) > MOST_HOLES:
+        raise InputError(f"A template has at most {MOST_HOLES} functions: {listed([*calls])}.")
+    return [Hole.named(name, count) for name, count in calls.items()]
+
+
+def unknown_calls(text: str, names: Sequence[str], functions: Collection[str]) -> dict[str, int]:
+    """What is called but is neither built in nor among the `functions`; with its arity."""
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
-        return []
-    masked, holes = _masked(text, names), dict[str, Hole]()
+        return {}  # for the parser to refuse
+    masked, calls = _masked(text, names), dict[str, int]()
     for found in _CALL.finditer(masked):
         name = found[1]
-        if not (built_in_function(name) or keyword.iskeyword(name) or name in {*functions, *holes}):
-            holes[name] = Hole.named(name, _argument_count(masked[found.end() :]))
-        if len(holes) > MOST_HOLES:
-            raise InputError(f"A template has at most {MOST_HOLES} functions: {listed([*holes])}.")
-    return list(holes.values())
+        if not (built_in_function(name) or keyword.iskeyword(name) or name in functions):
+            calls.setdefault(name, _argument_count(masked[found.end() :]))
+    return calls
 
 
 def _argument_count(rest: str) -> int:

@@ -20,7 +20,7 @@ from paratope.guided.standard_curves import CURVES, HEIGHTS, curve_nats
 _ARGUMENTS, _MOST_FACTORS = 2, 5
 _DEGREE = 4  # of the polynomial that ranks the arguments
 _ROWS, _ROWS_TO_START = 1024, 128
-_DRAWS, _PASSES = 48, 40
+_DRAWS, _PASSES = 48, 100
 _NEAR_ONE = 2.0  # Within this factor, a constant is tried at 1.
 
 
@@ -43,13 +43,14 @@ def fitted_curves(
         best = min([fit, *filter(None, trials)], key=nats)
         return fit if best is fit else simplest(best)
 
-    fits, few = [], table.first(_ROWS_TO_START)
+    fits, few = list[Fitted](), table.first(_ROWS_TO_START)
     for argument in _likely_arguments(table, width):
         along = tree.evaluate(argument, table.inputs)
         for curve in (each for each in CURVES.values() if len(each.labels) < rows - 1):
-            if start := _best_draw(curve, along, few):
-                fits.append(fitter(tree.with_inputs(start, [argument]), blocks, _PASSES))
-    sound = [fit for fit in fits if fit and fit.sound]
+            starts = (tree.with_inputs(each, [argument]) for each in _best_draws(curve, along, few))
+            ends = (fit for start in starts if (fit := fitter(start, blocks, _PASSES)))
+            fits += sorted(ends, key=lambda fit: fit.error)[:1]
+    sound = [fit for fit in fits if fit.sound]
     return [fit.expression for fit in sorted(map(simplest, sound) if snaps else sound, key=nats)]
 
 
@@ -98,7 +99,7 @@ def _product(factors: list[Variable]) -> Expression:
     return reduce(partial(call, "*"), factors[1:], first)
 
 
-def _best_draw(curve: Template, along: np.ndarray, few: Observations) -> Expression | None:
+def _best_draws(curve: Template, along: np.ndarray, few: Observations) -> list[Expression]:
     """Heights are solved for, and other constants drawn from what suits the values `along`."""
     random, symbolic = np.random.default_rng(0), curve.symbolic(["x"]).expression
     values = {name: _draws(name, along, random) for name in curve.labels}
@@ -116,11 +117,12 @@ def _best_draw(curve: Template, along: np.ndarray, few: Observations) -> Express
         target = few.target * few.scales
         solved = np.linalg.pinv(designs) @ target
         errors = (((designs @ solved[..., None])[..., 0] - target) ** 2).sum(axis=1)
-    if not (is_defined := is_defined & np.isfinite(errors)).any():
-        return None
-    best = np.where(is_defined, errors, np.inf).argmin()
     values |= dict(zip(heights, solved.T, strict=True))
-    return curve.with_values(np.array([values[name][best] for name in curve.labels])).expression
+    usable = np.flatnonzero(is_defined & np.isfinite(errors))
+    # Each further constant that bends the curve brings further minima.
+    best = usable[errors[usable].argsort()[: 2 * (len(curve.labels) - len(heights)) - 1]]
+    starts = np.column_stack([values[name] for name in curve.labels])[best]
+    return [curve.with_values(each).expression for each in starts]
 
 
 def _draws(name: str, along: np.ndarray, random: np.random.Generator) -> np.ndarray:

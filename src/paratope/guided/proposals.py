@@ -134,7 +134,8 @@ class Proposer:
             typical = tree.evaluate(without_levels(site), scorer.data.inputs)
             table = at_one_height(table, scorer.fitter.levels[each].of_row, typical)
         width, fitter = len(site.operands) - 1, CompiledFitter(compiled)
-        for curve in fitted_curves(table, width, fitter, snaps=column < 0 and not categories):
+        curves = fitted_curves(table, width, fitter, snaps=column < 0 and not categories)
+        for curve in filter(self._can_breed, curves):
             proposal = filled(context, hole, curve)
             if column >= 0:
                 yield from self._embedded(hole, proposal, column, scorer)

@@ -171,7 +171,9 @@ class _GuidedSearch:
         if self._stand_in and (own := self._misses(self._stand_in.expression)) < 0.7 * misses:
             guide, misses = self._stand_in.expression, own
         is_clean = misses < _LITTLE_NOISE * sample.target.std() and not noise.has_known_size
-        is_early = turn.is_trial if self._stand_in else turn.visit == 0
+        # A stand-in that has stuck at an edge of the known part is no guide.
+        is_guided = self._stand_in and misses < sample.target.std()
+        is_early = turn.is_trial if is_guided else turn.visit == 0
         solves = is_clean or (is_early and not isinstance(noise, Logistic))
         if isinstance(noise, Learned) and turn.is_trial:  # Proportional noise breeds other forms.
             noise = proportional_noise(sample.target, _WIDE_SPAN) or noise

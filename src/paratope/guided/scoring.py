@@ -30,6 +30,7 @@ from paratope.formula.levels import (
 )
 from paratope.formula.template import Template
 from paratope.guided.fillings import in_terms_of, is_bred
+from paratope.guided.interactions import interaction_nats
 from paratope.guided.joint_fit import QUICK, Accuracy, JointFit, JointFitter
 from paratope.guided.shapes import Shapes
 from paratope.guided.standard_curves import as_curve, curve_nats
@@ -165,6 +166,7 @@ class GuidedScorer:
             return form_nats(filling, dimensions, unexplained, must_be_law, len(self.data.target))
 
         nats = nats_with(self.dimensions(site.operator, width))
+        nats = min(nats, interaction_nats(filling, width, len(self.data.target)))
         if inputs and as_curve(filling):
             table = np.column_stack([tree.evaluate(each, self.data.inputs) for each in inputs])
             nats = min(nats, curve_nats(filling, table))

@@ -69,7 +69,7 @@ def as_curve(formula: Expression) -> Match | None:
         parts: dict[str, Expression] = {}
         if _matches(curve.expression, formula, parts):
             numbers = {n: part for n, part in parts.items() if isinstance(part, Constant)}
-            if numbers.keys() == {*curve.labels}:
+            if numbers.keys() == {*curve.labels} and _is_product(parts["x"]):
                 return Match(name, parts["x"], numbers)
     return None
 
@@ -88,7 +88,7 @@ def _matches(pattern: Expression, node: Expression, parts: dict[str, Expression]
 def curve_nats(formula: Expression, inputs: np.ndarray) -> float:
     """Of a formula in these inputs; infinite unless it is a standard curve."""
     width = inputs.shape[1]
-    if (found := as_curve(formula)) is None or not _is_product(found.argument):
+    if (found := as_curve(formula)) is None:
         return math.inf
     choices = width if isinstance(found.argument, Variable) else 3**width
     odds = _COMMON_ODDS if found.name in _COMMON else 1.0

@@ -1,0 +1,53 @@
+"""What a guided search proposes without breeding."""
+
+import numpy as np
+import pytest
+
+from paratope.choice.fitting import CompiledFitter
+from paratope.data.observations import Observations
+from paratope.engine.compiled_task import CompiledTask
+from paratope.formula.expression import Constant, evaluate
+from paratope.formula.known_form import KnownForm
+from paratope.formula.levels import with_named
+from paratope.guided.curve_scan import fitted_curves
+from paratope.guided.further_terms import with_further_terms
+from paratope.guided.joint_fit import JointFitter
+from paratope.guided.standard_curves import CURVES, as_curve
+from paratope.stats.noise import Noise
+from paratope.task.settings import Settings
+from paratope.task.task import Task
+
+INPUTS = np.random.default_rng(0).uniform(0.1, 3, (200, 3))
+VALUES = {"a": 7.0, "b": 3.4, "c": 2.5, "k": 0.6, "q": 4.0, "m": 1.3, "s": 0.4, "n": 1.7}
+
+
+def scanned(target, **settings):
+    table = Observations(INPUTS, target)
+    fitter = CompiledFitter(CompiledTask.of(Task(table, Settings(**settings))))
+    return fitted_curves(table, 3, fitter, snaps=False)
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_the_scan_finds_each_standard_curve(name):
+    curve = CURVES[name].with_values(np.array([VALUES[each] for each in CURVES[name].labels]))
+    assert as_curve(curve.expression).name == name
+    target = 1e6 * curve.evaluate(INPUTS[:, 1:2])
+    # Two exponentials of which one is stretched have many minima that are nearly as good.
+    share = 0.01 if name.startswith(("two decays,", "rise and decay,")) else 1e-6
+    assert np.std(evaluate(scanned(target)[0], INPUTS) - target) < share * target.std()
+
+
+def test_the_scan_keeps_to_the_nesting():
+    found = scanned(np.exp(-INPUTS[:, 0]), max_nesting=0)
+    names = {as_curve(each).name for each in found}
+    assert "saturation" in names
+    assert not names & {"logistic", "approach", "logarithm", "ellipse"}
+
+
+def test_the_best_further_term_is_the_missing_one():
+    a, b, c = INPUTS.T
+    data = Observations(INPUTS, 4 + 0.5 * a**2 / c + 1e-3 * np.sin(50 * b))
+    start = with_named(KnownForm.unknown([0, 1, 2]).frame, {"#f": Constant(1.0, name="#f")})
+    fitter = JointFitter(data, Noise(), 0.0)
+    (longer,) = with_further_terms(fitter(start), "f", fitter, Settings.operators, 1)
+    np.testing.assert_allclose(fitter(longer).predicted, data.target, atol=2e-3)
