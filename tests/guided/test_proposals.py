@@ -19,6 +19,7 @@ from paratope.task.task import Task
 
 INPUTS = np.random.default_rng(0).uniform(0.1, 3, (200, 3))
 VALUES = {"a": 7.0, "b": 3.4, "c": 2.5, "k": 0.6, "q": 4.0, "m": 1.3, "s": 0.4, "n": 1.7}
+VALUES |= {"w": 9.0, "p": 0.8}
 
 
 def scanned(target, **settings):

@@ -21,6 +21,7 @@ _ARGUMENTS, _MOST_FACTORS = 2, 5
 _DEGREE = 4  # of the polynomial that ranks the arguments
 _ROWS, _ROWS_TO_START = 1024, 128
 _DRAWS, _PASSES = 48, 100
+_WAVE_DRAWS, _MOST_TURNS = 400, 20
 _NEAR_ONE = 2.0  # Within this factor, a constant is tried at 1.
 
 
@@ -102,12 +103,13 @@ def _product(factors: list[Variable]) -> Expression:
 def _best_draws(curve: Template, along: np.ndarray, few: Observations) -> list[Expression]:
     """Heights are solved for, and other constants drawn from what suits the values `along`."""
     random, symbolic = np.random.default_rng(0), curve.symbolic(["x"]).expression
-    values = {name: _draws(name, along, random) for name in curve.labels}
+    count = _WAVE_DRAWS if "w" in curve.labels else _DRAWS
+    values = {name: _draws(name, along, count, random) for name in curve.labels}
     heights = [name for name in curve.labels if name in HEIGHTS]
     ends = np.r_[along[: len(few.target)], along.min(), along.max()]
 
     def basis(height: str) -> np.ndarray:
-        own = values | {name: np.full(_DRAWS, float(name == height)) for name in heights}
+        own = values | {name: np.full(count, float(name == height)) for name in heights}
         return tree.value_at(symbolic, [ends, *(own[name][:, None] for name in curve.labels)])
 
     with np.errstate(all="ignore"):
@@ -125,9 +127,11 @@ def _best_draws(curve: Template, along: np.ndarray, few: Observations) -> list[E
     return [curve.with_values(each).expression for each in starts]
 
 
-def _draws(name: str, along: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    typical = np.quantile(along, random.uniform(size=_DRAWS))
-    factors = np.exp(random.normal(size=_DRAWS)) * random.choice([1, 1, 1, -1], _DRAWS)
-    sizes = np.abs(typical) + 1e-3 * np.ptp(along)
-    by_name = {"b": sizes * factors, "m": typical, "s": np.ptp(along) * factors / 5, "n": factors}
+def _draws(name: str, along: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    typical, reach = np.quantile(along, random.uniform(size=count)), np.ptp(along)
+    factors = np.exp(random.normal(size=count)) * random.choice([1, 1, 1, -1], count)
+    sizes, shares = np.abs(typical) + 1e-3 * reach, random.uniform(size=count)
+    turns = 0.5 * min(len(along) / 2, 2 * _MOST_TURNS) ** shares
+    by_name = {"b": sizes * factors, "m": typical, "s": reach * factors / 5, "n": factors}
+    by_name |= {"w": math.tau * turns / reach, "p": math.pi * (shares - 0.5)}
     return by_name.get(name, factors / sizes)

@@ -22,7 +22,6 @@ from paratope.formula.levels import (
     rewritten,
     with_named,
 )
-from paratope.formula.numbers import ONE
 from paratope.formula.tidying import tidy
 
 _INVERSES = {"+": "-", "*": "/"}
@@ -170,4 +169,4 @@ def form_of(expression: Expression) -> Expression:
         constant = as_level_constant(node)
         return call("by level", Variable(constant.column)) if constant else None
 
-    return tree.with_constants(rewritten(expression, blank), repeat(ONE))
+    return tree.with_constants(rewritten(expression, blank), repeat(Constant(1.0)))

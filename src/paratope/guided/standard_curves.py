@@ -15,7 +15,7 @@ from paratope.formula.levels import without_levels
 from paratope.formula.template import Template
 
 # A letter says what its constant is: a and c are heights, b a size of x, k and q rates, m a place,
-# s a width, and n a power.
+# s a width, n a power, w a frequency and p a phase.
 _COMMON = {
     "saturation": "a*x/(b + x)",
     "Hill": "a/(1 + (b/x)**n)",
@@ -37,6 +37,10 @@ _RARER = {
     "Lorentzian": "a/(1 + ((x - m)/s)**2)",
     "root sum of squares": "a*sqrt(1 + (x/b)**2)",
     "low pass": "a/sqrt(1 + (x/b)**2)",
+    "hyperbolic tangent": "a*tanh(x/b)",
+    "wave": "a*cos(w*x + p)",
+    "wave on a baseline": "c + a*cos(w*x + p)",
+    "damped wave": "a*exp(-k*x)*cos(w*x + p)",
     "ellipse": "a*sqrt(1 - (x/b)**2)",
     "Lorentz factor": "a/sqrt(1 - (x/b)**2)",
 } | {  # An exponential may be stretched, as Weibull's and Kohlrausch's are.
@@ -98,8 +102,13 @@ def curve_nats(formula: Expression, inputs: np.ndarray) -> float:
         own = FITTED_NATS if name == "a" else _SHAPE_NATS
         nats += own if number.fitted else exact_nats(number.value)
         nats += _REVERSED_NATS * (name in _USUALLY_POSITIVE and number.value < 0)
+    if (second := found.constants.get("c")) and second.fitted and second.value:
+        # Its digits are given within the first height, or a tiny one would cost nothing.
+        nats += math.log(max(abs(found.constants["a"].value / second.value), 1.0))
+    along = evaluate(found.argument, inputs)
+    if (frequency := found.constants.get("w")) and abs(frequency.value) * np.ptp(along) < math.pi:
+        return math.inf  # Less than half a turn shows no wave.
     if place := found.constants.get("m"):
-        along = evaluate(found.argument, inputs)
         nats += _UNSEEN_NATS * (not along.min() <= place.value <= along.max())
     return nats
 
