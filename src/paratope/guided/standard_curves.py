@@ -53,7 +53,7 @@ CURVES = {name: Template.typed(text, ["x"]) for name, text in (_COMMON | _RARER)
 HEIGHTS = ("a", "c")
 
 _COMMON_ODDS = 3.0  # beside a rarer curve's
-_RELATION_NATS = 2.5  # to say that the target depends on anything at all
+_FAMILY_NATS = 1.8  # Together they are a little likelier than the regressions on one input.
 _SHAPE_NATS = 0.5  # for a constant whose order of magnitude follows from the rows' ranges
 _USUALLY_POSITIVE, _REVERSED_NATS = ("b", "k", "q", "n"), 1.5
 _UNSEEN_NATS = 4.0  # for a peak or a middle beyond the rows, which then show only a tail
@@ -97,7 +97,7 @@ def curve_nats(formula: Expression, inputs: np.ndarray) -> float:
     choices = width if isinstance(found.argument, Variable) else 3**width
     odds = _COMMON_ODDS if found.name in _COMMON else 1.0
     share = odds / (_COMMON_ODDS * len(_COMMON) + len(_RARER))
-    nats = _RELATION_NATS + math.log(choices / share) + _PRODUCT_NATS * (width > 1)
+    nats = _FAMILY_NATS + math.log(choices / share) + _PRODUCT_NATS * (width > 1)
     for name, number in found.constants.items():
         own = FITTED_NATS if name == "a" else _SHAPE_NATS
         nats += own if number.fitted else exact_nats(number.value)

@@ -114,13 +114,19 @@ class Guidance:
         )
         others = (each.expression for each, _ in plain.alternatives)
         start = replace(before.warm_start, formulas=(*before.warm_start.formulas, *others))
-        after = self._guided_search(
-            replace(task, settings=settings), plain.noise, start, report, options
-        )
+        task = replace(task, settings=settings)
+        try:
+            after = self._guided_search(task, plain.noise, start, report, options)
+        except InputError:
+            if not holds:
+                raise
+            return replace(before, choice=_keeping(plain, shapes))
         gain = plain.chosen.description_length - after.choice.chosen.description_length
+        if holds and gain < _CLEAR_GAIN:
+            start = replace(before.warm_start, rounds=after.warm_start.rounds)
+            after = replace(after, choice=_keeping(plain, shapes), warm_start=start)
         return replace(
             after,
-            choice=_keeping(plain, shapes) if holds and gain < _CLEAR_GAIN else after.choice,
             stopped_by="interrupt" if before.stopped_by == "interrupt" else after.stopped_by,
             evaluations=after.evaluations + before.evaluations,
             seconds=after.seconds + before.seconds,
