@@ -67,6 +67,25 @@ def test_a_later_class_has_a_formula_for_the_rows_of_earlier_ones():
     assert model.score(X, kinds) > 0.85
 
 
+def test_three_classes_with_a_category_through_exports_and_new_levels():
+    random, lots = np.random.default_rng(3), np.resize([*"pqr"], 600)
+    is_yes = random.random(600) < np.resize([0.1, 0.5, 0.9], 600)
+    kinds, table = (
+        np.where(KINDS == "big", "big", np.where(is_yes, "yes", "no")),
+        X.assign(lot=lots),
+    )
+    model = quick(effort=0.005).fit(table, kinds)
+    for text, chances in zip(model.export("numpy"), model.predict_proba(table).T, strict=True):
+        exec(text, scope := {})
+        used = scope["formula"].__code__.co_varnames[: scope["formula"].__code__.co_argcount]
+        np.testing.assert_allclose(scope["formula"](*map(table.get, used)), chances, atol=1e-12)
+
+    new = table[lots == "r"].assign(lot="s")
+    model.add_levels(new, kinds[lots == "r"])
+    known = model.predict_proba(new.assign(lot="r"))
+    np.testing.assert_allclose(model.predict_proba(new), known, atol=0.03)
+
+
 def test_classes_that_part_cleanly_keep_finite_constants():
     model = quick(effort=0.005).fit(X, X.a > 2)
     assert model.score(X, X.a > 2) > 0.99

@@ -69,6 +69,22 @@ def test_an_unseen_level_has_no_value_until_a_few_rows_give_it_one(saved, tmp_pa
     assert 0.01 < model.level_constants_.standard_error.iloc[-1] < 0.06
 
 
+def test_shapes_are_proved_again_for_a_new_level():
+    model = SymbolicRegressor(effort=0.005, decreasing="t", random_state=0).fit(X, Y)
+    new = pd.DataFrame({"lot": "new", "t": [0.5, 1.0, 3.0]})
+    truth = 6.3 * np.exp(-0.73 * new.t)
+    with pytest.raises(InputError, match="cannot be proved to be decreasing in 't'"):
+        model.add_levels(new, -truth)
+    np.testing.assert_allclose(model.add_levels(new, truth).predict(new), truth, rtol=0.02)
+
+
+def test_new_levels_for_outputs_of_which_one_has_no_level_constant():
+    model = SymbolicRegressor(effort=0.005, random_state=0).fit(X, np.c_[2 * X.t, Y])
+    new = pd.DataFrame({"lot": "new", "t": [0.5, 1.0, 3.0]})
+    truth = np.c_[2 * new.t, 6.3 * np.exp(-0.73 * new.t)]
+    np.testing.assert_allclose(model.add_levels(new, truth).predict(new), truth, rtol=0.02)
+
+
 def test_a_search_goes_on_with_other_levels(saved):
     model = load(saved).set_params(warm_start=True, effort=0.001)
     model.fit(X.replace({"lot": {"Aa": "zz"}}), Y)

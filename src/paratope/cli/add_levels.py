@@ -10,8 +10,8 @@ from paratope.data.categories import written_levels
 from paratope.data.options import ReadOptions
 from paratope.data.table import Table
 from paratope.data.values import plain_numbers, without_codes
-from paratope.formula.expression import columns
 from paratope.formula.names import find_column
+from paratope.model.levels import columns_of
 from paratope.model.model import Model
 from paratope.model.new_rows import read_inputs
 from paratope.model.several import Classes, Outputs, from_saved_model, models_of
@@ -21,8 +21,7 @@ from paratope.saving.format import read_document
 def with_levels_from(path: Path, table: Table, reading: ReadOptions) -> Model | Outputs:
     found = from_saved_model(read_document(path), path)
     models, domain, names = models_of(found), found.domain, table.header.names
-    entries = [e for m in models for e in (*m.entries, *(entry for entry, _ in m.contenders))]
-    needed = sorted(set().union(*(columns(entry.template.expression) for entry in entries)))
+    needed = columns_of(models)
     reading = replace(reading, scales_percent=domain.scales_percent)
     inputs, remarks = read_inputs(models[0], table, reading, needed)
     if isinstance(found, Classes):

@@ -16,7 +16,7 @@ from paratope.formula.formula import Formula, Language
 from paratope.formula.numbers import ONE
 from paratope.model.entry import Entry
 from paratope.model.findings import Findings
-from paratope.model.levels import LEVEL_COLUMNS, fillings_of, level_rows, with_levels_of
+from paratope.model.levels import LEVEL_COLUMNS, columns_of, fillings_of, level_rows, with_levels_of
 from paratope.model.noise_text import describe_noise
 from paratope.model.saved import from_saved, to_saved
 from paratope.model.suggestion import most_telling
@@ -86,7 +86,7 @@ class Model(Findings):
 
     def add_levels(self, X: Any, y: Any) -> "Model":
         """The same model, with constants fitted for the levels in X that it has not seen."""
-        return Model(**vars(with_levels_of(self, X, y)))
+        return Model(**vars(with_levels_of(self, X, y, columns_of([self]))))
 
     @property
     def covariance(self) -> np.ndarray:

@@ -10,11 +10,12 @@ import numpy as np
 from paratope.data.arrays import matched_inputs
 from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.formula.expression import call
+from paratope.formula.expression import Expression, call
 from paratope.formula.formula import Formula, Language
-from paratope.formula.levels import Level
+from paratope.formula.levels import Level, level_constants, with_named
 from paratope.formula.numbers import ONE
 from paratope.model.domain import Domain
+from paratope.model.levels import columns_of, with_levels_of
 from paratope.model.model import Model
 from paratope.model.saved import from_saved, to_saved
 from paratope.saving.files import FilePath
@@ -79,11 +80,16 @@ class Outputs:
         return replace(self, models=tuple(map(Model.select, self.models, rows)))
 
     def add_levels(self, X: Any, y: Any) -> Self:
-        targets = by_output(y, len(self.models))
-        return replace(
-            self,
-            models=tuple(m.add_levels(X, t) for m, t in zip(self.models, targets, strict=True)),
+        return self._with_levels(X, [(each, None) for each in by_output(y, len(self.models))])
+
+    def _with_levels(self, X: Any, tables: Sequence[tuple[Any, np.ndarray | None]]) -> Self:
+        """From each model's target and weights. One that uses no category learns its levels too."""
+        needed = columns_of(self.models)
+        found = (
+            with_levels_of(model, X, target, needed, weights)
+            for model, (target, weights) in zip(self.models, tables, strict=True)
         )
+        return replace(self, models=tuple(Model(**vars(each)) for each in found))
 
     def exports(self, language: Language) -> list[str]:
         """The source text of each column of `predict`."""
@@ -118,6 +124,8 @@ class Classes(Outputs):
     @property
     def predictions(self) -> list[Formula]:
         formulas = [model.formula.expression for model in self.models]
+        if len(formulas) > 1:  # Each has a c1 of its own.
+            formulas = [_with_suffix(each, f"_{at}") for at, each in enumerate(formulas, 1)]
         misses = [call("+", ONE, call("exp", each)) for each in formulas]
         hits = [[call("+", ONE, call("exp", call("negative", each)))] for each in formulas] + [[]]
         products = (reduce(partial(call, "*"), misses[:at] + hit) for at, hit in enumerate(hits))
@@ -145,11 +153,8 @@ class Classes(Outputs):
         return self._chained(low, 1 - high), self._chained(high, 1 - low)
 
     def add_levels(self, X: Any, y: Any) -> Self:
-        if len(self.models) > 1:
-            raise InputError(
-                "With more than two classes, new levels need a new fit, with warm_start."
-            )
-        return super().add_levels(X, 1.0 * (self.places(y) == 0))
+        places, steps = self.places(y), range(len(self.models))
+        return self._with_levels(X, [(1.0 * (places == at), 1.0 * (places >= at)) for at in steps])
 
     def places(self, y: Any) -> np.ndarray:
         """Of these labels in the `order`."""
@@ -160,6 +165,11 @@ class Classes(Outputs):
     def _saved(self) -> SavedModel:
         classes = SavedClasses(target=self.target, order=self.order)
         return super()._saved().model_copy(update={"classes": classes})
+
+
+def _with_suffix(formula: Expression, suffix: str) -> Expression:
+    renamed = {v.label: replace(v, label=v.label + suffix).node for v in level_constants(formula)}
+    return with_named(formula, renamed)
 
 
 def class_tables(

@@ -158,8 +158,9 @@ class Logistic(Likelihood):
         return np.sqrt(2 * np.maximum(loss - self._shares(data) * predicted, 0)) * data.scales
 
     def step(self, data: Observations, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scales = self.scales(data, predicted)
-        return scales, (self._shares(data) - self.expected(predicted)) * data.scales**2 / scales
+        deviations = self.scales(replace(data, weights=None), predicted)
+        misses = self._shares(data) - self.expected(predicted)
+        return data.scales * deviations, data.scales * misses / deviations
 
     def weighed(self, data: Observations, predicted: np.ndarray | None = None) -> Observations:
         """The working response of Fisher scoring."""
