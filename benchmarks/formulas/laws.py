@@ -21,7 +21,8 @@ ABLATIONS = {
     "donations": {"donations": 0},
     "elite": {"elite_share": 0.0},
     "automaton": {"learning_rate": 0.0},
-    "explorers": {"explorers": 0},
+    "explorers": {"explores": False},
+    "robust": {"robust": 0.0},
     "patches": {"patches": 0.0},
     "parts": {"parts": 0.0},
 }

@@ -10,17 +10,9 @@ from paratope.choice.fitting import CompiledFitter, Fitted
 from paratope.data.observations import Observations
 from paratope.engine.blocks import mean_blocks, unit_scales
 from paratope.engine.rules import FLOOR
-from paratope.formula.expression import (
-    Call,
-    Constant,
-    Expression,
-    call,
-    columns,
-    constants,
-    evaluate,
-    with_constants,
-)
+from paratope.formula.expression import Constant, Expression, columns, constants, with_constants
 from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
+from paratope.formula.signs import without_idle_abs
 from paratope.formula.template import Template
 from paratope.formula.tidying import tidy
 from paratope.stats.jumps import has_jumps
@@ -115,7 +107,7 @@ class Finisher:
 
     def tidy(self, expression: Expression) -> Expression:
         positive = frozenset(np.flatnonzero(self._fitter.task.box["low"] >= 0).tolist())
-        expression = _without_idle_abs(expression, self._table.inputs)
+        expression = without_idle_abs(expression, self._table.inputs)
         return tidy(expression, positive, self._task.settings.operators)
 
     def _allows(self, expression: Expression) -> bool:
@@ -126,17 +118,3 @@ class Finisher:
         return bool(
             fitted and fitted.sound and {*self._task.required} <= columns(fitted.expression)
         )
-
-
-def _without_idle_abs(node: Expression, inputs: np.ndarray) -> Expression:
-    """An operand that has one sign on every row needs no abs."""
-    if not isinstance(node, Call):
-        return node
-    operands = [_without_idle_abs(operand, inputs) for operand in node.operands]
-    if node.operator == "abs":
-        values = evaluate(operands[0], inputs)
-        if (values >= 0).all():
-            return operands[0]
-        if (values <= 0).all():
-            return call("negative", operands[0])
-    return call(node.operator, *operands)

@@ -18,6 +18,7 @@ _MOST_ALTERNATIVES = 10
 _TEMPERATURE = 2.0
 _FAR = 0.4  # of a range: formulas that agree within the noise so far beyond it count as one
 _LEAST_WEIGHT = 0.01  # beside the chosen formula's
+RIVAL_NATS = -_TEMPERATURE * math.log(_LEAST_WEIGHT)
 
 
 def by_score(candidates: Iterable[Candidate | None]) -> list[Candidate]:

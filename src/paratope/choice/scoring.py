@@ -33,7 +33,7 @@ GAP_NATS = 4.0  # for a pole or an edge that the rows explain
 DIMENSIONAL_NATS = 8.0  # for a constant that must carry units
 _EXACT_TABLE_ODDS = 50.0
 _ROWS_FOR_SLOPES = 2048
-_REWEIGHTINGS, _SETTLED = 8, 0.01
+_REWEIGHTINGS, _SETTLED = 5, 0.02
 
 
 class Scorer:
@@ -48,28 +48,37 @@ class Scorer:
         self._last_digit = _resolution(data.target) * float(scales.min())
         self._stretch = noise.stretch_nats(data)
         self._unweighted = self._finisher(noise.weighed(data))
+        self._refitted: dict[Expression, Expression | None] = {}
 
     def refit(self, expression: Expression) -> Expression | None:
         def fit(formula: Expression, table: Observations) -> Expression | None:
             finisher = self._finisher(table) if self.noise.is_reweighted else self._unweighted
             return fitted.expression if (fitted := finisher.fit(formula)) else None
 
-        return self.noise.fitted(expression, self.data, fit, _REWEIGHTINGS, _SETTLED)
+        if expression not in self._refitted:
+            found = self.noise.fitted(expression, self.data, fit, _REWEIGHTINGS, _SETTLED)
+            self._refitted[expression] = found
+        return self._refitted[expression]
 
-    def finish(self, expression: Expression) -> Candidate | None:
-        return self.score(formula) if (formula := self.tidied(expression)) else None
+    def least_nats(self, refitted: Expression) -> float:
+        """Less than any way of finishing it could score, at a fraction of the work."""
+        return self._misfit(refitted) + self._stretch / self.noise.rows_per_draw
 
-    def tidied(self, expression: Expression) -> Expression | None:
-        """Fitted, made exact where it can be, written shortly and rounded."""
-        finisher, formula = self._unweighted, self.refit(expression)
-        if formula and self.noise.is_reweighted:
-            predicted = evaluate(formula, self.data.inputs)
+    def finish(self, refitted: Expression) -> Candidate | None:
+        return self.score(formula) if (formula := self.tidied(refitted)) else None
+
+    def tidied(self, refitted: Expression) -> Expression | None:
+        """Made exact where it can be, written shortly and rounded."""
+        finisher = self._unweighted
+        if self.noise.is_reweighted:
+            predicted = evaluate(refitted, self.data.inputs)
             finisher = self._finisher(self.noise.weighed(self.data, predicted))
-        formula = formula and finisher.simplest(formula)
+        formula = finisher.simplest(refitted)
         if formula and self.noise.is_reweighted:
             formula = self.refit(formula)
         return finisher.rounded(formula, self._misfit) if formula else None
 
+    @cached_property
     def ridge(self) -> Candidate | None:
         """The shrunken linear formula, whose constants have a prior of their own."""
         noise, data, found = self.noise, self.data, ridge(self.data)

@@ -1,12 +1,13 @@
 """Weighing what a search has bred against the formulas that need no search."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from paratope.choice.candidate import Candidate, Choice
 from paratope.choice.fitting import CompiledFitter
-from paratope.choice.front import by_score, choose
+from paratope.choice.front import RIVAL_NATS, by_score, choose
 from paratope.choice.neighbours import neighbours
 from paratope.choice.scoring import Scorer
 from paratope.data.observations import Observations
@@ -20,6 +21,7 @@ _ROWS_TO_CHOOSE = 16384  # Only the chosen formula is fitted to the rows beyond 
 _NEAR_TIE = 8.0  # nats
 _ROWS_FOR_NOISE = 2048
 _CLIMBS, _ROWS_TO_CLIMB = 5, 1000  # On more rows, a few nats seldom change the choice.
+_TIDIED_SHARE = 0.7  # Tidying seldom leaves less of a formula's size.
 
 
 class Selector:
@@ -32,8 +34,9 @@ class Selector:
         saved: Sequence[Expression],
     ) -> None:
         """`baselines` are always candidates, and `saved` formulas are so just as they are."""
-        self._data, self._task, self._fitter = data, task, CompiledFitter(compiled)
+        self._data, self._task, fitter = data, task, CompiledFitter(compiled)
         self._baselines, self._saved = baselines, saved
+        self._scorer_on = cache(lambda rows, noise: Scorer(data.first(rows), noise, task, fitter))
         noise = noise_for(task.settings.loss)
         self._adopt(Noise() if isinstance(noise, Learned) and data.has_error_bars else noise)
 
@@ -42,23 +45,19 @@ class Selector:
         return self._scorer.noise
 
     def _adopt(self, noise: Noise) -> None:
-        self._scorer = self._scorer_on(_ROWS_TO_CHOOSE, noise)
+        self._scorer: Scorer = self._scorer_on(_ROWS_TO_CHOOSE, noise)
         self._as_they_are = [*map(self._scorer.score, self._saved), self._ridge(self._scorer)]
-        self._finished: dict[Expression, Candidate | None] = {}
+        self._score, self._finish = cache(self._scorer.score), cache(self._scorer.finish)
 
     def _ridge(self, scorer: Scorer) -> Candidate | None:
-        return scorer.ridge() if self._task.settings.preset == "default" else None
-
-    def _scorer_on(self, rows: int, noise: Noise) -> Scorer:
-        return Scorer(self._data.first(rows), noise, self._task, self._fitter)
+        return scorer.ridge if self._task.settings.preset == "default" else None
 
     def learn_noise(self, formulas: Sequence[Expression]) -> None:
         """From a few good formulas, unless the user has said what the noise is."""
 
         def best_under(noise: Noise) -> tuple[float, Expression] | None:
             scorer = self._scorer_on(_ROWS_FOR_NOISE, noise)
-            refitted = filter(None, map(scorer.refit, dict.fromkeys(formulas)))
-            best = by_score([*map(scorer.score, refitted), self._ridge(scorer)])
+            best = _with_rivals([self._ridge(scorer)], formulas, scorer, scorer.score, 0.0)
             return (best[0].description_length, best[0].expression) if best else None
 
         if isinstance(self.noise, Learned):
@@ -67,38 +66,48 @@ class Selector:
                 self._adopt(noise)
 
     def finished(self, formula: Expression) -> Candidate | None:
-        if formula not in self._finished:
-            self._finished[formula] = self._scorer.finish(formula)
-        return self._finished[formula]
+        return self._finish(refitted) if (refitted := self._scorer.refit(formula)) else None
 
-    def ranked(self, formulas: Sequence[Expression]) -> list[Candidate]:
-        """The best first. Those that were candidates the last time are not finished again."""
-        self._finished = {each: self.finished(each) for each in (*self._baselines, *formulas)}
-        return by_score([*self._as_they_are, *self._finished.values()])
+    def best(self, formulas: Sequence[Expression], count: int) -> list[Candidate]:
+        """A quick ranking, in which only so many are finished."""
+        rough = _with_rivals([], [*formulas, *self._baselines], self._scorer, self._score, RIVAL_NATS)
+        finished = (self._finish(each.expression) for each in rough[:count])
+        return by_score([*self._as_they_are, *finished])[:count]
 
-    def _with_neighbours(self, formulas: Sequence[Expression]) -> list[Candidate]:
-        """Climb on the score itself, from the best candidates and from the first formula."""
-        ranked, settings, inputs = (
-            self.ranked(formulas),
-            self._task.settings,
-            self._scorer.data.inputs,
-        )
+    def _with(
+        self, known: Iterable[Candidate | None], formulas: Iterable[Expression]
+    ) -> list[Candidate]:
+        return _with_rivals(known, formulas, self._scorer, self._finish, RIVAL_NATS)
+
+    def _with_front(self, formulas: Sequence[Expression]) -> list[Candidate]:
+        """With those too that could stand on the front, however far behind they are."""
+        scorer, ranked = self._scorer, self._with(self._as_they_are, [*formulas, *self._baselines])
+        for each in sorted(filter(None, map(scorer.refit, (*self._baselines, *formulas))), key=size):
+            error = self.noise.error(scorer.data, evaluate(each, scorer.data.inputs))
+            shorter = (k for k in ranked if size(k.expression) <= _TIDIED_SHARE * size(each))
+            if all(known.error > error for known in shorter):
+                ranked += filter(None, [self._finish(each)])
+        return by_score(ranked)
+
+    def _with_neighbours(self, ranked: list[Candidate], favourite: Expression) -> list[Candidate]:
+        """Climb on the score itself, from the best candidates and from the search's favourite."""
+        settings, inputs = self._task.settings, self._scorer.data.inputs
         if not ranked or ranked[0].exact or settings.preset != "default":
             return ranked
         starts: set[Expression] = set()
         affordable = min(_ROWS_TO_CLIMB // len(inputs), int(10 * settings.effort))
         for climb in range(min(_CLIMBS, 1 + affordable)):
-            first = [self.finished(each) for each in formulas[:1] if climb == 1]
+            first = [self.finished(favourite)] if climb == 1 else []
             best = (each.expression for each in filter(None, [*first, *ranked[:3]]))
             if start := next((each for each in best if each not in starts), None):
                 starts.add(start)
-                near = map(self.finished, neighbours(start, inputs, self._scorer.dimensions))
-                ranked = by_score([*ranked, *near])
+                ranked = self._with(ranked, neighbours(start, inputs, self._scorer.dimensions))
         return ranked
 
     def choice(self, formulas: Sequence[Expression], in_haste: bool = False) -> Choice:
         """`formulas` start with the search's own favourite."""
-        ranked = self.ranked(formulas) if in_haste else self._with_neighbours(formulas)
+        ranked = self._with_front(formulas)
+        ranked = ranked if in_haste else self._with_neighbours(ranked, formulas[0])
         sample, ranked = self._scorer.data.inputs, self._keeping_saved(ranked)
         if len(sample) < len(self._data.target):
             choice = choose(ranked, self.noise, sample)
@@ -126,7 +135,24 @@ class Selector:
         for each in ranked:
             formula = each.expression
             if not moved:
-                formula = self._scorer_on(len(data.target), self.noise).tidied(formula) or formula
+                scorer = self._scorer_on(len(data.target), self.noise)
+                formula = scorer.tidied(scorer.refit(formula) or formula) or formula
             if math.isfinite(error := self.noise.error(data, evaluate(formula, data.inputs))):
                 moved.append(replace(each, expression=formula, error=error))
         return moved
+
+
+def _with_rivals(
+    known: Iterable[Candidate | None],
+    formulas: Iterable[Expression],
+    scorer: Scorer,
+    score: Callable[[Expression], Candidate | None],
+    margin: float,
+) -> list[Candidate]:
+    """Branch and bound: only a formula that could come within so many nats of the best is scored."""
+    found = list(filter(None, known))
+    for refitted in dict.fromkeys(filter(None, map(scorer.refit, formulas))):
+        best = min((each.description_length for each in found), default=math.inf)
+        if not scorer.least_nats(refitted) > best + margin:
+            found += filter(None, [score(refitted)])
+    return by_score(found)

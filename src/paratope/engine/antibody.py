@@ -26,7 +26,7 @@ from paratope.engine.genes import (
     VARIABLE,
     genes_with,
 )
-from paratope.formula.expression import Call, Constant, Expression, UserFunction, Variable, call
+from paratope.formula.expression import Constant, Expression, UserFunction, Variable, call
 from paratope.kernel import Record, bare_kernel, layout, records
 
 MAX_GENES = 160
@@ -109,21 +109,19 @@ def encode(expression: Expression, functions: Sequence[UserFunction] = ()) -> Re
     instructions = genes_with(functions)
 
     def write(node: Expression) -> None:
-        match node:
-            case Variable(column):
-                genes.append((VARIABLE, column))
-            case Constant(value, fitted):
-                genes.append((CONSTANT if fitted else EXACT, value))
-            case Call("sqrt", (base,)):
-                write(base)
+        if isinstance(node, Variable):
+            genes.append((VARIABLE, node.column))
+        elif isinstance(node, Constant):
+            genes.append((CONSTANT if node.fitted else EXACT, node.value))
+        else:
+            for operand in node.operands:
+                write(operand)
+            if node.operator == "sqrt":
                 genes.append((RAISE, 0.5))
-            case Call("**", (base, Constant(value, False))) if (2.0 * value).is_integer():
-                write(base)
-                genes.append((RAISE, value))
-            case Call(operator, operands):
-                for operand in operands:
-                    write(operand)
-                genes.append((instructions[operator], 0.0))
+            elif node.operator == "**" and genes[-1][0] == EXACT and genes[-1][1] % 0.5 == 0:
+                genes[-1] = RAISE, genes[-1][1]
+            else:
+                genes.append((instructions[node.operator], 0.0))
 
     write(expression)
     antibody = records(1, ANTIBODY)[0]

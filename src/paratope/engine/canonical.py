@@ -166,6 +166,8 @@ def _exponent(pool: Record, index: int) -> float:
 def _raised(pool: Record, base: int, exponent: float) -> int:
     if exponent == 1.0:
         return base
+    if exponent % 2.0 == 0.0 and pool.nodes[base].gene == genes.ABS:
+        base = pool.nodes[base].left
     if exponent % 0.5 == 0.0 and abs(exponent) <= 16.0:
         return _node(pool, RAISE, exponent, base, _NONE)
     return _node(pool, POW, 0.0, base, _number(pool, exponent))

@@ -1,13 +1,14 @@
 """A task, compiled into the records that the kernels read."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from paratope.engine import genes
-from paratope.engine.antibody import ANTIBODY, decode, encode
+from paratope.engine.antibody import ANTIBODY, MAX_GENES, decode, encode
 from paratope.engine.genes import ARITY, FIRST_USER, INSTRUCTIONS, MOST_OPERANDS, USER_FUNCTIONS
 from paratope.engine.machine import MAX_DEFINITION
 from paratope.engine.rules import COLUMN, MAX_CONSTANTS, RULES
@@ -38,6 +39,11 @@ class CompiledTask:
 
     def encode(self, expression: Expression) -> Record:
         return encode(expression, self.functions)
+
+    def encode_all(self, expressions: Iterable[Expression]) -> np.ndarray:
+        """Without those that are too long."""
+        antibodies = np.array([self.encode(each) for each in expressions], ANTIBODY)
+        return antibodies[antibodies["length"] <= MAX_GENES]
 
     def decode(self, antibody: Record) -> Expression:
         return decode(antibody, self.functions)

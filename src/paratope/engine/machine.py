@@ -81,8 +81,9 @@ def blocks_of(inputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.
     rows, width = inputs.shape
     count = -(-rows // BLOCK)
     blocks = records(count * (width + 2) * BLOCK, np.dtype(float)).reshape(count, -1, BLOCK)
+    places = (np.arange(count * BLOCK) % rows).reshape(count, BLOCK)
     for column, values in enumerate([*inputs.T, target, weight]):
-        blocks[:, column] = np.resize(values, (count, BLOCK))
+        blocks[:, column] = values[places]
     blocks[-1, WEIGHT, rows - (count - 1) * BLOCK :] = 0.0
     return blocks
 

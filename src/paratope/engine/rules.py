@@ -31,6 +31,7 @@ RULES = layout(
     wrapper_count=int,
     roots=np.int8,
     is_tame=np.int8,  # An island may do without waves and steep powers.
+    is_robust=np.int8,  # Then errors are robust, and roots and logarithms take a free abs.
     has_units=np.int8,
     max_size=int,
     rows=int,
@@ -75,8 +76,9 @@ def inspect(antibody: Record, rules: Record, columns: np.ndarray, inspection: Re
         else:
             clash, absorbed = _combine_units(gene, stack[depth:])
         a.nesting = max(a.nesting, b.nesting * (ARITY[gene] > 1), c.nesting * (ARITY[gene] > 2))
-        a.nesting += nests or gene >= genes.FIRST_FUNCTION
-        antibody.cost += COST[gene] + _DIMENSIONAL_COST * clash
+        if not (gene == genes.ABS and rules.is_robust and needs_positive(antibody, position)):
+            a.nesting += nests or gene >= genes.FIRST_FUNCTION
+            antibody.cost += COST[gene] + _DIMENSIONAL_COST * clash
         inspection.clashes += clash
         sound &= bool(rules.allowed[gene]) and a.nesting <= rules.max_nesting
         sound &= (absorbed or not clash) and math.isfinite(operand)
@@ -115,6 +117,17 @@ def _exponent(antibody: Record, position: int) -> float:
     if antibody.head[position] == genes.POW and antibody.head[position - 1] == genes.CONSTANT:
         return antibody.tail[position - 1]
     return antibody.tail[position] if antibody.head[position] == genes.RAISE else 1.0
+
+
+@bare_kernel
+def needs_positive(antibody: Record, position: int) -> bool:
+    """Whether a node is the operand of a logarithm, or the base of a power that is not whole."""
+    if position + 1 >= antibody.length:
+        return False
+    taker = position + 1 + (antibody.head[position + 1] == genes.CONSTANT)
+    if taker >= antibody.length or (taker > position + 1) != (antibody.head[taker] == genes.POW):
+        return False
+    return antibody.head[taker] == genes.LOG or _exponent(antibody, taker) % 1.0 != 0.0
 
 
 @bare_kernel

@@ -71,7 +71,7 @@ def nodes(expression: Expression) -> Iterator[Expression]:
         node = pending.pop()
         yield node
         if isinstance(node, Call):
-            pending.extend(reversed(node.operands))
+            pending += node.operands[::-1]
 
 
 def size(expression: Expression) -> int:
@@ -109,15 +109,14 @@ def with_constants(expression: Expression, values: Iterable[float | Expression])
     remaining = iter(values)
 
     def rebuild(node: Expression) -> Expression:
-        match node:
-            case Constant(_, True, name, bounds):
-                value = next(remaining)
-                if isinstance(value, Expression):
-                    return value
-                return Constant(float(value), True, name, bounds)
-            case Call(operator, operands):
-                return Call(operator, tuple(map(rebuild, operands)))
-        return node
+        if isinstance(node, Call):
+            return Call(node.operator, tuple(map(rebuild, node.operands)))
+        if isinstance(node, Variable) or not node.fitted:
+            return node
+        value = next(remaining)
+        if isinstance(value, Expression):
+            return value
+        return Constant(float(value), True, node.name, node.bounds)
 
     return rebuild(expression)
 
@@ -145,7 +144,7 @@ def written_out(expression: Expression) -> Expression:
 def value_at(node: Expression, inputs: Sequence[Any] | np.ndarray) -> Any:
     """The formula's value, where column i is the number or the array `inputs[i]`."""
     if isinstance(node, Call):
-        operands = (value_at(operand, inputs) for operand in node.operands)
+        operands = [value_at(operand, inputs) for operand in node.operands]
         return operator_of(node.operator).function(*operands)
     return inputs[node.column] if isinstance(node, Variable) else np.float64(node.value)
 
@@ -153,7 +152,7 @@ def value_at(node: Expression, inputs: Sequence[Any] | np.ndarray) -> Any:
 def evaluate(expression: Expression, inputs: np.ndarray) -> np.ndarray:
     """The formula's value for each row of `inputs`, in NumPy, with nothing to compile."""
     with np.errstate(all="ignore"):
-        return np.broadcast_to(value_at(expression, inputs.T), len(inputs)).astype(float)
+        return np.full(len(inputs), value_at(expression, inputs.T), float)
 
 
 def interval_at(node: Expression, inputs: Sequence[Interval]) -> Interval:

@@ -58,9 +58,10 @@ def _descend(
     least: float,
 ) -> _Form:
     """Take the best move for as long as it saves at least so much."""
-    while options := list(moves(start)):
-        best = min(options, key=lambda option: awkwardness(write(option)))
-        if awkwardness(write(best)) > awkwardness(write(start)) - least:
+    measure = cache(lambda form: awkwardness(write(form)))
+    while options := [option for option in moves(start) if option != start]:
+        best = min(options, key=measure)
+        if measure(best) > measure(start) - least:
             break
         start = best
     return start

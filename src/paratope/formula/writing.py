@@ -1,7 +1,7 @@
 """Sums and products as trees, in the order that a person would write them."""
 
 from collections.abc import Collection
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 from paratope.formula import numbers
 from paratope.formula.expression import (
@@ -56,6 +56,7 @@ def _has_fraction(node: Expression) -> bool:
     return node.operator == "/" or any(map(_has_fraction, node.operands))
 
 
+@lru_cache(maxsize=4096)
 def digits(value: float) -> int:
     """Its significant digits, but for those that rounding errors may have added."""
     return len(f"{abs(value):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
@@ -111,7 +112,8 @@ def write_product(
 ) -> Expression:
     """One fraction, with all square roots under one sign."""
     number, rooted = _spelled(numbers.magnitude(coefficient), operators)
-    factors = sorted(factors, key=lambda factor: (_kind(factor[0]), _place(factor[0])))
+    if len(factors) > 1:
+        factors = sorted(factors, key=lambda factor: (_kind(factor[0]), _place(factor[0])))
     roots = [factor for factor in factors if numbers.magnitude(factor[1]) == HALF]
     factors = [factor for factor in factors if factor not in roots]
     if rooted:

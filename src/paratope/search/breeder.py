@@ -35,7 +35,7 @@ class Breeder:
         if last is None or not np.array_equal(last.inputs, table.inputs):
             self._starts += 1
             seeds = self._seed, self._starts
-            self._islands = Archipelago(table, compiled, seeds, guesses, self._executor, 1.0)
+            self._islands = Archipelago(table, compiled, seeds, guesses, self._executor, 0.1)
             self._table = table
         else:
             if _differ(last, table):

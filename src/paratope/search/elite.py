@@ -17,11 +17,11 @@ MAX_COST = 96
 STYLES = 4
 
 ELITE = layout(
-    niches=(ANTIBODY, MAX_COST * STYLES),  # an empty one has length 0
     occupied=(int, MAX_COST * STYLES),
     count=int,
     leaders=(int, MAX_COST),  # the niche with the least error at each cost or below, or -1
     champion=int,  # the niche with the shortest description
+    niches=(ANTIBODY, MAX_COST * STYLES),  # an empty one has length 0
 )
 
 

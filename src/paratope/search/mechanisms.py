@@ -14,7 +14,11 @@ class Mechanisms(NamedTuple):
     donations: int = 2  # fragments that each parent adds to the library
     elite_share: float = 0.4  # of the parents; the others are of the common population
     learning_rate: float = 0.02  # of the automaton
-    explorers: int = 6
+    explores: bool = True
+    robust: float = 0.7  # the share of explorers with robust errors
+    inherit: float = 0.5
+    subproblems: float = 0.6  # the share of those that seek one part of a good formula
+    patience: int = 2
     patches: float = 0.65  # the share of explorers that look for a patch of rows
     parts: float = 0.5  # the share of those on few rows that get recurring parts as inputs
 

@@ -18,7 +18,7 @@ from paratope.compilation import on_compiling
 from paratope.data.observations import Observations
 from paratope.engine.compiled_task import CompiledTask, most_constants
 from paratope.formula.expression import Constant, Expression, evaluate
-from paratope.search.islands.archipelago import ISLANDS, Archipelago
+from paratope.search.islands.archipelago import GROUP, Archipelago
 from paratope.search.outcome import Outcome, Progress, Reason
 from paratope.search.published import PublishedSearch
 from paratope.stats.noise import Learned, Noise
@@ -65,10 +65,10 @@ def ready(
         compile_kernels(preset)
         if executor is not None:
             # Dask would run equal tasks only once, so each has a number of its own.
-            for future in [executor.submit(compile_kernels, "default", n) for n in range(ISLANDS)]:
+            for future in [executor.submit(compile_kernels, "default", n) for n in range(GROUP)]:
                 future.result()
         elif n_jobs > 1:
-            executor = ThreadPoolExecutor(min(n_jobs, ISLANDS))
+            executor = ThreadPoolExecutor(n_jobs)
             stack.callback(executor.shutdown, cancel_futures=True)
         yield executor
 
@@ -107,9 +107,10 @@ class _Search:
             self._engine = PublishedSearch(task, seed + start.rounds)
         else:
             table = self._table(Constant(float(np.median(sample.target))))
-            seeds, seconds = (seed, start.rounds), settings.max_time or 10 * settings.effort
+            seeds, effort = (seed, start.rounds), settings.effort
+            effort = settings.max_time / 10 if settings.max_time else effort
             known = (*standing, *start.formulas)
-            self._engine = Archipelago(table, compiled, seeds, known, executor, seconds)
+            self._engine = Archipelago(table, compiled, seeds, known, executor, effort)
 
     def run(self, report: Callable[[Progress], None] | None) -> Outcome:
         due = 0.0
@@ -161,7 +162,7 @@ class _Search:
             noise = proportional_noise(self._sample.target, _WIDE_SPAN)
         if noise is None:
             self._learn_noise()
-        if not (ranked := self._selector.ranked(self._contenders())):
+        if not (ranked := self._selector.best(self._contenders(), 1)):
             return
         self._favourites.append(favourite := ranked[0].expression)
         engine.welcome(favourite)
@@ -174,7 +175,7 @@ class _Search:
 
     def _learn_noise(self) -> None:
         if isinstance(self._selector.noise, Learned):
-            best = self._selector.ranked(self._contenders())[:_FORMULAS_FOR_NOISE]
+            best = self._selector.best(self._contenders(), _FORMULAS_FOR_NOISE)
             tried = [*self._engine.champions(1), *self._favourites[:2]]
             if not (best and best[0].exact):  # Rounding is no noise.
                 self._selector.learn_noise([*(each.expression for each in best), *tried])
@@ -195,7 +196,7 @@ class _Search:
         return self._engine.work / (self._engine.work + max(self._work_left(), 1.0))
 
     def _report(self, report: Callable[[Progress], None]) -> None:
-        if ranked := self._selector.ranked([*self._engine.champions(1), *self._favourites]):
+        if ranked := self._selector.best([*self._engine.champions(1), *self._favourites], 1):
             best = ranked[0]
             choice = Choice(best, (best,), ((best, 1.0),), self._selector.noise)
             so_far = self._outcome(choice, "interrupt", self._engine.formulas())

@@ -14,7 +14,7 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, evaluate
-from paratope.stats.summaries import robust_spread, root_mean_square
+from paratope.stats.summaries import median, robust_spread, root_mean_square
 
 _HUBER_KNEE = 1.345  # in standard deviations: 95% efficient on Gaussian noise
 _TAILS = 4.0  # the degrees of freedom of Student's t (Lange, Little and Taylor 1989)
@@ -290,7 +290,7 @@ def _student_scale(residuals: np.ndarray, least: float) -> float:
     if not 0 < unit < math.inf:
         return max(unit, least, _TINY)
     squares, floor = (residuals / unit) ** 2, max((least / unit) ** 2, 1e-30)
-    variance = max(float(np.median(squares)) * 1.8, floor)
+    variance = max(median(squares) * 1.8, floor)
     for _ in range(6):
         weights = 1 / (_TAILS + squares / variance)
         variance = max(float(weights @ squares / weights.sum()), floor)

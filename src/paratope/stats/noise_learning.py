@@ -108,6 +108,12 @@ def _foresees_outliers(light: _Trial, heavy: _Trial, data: Observations) -> bool
     return root_mean_square(left_out) < 0.5 * root_mean_square(ignored)
 
 
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Equal values share the mean of theirs. SciPy's own takes a second to import."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1) / 2
+
+
 def _rows_per_draw(best: _Trial, data: Observations) -> float:
     """The residuals' integrated correlation, over each row's nearest neighbours among the inputs.
 
@@ -120,9 +126,8 @@ def _rows_per_draw(best: _Trial, data: Observations) -> float:
     if (most := min(_NEIGHBOURS, rows // 8)) < 1 or not np.ptp(residuals):
         return 1.0
     from scipy.spatial import KDTree
-    from scipy.stats import rankdata
 
-    places = rankdata(data.inputs[:, list(used)], axis=0)
+    places = np.column_stack([_ranks(data.inputs[:, column]) for column in used])
     # Ties are broken at random, or a few rows would stand in for all the copies of a point.
     places += np.random.default_rng(0).uniform(0, 1e-3, places.shape)
     nearest = KDTree(places).query(places, most + 1, eps=0.5)[1][:, 1:]

@@ -12,7 +12,7 @@ import numpy as np
 from paratope.engine import functions, genes
 from paratope.engine.antibody import MAX_GENES, append, apply, extend, subtree_start
 from paratope.engine.chance import below, chance, log_uniform
-from paratope.engine.machine import BLOCK, dot
+from paratope.engine.machine import BLOCK, dot, load, read, run
 from paratope.engine.sweep import (
     FREE,
     GRAM,
@@ -26,8 +26,8 @@ from paratope.engine.sweep import (
 )
 from paratope.kernel import Record, bare_kernel, layout
 from paratope.search.breeding import links
-from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, TILE_WIDTH, Libraries
-from paratope.search.breeding.links import FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
+from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, Libraries, read_output
+from paratope.search.breeding.links import ADDEND, FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
 from paratope.search.breeding.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
 from paratope.search.breeding.trace import BROOD_SIZE, ROWS, begin_child, choose_site, end_child
 from paratope.search.screening import Sample
@@ -51,6 +51,7 @@ EDITOR = layout(
     fragments=(FRAGMENT, MAX_COLUMNS),
     link=links.LINK,
     site=int,
+    takes_roots=bool,  # of factors whose sign changes
     keeps=bool,  # the old value
     stand_in=float,  # the number that takes the place of a value that is dropped
 )
@@ -71,14 +72,16 @@ def edit(
     if link == INVERSE and not sample.rules.allowed[editor.link.function]:
         return
     editor.site = choose_site(trace, stream)
-    may_keep = link != INVERSE and trace.tree.length > 1
+    editor.takes_roots = sample.rules.is_robust and chance(stream, 0.5)
+    may_keep = link not in (INVERSE, ADDEND) and trace.tree.length > 1
     editor.keeps = link == FACTOR or (may_keep and chance(stream, 0.65))
     _set_up(editor, trace, stream)
-    odds_of_powers = 1.0 if link == PRODUCT else 0.7 if link == GROWTH else 0.3 * editor.keeps
+    odds_of_powers = 1.0 if link >= PRODUCT else 0.7 if link == GROWTH else 0.3 * editor.keeps
     if chance(stream, odds_of_powers):
         _offer_powers(editor, sample, stream)
-    if link == PRODUCT:
-        _write_child(editor, trace, pressure, stream)
+    block = sample.few[0]
+    if link >= PRODUCT:
+        _write_child(editor, trace, block, pressure, stream)
     for index in range(editor.regression.size):
         project(editor.regression, index)
 
@@ -89,7 +92,7 @@ def edit(
     pairs = chance(stream, sample.mechanisms.pairing)
     runner_up_odds = 0.7 if steps == 1 else 0.25
     for _ in range(min(steps, MAX_COLUMNS - 1 - editor.regression.size)):
-        if not _step(editor, trace, libraries, reach, pairs, runner_up_odds, pressure, stream):
+        if not _step(editor, trace, block, libraries, reach, pairs, runner_up_odds, pressure, stream):
             break
 
 
@@ -97,6 +100,7 @@ def edit(
 def _step(
     editor: Record,
     trace: Record,
+    block: np.ndarray,
     libraries: Libraries,
     reach: int,
     pairs: bool,
@@ -109,7 +113,7 @@ def _step(
     residual = regression.basis[0]
     if not dot(residual, residual, trace.rows) > _RESOLUTION * regression.gram[0, 0]:
         return False
-    table = LOGARITHM if link == PRODUCT else PLAIN
+    table = LOGARITHM if link >= PRODUCT else PLAIN
     dimension = trace.inspection.dimensions[editor.site] if link == SUM else 0.0
     dimension = dimension if link != PRODUCT and editor.keeps else math.nan
     prepare_scan(regression, pressure * log_uniform(stream, 0.1, 1.0), pairs, stream)
@@ -118,7 +122,7 @@ def _step(
     if regression.pairing.score < math.inf:
         _offer_fragment(editor, libraries, table, regression.pairing.first)
         _offer_fragment(editor, libraries, table, regression.pairing.second)
-        _write_child(editor, trace, pressure, stream)
+        _write_child(editor, trace, block, pressure, stream)
         regression.size = size
     kept = 0 if chance(stream, 0.6) else below(stream, HITS)
     for turn in range(1, HITS + 1):  # The one that is kept comes last, and so stays in.
@@ -126,7 +130,7 @@ def _step(
         if hit.score < math.inf and (turn == HITS or chance(stream, runner_up_odds)):
             regression.size = size
             _offer_fragment(editor, libraries, table, hit.entry)
-            _write_child(editor, trace, pressure, stream)
+            _write_child(editor, trace, block, pressure, stream)
     if regression.size > size:
         project(regression, size)
     return bool(regression.size > size)
@@ -154,7 +158,7 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
     target, emphasis, bend = regression.basis[0], regression.basis[1], regression.basis[2]
     agreement = magnitude = peak = 0.0
     for row in range(rows):
-        share[row] = slopes[row] * values[row] + trace.residual[row]
+        share[row] = trace.residual[row] + (slopes[row] * values[row] if link != ADDEND else 0.0)
         agreement += share[row] * slopes[row]
         peak = max(peak, abs(share[row] / slopes[row]) if slopes[row] else 0.0)
         magnitude += math.sqrt(abs(share[row]))
@@ -163,7 +167,8 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
     if is_bounded and (peak > 1.0 or chance(stream, 0.2)):
         editor.stand_in = peak * 1.0001
     # Where a few large rows would decide everything, relative errors show the law better.
-    typical = (magnitude / rows) ** 2 * log_uniform(stream, 0.01, 1.0) * chance(stream, 0.4)
+    typical = (magnitude / rows) ** 2 * log_uniform(stream, 0.01, 1.0)
+    typical *= chance(stream, 0.8 if link == ADDEND else 0.4)
     for row in range(rows):
         old = slopes[row] * (values[row] if editor.keeps else editor.stand_in)
         carrier[row], target[row] = links.linearise(editor.link, slopes[row], old, share[row])
@@ -183,7 +188,7 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
     start, stop = _term_around(trace.tree, editor.site)
     for position in range(trace.tree.length):
         beside = start <= position <= stop
-        may_move = not beside or (editor.keeps and link != POWER)
+        may_move = (not beside or (editor.keeps and link != POWER)) and link != ADDEND
         if trace.tree.head[position] == genes.CONSTANT and may_move:
             weights = bend if beside else emphasis
             _offer(editor, _OWN_CONSTANT, position, FREE, trace.slopes[position], weights)
@@ -230,28 +235,26 @@ def _offer_powers(editor: Record, sample: Sample, stream: np.ndarray) -> None:
             editor.centres[regression.size] = total / mass
             for row in range(regression.rows):
                 whole[row] -= total / mass
-            kind = TO_HALF if columns[column].low >= 0.0 else TO_WHOLE
+            kind = TO_HALF if columns[column].low >= 0.0 or editor.takes_roots else TO_WHOLE
             _offer(editor, _INPUT_POWER, column, kind, whole, editor.share[:])
 
 
 @bare_kernel
 def _offer_fragment(editor: Record, libraries: Libraries, table: int, entry: int) -> None:
-    library, place = libraries[entry % 2], entry // 2
     regression = editor.regression
-    fragment = library.fragments[library.labels[table, place].fragment]
-    editor.fragments[regression.size] = fragment
     output = regression.basis[regression.size]
-    scale = max(-fragment.low, fragment.high) if table == PLAIN else 1.0
-    for row in range(regression.rows):
-        tile = library.tiles[table, place // TILE_WIDTH, row // BLOCK]
-        output[row] = tile.rows[row % BLOCK, place % TILE_WIDTH] * scale
-    exponent = TO_WHOLE if fragment.low < 0.0 < fragment.high else TO_HALF
+    fragment = read_output(output, libraries[entry % 2], table, entry // 2)
+    editor.fragments[regression.size] = fragment
+    changes_sign = fragment.low < 0.0 < fragment.high
+    exponent = TO_WHOLE if changes_sign and not editor.takes_roots else TO_HALF
     kind = TO_ZERO if table == PLAIN else exponent
     _offer(editor, _FRAGMENT, 0, kind, output, regression.carrier[:])
 
 
 @bare_kernel
-def _write_child(editor: Record, trace: Record, pressure: float, stream: np.ndarray) -> None:
+def _write_child(
+    editor: Record, trace: Record, block: np.ndarray, pressure: float, stream: np.ndarray
+) -> None:
     """Solve the fit as it stands, and write it as a child."""
     if trace.brood_size == BROOD_SIZE:
         return
@@ -261,22 +264,42 @@ def _write_child(editor: Record, trace: Record, pressure: float, stream: np.ndar
         sweep(editor.solved, size, index, _RESOLUTION * regression.gram[index, index])
         fitted[index] = 0.0
     floor = _RESOLUTION * regression.gram[0, 0]
-    simplify(editor.solved, size, fitted, editor.kinds, pressure, floor, chance(stream, 0.7))
+    is_addend = editor.link.kind == ADDEND
+    force = editor.takes_roots or is_addend or chance(stream, 0.7)
+    simplify(editor.solved, size, fitted, editor.kinds, pressure, floor, force)
     regression.work += size**3 // 2 + 500
 
     site = editor.site
-    child = begin_child(trace, site, editor.keeps)
+    child = begin_child(trace, site, editor.keeps or is_addend)
     if not editor.keeps:
         append(child, genes.CONSTANT, editor.stand_in)
     _append_factors(child, editor)
     _append_sum(child, editor)
     links.join(child, editor.link, stream)
+    if is_addend:
+        append(child, genes.ADD if _agrees(child, trace, site, block) else genes.SUB, 0.0)
     moved = child.length - site - 1
     end_child(trace, child, site)
     for index in range(1, size if child.length <= MAX_GENES else 0):
         if editor.roles[index] == _OWN_CONSTANT:
             position = editor.subjects[index]
             child.tail[position + (moved if position > site else 0)] += fitted[index]
+
+
+@bare_kernel
+def _agrees(child: Record, trace: Record, site: int, block: np.ndarray) -> bool:
+    """Whether the top of the stack mostly has the sign of what a node lacks."""
+    if child.length > MAX_GENES:
+        return False
+    machine, votes = trace.machine, 0.0
+    load(machine, child)
+    run(machine, child, block)
+    values = read(machine, block, machine.top)
+    for row in range(BLOCK):
+        push = values[row] * trace.slopes[site, row]
+        votes += trace.residual[row] * ((push > 0.0) - (push < 0.0) * 1.0)
+    trace.work += 200 + machine.effort
+    return votes >= 0.0
 
 
 @bare_kernel
@@ -292,7 +315,7 @@ def _append_factors(child: Record, editor: Record) -> None:
             append(child, genes.VARIABLE, editor.subjects[index])
             apply(child, genes.POW, value)
             append(child, genes.MUL, 0.0)
-        elif value and role == _FRAGMENT and editor.link.kind == PRODUCT:
+        elif value and role == _FRAGMENT and editor.link.kind >= PRODUCT:
             extend(child, fragment, 0, fragment.length)
             if fragment.high <= 0.0:
                 append(child, genes.NEGATE, 0.0)
@@ -309,7 +332,7 @@ def _append_sum(child: Record, editor: Record) -> None:
         fragment = editor.fragments[index]
         if role == _OFFSET:
             apply(child, genes.ADD, value)
-        elif value and role == _FRAGMENT and editor.link.kind != PRODUCT:
+        elif value and role == _FRAGMENT and editor.link.kind < PRODUCT:
             extend(child, fragment, 0, fragment.length)
             apply(child, genes.MUL, value)
             append(child, genes.ADD, 0.0)

@@ -140,6 +140,18 @@ def _store_output(library: Library, table: int, drafting: Record, scale: float) 
 
 
 @bare_kernel
+def read_output(out: np.ndarray, library: Library, table: int, place: int) -> Record:
+    """Copy what a table holds of a fragment, at its true size, and return that fragment."""
+    fragment = library.fragments[library.labels[table, place].fragment]
+    scale = max(-fragment.low, fragment.high) if table == PLAIN else 1.0
+    for block in range(library.tiles.shape[2]):
+        tile = library.tiles[table, place // TILE_WIDTH, block].rows
+        for row in range(BLOCK):
+            out[block * BLOCK + row] = tile[row, place % TILE_WIDTH] * scale
+    return fragment
+
+
+@bare_kernel
 def _is_known(seen: np.ndarray, values: np.ndarray) -> bool:
     """Note a fingerprint that scale, sign and rounding error do not change."""
     a = b = 0.0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from paratope.engine import genes
 from paratope.engine.rules import inspect
 from paratope.kernel import Record, bare_kernel, layout
 from paratope.search import elite
@@ -14,18 +15,19 @@ from paratope.search.breeding.library import (
     fragment_count,
 )
 from paratope.search.breeding.links import GROWTH, INVERSE, LINKS, POWER, PRODUCT, SUM
+from paratope.search.breeding.periodogram import PERIODOGRAM, add_wave
 from paratope.search.breeding.trace import TRACE, trace_parent
 from paratope.search.screening import Sample
 
 # The first operators are receptor editing through each of its links.
-CHANGE, ENCLOSE, GRAFT, CROSS, PRUNE, REGROUP, LOOSEN, FREE_POWERS, PERTURB = range(
-    LINKS, LINKS + 9
+WAVE, CHANGE, ENCLOSE, GRAFT, CROSS, PRUNE, REGROUP, LOOSEN, FREE_POWERS, PERTURB = range(
+    LINKS, LINKS + 10
 )
 OPERATORS = PERTURB + 1
 FOUNDING = (SUM, INVERSE, POWER, GROWTH, PRODUCT, PRODUCT)
 _CLONES = 4  # the children that a cheap mutation makes from one trace
 
-BREEDER = layout(trace=TRACE, editor=editing.EDITOR, drafting=DRAFTING)
+BREEDER = layout(trace=TRACE, editor=editing.EDITOR, drafting=DRAFTING, periodogram=PERIODOGRAM)
 
 
 @bare_kernel
@@ -55,7 +57,9 @@ def breed(
         return
     block = sample.few[0]
     for _ in range(1 if action >= FREE_POWERS else _CLONES):
-        if action == CHANGE:
+        if action == WAVE and rules.allowed[genes.COS] and library.counts[0]:
+            add_wave(breeder.periodogram, trace, library, stream)
+        elif action == CHANGE:
             mutations.change_genes(trace, rules, stream)
         elif action == ENCLOSE:
             mutations.enclose(trace, block, rules, stream)

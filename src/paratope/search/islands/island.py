@@ -6,6 +6,7 @@ too. A learning automaton chooses the operator.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,19 +19,21 @@ from paratope.search import elite
 from paratope.search.breeding import pairing
 from paratope.search.breeding.library import Libraries, fragment_count, pick
 from paratope.search.breeding.operators import BREEDER, FOUNDING, FREE_POWERS, OPERATORS, breed
-from paratope.search.screening import SCREENER, Sample, confirm, screen
+from paratope.search.islands.fronts import Niches
+from paratope.search.screening import SCREENER, Sample, confirm, screen, weigh_for
 
 _COMMON_SIZE = 8
 _LEAST_ODDS = 0.3 / OPERATORS
 _CHEAP_TURN = 2e4  # the work, for each block, of a turn that earns the whole reward
 
 ISLAND = layout(
-    elite=elite.ELITE,
     common=(ANTIBODY, _COMMON_SIZE),
     pressures=(float, _COMMON_SIZE),
     odds=(float, OPERATORS),
     stream=(np.uint64, 1),
+    elite=elite.ELITE,  # last, and its niches last within it
 )
+_BEFORE_NICHES = ISLAND.itemsize - elite.ELITE["niches"].itemsize
 SCRATCH = layout(breeder=BREEDER, screener=SCREENER, blank=ANTIBODY)
 
 
@@ -40,6 +43,27 @@ def new_island(seed: int) -> np.ndarray:
     island["stream"] = stream_from(seed)
     island["odds"] = 1 / OPERATORS
     island["elite"]["leaders"] = island["elite"]["champion"] = -1
+    return island
+
+
+class Populations(NamedTuple):
+    """An island between turns, without its empty niches."""
+
+    rest: bytes
+    niches: Niches
+
+
+def packed(island: np.ndarray) -> Populations:
+    niches = island[0]["elite"]["niches"]
+    places = np.flatnonzero(niches["length"])
+    rest = island.view(np.uint8)[:_BEFORE_NICHES].tobytes()
+    return Populations(rest, Niches(places, niches[places]))
+
+
+def unpacked(populations: Populations) -> np.ndarray:
+    island = records(1, ISLAND)
+    island.view(np.uint8)[:_BEFORE_NICHES] = np.frombuffer(populations.rest, np.uint8)
+    island[0]["elite"]["niches"][populations.niches.places] = populations.niches.antibodies
     return island
 
 
@@ -62,6 +86,7 @@ def evolve(
     blank.screening_error = math.inf
     for index in range(-1, len(arrivals)):  # A constant arrives first, so the elite is never empty.
         unfold(trace.brood[0], arrivals[index] if index >= 0 else blank)
+        weigh_for(screener, trace.brood[0], sample)
         if screen(
             screener, island.elite, trace.brood[0], blank, sample, sample.rules.pressure, False
         ):
@@ -93,6 +118,7 @@ def _generation(island: Record, scratch: Record, sample: Sample, libraries: Libr
     if parent.head[0] == genes.EXACT:  # A constant has nothing to mutate.
         action = one_of(stream, FOUNDING)
     spent, paid, trace = _work(scratch), False, scratch.breeder.trace
+    weigh_for(scratch.screener, parent, sample)
     breed(scratch.breeder, parent, action, island.elite, sample, libraries, pressure, stream)
     for index in range(trace.brood_size):
         rounds_powers = action == FREE_POWERS and chance(stream, 0.5)

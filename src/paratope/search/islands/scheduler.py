@@ -1,52 +1,68 @@
 """Who takes the islands' turns: this thread, a pool, or a Dask cluster."""
 
+import time
+from collections import deque
 from concurrent.futures import CancelledError
 from typing import Any
 
-import numpy as np
+from paratope.search.islands.turn import Report, Turn, take_turn
+from paratope.search.islands.workspaces import SharedTask
 
-from paratope.search.islands.turn import SharedTask, Turn, take_turn
-
-_ATTEMPTS = 5  # at one round, each of which a lost worker may spoil
+_ATTEMPTS = 5  # at one turn, each of which a lost worker may spoil
+_ROLL_CALL = 2.0  # seconds between asking a cluster who its workers are
 
 
 class Scheduler:
+    """Turns start as soon as a worker is free, and report in the order in which they were given."""
+
     def __init__(self, shared: SharedTask, executor: Any) -> None:
         self._executor, self._is_cluster = executor, hasattr(executor, "scatter")
         self._shared = shared
         self._sent = self._send()
+        self._pending: deque[tuple[Turn, Any]] = deque()
 
-    def take(self, turns: list[Turn]) -> list[tuple[np.ndarray, int]]:
+    def __len__(self) -> int:
+        return len(self._pending)
+
+    @property
+    def promised_work(self) -> int:
+        return sum(turn.budget for turn, _ in self._pending)
+
+    def give(self, turn: Turn) -> None:
+        self._pending.append((turn, self._submit(turn)))
+
+    def next_report(self) -> tuple[Turn, Report]:
+        report = self._report()
+        return self._pending.popleft()[0], report
+
+    def _report(self) -> Report:
         if self._executor is None:
-            return [take_turn(self._shared, turn) for turn in turns]
+            return take_turn(self._shared, self._pending[0][0])
         for _ in range(_ATTEMPTS - 1 if self._is_cluster else 0):
             try:
-                return self._submit(turns)
+                return self._pending[0][1].result()
             except CancelledError:
                 # Dask's memory manager drops spare copies of the rows, so one worker may take
                 # the last with it. A turn depends only on its input, and can be taken again.
                 self._sent = self._send()
-        return self._submit(turns)
+                self._pending = deque((turn, self._submit(turn)) for turn, _ in self._pending)
+        return self._pending[0][1].result()
 
     def _send(self) -> Any:
+        self._roll_call_due = 0.0
         if not self._is_cluster:
             return self._shared
         return self._executor.scatter(self._shared, broadcast=True, hash=False)
 
-    def _submit(self, turns: list[Turn]) -> list[tuple[np.ndarray, int]]:
-        options: list[dict[str, Any]] = [{} for _ in turns]
-        if self._is_cluster and (workers := sorted(self._executor.nthreads())):
-            # An island goes back to the worker that has built its library, while that one lives.
-            options = [
-                {
-                    "workers": [workers[turn.place % len(workers)]],
-                    "allow_other_workers": True,
-                    "pure": False,
-                }
-                for turn in turns
-            ]
-        futures = [
-            self._executor.submit(take_turn, self._sent, turn, **more)
-            for turn, more in zip(turns, options, strict=True)
-        ]
-        return [future.result() for future in futures]
+    def _submit(self, turn: Turn) -> Any:
+        if not self._is_cluster:
+            return self._executor and self._executor.submit(take_turn, self._sent, turn)
+        if time.monotonic() >= self._roll_call_due:
+            threads = sorted(self._executor.nthreads().items())
+            self._workers = [worker for worker, count in threads for _ in range(count)]
+            self._roll_call_due = time.monotonic() + _ROLL_CALL
+        # An island goes back to the worker that has built its library, unless another is idle.
+        workers = [self._workers[turn.place % len(self._workers)]] if self._workers else None
+        return self._executor.submit(
+            take_turn, self._sent, turn, workers=workers, allow_other_workers=bool(workers), pure=False
+        )

@@ -1,87 +1,100 @@
 """One island's turn of work.
 
-It depends only on what it is handed, so one core, threads and a cluster all give one answer.
+It depends only on what it is handed, so one core, threads and a cluster all give one answer. All
+that can be done for one island is done here, so that the centre has little to do.
 """
 
-from collections import defaultdict
-from typing import Any, NamedTuple
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from paratope.engine.blocks import mean_blocks
-from paratope.engine.compiled_task import CompiledTask
-from paratope.engine.machine import BLOCK, define
-from paratope.formula.expression import evaluate
-from paratope.kernel import aligned, records
-from paratope.search.breeding.enumeration import fill
-from paratope.search.breeding.library import MAX_FEW, Libraries, LibraryMemory
-from paratope.search.islands.island import SCRATCH, evolve
-from paratope.search.islands.views import LIBRARY_ROOM, IslandView
-from paratope.search.mechanisms import Mechanisms
-from paratope.search.screening import Sample
+from paratope.formula.expression import with_inputs
+from paratope.formula.signs import without_idle_abs
+from paratope.kernel import aligned
+from paratope.search.islands.fronts import NOBODY, Fronts, Niches, joined, leaders
+from paratope.search.islands.island import Populations, evolve, new_island, packed, unpacked
+from paratope.search.islands.subproblems import filled
+from paratope.search.islands.views import IslandView, ViewSampler, Weighing
+from paratope.search.islands.workspaces import SharedTask
 
-_DONATIONS = 256
+_PATIENCE, _LIFESPAN = 4, 12  # of an explorer, in turns
+_WORK_FOR_A_FRAGMENT = 500  # on each block, to build a library
+
+
+@dataclass(frozen=True)
+class Island:
+    view: IslandView
+    founders: np.ndarray = field(default_factory=lambda: NOBODY)  # who arrive in its first turn
+    is_home: bool = False
+    populations: Populations | None = None
+    best: float = math.inf
+    idle: int = 0  # turns since `best` fell
+    age: int = 0
 
 
 class Turn(NamedTuple):
     place: int
-    view: IslandView
-    island: np.ndarray  # one record
+    island: Island | Fronts  # Given the fronts, it founds an explorer.
     arrivals: np.ndarray
+    weighing: Weighing
     budget: int
+    seed: int
 
 
-class _Workspace:
-    """One island's working memory, and what is built there for the present view."""
-
-    def __init__(self, task: CompiledTask) -> None:
-        self.scratch = records(1, SCRATCH)[0]
-        define(self.scratch, task.definitions)
-        self._enumerated = LibraryMemory(LIBRARY_ROOM)
-        self._donations = LibraryMemory(_DONATIONS * MAX_FEW // BLOCK)
-        self._seed = self._weighing = -1
-
-    def prepare(self, view: IslandView, shared: "SharedTask") -> tuple[Sample, Libraries]:
-        if (self._seed, self._weighing) != (view.seed, view.weighing):
-            self._sample, self._weighing = shared.sample(view), view.weighing
-        sample = self._sample
-        if self._seed != view.seed:
-            self._library = library = self._enumerated.empty_library(view.capacity, view.few)
-            fill(
-                library,
-                sample.few,
-                sample.rules,
-                sample.columns,
-                shared.task.definitions,
-                view.seed,
-            )
-            self._seed = view.seed
-        return sample, (self._library, self._donations.empty_library(_DONATIONS, view.few))
+class Report(NamedTuple):
+    view: IslandView
+    niches: Niches
+    news: np.ndarray  # its new leaders, in the table's own inputs
+    successor: Island | None  # None where an explorer has stalled
+    work: int
+    evaluations: int
 
 
-class SharedTask:
-    """What all islands share. A cluster's workers each get it once, and keep their workspaces."""
+def take_turn(shared: SharedTask, turn: Turn) -> Report:
+    rng = np.random.default_rng(turn.seed)
+    views = ViewSampler(shared.inputs, turn.weighing, shared.task, shared.mechanisms, rng)
+    island = Island(*views.explorer(turn.island)) if isinstance(turn.island, Fronts) else turn.island
+    view, before, work = island.view, island.populations, turn.budget
+    if before is None:
+        work += _WORK_FOR_A_FRAGMENT * view.capacity * view.few
+    state = new_island(turn.seed) if before is None else unpacked(before)
+    arrivals = aligned(joined(island.founders, turn.arrivals))
+    with shared.workspace(turn.place) as workspace:
+        sample, libraries = workspace.prepare(view, shared)
+        evolve(state[0], workspace.scratch, sample, libraries, arrivals, turn.budget)
+        evaluations = int(workspace.scratch["screener"]["evaluations"])
+    after = packed(state)
+    front = leaders(after.niches.antibodies)
+    known = (before.niches.antibodies if before else NOBODY)["error"]
+    news = _exported(front[~np.isin(front["error"], known)], view, shared)
+    island = replace(island, founders=NOBODY, populations=after)
+    successor = island if island.is_home else _successor(island, front, views)
+    return Report(view, after.niches, news, successor, work, evaluations)
 
-    def __init__(self, inputs: np.ndarray, task: CompiledTask, mechanisms: Mechanisms) -> None:
-        self._inputs, self.task, self._mechanisms = inputs, task, mechanisms
-        self.workspaces: dict[int, _Workspace] = defaultdict(lambda: _Workspace(task))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SharedTask, (self._inputs, self.task, self._mechanisms)
-
-    def sample(self, view: IslandView) -> Sample:
-        inputs = np.column_stack([evaluate(each, self._inputs[view.rows]) for each in view.inputs])
-        blocks, columns = mean_blocks(inputs, view.target, view.scales), aligned(view.box)
-        if len(view.beyond):  # A patch: poles elsewhere are no concern.
-            columns["low"], columns["high"] = inputs.min(axis=0), inputs.max(axis=0)
-        rules = self.task.rules_for(len(inputs), len(columns), view.max_cost, view.is_tame)
-        mechanisms = self._mechanisms._replace(pairing=self._mechanisms.pairing * view.seeks_pairs)
-        return Sample(blocks[: view.few], blocks, columns, rules, mechanisms)
+def _exported(front: np.ndarray, view: IslandView, shared: SharedTask) -> np.ndarray:
+    if view.inputs == shared.every_input and not view.is_robust:
+        return front
+    formulas = [with_inputs(shared.task.decode(each), view.inputs) for each in front]
+    if view.frame:
+        formulas = [filled(view.frame, each, len(shared.every_input)) for each in formulas]
+    if view.is_robust:
+        formulas = [without_idle_abs(each, shared.inputs) for each in formulas]
+    return shared.task.encode_all(formulas)
 
 
-def take_turn(shared: SharedTask, turn: Turn) -> tuple[np.ndarray, int]:
-    """The island afterward, and how many antibodies it fitted."""
-    workspace, island = shared.workspaces[turn.place], aligned(turn.island)
-    sample, libraries = workspace.prepare(turn.view, shared)
-    evolve(island[0], workspace.scratch, sample, libraries, aligned(turn.arrivals), turn.budget)
-    return island, int(workspace.scratch["screener"]["evaluations"])
+def _successor(explorer: Island, front: np.ndarray, views: ViewSampler) -> Island | None:
+    """Itself a turn older, or its heir on a larger patch."""
+    if not len(front):
+        return None
+    pressure = 0.15 if explorer.view.few == 1 else 0.0075  # On many rows, small gains are real.
+    score = float((np.log(front["error"]) / pressure + front["cost"]).min())
+    explorer = replace(explorer, idle=explorer.idle + 1, age=explorer.age + 1)
+    if score < explorer.best - 2.0:
+        explorer = replace(explorer, best=score, idle=0)
+    if explorer.age > 1 and (grown := views.grown(explorer.view, front["error"][-1])):
+        return Island(grown, front)
+    patience = views._mechanisms.patience if explorer.view.frame else _PATIENCE
+    return None if explorer.idle >= patience or explorer.age > _LIFESPAN else explorer

@@ -1,13 +1,13 @@
 """What one island sees of the problem.
 
 Home islands see all of it. Each explorer sees a view of it under which some kind of law stands
-out: a few columns of many, a recurring part as an input, relative errors, a patch of rows, or only
-formulas too cheap to approximate their way to a good fit.
+out: a few columns of many, a recurring part as an input, relative or robust errors, a patch of
+rows, or only formulas too cheap to approximate their way to a good fit.
 """
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,16 +15,32 @@ from paratope.data.observations import Observations
 from paratope.engine.blocks import unit_scales
 from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.machine import BLOCK
+from paratope.engine.robust import MOST_BLOCKS
 from paratope.engine.rules import COLUMN
 from paratope.formula.expression import Expression, Variable, columns, evaluate
 from paratope.search.islands.donors import dimension_of, donate
+from paratope.search.islands.fronts import NOBODY, Fronts
 from paratope.search.islands.patches import smooth_patch
+from paratope.search.islands.subproblems import subproblem
 from paratope.search.mechanisms import Mechanisms
+from paratope.stats.summaries import median
 
 LIBRARY_ROOM = 24_000  # fragments times blocks
 _MOST_COST = 64  # Only an exact formula is kept beyond this.
 _WIDE = 8  # columns
 _TAME_ODDS, _TAME_ODDS_IF_DEEP = 0.1, 0.6  # Where only many rows help, waves mostly mimic others.
+
+
+class Weighing(NamedTuple):
+    """The noise's working table, but for the inputs."""
+
+    target: np.ndarray
+    scales: np.ndarray  # of the residuals, in units of the spread
+    number: int  # how often it has been replaced
+
+    @classmethod
+    def of(cls, table: Observations, number: int) -> Self:
+        return cls(table.target, unit_scales(table), number)
 
 
 @dataclass(frozen=True)
@@ -40,30 +56,37 @@ class IslandView:
     seeks_pairs: bool  # Pairs of fragments are found only where there is no noise.
     is_tame: bool  # whether it does without waves and steep powers
     is_whole: bool  # whether its errors are those of the whole table, as that is weighted
-    seed: int  # of the library too
-    weighing: int = 0  # how often the target and the scales have been replaced
+    seed: int  # of the library
+    weighing: int
+    is_robust: bool = False
+    frame: Expression | None = None  # the formula that its own are a part of
     beyond: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # a patch's way to grow
 
 
 class ViewSampler:
     def __init__(
         self,
-        table: Observations,
+        inputs: np.ndarray,
+        weighing: Weighing,
         task: CompiledTask,
         mechanisms: Mechanisms,
         rng: np.random.Generator,
     ) -> None:
-        """`table` is the noise's working table."""
-        self._inputs, self._target, self._scales = table.inputs, table.target, unit_scales(table)
+        self._inputs, (self._target, self._scales, self._weighing) = inputs, weighing
         self._task, self._box, self._mechanisms, self._rng = task, task.box, mechanisms, rng
-        self._spread = float(self._target.std()) or 1.0
-        self.every_input = tuple(map(Variable, range(len(self._box))))
+        self._every_input = tuple(map(Variable, range(len(self._box))))
 
-    def home(self, few: int, is_tame: bool) -> IslandView:
+    def homes(self) -> list[IslandView]:
+        homes = [self._whole(1, is_tame=False), self._whole(4, is_tame=True)]
+        if self._mechanisms.robust and len(self._target) >= 2 * BLOCK:
+            homes.append(self._robust(self._whole(1, is_tame=False)))
+        return homes
+
+    def _whole(self, few: int, is_tame: bool) -> IslandView:
         rows = len(self._target)
         few = min(few, -(-rows // BLOCK))
         return IslandView(
-            self.every_input,
+            self._every_input,
             self._box,
             np.arange(rows),
             self._target,
@@ -75,14 +98,52 @@ class ViewSampler:
             is_tame=is_tame,
             is_whole=True,
             seed=int(self._rng.integers(2**62)),
+            weighing=self._weighing,
         )
 
     def reweighed(self, home: IslandView) -> IslandView:
         """A home of an earlier table, on this one. It keeps its library."""
-        return self._on(home, home.rows, weighing=home.weighing + 1)
+        view = self._on(home, home.rows)
+        return self._robust(view) if home.is_robust else view
 
-    def explorer(self, front: np.ndarray) -> IslandView:
-        """A random view, of a kind that suits the `front` of antibodies so far."""
+    def explorer(self, fronts: Fronts) -> tuple[IslandView, np.ndarray]:
+        """A random view, and those of the leaders so far that it starts from."""
+        rng, is_robust = self._rng, self._rng.random() < self._robust_odds(fronts)
+        seeks_part = is_robust and rng.random() < self._mechanisms.subproblems
+        if seeks_part and (found := self._on_subproblem(fronts.robust)):
+            return found
+        view = self._robust_explorer(fronts.robust) if is_robust else self._explorer(fronts.whole)
+        front = fronts.robust if is_robust else fronts.tame if view.is_tame else fronts.whole
+        odds = self._mechanisms.inherit if is_robust else 0.3 if view.few == 1 else 0.6
+        same = view.inputs[: len(self._every_input)] == self._every_input
+        return view, front if rng.random() < odds and same else NOBODY
+
+    def _robust_odds(self, fronts: Fronts) -> float:
+        return self._mechanisms.robust if len(fronts.robust) else 0.0
+
+    def _on_subproblem(self, front: np.ndarray) -> tuple[IslandView, np.ndarray] | None:
+        rng, pressure = self._rng, math.exp(self._rng.uniform(math.log(0.1), math.log(0.6)))
+        leader = front[(np.log(front["error"]) + pressure * front["cost"]).argmin()]
+        frame, target, start = subproblem(self._task.decode(leader), self._inputs, self._target, rng)
+        rows = _whole_blocks(rng.permutation(np.flatnonzero(np.abs(target) < 1e100)))
+        spread = median(np.abs(target[rows] - median(target[rows]))) if len(rows) > BLOCK else 0.0
+        if not spread > 1e-100 or self._task.rules[0]["has_units"] or self._box["required"].any():
+            return None
+        view = self._small(self._whole(1, False), self._some_columns(front, 0.5))
+        view = replace(view, rows=rows, target=target[rows], scales=np.full(len(rows), 1 / spread))
+        view = replace(view, frame=frame, is_robust=True, is_whole=False)
+        inherits = start and view.inputs == self._every_input and rng.random() < 0.5
+        return view, self._task.encode_all([start] if start and inherits else [])
+
+    def _robust_explorer(self, front: np.ndarray) -> IslandView:
+        rng = self._rng
+        view = self._small(self._whole(1, False), self._some_columns(front, 0.75))
+        cost = round(front["cost"][front["nats"].argmin()] * rng.uniform(0.5, 1.3))
+        max_cost = min(max(view.max_cost, cost), _MOST_COST)
+        view = self._robust(self._on(view, rng.permutation(len(self._target)), max_cost=max_cost))
+        return self._with_parts(view, front) if rng.random() < self._mechanisms.parts else view
+
+    def _explorer(self, front: np.ndarray) -> IslandView:
         rng, level = self._rng, _is_level(front)
         chosen = self._some_columns(front, 0.4 if level else 0.75)
         patch, error = None, front["error"].min()
@@ -90,16 +151,8 @@ class ViewSampler:
             patch = smooth_patch(self._inputs[:, chosen], self._target / self._spread, error, rng)
         deep = patch is None and rng.random() < (0.85 if level else 0.1)
         is_tame = patch is None and rng.random() < (_TAME_ODDS_IF_DEEP if deep else _TAME_ODDS)
-        view = self.home(int(rng.choice([4, 4, 16])) if deep else 1, is_tame)
-        view = replace(
-            view,
-            inputs=tuple(map(Variable, chosen.tolist())),
-            box=self._box[chosen],
-            max_cost=self._log_uniform(12, 50),
-            capacity=max(self._log_uniform(1500, 14_000) // view.few, 500),
-            seeks_pairs=not deep and (patch is not None or not level),
-            is_whole=len(chosen) == len(self._box),
-        )
+        view = self._small(self._whole(int(rng.choice([4, 4, 16])) if deep else 1, is_tame), chosen)
+        view = replace(view, seeks_pairs=not deep and (patch is not None or not level))
         shuffled = rng.permutation(len(self._target))
         if deep:  # It has all rows, and works near the champion's cost.
             cost = round(front["cost"][front["nats"].argmin()] * rng.uniform(0.7, 1.6))
@@ -118,10 +171,27 @@ class ViewSampler:
         rows = self._rng.permutation(np.r_[view.rows, added])
         return self._on(view, rows, beyond=beyond, seed=int(self._rng.integers(2**62)))
 
+    @property
+    def _spread(self) -> float:
+        return float(self._target.std()) or 1.0
+
+    def _small(self, view: IslandView, chosen: np.ndarray) -> IslandView:
+        """On some columns, with a smaller library and cheaper formulas."""
+        return replace(
+            view,
+            inputs=tuple(map(Variable, chosen.tolist())),
+            box=self._box[chosen],
+            max_cost=self._log_uniform(12, 50),
+            capacity=max(self._log_uniform(1500, 14_000) // view.few, 500),
+            is_whole=len(chosen) == len(self._box),
+        )
+
     def _on(self, view: IslandView, rows: np.ndarray, **changes: Any) -> IslandView:
-        is_whole = view.is_whole and len(rows) == len(self._target)
+        changes |= {"is_whole": view.is_whole and len(rows) == len(self._target)}
         target, scales = self._target[rows], self._scales[rows]
-        return replace(view, rows=rows, target=target, scales=scales, is_whole=is_whole, **changes)
+        return replace(
+            view, rows=rows, target=target, scales=scales, weighing=self._weighing, **changes
+        )
 
     def _log_uniform(self, low: int, high: int) -> int:
         return round(math.exp(self._rng.uniform(math.log(low), math.log(high))))
@@ -142,6 +212,12 @@ class ViewSampler:
         scales = view.scales / (sizes + (np.quantile(sizes, 0.3) or 1.0))
         return replace(view, scales=scales, is_whole=False)
 
+    def _robust(self, view: IslandView) -> IslandView:
+        """On whole blocks of its first rows, in units of the target's robust spread."""
+        view = self._on(view, _whole_blocks(view.rows))
+        spread = median(np.abs(self._target - median(self._target)) * self._scales)
+        return replace(view, scales=view.scales / (spread or 1.0), is_whole=False, is_robust=True)
+
     def _with_parts(self, view: IslandView, front: np.ndarray) -> IslandView:
         formulas = [self._task.decode(each) for each in front[:: 1 + len(front) // 12]]
         inputs = self._inputs[view.rows]
@@ -153,6 +229,10 @@ class ViewSampler:
                 box = np.concatenate([view.box, column], dtype=COLUMN)
                 view = replace(view, inputs=(*view.inputs, part), box=box, is_whole=False)
         return view
+
+
+def _whole_blocks(rows: np.ndarray) -> np.ndarray:
+    return rows[: BLOCK * min(len(rows) // BLOCK, MOST_BLOCKS)]
 
 
 def _is_level(front: np.ndarray) -> bool:

@@ -1,0 +1,149 @@
+"""Finding a wave in what a node lacks, by a periodogram over two fragments at once.
+
+A fit finds a frequency only from within a fraction of a turn, so chance seldom brings one. Here
+every pair of frequencies on a grid is tried, for less than the work of a few fits.
+"""
+
+import math
+
+import numpy as np
+
+from paratope.engine import functions, genes
+from paratope.engine.antibody import append, apply, extend, subtree_start
+from paratope.engine.chance import below, chance, log_uniform
+from paratope.engine.machine import BLOCK
+from paratope.kernel import Record, bare_kernel, layout, summing_kernel
+from paratope.search.breeding.library import PLAIN, Library, read_output
+from paratope.search.breeding.trace import ROWS, begin_child, choose_site, end_child
+
+_STEPS = 32  # frequencies for each fragment, a radian apart over one standard deviation
+_MOST_ROWS = 4 * BLOCK
+_CLEAR = math.log(2 * _STEPS**2) + 5.0  # Noise alone gives a peak so high once in 150 times.
+
+PERIODOGRAM = layout(
+    phasors=(np.float32, (2, _STEPS, 2, _MOST_ROWS)),  # by fragment and frequency: cosine, sine
+    outputs=(float, (3, ROWS)),  # of the two fragments, and of the amplitude's
+    signal=(float, _MOST_ROWS),
+    scratch=(float, (3, BLOCK)),
+    rows=int,
+)
+
+
+@bare_kernel
+def add_wave(periodogram: Record, trace: Record, library: Library, stream: np.ndarray) -> None:
+    """Add a wave to a node, perhaps times a fragment. A node that is a wave gains in its angle."""
+    site, outputs = choose_site(trace, stream), periodogram.outputs
+    rows = periodogram.rows = min(trace.rows, _MOST_ROWS)
+    retunes = trace.tree.head[site] in (genes.SIN, genes.COS)
+    is_modulated = not retunes and chance(stream, 0.4)
+    first = _draw_fragment(outputs[0], library, stream)
+    second = _draw_fragment(outputs[1], library, stream)
+    amplitude = _draw_fragment(outputs[2], library, stream)
+    # The carrier counts for little more than its sign, since its size is seldom right yet.
+    carrier, signal, typical = outputs[2], periodogram.signal[:], 0.0
+    for row in range(rows):
+        carrier[row] = trace.slopes[site, row] * (carrier[row] if is_modulated else 1.0)
+        typical += math.sqrt(abs(carrier[row])) / rows
+    energy = 0.0
+    for row in range(rows):
+        lack = trace.residual[row] + retunes * trace.slopes[site, row] * trace.values[site, row]
+        signal[row] = lack * carrier[row] / (abs(carrier[row]) + typical**2)
+        energy += signal[row] ** 2
+    for row in range(rows):
+        signal[row] /= math.sqrt(energy)
+
+    step = 1.0 / _deviation(outputs[0], rows)
+    # One fragment twice gives a long scan of it alone: coarse steps, and fine ones between.
+    other = 1.0 / _deviation(outputs[1], rows) if outputs[0, 0] != outputs[1, 0] else 16.0 * step
+    _tabulate(periodogram, 0, step, trace.values[site - retunes], retunes)
+    _tabulate(periodogram, 1, other, trace.values[site], False)
+    power, one, two, phase = _peak(periodogram)
+    trace.work += 1000 + 120 * rows
+    if not power > _CLEAR or not (one or two):
+        return
+
+    child = begin_child(trace, site, not retunes)
+    append(child, genes.CONSTANT, -phase)
+    if retunes:
+        extend(child, trace.tree, subtree_start(trace.tree, site), site)
+        append(child, genes.ADD, 0.0)
+    for fragment, frequency in ((first, one * step), (second, two * other)):
+        extend(child, fragment, 0, fragment.length)
+        apply(child, genes.MUL, frequency)
+        append(child, genes.ADD, 0.0)
+    append(child, genes.COS, 0.0)
+    if is_modulated:
+        extend(child, amplitude, 0, amplitude.length)
+        append(child, genes.MUL, 0.0)
+    if not retunes:
+        apply(child, genes.MUL, 2.0 * math.sqrt(power * energy) / (rows * typical**2))
+        append(child, genes.ADD, 0.0)
+    end_child(trace, child, site)
+
+
+@bare_kernel
+def _draw_fragment(out: np.ndarray, library: Library, stream: np.ndarray) -> Record:
+    """Most often an input."""
+    count = library.counts[PLAIN]
+    place = int(log_uniform(stream, 4.0, min(count, 2000) + 4.0)) - 4
+    if chance(stream, 0.65):
+        inputs = 1
+        while inputs < count and library.labels[PLAIN, inputs].cost == 1:
+            inputs += 1
+        place = below(stream, inputs)
+    return read_output(out, library, PLAIN, place)
+
+
+@summing_kernel
+def _deviation(values: np.ndarray, rows: int) -> float:
+    mean = square = 0.0
+    for row in range(rows):
+        mean += values[row] / rows
+    for row in range(rows):
+        square += (values[row] - mean) ** 2 / rows
+    return math.sqrt(square)
+
+
+@bare_kernel
+def _tabulate(periodogram: Record, side: int, step: float, start: np.ndarray, turns: bool) -> None:
+    """A fragment's phasors at each frequency. The first's carry the signal, and if it `turns`,
+    the angle to `start` from."""
+    angles, cosines, sines = periodogram.scratch[0], periodogram.scratch[1], periodogram.scratch[2]
+    table = periodogram.phasors[side]
+    for first in range(0, periodogram.rows, BLOCK):
+        for frequency in range(_STEPS):
+            if frequency < 2:
+                values = periodogram.outputs[side, first:] if frequency else start[first:]
+                for row in range(BLOCK):
+                    angles[row] = values[row] * step if frequency else values[row] if turns else 0.0
+                functions.values(cosines, genes.COS, angles, angles, angles)
+                functions.values(sines, genes.SIN, angles, angles, angles)
+            real, imaginary = table[frequency, 0, first:], table[frequency, 1, first:]
+            if frequency:
+                a, b = table[frequency - 1, 0, first:], table[frequency - 1, 1, first:]
+                for row in range(BLOCK):
+                    real[row] = a[row] * cosines[row] - b[row] * sines[row]
+                    imaginary[row] = a[row] * sines[row] + b[row] * cosines[row]
+            else:
+                for row in range(BLOCK):
+                    size = 1.0 if side else periodogram.signal[first + row]
+                    real[row], imaginary[row] = size * cosines[row], size * sines[row]
+
+
+@summing_kernel
+def _peak(periodogram: Record) -> tuple[float, int, int, float]:
+    """The greatest power, the steps of the two frequencies that give it, and the phase there."""
+    best, real, imaginary, steps = 0.0, 0.0, 0.0, (0, 0)
+    for one in range(_STEPS):
+        a, b = periodogram.phasors[0, one, 0], periodogram.phasors[0, one, 1]
+        for two in range(_STEPS):
+            c, d = periodogram.phasors[1, two, 0], periodogram.phasors[1, two, 1]
+            ac = bd = ad = bc = np.float32(0.0)
+            for row in range(periodogram.rows):
+                ac, bd = ac + a[row] * c[row], bd + b[row] * d[row]
+                ad, bc = ad + a[row] * d[row], bc + b[row] * c[row]
+            for sign in (1, -1):
+                x, y = ac - sign * bd, bc + sign * ad
+                if x * x + y * y > best:
+                    best, real, imaginary, steps = x * x + y * y, x, y, (one, sign * two)
+    return best, steps[0], steps[1], math.atan2(imaginary, real)
