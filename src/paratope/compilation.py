@@ -1,6 +1,7 @@
 """Changes to how Numba compiles. This is the only module that reaches into its internals."""
 
 import contextlib
+import gc
 import hashlib
 import os
 import pickle
@@ -78,16 +79,50 @@ class _LinkOnly(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+
+class _Whole(JITCodeLibrary):
+    """A kernel that Python calls, with each function that it reaches linked in once."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        reached: dict[Any, None] = {}
+
+        def visit(libraries: list[Any]) -> None:
+            for library in libraries:
+                if library not in reached and isinstance(library, _LinkOnly):
+                    visit(library._linking_libraries)
+                reached.setdefault(library)
+
+        visit(self._linking_libraries)
+        # Callers come first, since the linker drops a function that nothing calls yet.
+        self._linking_libraries = list(reversed(reached))
+        super().finalize()
 
 
 class _CalleeCompiler(Compiler):
     def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
         super().__init__(typing, target, _LinkOnly(target.codegen(), "callee"), *rest)
+
+
+class _WholeCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        library = _Whole(target.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
+
+    def compile_extra(self, function: Any) -> Any:
+        was_enabled = gc.isenabled()
+        gc.disable()  # Millions of objects are made, and few of them die.
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 class _Callee(CPUDispatcher):
@@ -108,7 +143,7 @@ class Kernel(CPUDispatcher):
             targetoptions=options | {"no_cpython_wrapper": True},
             pipeline_class=_CalleeCompiler,
         )
-        super().__init__(function, targetoptions=options)
+        super().__init__(function, targetoptions=options, pipeline_class=_WholeCompiler)
         with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
             self._cache = _Cache(function)
 

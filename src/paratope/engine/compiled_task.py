@@ -15,8 +15,9 @@ from paratope.engine.rules import COLUMN, MAX_CONSTANTS, RULES
 from paratope.engine.variation import alphabet_of
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, UserFunction, operator_of
-from paratope.formula.operators import Shape
+from paratope.formula.operators import ARITHMETIC, Operator, Shape
 from paratope.kernel import Record, aligned, records
+from paratope.task.settings import DEFAULT_OPERATORS
 from paratope.task.task import Task
 
 _POWER_DRAWS = 3  # as `Operator.draws`, for a fixed power
@@ -56,7 +57,9 @@ class CompiledTask:
         rules["alphabet"]["columns"] = columns
         rules["rows"], rules["max_cost"], rules["is_tame"] = rows, max_cost, is_tame
         if is_tame:
-            rules["allowed"][genes.SHAPE == Shape.WAVE] = False
+            is_drawn = np.isin(np.arange(INSTRUCTIONS), rules["wrappers"])
+            is_rare = ~is_drawn & (np.arange(INSTRUCTIONS) >= genes.FIRST_FUNCTION)
+            rules["allowed"][is_rare | (genes.SHAPE == Shape.WAVE)] = False
         return rules
 
 
@@ -80,22 +83,29 @@ def _rules(task: Task, functions: tuple[UserFunction, ...]) -> np.ndarray:
     settings, array, instructions = task.settings, records(1, RULES), genes.genes_with(functions)
     rules = array[0]
     operators = {instructions[n]: operator_of(n) for n in settings.searched if n in instructions}
-    families = [[gene for gene in operators if ARITY[gene] == arity] for arity in (1, 2, 3)]
+    is_default = {*DEFAULT_OPERATORS} <= {*settings.operators}
+    draws = {genes.RAISE: _POWER_DRAWS} | {
+        gene: _draws(operator, is_default) for gene, operator in operators.items()
+    }
+    drawn = [gene for gene in operators if draws[gene] or gene < genes.FIRST_FUNCTION]
+    families = [[gene for gene in drawn if ARITY[gene] == arity] for arity in (1, 2, 3)]
     rules["alphabet"] = alphabet_of(families, task.data.inputs.shape[1])
     always = [genes.VARIABLE, genes.CONSTANT, genes.EXACT, genes.TERM, genes.NEGATE, genes.RAISE]
     rules["allowed"][[*operators, *always]] = True
     # A coefficient's sign turns either of + and - into the other.
     rules["allowed"][[genes.ADD, genes.SUB]] = bool({"+", "-"} & set(settings.operators))
     rules["roots"] = bool({"sqrt", "**"} & set(settings.operators))
-    draws = {genes.RAISE: _POWER_DRAWS} | {
-        gene: _REQUESTED_DRAWS if operator.searched == "on request" else operator.draws
-        for gene, operator in operators.items()
-    }
     wrappers = np.repeat(list(draws), list(draws.values()))
     rules["wrappers"][: len(wrappers)], rules["wrapper_count"] = wrappers, len(wrappers)
     rules["max_size"], rules["max_nesting"] = settings.max_size, settings.max_nesting
     rules["has_units"], rules["dimension"] = _dimensions(task).any(), _dimensions(task)[-1]
     return array
+
+
+def _draws(operator: Operator, is_default: bool) -> int:
+    is_rare = not operator.draws and operator.name not in ARITHMETIC
+    is_requested = operator.searched == "on request" or (is_rare and not is_default)
+    return _REQUESTED_DRAWS if is_requested else operator.draws
 
 
 def _definitions(functions: tuple[UserFunction, ...]) -> np.ndarray:

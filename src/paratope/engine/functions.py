@@ -29,7 +29,7 @@ _MIN, _MAX, _SIGN, _STEP, _WHERE = map(GENES.get, ("min", "max", "sign", "step",
 _ERF, _GAMMA, _LGAMMA, _ATAN2 = map(GENES.get, ("erf", "gamma", "lgamma", "atan2"))
 
 # What receptor editing solves through, each as often as it is listed.
-INVERTIBLE = (*[SIN] * 4, LOG, LOG, _TANH, _ARCSIN, _ARCTAN)
+INVERTIBLE = (*[SIN] * 4, LOG, LOG, LOG, _TANH, _ARCSIN, _ARCCOS, _ARCTAN)
 WITHIN_ONE = (SIN, _TANH)  # those whose values stay within ±1
 
 
@@ -128,6 +128,8 @@ def invert(gene: int, value: float) -> tuple[float, float]:
         return math.atanh(value), 1.0 - value * value
     if gene == _ARCSIN:
         return math.sin(value), 1.0 / math.cos(value)
+    if gene == _ARCCOS:
+        return math.cos(value), -1.0 / math.sin(value)
     if gene == _ARCTAN:
         return math.tan(value), math.cos(value) ** 2
     raise ValueError("Receptor editing cannot solve through this instruction.")

@@ -59,7 +59,9 @@ class Operator:
     nats: float = 3.5  # minus the log of how often laws hold it
     cost: int = 2  # the search's rougher count of the same
     effort: int = 90  # of a block of rows, in units of a few nanoseconds: the search's own clock
-    draws: int = 0  # how often a default search puts it around a subtree, among the others
+    # How often a default search puts it around a subtree, among the others. With 0, it comes only
+    # where receptor editing solves for it.
+    draws: int = 0
     aliases: tuple[str, ...] = ()
     is_reserved: bool = True  # False where columns often have the same name
     # By language, a name or a pattern such as "MIN({0},{1})"; None if the language lacks it.
@@ -114,7 +116,7 @@ def _elementary(function: np.ufunc, slopes: Any, **rest: Any) -> Operator:
 def _inverse_trigonometric(function: np.ufunc, slopes: Any, **rest: Any) -> Operator:
     short = function.__name__.replace("arc", "a")
     spellings = {"c": short, "sympy": f"sp.{short}", "excel": short.upper()}
-    rest |= {"searched": "on request", "effort": 90, "aliases": (short,), "spellings": spellings}
+    rest |= {"nats": 6.0, "cost": 3, "effort": 90, "aliases": (short,), "spellings": spellings}
     return _elementary(function, slopes, **rest)
 
 

@@ -15,10 +15,14 @@ class Mechanisms(NamedTuple):
     elite_share: float = 0.4  # of the parents; the others are of the common population
     learning_rate: float = 0.02  # of the automaton
     explores: bool = True
-    robust: float = 0.7  # the share of explorers with robust errors
+    robust: float = 0.85  # the share of explorers with robust errors
     inherit: float = 0.5
-    subproblems: float = 0.6  # the share of those that seek one part of a good formula
+    subproblems: float = 0.25  # the share of those that seek one part of a good formula
     patience: int = 2
+    suspects: int = 5
+    a: float = 0.6
+    b: float = 1.25
+    c: float = 0.0
     patches: float = 0.65  # the share of explorers that look for a patch of rows
     parts: float = 0.5  # the share of those on few rows that get recurring parts as inputs
 

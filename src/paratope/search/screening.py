@@ -11,7 +11,7 @@ from paratope.engine.canonical import POOL, canonicalise
 from paratope.engine.fitter import FITTER, fit, trim
 from paratope.engine.intervals import HANDICAP, INTERVALS, may_be_undefined
 from paratope.engine.machine import BLOCK, WEIGHT
-from paratope.engine.robust import ROBUST, reweigh
+from paratope.engine.robust import SQUARES, reweigh
 from paratope.engine.rules import (
     FLOOR,
     INSPECTION,
@@ -29,7 +29,7 @@ from paratope.search.mechanisms import Mechanisms
 _REWEIGHTINGS = 4
 
 SCREENER = layout(
-    robust=ROBUST,
+    squares=SQUARES,
     weights=(float, BLOCK),  # the parent's, on a robust island
     fitter=FITTER,
     pool=POOL,
@@ -99,7 +99,7 @@ def _guarded(guarded: Record, tree: Record, columns: np.ndarray) -> Record:
 def weigh_for(screener: Record, parent: Record, sample: Sample) -> None:
     """On a robust island, a parent's children are bred and first fitted under its weights."""
     if sample.rules.is_robust:
-        if reweigh(screener.robust, screener.fitter, parent, sample.few, sample.scales) < math.inf:
+        if reweigh(screener.squares[:], screener.fitter, parent, sample.few, sample.scales) < math.inf:
             _copy_block(screener.weights[:], sample.few[0, WEIGHT])
         else:
             _copy_block(screener.weights[:], sample.scales[0])
@@ -122,7 +122,7 @@ def _fit(screener: Record, antibody: Record, blocks: np.ndarray, sample: Sample,
         last, error = error, fit(fitter, antibody, blocks, 12, 1.5 * bar, 0.05)
         if not error < 30.0 * bar:
             break
-        error = reweigh(screener.robust, fitter, antibody, blocks, sample.scales)
+        error = reweigh(screener.squares[:], fitter, antibody, blocks, sample.scales)
         if not FLOOR < error < min(bar, 0.8 * last):
             break
     return error
@@ -201,7 +201,7 @@ def confirm(screener: Record, elitists: Record, sample: Sample) -> bool:
     if len(sample.few) < len(sample.blocks):
         bar = 1.1 * elite.bar(elitists, finalist, rules, False)
         if rules.is_robust:
-            error = reweigh(screener.robust, screener.fitter, finalist, sample.blocks, sample.scales)
+            error = reweigh(screener.squares[:], screener.fitter, finalist, sample.blocks, sample.scales)
             if not error < 4.0 * bar:
                 return False
         _fit_and_trim(screener, finalist, sample.blocks, sample, bar, rules.pressure, False)

@@ -29,7 +29,7 @@ from paratope.search.breeding import links
 from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, Libraries, read_output
 from paratope.search.breeding.links import ADDEND, FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
 from paratope.search.breeding.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
-from paratope.search.breeding.trace import BROOD_SIZE, ROWS, begin_child, choose_site, end_child
+from paratope.search.breeding.trace import BROOD_SIZE, ROWS, begin_child, end_child, suspect_site
 from paratope.search.screening import Sample
 
 # What a column of the fit stands for.
@@ -71,7 +71,8 @@ def edit(
     links.draw(editor.link, link, stream)
     if link == INVERSE and not sample.rules.allowed[editor.link.function]:
         return
-    editor.site = choose_site(trace, stream)
+    entrants = 1 + below(stream, sample.mechanisms.suspects)
+    editor.site = suspect_site(trace, link not in (SUM, ADDEND), entrants, stream)
     editor.takes_roots = sample.rules.is_robust and chance(stream, 0.5)
     may_keep = link not in (INVERSE, ADDEND) and trace.tree.length > 1
     editor.keeps = link == FACTOR or (may_keep and chance(stream, 0.65))

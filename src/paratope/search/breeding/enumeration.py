@@ -28,7 +28,7 @@ _LEVELS = 24
 def _steps(rules: Record) -> tuple[dict[tuple[int, float], int], dict[int, int]]:
     """Those of one operand and of two, with the functions that are allowed."""
     unary, binary = dict(_UNARY), dict(_BINARY)
-    for gene in np.flatnonzero(rules["allowed"]).tolist():
+    for gene in np.intersect1d(np.flatnonzero(rules["allowed"]), rules["wrappers"]).tolist():
         if gene >= genes.FIRST_FUNCTION and genes.ARITY[gene] == 1:
             unary[gene, 0.0] = 2 * int(genes.COST[gene]) - 1
         elif gene >= genes.FIRST_FUNCTION and genes.ARITY[gene] == 2:

@@ -13,7 +13,7 @@ from paratope.engine.antibody import ANTIBODY, append, apply, extend
 from paratope.engine.chance import log_uniform, mix
 from paratope.engine.functions import logarithms
 from paratope.engine.genes import ARITY
-from paratope.engine.machine import BLOCK, MACHINE, load, read, result_slot, run
+from paratope.engine.machine import BLOCK, MACHINE, dot, load, read, result_slot, run
 from paratope.engine.rules import INSPECTION, inspect
 from paratope.kernel import Record, bare_kernel, layout, records
 from paratope.search.breeding.wrapping import wrap
@@ -35,7 +35,7 @@ DRAFTING = layout(machine=MACHINE, outputs=(float, MAX_FEW), draft=ANTIBODY, ins
 # Outputs lie side by side on tiles, so that a scan takes a vector of fragments at each step.
 TILE_WIDTH = 256
 _OUTPUTS = layout(rows=(np.float32, (BLOCK, TILE_WIDTH + 16)))  # padded against cache conflicts
-_LABEL = layout(fragment=np.int32, cost=np.int32, dimension=float)
+_LABEL = layout(fragment=np.int32, cost=np.int32, dimension=float, size=np.float32)  # its RMS
 
 
 class Library(NamedTuple):
@@ -133,6 +133,7 @@ def _store_output(library: Library, table: int, drafting: Record, scale: float) 
             magnitudes[row] = abs(values[row])
         if table == LOGARITHM:
             logarithms(values, magnitudes)
+        label.size = math.sqrt(dot(values, values, BLOCK) / BLOCK)
         tile = library.tiles[table, place // TILE_WIDTH, block].rows
         for row in range(BLOCK):
             # Smaller numbers would soon be subnormal, and those are slow.

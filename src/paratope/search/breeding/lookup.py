@@ -16,21 +16,23 @@ from paratope.search.breeding.trace import ROWS
 
 HITS = 3
 _MAX_COST = 64
-_STRIDE = 8  # rows at a time: with four probes, their factors just fill the vector registers
+_STRIDE = 8  # rows at a time
 
 _HIT = layout(score=float, entry=int)  # An entry is twice a place, plus the library's number.
-_PROBES = MAX_COLUMNS + PROJECTIONS + 4
+_PROBES = 1 + PROJECTIONS
+_HOPE = np.float32(0.5)  # The probes overstate what is left by more than twice in one case of nine.
 REGRESSION = layout(
     columns=(float, (MAX_COLUMNS, ROWS)),  # the target first
-    basis=(float, (_PROBES, ROWS)),  # the target's residual, then orthonormal columns
-    probes=(np.float32, (_PROBES, ROWS)),  # the carrier times each of those
+    basis=(float, (MAX_COLUMNS, ROWS)),  # the target's residual, then orthonormal columns
+    probes=(np.float32, (_PROBES, ROWS)),  # the carrier times that residual, and random directions
     sums=(np.float32, (_PROBES, TILE_WIDTH + 16)),  # a tile times each probe
-    norms=(np.float32, TILE_WIDTH),
+    shares=(np.float32, TILE_WIDTH),  # the least of the error that each could leave
     carrier=(float, ROWS),  # a fragment's output enters the fit multiplied by this
-    carrier_squared=(np.float32, ROWS),
+    output=(float, ROWS),
     gram=GRAM,
     size=int,
-    probe_count=int,  # more than `size` if the scan looks for a pair too
+    remaining=float,  # the residual's sum of squares
+    seeks_pair=bool,
     pairing=PAIRING,
     rows=int,
     hits=(_HIT, HITS),  # the best first
@@ -84,32 +86,29 @@ def _normal(value: float) -> float:
 @bare_kernel
 def prepare_scan(regression: Record, pressure: float, pairs: bool, stream: np.ndarray) -> None:
     rows, carrier, basis = regression.rows, regression.carrier[:], regression.basis
-    length = math.sqrt(dot(basis[0], basis[0], rows))
-    for row in range(rows):
-        basis[0, row] /= length
-    regression.probe_count = regression.size + PROJECTIONS * pairs
+    regression.seeks_pair = pairs
     pairing.begin(regression.pairing)
-    for projection in range(regression.size, regression.probe_count):
+    scale, direction = 1.0 / math.sqrt(dot(carrier, carrier, rows)), regression.output[:]
+    regression.remaining = dot(basis[0], basis[0], rows)
+    for probe in range(_PROBES):
         for row in range(rows):
-            basis[projection, row] = 2.0 * uniform(stream) - 1.0
-        for index in range(regression.size):
-            _remove(basis[projection], basis[index], rows)
-    scale = 1.0 / math.sqrt(dot(carrier, carrier, rows))
-    for row in range(rows):
-        regression.carrier_squared[row] = _normal((carrier[row] * scale) ** 2)
-    for index in range(regression.probe_count + 3):  # Rows of zeros pad the last group of four.
+            direction[row] = uniform(stream) - 0.5 if probe else basis[0, row]
+        if probe:
+            share = dot(direction, basis[0], rows) / regression.remaining
+            for row in range(rows):
+                direction[row] -= share * basis[0, row]
+            for index in range(1, regression.size):
+                _remove(direction, basis[index], rows)
+        # Uniform numbers have a variance of 1/12, so a sum over the probes has the right mean.
+        size = math.sqrt(12.0 / PROJECTIONS) if probe else 1.0 / math.sqrt(regression.remaining)
         for row in range(rows):
-            value = carrier[row] * scale * basis[index, row]
-            regression.probes[index, row] = (
-                _normal(value) if index < regression.probe_count else 0.0
-            )
-    for row in range(rows):
-        basis[0, row] *= length
+            regression.probes[probe, row] = _normal(carrier[row] * scale * size * direction[row])
     growth, regression.handicaps[0] = math.exp(pressure), 1.0
     for cost in range(1, _MAX_COST):
         regression.handicaps[cost] = regression.handicaps[cost - 1] * growth
     for index in range(HITS):
         regression.hits[index].score = math.inf
+    regression.work += (regression.size + 12) * rows // 6
 
 
 @bare_kernel
@@ -119,71 +118,69 @@ def scan(
     """Rank the first `count` fragments of a table by the share of the error that each would leave.
 
     Cost counts against a fragment, and so does having another `dimension`, unless that is NaN.
+    A few random probes estimate each share, and only those that could be the best are worked out.
     """
-    hits, sums, norms = regression.hits, regression.sums, regression.norms
+    hits, sums, shares = regression.hits, regression.sums, regression.shares
     count = min(count, library.counts[table])
     for first in range(0, count, TILE_WIDTH):
-        _multiply(regression, library.tiles[table, first // TILE_WIDTH])
-        gains, left, tail = sums[0], sums[_PROBES - 1], sums[regression.size :]
-        labels, width = library.labels[table, first:], min(TILE_WIDTH, count - first)
-        if regression.probe_count > regression.size:
-            for place in range(width):
-                rest = tail[0, place], tail[1, place], tail[2, place], tail[3, place]
-                entry = 2 * (first + place) + source
-                pairing.meet(
-                    regression.pairing, entry, labels[place].cost, gains[place], norms[place], rest
-                )
-            regression.work += 12 * width
+        tile, width = library.tiles[table, first // TILE_WIDTH], min(TILE_WIDTH, count - first)
+        labels = library.labels[table, first:]
+        _multiply(regression, tile)
+        if regression.seeks_pair:
+            pairing.meet(regression.pairing, sums, labels[:width], 2 * first + source)
+            regression.work += 3 * width
         for place in range(TILE_WIDTH):
-            left[place] = norms[place]
-        for index in range(1, regression.size):
-            for place in range(TILE_WIDTH):
-                left[place] -= sums[index, place] * sums[index, place]
-        for place in range(TILE_WIDTH):
-            blur = np.float32(1e-6) * norms[place]  # what float32 cannot resolve
-            share = (abs(left[place] - gains[place] * gains[place]) + blur) / left[place]
-            gains[place] = share if left[place] > np.float32(4.0) * blur else np.float32(math.inf)
+            rest = _HOPE * (sums[1, place] ** 2 + sums[2, place] ** 2 + sums[3, place] ** 2)
+            shares[place] = rest / (rest + sums[0, place] ** 2)
         for place in range(width):
-            label = labels[place]
-            cost = label.cost + 4 * differ(label.dimension, dimension)
-            score = gains[place] * regression.handicaps[min(cost, _MAX_COST - 1)]
+            label, best = labels[place], hits[0].score
+            if not shares[place] * regression.handicaps[min(label.cost, _MAX_COST - 1)] < best:
+                continue
+            cost = min(label.cost + 4 * differ(label.dimension, dimension), _MAX_COST - 1)
+            score = _share_left(regression, tile, place) * regression.handicaps[cost]
             if score < hits[HITS - 1].score:
                 rank = HITS - 1
                 while rank and score < hits[rank - 1].score:
                     hits[rank] = hits[rank - 1]
                     rank -= 1
                 hits[rank].score, hits[rank].entry = score, 2 * (first + place) + source
-        regression.work += 500 + (regression.probe_count // 4 + 2) * regression.rows * 14
+        regression.work += 120 + 13 * regression.rows
+
+
+@bare_kernel
+def _share_left(regression: Record, tile: np.ndarray, place: int) -> float:
+    rows, output = regression.rows, regression.output[:]
+    for block in range(len(tile)):
+        outputs, carrier = tile[block].rows, regression.carrier[block * BLOCK :]
+        for row in range(BLOCK):
+            output[np.uint64(block * BLOCK + row)] = outputs[row, np.uint64(place)] * carrier[row]
+    left = dot(output, output, rows)
+    blur = 1e-12 * left  # what float32 cannot resolve
+    for index in range(1, regression.size):
+        left -= dot(output, regression.basis[index], rows) ** 2
+    gain = dot(output, regression.basis[0], rows) ** 2 / regression.remaining
+    regression.work += (regression.size + 12) * rows // 16
+    return (abs(left - gain) + blur) / left if left > 100.0 * blur else math.inf
 
 
 @bare_kernel
 def _multiply(regression: Record, tile: np.ndarray) -> None:
-    """Every output on a tile times every probe, and each one's squared length."""
-    sums, norms, probes = regression.sums, regression.norms, regression.probes
-    for place in range(TILE_WIDTH):
-        norms[place] = 0.0
-    for index in range(regression.probe_count + 3):
+    """Every output on a tile times every probe."""
+    sums, probes = regression.sums, regression.probes
+    for index in range(_PROBES):
         for place in range(TILE_WIDTH):
             sums[index, place] = 0.0
     for start in range(0, regression.rows, _STRIDE):
         outputs = tile[start // BLOCK].rows[start % BLOCK :]
-        weights = _eight(regression.carrier_squared[start:])
+        p, q = _eight(probes[0, start:]), _eight(probes[1, start:])
+        r, s = _eight(probes[2, start:]), _eight(probes[3, start:])
         for place in range(TILE_WIDTH):
-            total = norms[place]
+            a, b, c, d = sums[0, place], sums[1, place], sums[2, place], sums[3, place]
             for row in range(_STRIDE):
-                total += outputs[row, place] * outputs[row, place] * weights[row]
-            norms[place] = total
-        for index in range(0, regression.probe_count, 4):
-            p, q = _eight(probes[index, start:]), _eight(probes[index + 1, start:])
-            r, s = _eight(probes[index + 2, start:]), _eight(probes[index + 3, start:])
-            four = sums[index:]
-            for place in range(TILE_WIDTH):
-                a, b, c, d = four[0, place], four[1, place], four[2, place], four[3, place]
-                for row in range(_STRIDE):
-                    output = outputs[row, place]
-                    a, b = a + output * p[row], b + output * q[row]
-                    c, d = c + output * r[row], d + output * s[row]
-                four[0, place], four[1, place], four[2, place], four[3, place] = a, b, c, d
+                output = outputs[row, place]
+                a, b = a + output * p[row], b + output * q[row]
+                c, d = c + output * r[row], d + output * s[row]
+            sums[0, place], sums[1, place], sums[2, place], sums[3, place] = a, b, c, d
 
 
 @bare_kernel

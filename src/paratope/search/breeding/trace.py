@@ -1,5 +1,7 @@
 """A parent's trace: the value of each of its nodes on the few rows, and how much each matters."""
 
+import math
+
 import numpy as np
 
 from paratope.engine.antibody import ANTIBODY, MAX_GENES, extend, subtree_start, unfold
@@ -62,6 +64,33 @@ def _place(rows: np.ndarray, start: int, block: np.ndarray) -> None:
 @bare_kernel
 def choose_site(trace: Record, stream: np.ndarray) -> int:
     return trace.tree.length - 1 if chance(stream, 0.1) else below(stream, trace.tree.length)
+
+
+@bare_kernel
+def suspect_site(trace: Record, is_factor: bool, entrants: int, stream: np.ndarray) -> int:
+    """Of a few random nodes, that whose missing term, or missing factor, is of the most even size.
+
+    The residual is that part times the node's slope, so at any other node it seems wilder.
+    """
+    best, least = 0, math.inf
+    for _ in range(entrants):
+        site = choose_site(trace, stream)
+        unevenness = _unevenness(trace, site, is_factor)
+        if unevenness < least:
+            best, least = site, unevenness
+    return best
+
+
+@bare_kernel
+def _unevenness(trace: Record, site: int, is_factor: bool) -> float:
+    """The variance of the binary exponent."""
+    total = squares = 0
+    for row in range(BLOCK):
+        sway = trace.slopes[site, row] * (trace.values[site, row] if is_factor else 1.0)
+        exponent = (np.float64(trace.residual[row] / sway).view(np.int64) >> 52) & 0x7FF
+        exponent *= trace.residual[row] != 0.0
+        total, squares = total + exponent, squares + exponent * exponent
+    return squares - total * total / BLOCK
 
 
 @bare_kernel

@@ -60,6 +60,7 @@ class Archipelago:
         """`effort` is about how much work is to come, in all."""
         self._most_places = GROUP * groups_for(effort)
         self._longest_turn = min(_USUAL_TURN * max(effort / groups_for(effort), 1.0), _LONGEST_TURN)
+        self._longest_turn *= MECHANISMS.a or 1.0
         self._task, self._rng, self._inputs = task, np.random.default_rng(seeds), table.inputs
         self._scheduler = Scheduler(SharedTask(table.inputs, task, MECHANISMS), executor)
         self.evaluations = self.work = 0

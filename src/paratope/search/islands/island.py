@@ -16,7 +16,6 @@ from paratope.engine.antibody import ANTIBODY, append, copy, extend, unfold
 from paratope.engine.chance import below, chance, log_uniform, one_of, stream_from, uniform
 from paratope.kernel import Record, bare_kernel, layout, records
 from paratope.search import elite
-from paratope.search.breeding import pairing
 from paratope.search.breeding.library import Libraries, fragment_count, pick
 from paratope.search.breeding.operators import BREEDER, FOUNDING, FREE_POWERS, OPERATORS, breed
 from paratope.search.islands.fronts import Niches
@@ -80,7 +79,6 @@ def evolve(
     screener, trace, blank = scratch.screener, scratch.breeder.trace, scratch.blank
     screener.work = screener.fitter.work = trace.work = scratch.breeder.editor.regression.work = 0
     screener.evaluations = blank.length = 0
-    pairing.forget(scratch.breeder.editor.regression.pairing)
     append(blank, genes.EXACT, 1.0)
     append(blank, genes.TERM, 1.0)
     blank.screening_error = math.inf

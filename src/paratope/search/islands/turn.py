@@ -97,4 +97,5 @@ def _successor(explorer: Island, front: np.ndarray, views: ViewSampler) -> Islan
     if explorer.age > 1 and (grown := views.grown(explorer.view, front["error"][-1])):
         return Island(grown, front)
     patience = views._mechanisms.patience if explorer.view.frame else _PATIENCE
-    return None if explorer.idle >= patience or explorer.age > _LIFESPAN else explorer
+    k = views._mechanisms.b or 1.0
+    return None if explorer.idle >= patience * k or explorer.age > _LIFESPAN * k else explorer

@@ -23,11 +23,12 @@ from paratope.search.islands.fronts import NOBODY, Fronts
 from paratope.search.islands.patches import smooth_patch
 from paratope.search.islands.subproblems import subproblem
 from paratope.search.mechanisms import Mechanisms
-from paratope.stats.summaries import median
+from paratope.stats.summaries import median, root_mean_square
 
 LIBRARY_ROOM = 24_000  # fragments times blocks
 _MOST_COST = 64  # Only an exact formula is kept beyond this.
 _WIDE = 8  # columns
+_HEAVY_TAILS = 2.5  # The root mean square of Gaussian noise is 1.5 times its median size.
 _TAME_ODDS, _TAME_ODDS_IF_DEEP = 0.1, 0.6  # Where only many rows help, waves mostly mimic others.
 
 
@@ -119,7 +120,15 @@ class ViewSampler:
         return view, front if rng.random() < odds and same else NOBODY
 
     def _robust_odds(self, fronts: Fronts) -> float:
-        return self._mechanisms.robust if len(fronts.robust) else 0.0
+        """High where a few rows hold most of the residual, and low where noise seems to."""
+        if not len(fronts.robust):
+            return 0.0
+        champion = self._task.decode(fronts.robust[fronts.robust["nats"].argmin()])
+        with np.errstate(all="ignore"):
+            misses = np.abs(self._target - evaluate(champion, self._inputs)) * self._scales
+            if not root_mean_square(misses) < _HEAVY_TAILS * median(misses):
+                return self._mechanisms.robust
+        return self._mechanisms.robust * (0.1 if _is_level(fronts.whole) else 0.4)
 
     def _on_subproblem(self, front: np.ndarray) -> tuple[IslandView, np.ndarray] | None:
         rng, pressure = self._rng, math.exp(self._rng.uniform(math.log(0.1), math.log(0.6)))
