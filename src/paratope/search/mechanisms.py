@@ -20,6 +20,8 @@ class Mechanisms(NamedTuple):
     subproblems: float = 0.25  # the share of those that seek one part of a good formula
     patience: int = 2
     suspects: int = 5
+    inversion: float = 0.7
+    pursuit: float = 0.15
     a: float = 0.6
     b: float = 1.25
     c: float = 0.0

@@ -26,6 +26,7 @@ from paratope.engine.sweep import (
 )
 from paratope.kernel import Record, bare_kernel, layout
 from paratope.search.breeding import links
+from paratope.search.breeding.inversion import take_secants
 from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, Libraries, read_output
 from paratope.search.breeding.links import ADDEND, FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
 from paratope.search.breeding.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
@@ -37,6 +38,7 @@ _OWN_CONSTANT, _INPUT_POWER, _SCALE, _OFFSET, _FRAGMENT = range(5)
 _MOST_FRAGMENTS = 6
 _MOST_POWERS = 10
 _RESOLUTION = 1e-11  # of a sum of squares, with fragments in float32
+_COLLAPSE = 0.02  # A step that leaves so small a share has found the last large term.
 
 EDITOR = layout(
     regression=REGRESSION,
@@ -73,6 +75,10 @@ def edit(
         return
     entrants = 1 + below(stream, sample.mechanisms.suspects)
     editor.site = suspect_site(trace, link not in (SUM, ADDEND), entrants, stream)
+    if chance(stream, sample.mechanisms.inversion):
+        one_sign = sample.rules.is_robust and chance(stream, 0.5)
+        take_secants(trace, editor.site, sample.few, editor.share[:], one_sign)
+        trace.work += 5 * trace.rows
     editor.takes_roots = sample.rules.is_robust and chance(stream, 0.5)
     may_keep = link not in (INVERSE, ADDEND) and trace.tree.length > 1
     editor.keeps = link == FACTOR or (may_keep and chance(stream, 0.65))
@@ -86,6 +92,10 @@ def edit(
     for index in range(editor.regression.size):
         project(editor.regression, index)
 
+    if link < PRODUCT and chance(stream, sample.mechanisms.pairing * sample.mechanisms.pursuit):
+        if _pursue(editor, libraries, stream):
+            _write_child(editor, trace, block, pressure, stream)
+        return
     # Most edits look at the simplest fragments only, and few of the long scans take many steps.
     reach = int(log_uniform(stream, 30.0, 1.5 * len(libraries[0].fragments)))
     steps = int(log_uniform(stream, 1.0, _MOST_FRAGMENTS + 1.0))
@@ -95,6 +105,28 @@ def edit(
     for _ in range(min(steps, MAX_COLUMNS - 1 - editor.regression.size)):
         if not _step(editor, trace, block, libraries, reach, pairs, runner_up_odds, pressure, stream):
             break
+
+
+@bare_kernel
+def _pursue(editor: Record, libraries: Libraries, stream: np.ndarray) -> bool:
+    """Add fragments until nothing is left, if that happens while half of the rows are spare.
+
+    Greed takes many wrong ones on the way to a long sum, but an exact fit gives those no weight.
+    """
+    regression, reach = editor.regression, int(log_uniform(stream, 60.0, 2000.0))
+    pressure, residual = log_uniform(stream, 0.02, 0.3), regression.basis[0]
+    while regression.size < min(regression.rows // 2, MAX_COLUMNS - 1):
+        prepare_scan(regression, pressure, False, stream)
+        for source in range(2):
+            scan(regression, libraries[source], source, PLAIN, reach, math.nan)
+        if not regression.hits[0].score < math.inf:
+            break
+        _offer_fragment(editor, libraries, PLAIN, regression.hits[0].entry)
+        project(regression, regression.size - 1)
+        left = dot(residual, residual, regression.rows)
+        if left < max(_RESOLUTION * regression.gram[0, 0], _COLLAPSE * regression.remaining):
+            return True
+    return False
 
 
 @bare_kernel

@@ -37,7 +37,10 @@ def add_wave(periodogram: Record, trace: Record, library: Library, stream: np.nd
     retunes = trace.tree.head[site] in (genes.SIN, genes.COS)
     is_modulated = not retunes and chance(stream, 0.4)
     first = _draw_fragment(outputs[0], library, stream)
-    second = _draw_fragment(outputs[1], library, stream)
+    is_alone = chance(stream, 0.3)
+    second = first if is_alone else _draw_fragment(outputs[1], library, stream)
+    for row in range(rows * is_alone):
+        outputs[1, row] = outputs[0, row]
     amplitude = _draw_fragment(outputs[2], library, stream)
     # The carrier counts for little more than its sign, since its size is seldom right yet.
     carrier, signal, typical = outputs[2], periodogram.signal[:], 0.0
@@ -54,11 +57,13 @@ def add_wave(periodogram: Record, trace: Record, library: Library, stream: np.nd
 
     step = 1.0 / _deviation(outputs[0], rows)
     # One fragment twice gives a long scan of it alone: coarse steps, and fine ones between.
-    other = 1.0 / _deviation(outputs[1], rows) if outputs[0, 0] != outputs[1, 0] else 16.0 * step
-    _tabulate(periodogram, 0, step, trace.values[site - retunes], retunes)
-    _tabulate(periodogram, 1, other, trace.values[site], False)
-    power, one, two, phase = _peak(periodogram)
+    other = _STEPS * step if is_alone else 1.0 / _deviation(outputs[1], rows)
+    starts = _start(stream), _start(stream) * (not is_alone)
+    _tabulate(periodogram, 0, step, starts[0], trace.values[site - retunes], retunes)
+    _tabulate(periodogram, 1, other, starts[1], trace.values[site], False)
+    power, one, two, sign, phase = _peak(periodogram)
     trace.work += 1000 + 120 * rows
+    one, two = one + starts[0], two + starts[1]
     if not power > _CLEAR or not (one or two):
         return
 
@@ -67,7 +72,7 @@ def add_wave(periodogram: Record, trace: Record, library: Library, stream: np.nd
     if retunes:
         extend(child, trace.tree, subtree_start(trace.tree, site), site)
         append(child, genes.ADD, 0.0)
-    for fragment, frequency in ((first, one * step), (second, two * other)):
+    for fragment, frequency in ((first, one * step), (second, sign * two * other)):
         extend(child, fragment, 0, fragment.length)
         apply(child, genes.MUL, frequency)
         append(child, genes.ADD, 0.0)
@@ -94,6 +99,12 @@ def _draw_fragment(out: np.ndarray, library: Library, stream: np.ndarray) -> Rec
     return read_output(out, library, PLAIN, place)
 
 
+@bare_kernel
+def _start(stream: np.ndarray) -> int:
+    """The step at which a window of frequencies begins."""
+    return 0 if chance(stream, 0.6) else _STEPS * int(log_uniform(stream, 1.0, 16.0))
+
+
 @summing_kernel
 def _deviation(values: np.ndarray, rows: int) -> float:
     mean = square = 0.0
@@ -105,17 +116,20 @@ def _deviation(values: np.ndarray, rows: int) -> float:
 
 
 @bare_kernel
-def _tabulate(periodogram: Record, side: int, step: float, start: np.ndarray, turns: bool) -> None:
-    """A fragment's phasors at each frequency. The first's carry the signal, and if it `turns`,
-    the angle to `start` from."""
+def _tabulate(
+    periodogram: Record, side: int, step: float, start: int, angle: np.ndarray, adds_angle: bool
+) -> None:
+    """A fragment's phasors at each frequency, from the step `start` on. The first's carry the
+    signal, and perhaps an `angle` that the wave has already."""
     angles, cosines, sines = periodogram.scratch[0], periodogram.scratch[1], periodogram.scratch[2]
     table = periodogram.phasors[side]
     for first in range(0, periodogram.rows, BLOCK):
         for frequency in range(_STEPS):
             if frequency < 2:
-                values = periodogram.outputs[side, first:] if frequency else start[first:]
+                values, known = periodogram.outputs[side, first:], angle[first:]
                 for row in range(BLOCK):
-                    angles[row] = values[row] * step if frequency else values[row] if turns else 0.0
+                    angles[row] = values[row] * step * (1 if frequency else start)
+                    angles[row] += known[row] if adds_angle and not frequency else 0.0
                 functions.values(cosines, genes.COS, angles, angles, angles)
                 functions.values(sines, genes.SIN, angles, angles, angles)
             real, imaginary = table[frequency, 0, first:], table[frequency, 1, first:]
@@ -131,9 +145,9 @@ def _tabulate(periodogram: Record, side: int, step: float, start: np.ndarray, tu
 
 
 @summing_kernel
-def _peak(periodogram: Record) -> tuple[float, int, int, float]:
-    """The greatest power, the steps of the two frequencies that give it, and the phase there."""
-    best, real, imaginary, steps = 0.0, 0.0, 0.0, (0, 0)
+def _peak(periodogram: Record) -> tuple[float, int, int, int, float]:
+    """The greatest power, the steps of its two frequencies, the second's sign, and the phase."""
+    best, real, imaginary, steps = 0.0, 0.0, 0.0, (0, 0, 1)
     for one in range(_STEPS):
         a, b = periodogram.phasors[0, one, 0], periodogram.phasors[0, one, 1]
         for two in range(_STEPS):
@@ -145,5 +159,5 @@ def _peak(periodogram: Record) -> tuple[float, int, int, float]:
             for sign in (1, -1):
                 x, y = ac - sign * bd, bc + sign * ad
                 if x * x + y * y > best:
-                    best, real, imaginary, steps = x * x + y * y, x, y, (one, sign * two)
-    return best, steps[0], steps[1], math.atan2(imaginary, real)
+                    best, real, imaginary, steps = x * x + y * y, x, y, (one, two, sign)
+    return best, steps[0], steps[1], steps[2], math.atan2(imaginary, real)
