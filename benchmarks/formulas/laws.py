@@ -23,6 +23,11 @@ ABLATIONS = {
     "automaton": {"learning_rate": 0.0},
     "explorers": {"explores": False},
     "robust": {"robust": 0.0},
+    "inversion": {"inversion": 0.0},
+    "pursuit": {"pursuit": 0.0},
+    "suspects": {"suspects": 1},
+    "addends": {"addends": False},
+    "periodogram": {"periodogram": False},
     "patches": {"patches": 0.0},
     "parts": {"parts": 0.0},
 }

@@ -11,7 +11,7 @@ from paratope.formula.expression import Call, columns, evaluate, nodes, size
 from paratope.formula.parse import parse
 from paratope.formula.printing import to_text
 from paratope.search.run import search as run_search
-from paratope.task.settings import DEFAULT_OPERATORS, Settings
+from paratope.task.settings import Settings
 from paratope.task.task import Task
 
 NAMES = ["m", "v", "c"]
@@ -57,9 +57,9 @@ def test_abs_stays_only_where_a_sign_changes():
     assert chosen_text(outcome).count("abs") == 1
 
 
-def test_inverse_trigonometry_on_request():
-    settings = Settings(operators=(*DEFAULT_OPERATORS, "arcsin"))
-    assert chosen_text(search(law("arcsin(v/c)"), settings)) == "arcsin(v/c)"
+@pytest.mark.parametrize("text", ["arcsin(v/c)", "m*arctan(v/c)"])
+def test_inverse_trigonometry_needs_no_asking(text):
+    assert chosen_text(search(law(text), Settings())) == text
 
 
 def test_the_front_rises_in_size_and_falls_in_error():
@@ -95,8 +95,8 @@ def test_every_formula_keeps_to_the_limits():
 def test_limits_that_nothing_meets_are_an_error():
     with pytest.raises(InputError, match="limits"):
         search(law("m"), Settings(effort=0.01, max_size=3), required=(0, 1, 2))
-    with pytest.raises(InputError, match="arctan"):
-        search(law("m"), Settings(), guesses=(parse("arctan(m)", NAMES),))
+    with pytest.raises(InputError, match="erf"):
+        search(law("m"), Settings(), guesses=(parse("erf(m)", NAMES),))
 
 
 def test_the_papers_search_ends_when_its_solution_is_too_large():

@@ -162,11 +162,11 @@ def test_a_scan_ranks_fragments_as_least_squares_would():
     regression, error_with, count = scanned(
         lambda x, _: np.sin(x[:, 0] * x[:, 1] ** 0.8) + x[:, 2] / 3
     )
-    shares = np.sort([error_with(place) for place in range(count)]) / error_with()
-    np.testing.assert_allclose(regression["hits"]["score"], shares[: lookup.HITS], rtol=1e-3)
-    assert error_with(regression["hits"]["entry"][0] // 2) / error_with() == pytest.approx(
-        shares[0]
-    )
+    shares = np.array([error_with(place) for place in range(count)]) / error_with()
+    hits = regression["hits"]
+    np.testing.assert_allclose(hits["score"], shares[hits["entry"] // 2], rtol=1e-3)
+    assert hits["entry"][0] // 2 == shares.argmin()
+    assert hits["score"].max() < np.quantile(shares, 0.01)  # The runners-up are found by estimate.
 
 
 def test_a_scan_finds_a_pair_that_leaves_nothing():

@@ -17,7 +17,7 @@ from paratope.stats.noise import Learned, Noise, noise_for
 from paratope.stats.noise_learning import learn_noise
 from paratope.task.task import Task
 
-_ROWS_TO_CHOOSE = 16384  # Only the chosen formula is fitted to the rows beyond these.
+ROWS_TO_CHOOSE = 16384  # Only a few formulas are fitted to the rows beyond these.
 _NEAR_TIE = 8.0  # nats
 _ROWS_FOR_NOISE = 2048
 _CLIMBS, _ROWS_TO_CLIMB = 5, 1000  # On more rows, a few nats seldom change the choice.
@@ -45,7 +45,7 @@ class Selector:
         return self._scorer.noise
 
     def _adopt(self, noise: Noise) -> None:
-        self._scorer: Scorer = self._scorer_on(_ROWS_TO_CHOOSE, noise)
+        self._scorer: Scorer = self._scorer_on(ROWS_TO_CHOOSE, noise)
         self._as_they_are = [*map(self._scorer.score, self._saved), self._ridge(self._scorer)]
         self._score, self._finish = cache(self._scorer.score), cache(self._scorer.finish)
 
@@ -70,7 +70,9 @@ class Selector:
 
     def best(self, formulas: Sequence[Expression], count: int) -> list[Candidate]:
         """A quick ranking, in which only so many are finished."""
-        rough = _with_rivals([], [*formulas, *self._baselines], self._scorer, self._score, RIVAL_NATS)
+        rough = _with_rivals(
+            [], [*formulas, *self._baselines], self._scorer, self._score, RIVAL_NATS
+        )
         finished = (self._finish(each.expression) for each in rough[:count])
         return by_score([*self._as_they_are, *finished])[:count]
 
@@ -82,7 +84,9 @@ class Selector:
     def _with_front(self, formulas: Sequence[Expression]) -> list[Candidate]:
         """With those too that could stand on the front, however far behind they are."""
         scorer, ranked = self._scorer, self._with(self._as_they_are, [*formulas, *self._baselines])
-        for each in sorted(filter(None, map(scorer.refit, (*self._baselines, *formulas))), key=size):
+        for each in sorted(
+            filter(None, map(scorer.refit, (*self._baselines, *formulas))), key=size
+        ):
             error = self.noise.error(scorer.data, evaluate(each, scorer.data.inputs))
             shorter = (k for k in ranked if size(k.expression) <= _TIDIED_SHARE * size(each))
             if all(known.error > error for known in shorter):
@@ -104,15 +108,17 @@ class Selector:
                 ranked = self._with(ranked, neighbours(start, inputs, self._scorer.dimensions))
         return ranked
 
-    def choice(self, formulas: Sequence[Expression], in_haste: bool = False) -> Choice:
-        """`formulas` start with the search's own favourite."""
-        ranked = self._with_front(formulas)
+    def choice(
+        self, formulas: Sequence[Expression], finer: Sequence[Expression], in_haste: bool
+    ) -> Choice:
+        """`formulas` start with the search's own favourite. `finer` ones need all rows to judge."""
+        ranked = self._with_front([*formulas, *finer])
         ranked = ranked if in_haste else self._with_neighbours(ranked, formulas[0])
         sample, ranked = self._scorer.data.inputs, self._keeping_saved(ranked)
         if len(sample) < len(self._data.target):
             choice = choose(ranked, self.noise, sample)
             kept = {*choice.front, *(each for each, _ in choice.alternatives)}
-            ranked = self._on_all_rows([each for each in ranked if each in kept])
+            ranked = self._on_all_rows([each for each in ranked if each in kept], finer)
         return choose(ranked, self.noise, sample)
 
     def _keeping_saved(self, ranked: list[Candidate]) -> list[Candidate]:
@@ -128,17 +134,21 @@ class Selector:
             ]
         return ranked
 
-    def _on_all_rows(self, ranked: list[Candidate]) -> list[Candidate]:
-        """With their errors there, and the best one's constants. The scores stay the sample's."""
-        data = self._data
+    def _on_all_rows(self, ranked: list[Candidate], finer: Sequence[Expression]) -> list[Candidate]:
+        """With their errors there, and the best one's constants. The scores stay the sample's, and
+        a finer formula's lies as far from the best one's as it does on all rows."""
+        data, scorer = self._data, self._scorer_on(len(self._data.target), self.noise)
         moved: list[Candidate] = []
         for each in ranked:
             formula = each.expression
             if not moved:
-                scorer = self._scorer_on(len(data.target), self.noise)
                 formula = scorer.tidied(scorer.refit(formula) or formula) or formula
             if math.isfinite(error := self.noise.error(data, evaluate(formula, data.inputs))):
                 moved.append(replace(each, expression=formula, error=error))
+        if finer and moved and (best := scorer.score(moved[0].expression)):
+            shift = moved[0].description_length - best.description_length
+            for each in _with_rivals([best], finer, scorer, scorer.finish, 0.0):
+                moved.append(replace(each, description_length=each.description_length + shift))
         return moved
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from paratope.choice.baselines import baselines
 from paratope.choice.candidate import Choice
-from paratope.choice.selector import Selector
+from paratope.choice.selector import ROWS_TO_CHOOSE, Selector
 from paratope.compilation import on_compiling
 from paratope.data.observations import Observations
 from paratope.engine.compiled_task import CompiledTask, most_constants
@@ -21,6 +21,7 @@ from paratope.formula.expression import Constant, Expression, evaluate
 from paratope.search.islands.archipelago import GROUP, Archipelago
 from paratope.search.outcome import Outcome, Progress, Reason
 from paratope.search.published import PublishedSearch
+from paratope.stats.averaging import averaged
 from paratope.stats.noise import Learned, Noise
 from paratope.stats.noise_learning import proportional_noise
 from paratope.task.settings import Preset, Settings
@@ -88,11 +89,13 @@ class _Search:
         self, task: Task, compiled: CompiledTask, seed: int, executor: Any, start: WarmStart
     ) -> None:
         settings, self._started = task.settings, time.monotonic()
+        self._task, self._compiled, self._seed, self._executor = task, compiled, seed, executor
         self._review_seconds = 0.0
         self._time_limit, self._rounds = settings.max_time, start.rounds
         # In random order, the first few rows are a fair sample.
         data = task.data.take(np.random.default_rng(seed).permutation(len(task.data.target)))
-        self._sample = sample = data.first(_ROWS_TO_BREED)
+        self._data, self._sample = data, (sample := data.first(_ROWS_TO_BREED))
+        self._averages: Observations | None = None
         rows = len(sample.target)
         # A few rows support only small formulas, and those are soon all tried.
         self._budget = settings.effort * WORK * min(1.0, max(rows, 8) / 40)
@@ -113,19 +116,41 @@ class _Search:
             self._engine = Archipelago(table, compiled, seeds, known, executor, effort)
 
     def run(self, report: Callable[[Progress], None] | None) -> Outcome:
-        due = 0.0
+        due, finer = 0.0, []
         try:
-            while (stopped_by := self._round()) is None:
+            while (stopped_by := self._round()) is None and self._averages is None:
                 if report and (now := time.monotonic()) >= due:
-                    self._report(report)
-                    due = now + 30 * (time.monotonic() - now)  # Every island waits for a report.
+                    self._report(report, self._fraction())
+                    due = now + 30 * (time.monotonic() - now)  # Islands run out of turns meanwhile.
+            if stopped_by is None:
+                stopped_by, finer = self._search_averages(report)
+            elif stopped_by != "exact fit":
+                self._learn_noise()
         except KeyboardInterrupt:
             stopped_by = "interrupt"
-        if stopped_by in ("budget", "time"):
-            self._learn_noise()
         formulas = [*self._engine.formulas(), *self._favourites]
-        choice = self._selector.choice(formulas, in_haste=stopped_by == "interrupt")
+        choice = self._selector.choice(formulas, finer, in_haste=stopped_by == "interrupt")
         return self._outcome(choice, stopped_by, [each.expression for each in choice.front])
+
+    def _search_averages(
+        self, report: Callable[[Progress], None] | None
+    ) -> tuple[Reason, list[Expression]]:
+        """Spend the rest on what only all rows together can show."""
+        assert self._averages is not None
+        done, settings = self._fraction(), replace(self._task.settings, loss="squared")
+        settings = settings.shared((1 - done) * (0.6 if self._time_limit else 1.0))
+        task = replace(self._task, data=self._averages, settings=settings)
+        start = WarmStart((self._favourites[-1], *self._engine.champions(1)), self._rounds)
+
+        def on_progress(progress: Progress) -> None:
+            if report:
+                self._report(report, done + (1 - done) * progress.fraction)
+
+        inner = _Search(task, self._compiled, self._seed, self._executor, start)
+        outcome = inner.run(report and on_progress)
+        self._engine.evaluations += outcome.evaluations
+        finer = [each.expression for each, _ in outcome.choice.alternatives[:2]]
+        return "budget" if outcome.stopped_by == "exact fit" else outcome.stopped_by, finer
 
     def _outcome(self, choice: Choice, stopped_by: Reason, others: list[Expression]) -> Outcome:
         start = WarmStart(tuple(dict.fromkeys([choice.chosen.expression, *others])), self._rounds)
@@ -166,6 +191,8 @@ class _Search:
             return
         self._favourites.append(favourite := ranked[0].expression)
         engine.welcome(favourite)
+        if not self._reviews and len(self._data.target) > ROWS_TO_CHOOSE and not ranked[0].exact:
+            self._averages = averaged(self._data, self._selector.noise, favourite, _ROWS_TO_BREED)
         before, self._noise = self._noise, noise or replace(self._selector.noise, rows_per_draw=1.0)
         if self._noise != before or self._noise.is_reweighted:
             engine.reweigh(noise.weighed(self._sample) if noise else self._table(favourite))
@@ -195,9 +222,7 @@ class _Search:
     def _fraction(self) -> float:
         return self._engine.work / (self._engine.work + max(self._work_left(), 1.0))
 
-    def _report(self, report: Callable[[Progress], None]) -> None:
-        if ranked := self._selector.best([*self._engine.champions(1), *self._favourites], 1):
-            best = ranked[0]
+    def _report(self, report: Callable[[Progress], None], fraction: float) -> None:
+        for best in self._selector.best([*self._engine.champions(1), *self._favourites], 1):
             choice = Choice(best, (best,), ((best, 1.0),), self._selector.noise)
-            so_far = self._outcome(choice, "interrupt", self._engine.formulas())
-            report(Progress(so_far, self._fraction()))
+            report(Progress(self._outcome(choice, "interrupt", self._engine.formulas()), fraction))

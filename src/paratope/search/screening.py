@@ -99,7 +99,10 @@ def _guarded(guarded: Record, tree: Record, columns: np.ndarray) -> Record:
 def weigh_for(screener: Record, parent: Record, sample: Sample) -> None:
     """On a robust island, a parent's children are bred and first fitted under its weights."""
     if sample.rules.is_robust:
-        if reweigh(screener.squares[:], screener.fitter, parent, sample.few, sample.scales) < math.inf:
+        if (
+            reweigh(screener.squares[:], screener.fitter, parent, sample.few, sample.scales)
+            < math.inf
+        ):
             _copy_block(screener.weights[:], sample.few[0, WEIGHT])
         else:
             _copy_block(screener.weights[:], sample.scales[0])
@@ -113,7 +116,9 @@ def _copy_block(out: np.ndarray, source: np.ndarray) -> None:
 
 
 @bare_kernel
-def _fit(screener: Record, antibody: Record, blocks: np.ndarray, sample: Sample, bar: float) -> float:
+def _fit(
+    screener: Record, antibody: Record, blocks: np.ndarray, sample: Sample, bar: float
+) -> float:
     screener.evaluations += 1
     fitter, rest, error = screener.fitter, 0.3 * sample.rules.pressure, math.inf
     if not sample.rules.is_robust:
@@ -149,8 +154,12 @@ def _fit_and_trim(
     antibody.error = math.inf
     for _ in range(4):
         variant.error = max(_fit(screener, variant, blocks, sample, bar), FLOOR)
-        if variant.error < bar and not rules.is_robust and may_be_undefined(
-            variant, sample.columns, screener.fitter.machine.definitions, screener.intervals
+        if (
+            variant.error < bar
+            and not rules.is_robust
+            and may_be_undefined(
+                variant, sample.columns, screener.fitter.machine.definitions, screener.intervals
+            )
         ):
             variant.error *= HANDICAP if variant.error > FLOOR else 1.0
         gains = _score(variant, pressure) < _score(antibody, pressure)
@@ -201,7 +210,9 @@ def confirm(screener: Record, elitists: Record, sample: Sample) -> bool:
     if len(sample.few) < len(sample.blocks):
         bar = 1.1 * elite.bar(elitists, finalist, rules, False)
         if rules.is_robust:
-            error = reweigh(screener.squares[:], screener.fitter, finalist, sample.blocks, sample.scales)
+            error = reweigh(
+                screener.squares[:], screener.fitter, finalist, sample.blocks, sample.scales
+            )
             if not error < 4.0 * bar:
                 return False
         _fit_and_trim(screener, finalist, sample.blocks, sample, bar, rules.pressure, False)

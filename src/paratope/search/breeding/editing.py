@@ -103,7 +103,9 @@ def edit(
     pairs = chance(stream, sample.mechanisms.pairing)
     runner_up_odds = 0.7 if steps == 1 else 0.25
     for _ in range(min(steps, MAX_COLUMNS - 1 - editor.regression.size)):
-        if not _step(editor, trace, block, libraries, reach, pairs, runner_up_odds, pressure, stream):
+        if not _step(
+            editor, trace, block, libraries, reach, pairs, runner_up_odds, pressure, stream
+        ):
             break
 
 

@@ -14,7 +14,7 @@ from paratope.search.breeding.library import (
     clear,
     fragment_count,
 )
-from paratope.search.breeding.links import GROWTH, INVERSE, LINKS, POWER, PRODUCT, SUM
+from paratope.search.breeding.links import ADDEND, GROWTH, INVERSE, LINKS, POWER, PRODUCT, SUM
 from paratope.search.breeding.periodogram import PERIODOGRAM, add_wave
 from paratope.search.breeding.trace import TRACE, trace_parent
 from paratope.search.screening import Sample
@@ -52,12 +52,16 @@ def breed(
         mutations.draft_donation(drafting.draft, trace, library, rules, stream)
         add_fragment(donations, drafting, sample.few, rules, sample.columns)
         trace.work += 300 + 300 * len(sample.few)
-    if action < LINKS and sample.mechanisms.edits:
+    if (
+        action < LINKS
+        and sample.mechanisms.edits
+        and (action != ADDEND or sample.mechanisms.addends)
+    ):
         editing.edit(breeder.editor, trace, action, sample, libraries, pressure, stream)
         return
     block = sample.few[0]
     for _ in range(1 if action >= FREE_POWERS else _CLONES):
-        if action == WAVE and rules.allowed[genes.COS] and library.counts[0]:
+        if action == WAVE and rules.allowed[genes.COS] and sample.mechanisms.periodogram:
             add_wave(breeder.periodogram, trace, library, stream)
         elif action == CHANGE:
             mutations.change_genes(trace, rules, stream)

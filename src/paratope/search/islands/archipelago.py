@@ -6,7 +6,7 @@ run. Reports are heard in a fixed order, so no turn's input depends on who finis
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from paratope.data.observations import Observations
 from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.rules import FLOOR
 from paratope.formula.expression import Expression
+from paratope.formula.signs import without_idle_abs
 from paratope.search.elite import MAX_COST
 from paratope.search.islands.fronts import NOBODY, Archive, Fronts, joined
 from paratope.search.islands.scheduler import Scheduler
@@ -26,9 +27,10 @@ from paratope.search.mechanisms import MECHANISMS
 GROUP = 8  # islands: some homes, and the explorers that report to them
 _MOST_GROUPS = 32
 _FIRST_TURN = 1e6  # Turns start short, so that an easy law returns at once.
-_USUAL_TURN, _LONGEST_TURN, _SHORTEST_TURN = 1.5e7, 2e8, 1e4
+_USUAL_TURN, _LONGEST_TURN, _SHORTEST_TURN = 1e7, 2e8, 1e4
 _PLAINLY_SIMPLE = 20  # An exact formula of this cost needs no explorers to shorten it.
 _RUNNERS_UP = 20
+_ROBUST_PRESSURE = 0.1
 
 
 def groups_for(effort: float) -> int:
@@ -60,11 +62,10 @@ class Archipelago:
         """`effort` is about how much work is to come, in all."""
         self._most_places = GROUP * groups_for(effort)
         self._longest_turn = min(_USUAL_TURN * max(effort / groups_for(effort), 1.0), _LONGEST_TURN)
-        self._longest_turn *= MECHANISMS.a or 1.0
         self._task, self._rng, self._inputs = task, np.random.default_rng(seeds), table.inputs
         self._scheduler = Scheduler(SharedTask(table.inputs, task, MECHANISMS), executor)
         self.evaluations = self.work = 0
-        self._turn: float = _FIRST_TURN
+        self._turn, self._robustness = _FIRST_TURN, 0.0
         self._exact_cost, self._exact_since = MAX_COST, 0
         # Of the islands that see the whole table, of the tame ones among those, and of robust homes.
         self._whole, self._tame, self._robust = Archive(), Archive(), Archive()
@@ -91,6 +92,7 @@ class Archipelago:
         """Once around the ring. No more than so much work is promised, that under way included."""
         scheduler = self._scheduler
         self._grow()
+        self._robustness = self._views().need_of_robustness(self._fronts())
         for number, budget in self._budgets(most, is_busy=False).items():
             self._give(number, budget)
         self._turn = min(2 * self._turn, self._longest_turn)
@@ -114,6 +116,9 @@ class Archipelago:
     def _views(self) -> ViewSampler:
         return ViewSampler(self._inputs, self._weighing, self._task, MECHANISMS, self._rng)
 
+    def _fronts(self) -> Fronts:
+        return Fronts(self._whole.front, self._tame.front, self._robust.front)
+
     def _add_homes(self, founders: np.ndarray) -> None:
         views = self._views().homes()
         self._places += [_Place(Island(view, founders, is_home=True)) for view in views]
@@ -129,9 +134,11 @@ class Archipelago:
 
     def _give(self, number: int, budget: int) -> None:
         place = self._places[number]
-        island = place.island or Fronts(self._whole.front, self._tame.front, self._robust.front)
+        island = place.island or self._fronts()
         if isinstance(island, Island) and island.is_home:
-            island = self._reweighed(island)
+            island, need = self._reweighed(island), self._robustness
+            if need:  # The homes that suit the residuals less take shorter turns.
+                budget = int(budget * (need**0.7 if island.view.is_robust else 1.0 - 0.7 * need**2))
         arrivals, seed = joined(*place.arrivals), int(self._rng.integers(2**62))
         place.arrivals, place.is_busy = [], True
         self._scheduler.give(Turn(number, island, arrivals, self._weighing, budget, seed))
@@ -165,9 +172,13 @@ class Archipelago:
             self._turn = _FIRST_TURN
 
     def champions(self, count: int) -> list[Expression]:
-        """So many of the best by a quick estimate, and so many of the best tame ones."""
-        best = joined(self._whole.best(count), self._tame.best(count))
-        return list(dict.fromkeys(map(self._task.decode, best)))
+        """So many of the best by a quick estimate, so many tame ones, and perhaps a robust one."""
+        best = [*map(self._task.decode, joined(self._whole.best(count), self._tame.best(count)))]
+        if self._robustness == 1 and len(front := self._robust.front):
+            # Its error is of a few rows, on which a long formula gains much by luck.
+            leader = front[(np.log(front["error"]) + _ROBUST_PRESSURE * front["cost"]).argmin()]
+            best.append(without_idle_abs(self._task.decode(leader), self._inputs))
+        return list(dict.fromkeys(best))
 
     def elite(self) -> Iterator[Expression]:
         """Every niche's formula, the best by a quick estimate first."""

@@ -64,5 +64,10 @@ class Scheduler:
         # An island goes back to the worker that has built its library, unless another is idle.
         workers = [self._workers[turn.place % len(self._workers)]] if self._workers else None
         return self._executor.submit(
-            take_turn, self._sent, turn, workers=workers, allow_other_workers=bool(workers), pure=False
+            take_turn,
+            self._sent,
+            turn,
+            workers=workers,
+            allow_other_workers=bool(workers),
+            pure=False,
         )

@@ -15,11 +15,10 @@ from paratope.formula.signs import without_idle_abs
 from paratope.kernel import aligned
 from paratope.search.islands.fronts import NOBODY, Fronts, Niches, joined, leaders
 from paratope.search.islands.island import Populations, evolve, new_island, packed, unpacked
-from paratope.search.islands.subproblems import filled
 from paratope.search.islands.views import IslandView, ViewSampler, Weighing
 from paratope.search.islands.workspaces import SharedTask
 
-_PATIENCE, _LIFESPAN = 4, 12  # of an explorer, in turns
+_PATIENCE, _LIFESPAN = 5, 16  # of an explorer, in turns
 _WORK_FOR_A_FRAGMENT = 500  # on each block, to build a library
 
 
@@ -55,7 +54,9 @@ class Report(NamedTuple):
 def take_turn(shared: SharedTask, turn: Turn) -> Report:
     rng = np.random.default_rng(turn.seed)
     views = ViewSampler(shared.inputs, turn.weighing, shared.task, shared.mechanisms, rng)
-    island = Island(*views.explorer(turn.island)) if isinstance(turn.island, Fronts) else turn.island
+    island = (
+        Island(*views.explorer(turn.island)) if isinstance(turn.island, Fronts) else turn.island
+    )
     view, before, work = island.view, island.populations, turn.budget
     if before is None:
         work += _WORK_FOR_A_FRAGMENT * view.capacity * view.few
@@ -78,8 +79,6 @@ def _exported(front: np.ndarray, view: IslandView, shared: SharedTask) -> np.nda
     if view.inputs == shared.every_input and not view.is_robust:
         return front
     formulas = [with_inputs(shared.task.decode(each), view.inputs) for each in front]
-    if view.frame:
-        formulas = [filled(view.frame, each, len(shared.every_input)) for each in formulas]
     if view.is_robust:
         formulas = [without_idle_abs(each, shared.inputs) for each in formulas]
     return shared.task.encode_all(formulas)
@@ -96,6 +95,4 @@ def _successor(explorer: Island, front: np.ndarray, views: ViewSampler) -> Islan
         explorer = replace(explorer, best=score, idle=0)
     if explorer.age > 1 and (grown := views.grown(explorer.view, front["error"][-1])):
         return Island(grown, front)
-    patience = views._mechanisms.patience if explorer.view.frame else _PATIENCE
-    k = views._mechanisms.b or 1.0
-    return None if explorer.idle >= patience * k or explorer.age > _LIFESPAN * k else explorer
+    return None if explorer.idle >= _PATIENCE or explorer.age > _LIFESPAN else explorer

@@ -21,7 +21,6 @@ from paratope.formula.expression import Expression, Variable, columns, evaluate
 from paratope.search.islands.donors import dimension_of, donate
 from paratope.search.islands.fronts import NOBODY, Fronts
 from paratope.search.islands.patches import smooth_patch
-from paratope.search.islands.subproblems import subproblem
 from paratope.search.mechanisms import Mechanisms
 from paratope.stats.summaries import median, root_mean_square
 
@@ -60,7 +59,6 @@ class IslandView:
     seed: int  # of the library
     weighing: int
     is_robust: bool = False
-    frame: Expression | None = None  # the formula that its own are a part of
     beyond: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # a patch's way to grow
 
 
@@ -109,40 +107,24 @@ class ViewSampler:
 
     def explorer(self, fronts: Fronts) -> tuple[IslandView, np.ndarray]:
         """A random view, and those of the leaders so far that it starts from."""
-        rng, is_robust = self._rng, self._rng.random() < self._robust_odds(fronts)
-        seeks_part = is_robust and rng.random() < self._mechanisms.subproblems
-        if seeks_part and (found := self._on_subproblem(fronts.robust)):
-            return found
+        rng = self._rng
+        is_robust = rng.random() < self._mechanisms.robust * self.need_of_robustness(fronts)
         view = self._robust_explorer(fronts.robust) if is_robust else self._explorer(fronts.whole)
         front = fronts.robust if is_robust else fronts.tame if view.is_tame else fronts.whole
-        odds = self._mechanisms.inherit if is_robust else 0.3 if view.few == 1 else 0.6
+        odds = 0.6 if is_robust or view.few > 1 else 0.3
         same = view.inputs[: len(self._every_input)] == self._every_input
         return view, front if rng.random() < odds and same else NOBODY
 
-    def _robust_odds(self, fronts: Fronts) -> float:
-        """High where a few rows hold most of the residual, and low where noise seems to."""
+    def need_of_robustness(self, fronts: Fronts) -> float:
+        """1 where a few rows hold most of the residual, and little where noise seems to."""
         if not len(fronts.robust):
             return 0.0
         champion = self._task.decode(fronts.robust[fronts.robust["nats"].argmin()])
         with np.errstate(all="ignore"):
             misses = np.abs(self._target - evaluate(champion, self._inputs)) * self._scales
             if not root_mean_square(misses) < _HEAVY_TAILS * median(misses):
-                return self._mechanisms.robust
-        return self._mechanisms.robust * (0.1 if _is_level(fronts.whole) else 0.4)
-
-    def _on_subproblem(self, front: np.ndarray) -> tuple[IslandView, np.ndarray] | None:
-        rng, pressure = self._rng, math.exp(self._rng.uniform(math.log(0.1), math.log(0.6)))
-        leader = front[(np.log(front["error"]) + pressure * front["cost"]).argmin()]
-        frame, target, start = subproblem(self._task.decode(leader), self._inputs, self._target, rng)
-        rows = _whole_blocks(rng.permutation(np.flatnonzero(np.abs(target) < 1e100)))
-        spread = median(np.abs(target[rows] - median(target[rows]))) if len(rows) > BLOCK else 0.0
-        if not spread > 1e-100 or self._task.rules[0]["has_units"] or self._box["required"].any():
-            return None
-        view = self._small(self._whole(1, False), self._some_columns(front, 0.5))
-        view = replace(view, rows=rows, target=target[rows], scales=np.full(len(rows), 1 / spread))
-        view = replace(view, frame=frame, is_robust=True, is_whole=False)
-        inherits = start and view.inputs == self._every_input and rng.random() < 0.5
-        return view, self._task.encode_all([start] if start and inherits else [])
+                return 1.0
+        return 0.1 if _is_level(fronts.whole) else 0.4
 
     def _robust_explorer(self, front: np.ndarray) -> IslandView:
         rng = self._rng
@@ -223,7 +205,7 @@ class ViewSampler:
 
     def _robust(self, view: IslandView) -> IslandView:
         """On whole blocks of its first rows, in units of the target's robust spread."""
-        view = self._on(view, _whole_blocks(view.rows))
+        view = self._on(view, view.rows[: BLOCK * min(len(view.rows) // BLOCK, MOST_BLOCKS)])
         spread = median(np.abs(self._target - median(self._target)) * self._scales)
         return replace(view, scales=view.scales / (spread or 1.0), is_whole=False, is_robust=True)
 
@@ -238,10 +220,6 @@ class ViewSampler:
                 box = np.concatenate([view.box, column], dtype=COLUMN)
                 view = replace(view, inputs=(*view.inputs, part), box=box, is_whole=False)
         return view
-
-
-def _whole_blocks(rows: np.ndarray) -> np.ndarray:
-    return rows[: BLOCK * min(len(rows) // BLOCK, MOST_BLOCKS)]
 
 
 def _is_level(front: np.ndarray) -> bool:
