@@ -25,7 +25,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     max_time : seconds to search for. With None, the search stops on its budget of work, and one
         `random_state` gives one formula. Either way it stops early on an exact fit.
     effort : the budget of work; 1 takes about 10 s.
-    operators : what formulas are built from. Others, such as "arcsin" and "max", may be added.
+    operators : what formulas are built from. Others, such as "erf" and "max", may be added.
     functions : your own, as in {"gate(z)": "1/(1 + exp(-z))"}.
     max_size : the most operators, variables and constants in a formula.
     max_nesting : the most functions within functions.

@@ -49,20 +49,20 @@ class Forgetful:
     """The client, but in mid-run one worker alone holds the rows, and it closes."""
 
     def __init__(self, client):
-        self.client, self.rows, self.rounds = client, [], 0
-        self.submit = client.submit
+        self.client, self.rows, self.turns = client, [], 0
+        self.nthreads = client.nthreads
 
     def scatter(self, *arguments, **options):
         self.rows.append(self.client.scatter(*arguments, **options))
         return self.rows[-1]
 
-    def nthreads(self):
-        self.rounds += 1
-        if self.rounds == 2:
+    def submit(self, *arguments, **options):
+        self.turns += bool(self.rows)
+        if self.turns == 5:
             self.client.replicate(self.rows, n=1)  # as the memory manager does every 2 s
             (holders,) = self.client.who_has(self.rows).values()
             self.client.restart_workers(list(holders))
-        return self.client.nthreads()
+        return self.client.submit(*arguments, **options)
 
 
 def test_losing_the_last_copy_of_the_rows_changes_nothing(client, table, local):

@@ -24,6 +24,7 @@ from paratope.formula.expression import (
     is_function,
     nodes,
     operator_of,
+    operators,
     terms,
 )
 from paratope.formula.operators import OPERATORS, Shape
@@ -125,9 +126,10 @@ def _bends(node: Expression) -> bool:
 
 
 def is_tame(expression: Expression) -> bool:
-    """Whether it does without waves and steep powers."""
+    """Whether it does without waves, their inverses, and steep powers."""
     steepest = max((abs(power.value) for power in exponents(expression)), default=0.0)
-    return steepest <= STEEPEST and not any(waves(expression))
+    has_arc = bool(operators(expression) & {"arcsin", "arccos"})
+    return steepest <= STEEPEST and not has_arc and not any(waves(expression))
 
 
 def exponents(expression: Expression) -> Iterator[Constant]:

@@ -1,10 +1,13 @@
 """Whether a formula has a finite value throughout the inputs' ranges, or a reason not to."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.formula.expression import (
     Call,
+    Constant,
     Expression,
     columns,
     evaluate,
@@ -15,11 +18,14 @@ from paratope.formula.expression import (
     written_out,
 )
 from paratope.formula.intervals import Interval
+from paratope.stats.jumps import has_jumps
+from paratope.stats.summaries import median
 
 _MOST_BOXES, _MOST_HALVINGS = 1024, 48
 _PROBES = 4096
 _MISSING_ROWS = 8.0  # so many would lie past an edge if the columns were independent
 _POLE_ROWS, _POLE_DEVIATIONS = 3, 8.0
+_ROWS_FOR_A_SMALL_POLE, _SMALL_POLE_ROWS = 200, 10
 
 
 def is_finite_throughout(expression: Expression, low: np.ndarray, high: np.ndarray) -> bool:
@@ -43,16 +49,26 @@ def _is_proved(term: Expression, low: np.ndarray, high: np.ndarray) -> bool:
     return False
 
 
+def has_gap_between(expression: Expression, inputs: np.ndarray) -> bool:
+    """Whether rows lie on both sides of a pole. That is seen at once, and then no proof exists."""
+    return not has_jumps(expression) and any(
+        _past_an_edge(node, inputs, inputs[:1]) for node in _partial_calls(written_out(expression))
+    )
+
+
+def _partial_calls(expression: Expression) -> Iterator[Call]:
+    for node in nodes(expression):
+        if isinstance(node, Call) and operator_of(node.operator).is_partial:
+            yield node
+
+
 def rows_explain_gaps(expression: Expression, data: Observations) -> bool:
     """Whether the rows show each pole that it has, or plainly keep to one side of it (v < c)."""
     random, inputs = np.random.default_rng(0), data.inputs
     picks = random.integers(len(inputs), size=(_PROBES, inputs.shape[1]))
     mixed = np.take_along_axis(inputs, picks, axis=0)
-    calls = (node for node in nodes(written_out(expression)) if isinstance(node, Call))
-    explained = False
-    for node in calls:
-        if not operator_of(node.operator).is_partial:
-            continue
+    expression, explained = written_out(expression), False
+    for node in _partial_calls(expression):
         past = _past_an_edge(node, inputs, mixed)
         if (past < 1 and past * len(inputs) >= _MISSING_ROWS) or _shows_pole(
             node, expression, data
@@ -75,9 +91,28 @@ def _past_an_edge(node: Call, inputs: np.ndarray, mixed: np.ndarray) -> float:
 
 
 def _shows_pole(node: Call, expression: Expression, data: Observations) -> bool:
-    """Whether the target is wild, as the formula has it, in the rows where the node is largest."""
-    rows = np.argsort(-np.abs(evaluate(node, data.inputs)))[:_POLE_ROWS]
-    deviations = data.target - np.median(data.target)
-    misses = data.target[rows] - evaluate(expression, data.inputs[rows])
-    least = np.maximum(_POLE_DEVIATIONS * np.median(np.abs(deviations)), 2 * np.abs(misses))
-    return bool((np.abs(deviations[rows]) > least).all())
+    """Whether the target is wild, as the formula has it, in the rows where the node is largest.
+
+    Among many rows it is enough that the pole stands far out of the residuals, in more of them.
+    """
+    values, predicted = evaluate(node, data.inputs), evaluate(expression, data.inputs)
+    nearest, misses = np.argsort(-np.abs(values)), np.abs(data.target - predicted)
+    deviations = np.abs(data.target - median(data.target))
+    rows = nearest[:_POLE_ROWS]
+    if (
+        deviations[rows] > np.maximum(_POLE_DEVIATIONS * median(deviations), 2 * misses[rows])
+    ).all():
+        return True
+    if len(values) < _ROWS_FOR_A_SMALL_POLE:
+        return False
+    rows, usual = nearest[:_SMALL_POLE_ROWS], Constant(float(values[nearest[len(values) // 2]]))
+    effects = np.abs(
+        predicted[rows] - evaluate(_replaced(expression, node, usual), data.inputs[rows])
+    )
+    return bool((effects > np.maximum(_POLE_DEVIATIONS * median(misses), 2 * misses[rows])).all())
+
+
+def _replaced(node: Expression, old: Call, new: Expression) -> Expression:
+    if node is old or not isinstance(node, Call):
+        return new if node is old else node
+    return Call(node.operator, tuple(_replaced(each, old, new) for each in node.operands))

@@ -16,7 +16,7 @@ from paratope.choice.candidate import Candidate
 from paratope.choice.finishing import Finisher
 from paratope.choice.fitting import CompiledFitter, Fitted
 from paratope.choice.priors import RIDGE_NATS, form_nats, prior_widths
-from paratope.choice.proof import is_finite_throughout, rows_explain_gaps
+from paratope.choice.proof import has_gap_between, is_finite_throughout, rows_explain_gaps
 from paratope.choice.ridge import ridge
 from paratope.data.observations import Observations
 from paratope.engine.blocks import spread_of
@@ -155,7 +155,10 @@ class Scorer:
         return math.hypot(blur, self._rounding, own)
 
     def _gap_nats(self, expression: Expression) -> float:
-        if is_finite_throughout(expression, *self._ranges):
+        sample = self.data.first(_ROWS_FOR_SLOPES).inputs
+        if not has_gap_between(expression, sample) and is_finite_throughout(
+            expression, *self._ranges
+        ):
             return 0.0
         return GAP_NATS if rows_explain_gaps(expression, self.data) else UNPROVED
 

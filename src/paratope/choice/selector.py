@@ -159,7 +159,7 @@ def _with_rivals(
     score: Callable[[Expression], Candidate | None],
     margin: float,
 ) -> list[Candidate]:
-    """Branch and bound: only a formula that could come within so many nats of the best is scored."""
+    """Branch and bound: only a formula that could come within `margin` of the best is scored."""
     found = list(filter(None, known))
     for refitted in dict.fromkeys(filter(None, map(scorer.refit, formulas))):
         best = min((each.description_length for each in found), default=math.inf)

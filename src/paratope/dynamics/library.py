@@ -28,6 +28,7 @@ from paratope.formula.expression import (
 )
 from paratope.formula.numbers import ONE
 from paratope.formula.template import Template
+from paratope.task.settings import is_requested
 
 _MOST_DEGREE = 3
 _NONE = np.empty((1, 0))
@@ -185,7 +186,7 @@ def _functions_of(low: float, high: float, searched: Collection[str]) -> Iterato
 
     for name in searched:  # those that the user asked for, their own too
         operator = operator_of(name)
-        if operator.searched == "on request" and operator.arity == 1:
+        if operator.arity == 1 and is_requested(operator, searched):
             yield call(name, Variable(0)), _NONE
             scaled = call(name, call("*", Constant(1.0), Variable(0)))
             yield scaled, np.array([[0.9], [3.0], [10.0]]) / size

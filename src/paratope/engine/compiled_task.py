@@ -15,13 +15,13 @@ from paratope.engine.rules import COLUMN, MAX_CONSTANTS, RULES
 from paratope.engine.variation import alphabet_of
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, UserFunction, operator_of
-from paratope.formula.operators import ARITHMETIC, Operator, Shape
+from paratope.formula.operators import Shape
 from paratope.kernel import Record, aligned, records
-from paratope.task.settings import DEFAULT_OPERATORS
+from paratope.task.settings import is_requested
 from paratope.task.task import Task
 
 _POWER_DRAWS = 3  # as `Operator.draws`, for a fixed power
-_REQUESTED_DRAWS = 4  # A function that the user asked for is likely to be needed.
+REQUESTED_DRAWS = 4  # A function that the user asked for is likely to be needed.
 _NATS_PER_COST = 1.5
 
 
@@ -49,17 +49,24 @@ class CompiledTask:
     def decode(self, antibody: Record) -> Expression:
         return decode(antibody, self.functions)
 
-    def rules_for(self, rows: int, columns: int, max_cost: int, is_tame: bool) -> Record:
-        """With what depends on how much of the table an island sees."""
+    def rules_for(
+        self, rows: int, columns: int, max_cost: int, is_tame: bool, tries_rare: bool
+    ) -> Record:
+        """With what depends on an island's view. One that `tries_rare` functions, such as arcsin,
+        treats them as if the user had asked for them."""
         rules = aligned(self.rules)[0]
         rules["max_constants"] = most_constants(rows)
         rules["pressure"] = 2 * _NATS_PER_COST / rows  # The residuals take rows/2 × log error.
         rules["alphabet"]["columns"] = columns
         rules["rows"], rules["max_cost"], rules["is_tame"] = rows, max_cost, is_tame
+        is_rare = rules["allowed"] & (np.arange(INSTRUCTIONS) >= genes.FIRST_FUNCTION)
+        is_rare[rules["wrappers"]] = False
         if is_tame:
-            is_drawn = np.isin(np.arange(INSTRUCTIONS), rules["wrappers"])
-            is_rare = ~is_drawn & (np.arange(INSTRUCTIONS) >= genes.FIRST_FUNCTION)
-            rules["allowed"][is_rare | (genes.SHAPE == Shape.WAVE)] = False
+            rules["allowed"][(is_rare > 0) | (genes.SHAPE == Shape.WAVE)] = False
+        elif tries_rare:
+            more = np.repeat(np.flatnonzero(is_rare), REQUESTED_DRAWS)
+            rules["wrappers"][rules["wrapper_count"] :][: len(more)] = more
+            rules["wrapper_count"] += len(more)
         return rules
 
 
@@ -83,9 +90,9 @@ def _rules(task: Task, functions: tuple[UserFunction, ...]) -> np.ndarray:
     settings, array, instructions = task.settings, records(1, RULES), genes.genes_with(functions)
     rules = array[0]
     operators = {instructions[n]: operator_of(n) for n in settings.searched if n in instructions}
-    is_default = {*DEFAULT_OPERATORS} <= {*settings.operators}
     draws = {genes.RAISE: _POWER_DRAWS} | {
-        gene: _draws(operator, is_default) for gene, operator in operators.items()
+        gene: REQUESTED_DRAWS if is_requested(operator, settings.operators) else operator.draws
+        for gene, operator in operators.items()
     }
     drawn = [gene for gene in operators if draws[gene] or gene < genes.FIRST_FUNCTION]
     families = [[gene for gene in drawn if ARITY[gene] == arity] for arity in (1, 2, 3)]
@@ -100,12 +107,6 @@ def _rules(task: Task, functions: tuple[UserFunction, ...]) -> np.ndarray:
     rules["max_size"], rules["max_nesting"] = settings.max_size, settings.max_nesting
     rules["has_units"], rules["dimension"] = _dimensions(task).any(), _dimensions(task)[-1]
     return array
-
-
-def _draws(operator: Operator, is_default: bool) -> int:
-    is_rare = not operator.draws and operator.name not in ARITHMETIC
-    is_requested = operator.searched == "on request" or (is_rare and not is_default)
-    return _REQUESTED_DRAWS if is_requested else operator.draws
 
 
 def _definitions(functions: tuple[UserFunction, ...]) -> np.ndarray:

@@ -60,7 +60,7 @@ def _means(squares: np.ndarray, rows: int, error: float) -> tuple[float, float]:
 
     Adding the exponents and multiplying the mantissas leaves one logarithm to take.
     """
-    exponents, mantissas, shares, inverse = 0, 1.0, 0.0, 1.0 / error
+    exponents, mantissas, shares, inverse = np.int64(0), 1.0, 0.0, 1.0 / error
     for row in range(rows):
         ratio = 1.0 + squares[row] * inverse
         bits = np.float64(ratio).view(np.int64)

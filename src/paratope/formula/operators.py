@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -70,7 +70,7 @@ class Operator:
     def interval(self, *operands: Interval) -> Interval:
         return self.bound(self.function, *operands)
 
-    @property
+    @cached_property
     def is_partial(self) -> bool:
         """Whether it has poles or edges."""
         with np.errstate(all="ignore"):

@@ -96,6 +96,7 @@ class _Search:
         data = task.data.take(np.random.default_rng(seed).permutation(len(task.data.target)))
         self._data, self._sample = data, (sample := data.first(_ROWS_TO_BREED))
         self._averages: Observations | None = None
+        self._evaluations_on_averages = 0
         rows = len(sample.target)
         # A few rows support only small formulas, and those are soon all tried.
         self._budget = settings.effort * WORK * min(1.0, max(rows, 8) / 40)
@@ -116,7 +117,8 @@ class _Search:
             self._engine = Archipelago(table, compiled, seeds, known, executor, effort)
 
     def run(self, report: Callable[[Progress], None] | None) -> Outcome:
-        due, finer = 0.0, []
+        due = 0.0
+        finer: list[Expression] = []
         try:
             while (stopped_by := self._round()) is None and self._averages is None:
                 if report and (now := time.monotonic()) >= due:
@@ -148,14 +150,15 @@ class _Search:
 
         inner = _Search(task, self._compiled, self._seed, self._executor, start)
         outcome = inner.run(report and on_progress)
-        self._engine.evaluations += outcome.evaluations
+        self._evaluations_on_averages = outcome.evaluations
         finer = [each.expression for each, _ in outcome.choice.alternatives[:2]]
         return "budget" if outcome.stopped_by == "exact fit" else outcome.stopped_by, finer
 
     def _outcome(self, choice: Choice, stopped_by: Reason, others: list[Expression]) -> Outcome:
         start = WarmStart(tuple(dict.fromkeys([choice.chosen.expression, *others])), self._rounds)
         seconds = time.monotonic() - self._started
-        return Outcome(choice, stopped_by, self._engine.evaluations, seconds, start)
+        evaluations = self._engine.evaluations + self._evaluations_on_averages
+        return Outcome(choice, stopped_by, evaluations, seconds, start)
 
     def _round(self) -> Reason | None:
         """Advance, and say why to stop, if it is time to."""

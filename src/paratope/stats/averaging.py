@@ -29,7 +29,8 @@ def averaged(
     residuals = data.target - predicted
     if not np.isfinite(residuals).all() or not (used := _columns(data.inputs, residuals, weights)):
         return None
-    cells = min(cells, len(weights) // _LEAST_ROWS_IN_A_CELL)
+    # A search screens on few rows, so a faint term shows best in few, full cells.
+    cells = min(cells, _FINE * 3 ** len(used), len(weights) // _LEAST_ROWS_IN_A_CELL)
     used = used[: int(math.log2(cells))]
     codes = np.zeros(len(weights), int)
     for place, column in enumerate(used):

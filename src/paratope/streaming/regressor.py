@@ -41,7 +41,7 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
     ----------
     effort : the budget of work for one search; 0.1 takes about a second. No row costs more than
         one search, and in the long run there is at most one for 200 rows.
-    operators : what formulas are built from. "arcsin", "arccos" and "arctan" may be added.
+    operators : what formulas are built from. Others, such as "erf" and "max", may be added.
     max_size : the most operators, variables and constants in a formula that is searched for.
     random_state : the seed.
 

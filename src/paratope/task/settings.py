@@ -1,7 +1,7 @@
 """The search's settings, defined once for the estimator, the command line and saved files."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from paratope.errors import InputError
 from paratope.formula.expression import UserFunction
-from paratope.formula.operators import OPERATORS
+from paratope.formula.operators import ARITHMETIC, OPERATORS, Operator
 from paratope.formula.user_functions import define
 from paratope.stats.families import family_for
 from paratope.stats.noise import Noise
@@ -67,6 +67,14 @@ class Settings:
         own = self.user_functions
         named = tuple(function for function in own if function in self.operators)
         return *(name for name in self.operators if name not in own), *(named or own)
+
+
+def is_requested(operator: Operator, operators: Collection[str]) -> bool:
+    """Whether the user asked for it by name, as for a rare default in a list of their own."""
+    is_rare = not operator.draws and operator.name not in (*ARITHMETIC, "sqrt")
+    return operator.searched == "on request" or (
+        is_rare and not {*DEFAULT_OPERATORS} <= {*operators}
+    )
 
 
 def _require_positive(name: str, value: object) -> None:

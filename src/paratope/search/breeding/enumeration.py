@@ -6,6 +6,7 @@ import numpy as np
 
 from paratope.engine import genes
 from paratope.engine.chance import stream_from
+from paratope.engine.compiled_task import REQUESTED_DRAWS
 from paratope.engine.machine import define
 from paratope.kernel import Record, records
 from paratope.search.breeding.library import DRAFTING, RECIPE, Library, follow_recipes
@@ -30,7 +31,8 @@ def _steps(rules: Record) -> tuple[dict[tuple[int, float], int], dict[int, int]]
     unary, binary = dict(_UNARY), dict(_BINARY)
     for gene in np.intersect1d(np.flatnonzero(rules["allowed"]), rules["wrappers"]).tolist():
         if gene >= genes.FIRST_FUNCTION and genes.ARITY[gene] == 1:
-            unary[gene, 0.0] = 2 * int(genes.COST[gene]) - 1
+            is_requested = (rules["wrappers"] == gene).sum() >= REQUESTED_DRAWS
+            unary[gene, 0.0] = _WRAP if is_requested else 2 * int(genes.COST[gene]) - 1
         elif gene >= genes.FIRST_FUNCTION and genes.ARITY[gene] == 2:
             binary[gene] = int(genes.COST[gene])
     return unary, binary

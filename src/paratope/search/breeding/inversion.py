@@ -44,7 +44,7 @@ def take_secants(
 def _undo(
     trace: Record, position: int, inner: int, other: int, wanted: np.ndarray, keeps_one_sign: bool
 ) -> None:
-    """From what an operator should output to what one operand should. NaN where nothing would do."""
+    """From what an operator should output to what one operand should: NaN if nothing would do."""
     gene, rows, is_left = trace.tree.head[position], trace.rows, inner <= other
     out, own, beside = trace.values[position], trace.values[inner], trace.values[other]
     if gene in (genes.ADD, genes.SUB, genes.NEGATE):

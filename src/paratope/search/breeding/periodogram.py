@@ -147,7 +147,8 @@ def _tabulate(
 @summing_kernel
 def _peak(periodogram: Record) -> tuple[float, int, int, int, float]:
     """The greatest power, the steps of its two frequencies, the second's sign, and the phase."""
-    best, real, imaginary, steps = 0.0, 0.0, 0.0, (0, 0, 1)
+    best = real = imaginary = np.float32(0.0)
+    steps = 0, 0, 1
     for one in range(_STEPS):
         a, b = periodogram.phasors[0, one, 0], periodogram.phasors[0, one, 1]
         for two in range(_STEPS):
@@ -157,7 +158,7 @@ def _peak(periodogram: Record) -> tuple[float, int, int, int, float]:
                 ac, bd = ac + a[row] * c[row], bd + b[row] * d[row]
                 ad, bc = ad + a[row] * d[row], bc + b[row] * c[row]
             for sign in (1, -1):
-                x, y = ac - sign * bd, bc + sign * ad
+                x, y = (ac - bd, bc + ad) if sign > 0 else (ac + bd, bc - ad)
                 if x * x + y * y > best:
                     best, real, imaginary, steps = x * x + y * y, x, y, (one, two, sign)
-    return best, steps[0], steps[1], steps[2], math.atan2(imaginary, real)
+    return float(best), steps[0], steps[1], steps[2], math.atan2(imaginary, real)

@@ -67,7 +67,7 @@ class Archipelago:
         self.evaluations = self.work = 0
         self._turn, self._robustness = _FIRST_TURN, 0.0
         self._exact_cost, self._exact_since = MAX_COST, 0
-        # Of the islands that see the whole table, of the tame ones among those, and of robust homes.
+        # Of the islands that see the whole table, of the tame ones among those, and of robust homes
         self._whole, self._tame, self._robust = Archive(), Archive(), Archive()
         self._weighing = Weighing.of(table, 0)
         self._places: list[_Place] = []

@@ -27,6 +27,7 @@ from paratope.stats.summaries import median, root_mean_square
 LIBRARY_ROOM = 24_000  # fragments times blocks
 _MOST_COST = 64  # Only an exact formula is kept beyond this.
 _WIDE = 8  # columns
+_RARE_ODDS = 0.15
 _HEAVY_TAILS = 2.5  # The root mean square of Gaussian noise is 1.5 times its median size.
 _TAME_ODDS, _TAME_ODDS_IF_DEEP = 0.1, 0.6  # Where only many rows help, waves mostly mimic others.
 
@@ -59,6 +60,7 @@ class IslandView:
     seed: int  # of the library
     weighing: int
     is_robust: bool = False
+    tries_rare: bool = False  # functions, such as arcsin
     beyond: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # a patch's way to grow
 
 
@@ -173,6 +175,7 @@ class ViewSampler:
             inputs=tuple(map(Variable, chosen.tolist())),
             box=self._box[chosen],
             max_cost=self._log_uniform(12, 50),
+            tries_rare=self._rng.random() < _RARE_ODDS,
             capacity=max(self._log_uniform(1500, 14_000) // view.few, 500),
             is_whole=len(chosen) == len(self._box),
         )

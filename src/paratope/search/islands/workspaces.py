@@ -75,8 +75,9 @@ class SharedTask:
         blocks, columns = mean_blocks(inputs, view.target, view.scales), aligned(view.box)
         if len(view.beyond):  # A patch: poles elsewhere are no concern.
             columns["low"], columns["high"] = inputs.min(axis=0), inputs.max(axis=0)
-        rules = self.task.rules_for(len(inputs), len(columns), view.max_cost, view.is_tame)
+        count, width = inputs.shape
+        rules = self.task.rules_for(count, width, view.max_cost, view.is_tame, view.tries_rare)
         rules["is_robust"] = view.is_robust
         mechanisms = self.mechanisms._replace(pairing=self.mechanisms.pairing * view.seeks_pairs)
-        scales = blocks[:, WEIGHT] * len(inputs) ** 0.5
+        scales = blocks[:, WEIGHT] * count**0.5
         return Sample(blocks[: view.few], blocks, scales, columns, rules, mechanisms)
