@@ -170,3 +170,8 @@ def test_a_template_and_shapes_on_the_command_line(tmp_path):
 def test_a_contradiction_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         quick(**options).fit(X.assign(lot=LOT), NOISE)
+
+
+def test_a_template_needs_a_row_for_each_unknown():
+    with pytest.raises(InputError, match="3 constants and functions"):
+        quick(template="a*T + b*f(V)").fit(X[:2], NOISE[:2])

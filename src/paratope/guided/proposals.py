@@ -256,6 +256,7 @@ class Proposer:
         used = [each.column for each in level_constants(context) if each.column in usable]
         column = int(self._random.choice(usable + 2 * used))
         index, weights = levels[column].of_row, (scales / scales.max()) ** 2
+        target = target / (np.abs(target).max() or 1.0)  # so that no square overflows
         means = np.bincount(index, weights * target) / (np.bincount(index, weights) + 1e-300)
         signals = np.bincount(index, weights * (target - means[index]) ** 2) + 1e-300
         signals *= counts[column] >= max(0.7 * counts[column].max(), ROWS_OF_A_LEVEL)

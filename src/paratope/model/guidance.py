@@ -219,6 +219,11 @@ def _checked_form(text: str, task: Task) -> KnownForm:
                 f"uses only that function's arguments; not {Formula(guess, data.names)}."
             )
     check_use_of_categories(form.frame, form.by_level, data)
+    if (unknowns := len(form.constants) + len(holes)) > len(data.target):
+        raise InputError(
+            f"The template has {unknowns} constants and functions, and so needs at least as many "
+            "distinct rows."
+        )
     if missing := sorted({*task.required} - used - {*categories}):
         raise InputError(f"{data.names[missing[0]]!r} is required, but is not in the template.")
     unused = {split_unit(n)[0].casefold(): n for at, n in enumerate(data.names) if at not in used}
