@@ -45,6 +45,9 @@ _LOG_ODDS = 10.0  # Between the rows, log-odds are wild only far beyond this.
 _COHERENT_NATS, _UNUSED_NATS = 2.0, 1.5
 _IDLE_NATS, _IDLE_ERRORS = 2.0, 1.5
 _INTERPOLATING_NATS = 10.0  # for each constant beyond those that the points support
+# A yes or no says so little that a dozen inputs may each seem to help. More nodes than can be read
+# at a glance must gain more: on four such tables, that costs 0.001 of AUC.
+_READABLE, _UNREADABLE_NATS = 25, 2.0
 _BARRED = 1e7  # nats, for each demand of the user's that a formula does not meet
 
 
@@ -134,6 +137,8 @@ class GuidedScorer:
         )
         nats += _idle_nats(fit, fillings) + _COHERENT_NATS * sum(map(_bare_powers, fillings))
         nats += 0.0 if fit.is_exact else self._interpolation_nats(whole)
+        if isinstance(self.noise, Logistic):
+            nats += _UNREADABLE_NATS * (max(map(tree.size, fillings)) > _READABLE)
         faults, dimensional = self._faults(whole, holes)
         risks = gaps + (0.0 if fit.is_exact else self._between_rows_nats(whole))
         error = self.noise.error(self.data, fit.predicted)
