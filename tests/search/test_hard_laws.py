@@ -19,7 +19,7 @@ from paratope.kernel import records
 from paratope.search.breeding.enumeration import fill
 from paratope.search.breeding.inversion import take_secants
 from paratope.search.breeding.library import LibraryMemory
-from paratope.search.breeding.periodogram import PERIODOGRAM, add_wave
+from paratope.search.breeding.periodogram import PERIODOGRAM, add_waves
 from paratope.search.breeding.trace import ROWS, TRACE, trace_parent
 from paratope.search.run import search
 from paratope.stats.averaging import averaged
@@ -71,9 +71,9 @@ def test_the_periodogram_finds_two_frequencies_at_once():
     trace, blocks = traced("a", inputs, inputs[:, 0] + wave)
     fill(library, blocks, task.rules[0], task.box, task.definitions, 0)
     likeness = []
-    for _ in range(400):
+    for _ in range(100):
         trace["brood_size"] = 0
-        add_wave(periodogram, trace, library, stream)
+        add_waves(periodogram, trace, library, False, stream)
         for child in trace["brood"].view(ANTIBODY)[: trace["brood_size"]]:
             likeness.append(np.corrcoef(evaluate(decode(child), inputs) - inputs[:, 0], wave)[0, 1])
     assert max(likeness) > 0.8

@@ -15,7 +15,7 @@ from paratope.search.breeding.library import (
     fragment_count,
 )
 from paratope.search.breeding.links import ADDEND, GROWTH, INVERSE, LINKS, POWER, PRODUCT, SUM
-from paratope.search.breeding.periodogram import PERIODOGRAM, add_wave
+from paratope.search.breeding.periodogram import PERIODOGRAM, add_waves
 from paratope.search.breeding.trace import TRACE, trace_parent
 from paratope.search.screening import Sample
 
@@ -26,6 +26,7 @@ WAVE, CHANGE, ENCLOSE, GRAFT, CROSS, PRUNE, REGROUP, LOOSEN, FREE_POWERS, PERTUR
 OPERATORS = PERTURB + 1
 FOUNDING = (SUM, INVERSE, POWER, GROWTH, PRODUCT, PRODUCT)
 _CLONES = 4  # the children that a cheap mutation makes from one trace
+_STALLED = 40  # broods
 
 BREEDER = layout(trace=TRACE, editor=editing.EDITOR, drafting=DRAFTING, periodogram=PERIODOGRAM)
 
@@ -59,11 +60,13 @@ def breed(
     ):
         editing.edit(breeder.editor, trace, action, sample, libraries, pressure, stream)
         return
+    if action == WAVE and rules.allowed[genes.COS] and sample.mechanisms.periodogram:
+        has_stalled = parent.tries > _STALLED and sample.mechanisms.pairing > 0.0  # not for noise
+        add_waves(breeder.periodogram, trace, library, has_stalled, stream)
+        return
     block = sample.few[0]
     for _ in range(1 if action >= FREE_POWERS else _CLONES):
-        if action == WAVE and rules.allowed[genes.COS] and sample.mechanisms.periodogram:
-            add_wave(breeder.periodogram, trace, library, stream)
-        elif action == CHANGE:
+        if action == CHANGE:
             mutations.change_genes(trace, rules, stream)
         elif action == ENCLOSE:
             mutations.enclose(trace, block, rules, stream)

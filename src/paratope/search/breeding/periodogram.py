@@ -19,42 +19,82 @@ from paratope.search.breeding.trace import ROWS, begin_child, choose_site, end_c
 _STEPS = 32  # frequencies for each fragment, a radian apart over one standard deviation
 _MOST_ROWS = 4 * BLOCK
 _CLEAR = math.log(2 * _STEPS**2) + 5.0  # Noise alone gives a peak so high once in 150 times.
+_SUSPECTS, _NONE = 12, -1  # the most pairs of a node and an amplitude that vie; no amplitude
+_WAVY = 1.3  # root mean square over mean size: a sine has 1.11, and a product of two 1.23
+_FEW_TRIES, _MANY_TRIES = 3, 50
 
 PERIODOGRAM = layout(
     phasors=(np.float32, (2, _STEPS, 2, _MOST_ROWS)),  # by fragment and frequency: cosine, sine
     outputs=(float, (3, ROWS)),  # of the two fragments, and of the amplitude's
     signal=(float, _MOST_ROWS),
     scratch=(float, (3, BLOCK)),
+    scale=float,  # from the root of a power to an amplitude
     rows=int,
 )
 
 
 @bare_kernel
-def add_wave(periodogram: Record, trace: Record, library: Library, stream: np.ndarray) -> None:
+def add_waves(
+    periodogram: Record, trace: Record, library: Library, has_stalled: bool, stream: np.ndarray
+) -> None:
     """Add a wave to a node, perhaps times a fragment. A node that is a wave gains in its angle."""
-    site, outputs = choose_site(trace, stream), periodogram.outputs
-    rows = periodogram.rows = min(trace.rows, _MOST_ROWS)
+    periodogram.rows, least = min(trace.rows, _MOST_ROWS), math.inf
+    site, amplitude = choose_site(trace, stream), _NONE
     retunes = trace.tree.head[site] in (genes.SIN, genes.COS)
-    is_modulated = not retunes and chance(stream, 0.4)
-    first = _draw_fragment(outputs[0], library, stream)
-    is_alone = chance(stream, 0.3)
-    second = first if is_alone else _draw_fragment(outputs[1], library, stream)
-    for row in range(rows * is_alone):
-        outputs[1, row] = outputs[0, row]
-    amplitude = _draw_fragment(outputs[2], library, stream)
-    # The carrier counts for little more than its sign, since its size is seldom right yet.
-    carrier, signal, typical = outputs[2], periodogram.signal[:], 0.0
+    for _ in range(0 if retunes else 1 + below(stream, _SUSPECTS)):
+        node = choose_site(trace, stream)
+        factor = _draw_place(library, stream) if chance(stream, 0.6) else _NONE
+        crest = _set_signal(periodogram, trace, library, node, factor, False)
+        if crest < least:
+            site, amplitude, least = node, factor, crest
+    _set_signal(periodogram, trace, library, site, amplitude, retunes)
+    for _ in range(_MANY_TRIES if has_stalled and least < _WAVY else _FEW_TRIES):
+        if trace.brood_size < _FEW_TRIES:
+            _try_angles(periodogram, trace, library, site, amplitude, retunes, stream)
+
+
+@summing_kernel
+def _set_signal(
+    periodogram: Record, trace: Record, library: Library, site: int, amplitude: int, retunes: bool
+) -> float:
+    """Return the root mean square over the mean size of what the wave would have to be."""
+    carrier, signal, rows = periodogram.outputs[2], periodogram.signal[:], periodogram.rows
+    slopes, values, residual = trace.slopes[site], trace.values[site], trace.residual[:]
+    if amplitude != _NONE:
+        read_output(carrier, library, PLAIN, amplitude)
+    typical = energy = sizes = squares = 0.0
     for row in range(rows):
-        carrier[row] = trace.slopes[site, row] * (carrier[row] if is_modulated else 1.0)
+        carrier[row] = slopes[row] * (1.0 if amplitude == _NONE else carrier[row])
         typical += math.sqrt(abs(carrier[row])) / rows
-    energy = 0.0
     for row in range(rows):
-        lack = trace.residual[row] + retunes * trace.slopes[site, row] * trace.values[site, row]
+        # The carrier counts for little more than its sign, since its size is seldom right yet.
+        lack = residual[row] + retunes * slopes[row] * values[row]
         signal[row] = lack * carrier[row] / (abs(carrier[row]) + typical**2)
-        energy += signal[row] ** 2
+        size = abs(lack) / (abs(carrier[row]) + 0.1 * typical**2)
+        energy, sizes, squares = energy + signal[row] ** 2, sizes + size, squares + size**2
     for row in range(rows):
         signal[row] /= math.sqrt(energy)
+    periodogram.scale = 2.0 * math.sqrt(energy) / (rows * typical**2)
+    trace.work += 3 * rows
+    return math.sqrt(squares * rows) / sizes
 
+
+@bare_kernel
+def _try_angles(
+    periodogram: Record,
+    trace: Record,
+    library: Library,
+    site: int,
+    amplitude: int,
+    retunes: bool,
+    stream: np.ndarray,
+) -> None:
+    """Scan two fragments, and write a child if a peak stands clear."""
+    outputs, rows, is_alone = periodogram.outputs, periodogram.rows, chance(stream, 0.2)
+    place = _draw_place(library, stream)
+    first = read_output(outputs[0], library, PLAIN, place)
+    place = place if is_alone else _draw_place(library, stream)
+    second = read_output(outputs[1], library, PLAIN, place)
     step = 1.0 / _deviation(outputs[0], rows)
     # One fragment twice gives a long scan of it alone: coarse steps, and fine ones between.
     other = _STEPS * step if is_alone else 1.0 / _deviation(outputs[1], rows)
@@ -62,7 +102,7 @@ def add_wave(periodogram: Record, trace: Record, library: Library, stream: np.nd
     _tabulate(periodogram, 0, step, starts[0], trace.values[site - retunes], retunes)
     _tabulate(periodogram, 1, other, starts[1], trace.values[site], False)
     power, one, two, sign, phase = _peak(periodogram)
-    trace.work += 1000 + 120 * rows
+    trace.work += 1000 + 90 * rows
     one, two = one + starts[0], two + starts[1]
     if not power > _CLEAR or not (one or two):
         return
@@ -77,32 +117,32 @@ def add_wave(periodogram: Record, trace: Record, library: Library, stream: np.nd
         apply(child, genes.MUL, frequency)
         append(child, genes.ADD, 0.0)
     append(child, genes.COS, 0.0)
-    if is_modulated:
-        extend(child, amplitude, 0, amplitude.length)
+    if amplitude != _NONE:
+        factor = library.fragments[library.labels[PLAIN, amplitude].fragment]
+        extend(child, factor, 0, factor.length)
         append(child, genes.MUL, 0.0)
     if not retunes:
-        apply(child, genes.MUL, 2.0 * math.sqrt(power * energy) / (rows * typical**2))
+        apply(child, genes.MUL, math.sqrt(power) * periodogram.scale)
         append(child, genes.ADD, 0.0)
     end_child(trace, child, site)
 
 
 @bare_kernel
-def _draw_fragment(out: np.ndarray, library: Library, stream: np.ndarray) -> Record:
-    """Most often an input."""
-    count = library.counts[PLAIN]
-    place = int(log_uniform(stream, 4.0, min(count, 2000) + 4.0)) - 4
-    if chance(stream, 0.65):
-        inputs = 1
-        while inputs < count and library.labels[PLAIN, inputs].cost == 1:
-            inputs += 1
-        place = below(stream, inputs)
-    return read_output(out, library, PLAIN, place)
+def _draw_place(library: Library, stream: np.ndarray) -> int:
+    """Of a fragment in the plain table: most often an input, and else mostly a simple one."""
+    count, inputs = library.counts[PLAIN], 1
+    if chance(stream, 0.4):
+        most = min(count, 1000 if chance(stream, 0.4) else 60)
+        return int(log_uniform(stream, 8.0, most + 8.0)) - 8
+    while inputs < count and library.labels[PLAIN, inputs].cost == 1:
+        inputs += 1
+    return below(stream, inputs)
 
 
 @bare_kernel
 def _start(stream: np.ndarray) -> int:
     """The step at which a window of frequencies begins."""
-    return 0 if chance(stream, 0.6) else _STEPS * int(log_uniform(stream, 1.0, 16.0))
+    return 0 if chance(stream, 0.75) else _STEPS * int(log_uniform(stream, 1.0, 16.0))
 
 
 @summing_kernel
