@@ -103,6 +103,11 @@ class _Whole(JITCodeLibrary):
         self._linking_libraries = list(reversed(reached))
         super().finalize()
 
+    def _optimize_final_module(self) -> None:
+        """Numba's first pass is for reference counts, which hardly any kernel keeps."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
 
 class _CalleeCompiler(Compiler):
     def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:

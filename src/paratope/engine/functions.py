@@ -63,16 +63,19 @@ def value_at(gene: int, a: float, b: float, c: float) -> float:
 
 @bare_kernel
 def values(out: np.ndarray, gene: int, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> None:
-    """The same for a block. The common functions have loops of their own, which vectorise."""
+    """The same from one block into another. Common functions have loops that vectorise."""
     if gene == EXP:
         for row in range(BLOCK):
-            out[row] = vector_math.exp(a[row])
+            out[row] = vector_math.exp_reduced(a[row])
+        for row in range(BLOCK):
+            out[row] = vector_math.exp_from(a[row], out[row])
     elif gene == LOG:
         for row in range(BLOCK):
-            out[row] = vector_math.log(a[row])
-    elif gene in (SIN, COS):
+            out[row] = vector_math.log_reduced(a[row])
         for row in range(BLOCK):
-            out[row] = vector_math.sine(a[row], 0.0 if gene == SIN else 0.5)
+            out[row] = vector_math.log_from(a[row], out[row])
+    elif gene in (SIN, COS):
+        _sines(out, a, 0.0 if gene == SIN else 0.5)
     elif gene == _TANH:
         for row in range(BLOCK):
             out[row] = vector_math.tanh(a[row])
@@ -88,6 +91,14 @@ def values(out: np.ndarray, gene: int, a: np.ndarray, b: np.ndarray, c: np.ndarr
 
 
 @bare_kernel
+def _sines(out: np.ndarray, a: np.ndarray, half_turns: float) -> None:
+    for row in range(BLOCK):
+        out[row] = vector_math.sine_reduced(a[row], half_turns)
+    for row in range(BLOCK):
+        out[row] = vector_math.sine_from(out[row])
+
+
+@bare_kernel
 def logarithms(out: np.ndarray, a: np.ndarray) -> None:
     values(out, LOG, a, a, a)
 
@@ -99,8 +110,7 @@ def slopes(by_a: np.ndarray, gene: int, a: np.ndarray, out: np.ndarray) -> bool:
         for row in range(BLOCK):
             by_a[row] = 1.0 / a[row]
     elif gene in (SIN, COS):
-        for row in range(BLOCK):
-            by_a[row] = vector_math.sine(a[row], 0.5 if gene == SIN else 1.0)
+        _sines(by_a, a, 0.5 if gene == SIN else 1.0)
     elif gene in (EXP, _TANH):
         for row in range(BLOCK):
             by_a[row] = out[row] if gene == EXP else 1.0 - out[row] * out[row]

@@ -2,6 +2,9 @@
 
 They differ from NumPy in two ways: exp gives 0 below 1e-307, and an angle beyond 1e14, of which
 float64 keeps hardly a digit of the phase, gives NaN.
+
+The commonest come in two steps, a reduction and a series. Over a block, a loop for each is a
+quarter faster than one for both, whose chain of waits is too long for the processor to overlap.
 """
 
 import math
@@ -56,50 +59,85 @@ def _horner(coefficients: tuple[float, ...], x: float) -> float:
 
 
 @inlined
-def _exp_parts(x: float) -> tuple[float, float]:
-    """p and s such that exp(x) = (1 + p) × 2s, for x from -707 to 710."""
-    shifted = x * (1 / math.log(2.0)) + _ROUNDER
-    k = shifted - _ROUNDER
-    rest = x - k * _LN2_HIGH - k * _LN2_LOW
-    return rest * _horner(_EXPM1, rest), _from_bits((_bits(shifted) + 1022) << 52)
+def exp_reduced(x: float) -> float:
+    """What is left of x beside a multiple of ln 2."""
+    x = 710.0 if x > 710.0 else x
+    k = (x * (1 / math.log(2.0)) + _ROUNDER) - _ROUNDER
+    return x - k * _LN2_HIGH - k * _LN2_LOW
 
 
 @inlined
-def exp(x: float) -> float:
-    p, scale = _exp_parts(710.0 if x > 710.0 else x)
-    value = (2.0 * p + 2.0) * scale
+def _half_power_of_two(x: float) -> float:
+    """Half of the power of 2 that `exp_reduced` takes out, for x from -707 on."""
+    shifted = (710.0 if x > 710.0 else x) * (1 / math.log(2.0)) + _ROUNDER
+    return _from_bits((_bits(shifted) + 1022) << 52)
+
+
+@inlined
+def exp_from(x: float, reduced: float) -> float:
+    value = (2.0 * reduced * _horner(_EXPM1, reduced) + 2.0) * _half_power_of_two(x)
     return 0.0 if x < -707.0 else value
 
 
 @inlined
+def exp(x: float) -> float:
+    return exp_from(x, exp_reduced(x))
+
+
+@inlined
 def tanh(x: float) -> float:
-    p, scale = _exp_parts(-2.0 * (20.0 if abs(x) > 20.0 else abs(x)))
-    expm1 = 2.0 * scale * p + (2.0 * scale - 1.0)
+    double = -2.0 * (20.0 if abs(x) > 20.0 else abs(x))
+    reduced, scale = exp_reduced(double), 2.0 * _half_power_of_two(double)
+    expm1 = scale * reduced * _horner(_EXPM1, reduced) + (scale - 1.0)
     return math.copysign(expm1 / (expm1 + 2.0), x)
 
 
 @inlined
-def log(x: float) -> float:
+def _split(x: float) -> tuple[float, float]:
+    """m between √½ and √2, and k, such that x = m × 2**k."""
     subnormal = x < 2.0**-1022
     bits = _bits(x * 2.0**54 if subnormal else x)
     k = (bits - _SQRT_HALF_BITS) >> 52
-    mantissa = _from_bits(bits - (k << 52))
-    power = np.int32(k) - (54.0 if subnormal else 0.0)
-    s = (mantissa - 1.0) / (mantissa + 1.0)
-    value = power * _LN2_HIGH + (2.0 * s * _horner(_ARCTANH, s * s) + power * _LN2_LOW)
-    value = value if x < math.inf else x
-    value = -math.inf if x == 0.0 else value
-    return math.nan if x < 0.0 else value
+    return _from_bits(bits - (k << 52)), np.int32(k) - (54.0 if subnormal else 0.0)
+
+
+@inlined
+def log_reduced(x: float) -> float:
+    """The number whose arctanh is half the logarithm of the mantissa."""
+    mantissa = _split(x)[0]
+    return math.nan if x < 0.0 else (mantissa - 1.0) / (mantissa + 1.0)
+
+
+@inlined
+def log_from(x: float, reduced: float) -> float:
+    power = -math.inf if x == 0.0 else _split(x)[1] if x < math.inf else x
+    series = 2.0 * reduced * _horner(_ARCTANH, reduced * reduced)
+    return power * _LN2_HIGH + (series + power * _LN2_LOW)
+
+
+@inlined
+def log(x: float) -> float:
+    return log_from(x, log_reduced(x))
+
+
+@inlined
+def sine_reduced(x: float, half_turns: float) -> float:
+    """The angle within a quarter turn of 0 that has the sine of x + half_turns × π."""
+    shifted = (x * (1 / math.pi) + half_turns) + _ROUNDER
+    k = (shifted - _ROUNDER) - half_turns
+    rest = math.nan if abs(x) > 1e14 else x - k * math.pi - k * _PI_LOW
+    return _from_bits(_bits(rest) ^ (_bits(shifted) << 63))
+
+
+@inlined
+def sine_from(reduced: float) -> float:
+    return reduced * _horner(_SIN, reduced * reduced)
 
 
 @inlined
 def sine(x: float, half_turns: float) -> float:
-    """sin(x + half_turns × π). Half a half-turn gives the cosine."""
-    shifted = (x * (1 / math.pi) + half_turns) + _ROUNDER
-    k = (shifted - _ROUNDER) - half_turns
-    rest = x - k * math.pi - k * _PI_LOW
-    rest = math.nan if abs(x) > 1e14 else rest
-    return _from_bits(_bits(rest * _horner(_SIN, rest * rest)) ^ (_bits(shifted) << 63))
+    """Half a half-turn gives the cosine."""
+    return sine_from(sine_reduced(x, half_turns))
 
 
 @inlined
