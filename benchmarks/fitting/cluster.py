@@ -118,13 +118,13 @@ def replay(effort: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=["centre", "replay"])
-    parser.add_argument("--effort", type=float, help="200 for centre and 15 for replay")
+    parser.add_argument("--effort", type=float, help="500 for centre and 10 for replay")
     parser.add_argument("--seconds", type=float, default=30.0)
     options = parser.parse_args()
     if "centre" in options.parts:
-        centre(options.effort or 200.0, options.seconds)
+        centre(options.effort or 500.0, options.seconds)
     if "replay" in options.parts:
-        replay(options.effort or 15.0)
+        replay(options.effort or 10.0)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from pyoperon.sklearn import SymbolicRegressor
 from sklearn.ensemble import RandomForestRegressor
 
 _COMMON = {
-    "allowed_symbols": "add,sub,mul,div,exp,log,sin,cos,tanh,sqrt,square,abs,constant,variable",
+    # With tanh and abs too, it recovers fewer laws.
+    "allowed_symbols": "add,sub,mul,div,exp,log,sin,cos,sqrt,square,constant,variable",
     "generations": 10**6,
     "max_evaluations": 10**12,
     "tournament_size": 5,

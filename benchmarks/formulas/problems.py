@@ -2,7 +2,7 @@
 
 import csv
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 
 TRAINING_ROWS, FRESH_ROWS = 1000, 2000
-PUBLIC = ("srsd", "livermore2", "phybench", "classic")
+PUBLIC = ("srsd", "livermore2", "livermore2-bounded", "phybench", "classic")
 SUITES = (
     *PUBLIC,
     "feynman",
@@ -39,6 +39,7 @@ class Law:
     table: Path | None = None  # where the rows are given, not drawn
     dimensions: np.ndarray | None = None
     is_redrawn: bool = False
+    limit: float = float(np.finfo(np.float32).max)  # of a redrawn target's size
 
     @property
     def names(self) -> list[str]:
@@ -81,8 +82,8 @@ class Law:
         """A row whose target lies outside float32's normal range is drawn again."""
         inputs, target = self.draw(rows, rng)
         for _ in range(1000 * self.is_redrawn):
-            sizes, limits = np.abs(target), np.finfo(np.float32)
-            if not (bad := ~((sizes < limits.max) & ((sizes > limits.tiny) | (sizes == 0)))).any():
+            sizes, tiny = np.abs(target), np.finfo(np.float32).tiny
+            if not (bad := ~((sizes < self.limit) & ((sizes > tiny) | (sizes == 0)))).any():
                 break
             inputs[bad], target[bad] = self.draw(bad.sum(), rng)
         return inputs, target
@@ -114,6 +115,8 @@ def suite(name: str, data: Path | None, seed: int) -> list[Law]:
         return [_among_decoys(law) for law in random_laws(60, seed) if len(law.names) == 3][:10]
     if name in ("textbook", "sciences"):
         return [Law(**row) for row in _read(Path(__file__).with_name(f"{name}.csv"))]
+    if name == "livermore2-bounded":  # as in the published runs
+        return [replace(law, limit=100.0) for law in suite("livermore2", data, seed)]
     if name in PUBLIC:
         rows = _read(data / f"{name}.csv")
         return [Law(r["name"], r["formula"], r["variables"], is_redrawn=True) for r in rows]

@@ -52,7 +52,9 @@ def search(
     """
     compiled = CompiledTask.of(task)
     with ready(task.settings.preset, n_jobs, executor, report) as executor:
-        return _Search(task, compiled, seed, executor, warm_start or WarmStart()).run(report)
+        workers = sum(executor.nthreads().values()) if hasattr(executor, "nthreads") else n_jobs
+        start = warm_start or WarmStart()
+        return _Search(task, compiled, seed, executor, start, workers).run(report)
 
 
 @contextlib.contextmanager
@@ -86,7 +88,13 @@ def compile_kernels(preset: Preset = "default", seed: int = 0) -> None:
 
 class _Search:
     def __init__(
-        self, task: Task, compiled: CompiledTask, seed: int, executor: Any, start: WarmStart
+        self,
+        task: Task,
+        compiled: CompiledTask,
+        seed: int,
+        executor: Any,
+        start: WarmStart,
+        workers: int = 1,
     ) -> None:
         settings, self._started = task.settings, time.monotonic()
         self._task, self._compiled, self._seed, self._executor = task, compiled, seed, executor
@@ -112,7 +120,7 @@ class _Search:
         else:
             table = self._table(Constant(float(np.median(sample.target))))
             seeds, effort = (seed, start.rounds), settings.effort
-            effort = settings.max_time / 10 if settings.max_time else effort
+            effort = settings.max_time * workers / 10 if settings.max_time else effort
             known = (*standing, *start.formulas)
             self._engine = Archipelago(table, compiled, seeds, known, executor, effort)
 

@@ -25,9 +25,9 @@ from paratope.search.islands.workspaces import SharedTask
 from paratope.search.mechanisms import MECHANISMS
 
 GROUP = 8  # islands: some homes, and the explorers that report to them
-_MOST_GROUPS = 32
+_MOST_GROUPS = 16
 _FIRST_TURN = 1e6  # Turns start short, so that an easy law returns at once.
-_USUAL_TURN, _LONGEST_TURN, _SHORTEST_TURN = 1e7, 2e8, 1e4
+_USUAL_TURN, _LONGEST_TURN, _SHORTEST_TURN = 1e7, 3e8, 1e4
 _PLAINLY_SIMPLE = 20  # An exact formula of this cost needs no explorers to shorten it.
 _RUNNERS_UP = 20
 _ROBUST_PRESSURE = 0.1

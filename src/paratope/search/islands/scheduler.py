@@ -1,5 +1,6 @@
 """Who takes the islands' turns: this thread, a pool, or a Dask cluster."""
 
+import pickle
 import time
 from collections import deque
 from concurrent.futures import CancelledError
@@ -38,15 +39,17 @@ class Scheduler:
     def _report(self) -> Report:
         if self._executor is None:
             return take_turn(self._shared, self._pending[0][0])
-        for _ in range(_ATTEMPTS - 1 if self._is_cluster else 0):
+        if not self._is_cluster:
+            return self._pending[0][1].result()
+        for _ in range(_ATTEMPTS - 1):
             try:
-                return self._pending[0][1].result()
+                return pickle.loads(self._pending[0][1].result())
             except CancelledError:
                 # Dask's memory manager drops spare copies of the rows, so one worker may take
                 # the last with it. A turn depends only on its input, and can be taken again.
                 self._sent = self._send()
                 self._pending = deque((turn, self._submit(turn)) for turn, _ in self._pending)
-        return self._pending[0][1].result()
+        return pickle.loads(self._pending[0][1].result())
 
     def _send(self) -> Any:
         self._roll_call_due = 0.0
@@ -63,11 +66,12 @@ class Scheduler:
             self._roll_call_due = time.monotonic() + _ROLL_CALL
         # An island goes back to the worker that has built its library, unless another is idle.
         workers = [self._workers[turn.place % len(self._workers)]] if self._workers else None
+        where = {"workers": workers, "allow_other_workers": bool(workers)}
         return self._executor.submit(
-            take_turn,
-            self._sent,
-            turn,
-            workers=workers,
-            allow_other_workers=bool(workers),
-            pure=False,
+            _take_pickled, self._sent, pickle.dumps(turn), pure=False, **where
         )
+
+
+def _take_pickled(shared: SharedTask, turn: bytes) -> bytes:
+    """Dask's scheduler would take apart and rebuild anything but bytes."""
+    return pickle.dumps(take_turn(shared, pickle.loads(turn)))
