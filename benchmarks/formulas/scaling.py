@@ -1,6 +1,6 @@
 """What a fit costs: threads, a million rows, start-up, stopping, and memory over a long run.
 
-python -m benchmarks.formulas.scaling threads rows start stop memory
+python -m benchmarks.formulas.scaling threads rows faint start stop memory
 """
 
 import argparse
@@ -18,6 +18,8 @@ from statistics import median
 import numpy as np
 
 from paratope import SymbolicRegressor
+from paratope.formula.expression import evaluate
+from paratope.formula.parse import parse
 from paratope.search.run import compile_kernels
 
 COMMAND = Path(sys.executable).with_name("paratope")
@@ -57,6 +59,18 @@ def rows() -> None:
         model = SymbolicRegressor(random_state=0)
         seconds = timed(model.fit, inputs, target)
         print(f"{count:,} × 10: {seconds:.2f} s, peak {peak_megabytes():.0f} MB, {model.formula_}")
+
+
+def faint() -> None:
+    """Each term gains about 150 nats on a million rows, and so pays for itself from 100,000 on."""
+    inputs, target = noise(1_000_000, 10)
+    x = inputs.T
+    target = target + 2.5 * x[0] * np.exp(-x[3] / x[7])
+    for text in ("0", "0.025*sin(2.6*x5)", "0.015*x4", "0.03*x8/x9", "0.013*(x1 - 3)*(x2 - 3)"):
+        term = evaluate(parse(text, [f"x{column}" for column in range(10)]), inputs)
+        model = SymbolicRegressor(random_state=0)
+        seconds = timed(model.fit, inputs, target + term)
+        print(f"+ {text}: {seconds:.0f} s, peak {peak_megabytes():.0f} MB, {model.formula_}")
 
 
 def start() -> None:
@@ -102,7 +116,7 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (threads, rows, start, stop, memory)}
+    parts = {part.__name__: part for part in (threads, rows, faint, start, stop, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     chosen = parser.parse_args().parts

@@ -19,7 +19,7 @@ class Mechanisms(NamedTuple):
     donations: int = 2  # fragments that each parent adds to the library
     elite_share: float = 0.4  # of the parents; the others are of the common population
     learning_rate: float = 0.02  # of the automaton
-    explores: bool = True
+    explores: bool = True  # Without it, there are only home islands.
     robust: float = 0.85  # the share of explorers with robust errors, where those are needed most
     patches: float = 0.65  # the share of explorers that look for a patch of rows
     parts: float = 0.5  # the share of those on few rows that get recurring parts as inputs

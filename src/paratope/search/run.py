@@ -52,8 +52,7 @@ def search(
     """
     compiled = CompiledTask.of(task)
     with ready(task.settings.preset, n_jobs, executor, report) as executor:
-        workers = sum(executor.nthreads().values()) if hasattr(executor, "nthreads") else n_jobs
-        start = warm_start or WarmStart()
+        start, workers = warm_start or WarmStart(), _workers(executor, n_jobs)
         return _Search(task, compiled, seed, executor, start, workers).run(report)
 
 
@@ -68,12 +67,17 @@ def ready(
         compile_kernels(preset)
         if executor is not None:
             # Dask would run equal tasks only once, so each has a number of its own.
-            for future in [executor.submit(compile_kernels, "default", n) for n in range(GROUP)]:
+            numbers = range(GROUP + _workers(executor, n_jobs))
+            for future in [executor.submit(compile_kernels, "default", n) for n in numbers]:
                 future.result()
         elif n_jobs > 1:
             executor = ThreadPoolExecutor(n_jobs)
             stack.callback(executor.shutdown, cancel_futures=True)
         yield executor
+
+
+def _workers(executor: Any, n_jobs: int) -> int:
+    return sum(executor.nthreads().values()) if hasattr(executor, "nthreads") else n_jobs
 
 
 @cache

@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from paratope.engine import functions, genes
-from paratope.engine.antibody import MAX_GENES, append, apply, extend, subtree_start
+from paratope.engine.antibody import subtree_start
 from paratope.engine.chance import below, chance, log_uniform
-from paratope.engine.machine import BLOCK, dot, load, read, run
+from paratope.engine.machine import BLOCK, dot
 from paratope.engine.sweep import (
     FREE,
     GRAM,
@@ -20,24 +20,27 @@ from paratope.engine.sweep import (
     TO_HALF,
     TO_WHOLE,
     TO_ZERO,
-    copy_gram,
-    simplify,
-    sweep,
 )
 from paratope.kernel import Record, bare_kernel, layout
 from paratope.search.breeding import links
+from paratope.search.breeding.edited_child import (
+    INPUT_POWER,
+    LOOKED_UP,
+    OFFSET,
+    OWN_CONSTANT,
+    RESOLUTION,
+    SCALE,
+    write_child,
+)
 from paratope.search.breeding.inversion import take_secants
 from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, Libraries, read_output
 from paratope.search.breeding.links import ADDEND, FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
 from paratope.search.breeding.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
-from paratope.search.breeding.trace import BROOD_SIZE, ROWS, begin_child, end_child, suspect_site
+from paratope.search.breeding.trace import ROWS, suspect_site
 from paratope.search.screening import Sample
 
-# What a column of the fit stands for.
-_OWN_CONSTANT, _INPUT_POWER, _SCALE, _OFFSET, _FRAGMENT = range(5)
 _MOST_FRAGMENTS = 6
 _MOST_POWERS = 10
-_RESOLUTION = 1e-11  # of a sum of squares, with fragments in float32
 _COLLAPSE = 0.02  # A step that leaves so small a share has found the last large term.
 
 EDITOR = layout(
@@ -88,13 +91,13 @@ def edit(
         _offer_powers(editor, sample, stream)
     block = sample.few[0]
     if link >= PRODUCT:
-        _write_child(editor, trace, block, pressure, stream)
+        write_child(editor, trace, block, pressure, stream)
     for index in range(editor.regression.size):
         project(editor.regression, index)
 
     if link < PRODUCT and chance(stream, sample.mechanisms.pairing * sample.mechanisms.pursuit):
         if _pursue(editor, libraries, stream):
-            _write_child(editor, trace, block, pressure, stream)
+            write_child(editor, trace, block, pressure, stream)
         return
     # Most edits look at the simplest fragments only, and few of the long scans take many steps.
     reach = int(log_uniform(stream, 30.0, 1.5 * len(libraries[0].fragments)))
@@ -126,7 +129,7 @@ def _pursue(editor: Record, libraries: Libraries, stream: np.ndarray) -> bool:
         _offer_fragment(editor, libraries, PLAIN, regression.hits[0].entry)
         project(regression, regression.size - 1)
         left = dot(residual, residual, regression.rows)
-        if left < max(_RESOLUTION * regression.gram[0, 0], _COLLAPSE * regression.remaining):
+        if left < max(RESOLUTION * regression.gram[0, 0], _COLLAPSE * regression.remaining):
             return True
     return False
 
@@ -146,7 +149,7 @@ def _step(
     """Add one of the best fragments to the fit. Each of the others may get a child too."""
     regression, link, size = editor.regression, editor.link.kind, editor.regression.size
     residual = regression.basis[0]
-    if not dot(residual, residual, trace.rows) > _RESOLUTION * regression.gram[0, 0]:
+    if not dot(residual, residual, trace.rows) > RESOLUTION * regression.gram[0, 0]:
         return False
     table = LOGARITHM if link >= PRODUCT else PLAIN
     dimension = trace.inspection.dimensions[editor.site] if link == SUM else 0.0
@@ -157,7 +160,7 @@ def _step(
     if regression.pairing.score < math.inf:
         _offer_fragment(editor, libraries, table, regression.pairing.first)
         _offer_fragment(editor, libraries, table, regression.pairing.second)
-        _write_child(editor, trace, block, pressure, stream)
+        write_child(editor, trace, block, pressure, stream)
         regression.size = size
     kept = 0 if chance(stream, 0.6) else below(stream, HITS)
     for turn in range(1, HITS + 1):  # The one that is kept comes last, and so stays in.
@@ -165,7 +168,7 @@ def _step(
         if hit.score < math.inf and (turn == HITS or chance(stream, runner_up_odds)):
             regression.size = size
             _offer_fragment(editor, libraries, table, hit.entry)
-            _write_child(editor, trace, block, pressure, stream)
+            write_child(editor, trace, block, pressure, stream)
     if regression.size > size:
         project(regression, size)
     return bool(regression.size > size)
@@ -214,11 +217,11 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
             emphasis[row] = bend[row] = carrier[row] = target[row] = share[row] = 0.0
     regression.rows, regression.size = rows, 0
     regression.work += 8 * rows + 1000
-    _offer(editor, _OFFSET, 0, FREE, target, emphasis)
+    _offer(editor, OFFSET, 0, FREE, target, emphasis)
 
     if link != SUM or chance(stream, 0.8):
         kind = FREE if link >= POWER and not editor.keeps else TO_ZERO
-        _offer(editor, _OFFSET, 0, kind, carrier, emphasis)
+        _offer(editor, OFFSET, 0, kind, carrier, emphasis)
     # The constants of the node's own term could imitate a dropped node, or cancel a power's target.
     start, stop = _term_around(trace.tree, editor.site)
     for position in range(trace.tree.length):
@@ -226,9 +229,9 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
         may_move = (not beside or (editor.keeps and link != POWER)) and link != ADDEND
         if trace.tree.head[position] == genes.CONSTANT and may_move:
             weights = bend if beside else emphasis
-            _offer(editor, _OWN_CONSTANT, position, FREE, trace.slopes[position], weights)
+            _offer(editor, OWN_CONSTANT, position, FREE, trace.slopes[position], weights)
     if link == SUM and editor.keeps and chance(stream, 0.5):
-        _offer(editor, _SCALE, 0, TO_ZERO, share, emphasis)
+        _offer(editor, SCALE, 0, TO_ZERO, share, emphasis)
     for row in range(rows):
         carrier[row] *= emphasis[row]
         share[row] *= emphasis[row]
@@ -271,7 +274,7 @@ def _offer_powers(editor: Record, sample: Sample, stream: np.ndarray) -> None:
             for row in range(regression.rows):
                 whole[row] -= total / mass
             kind = TO_HALF if columns[column].low >= 0.0 or editor.takes_roots else TO_WHOLE
-            _offer(editor, _INPUT_POWER, column, kind, whole, editor.share[:])
+            _offer(editor, INPUT_POWER, column, kind, whole, editor.share[:])
 
 
 @bare_kernel
@@ -283,91 +286,4 @@ def _offer_fragment(editor: Record, libraries: Libraries, table: int, entry: int
     changes_sign = fragment.low < 0.0 < fragment.high
     exponent = TO_WHOLE if changes_sign and not editor.takes_roots else TO_HALF
     kind = TO_ZERO if table == PLAIN else exponent
-    _offer(editor, _FRAGMENT, 0, kind, output, regression.carrier[:])
-
-
-@bare_kernel
-def _write_child(
-    editor: Record, trace: Record, block: np.ndarray, pressure: float, stream: np.ndarray
-) -> None:
-    """Solve the fit as it stands, and write it as a child."""
-    if trace.brood_size == BROOD_SIZE:
-        return
-    regression, size, fitted = editor.regression, editor.regression.size, editor.coefficients
-    copy_gram(editor.solved, regression.gram, size)
-    for index in range(1, size):
-        sweep(editor.solved, size, index, _RESOLUTION * regression.gram[index, index])
-        fitted[index] = 0.0
-    floor = _RESOLUTION * regression.gram[0, 0]
-    is_addend = editor.link.kind == ADDEND
-    force = editor.takes_roots or is_addend or chance(stream, 0.7)
-    simplify(editor.solved, size, fitted, editor.kinds, pressure, floor, force)
-    regression.work += size**3 // 2 + 500
-
-    site = editor.site
-    child = begin_child(trace, site, editor.keeps or is_addend)
-    if not editor.keeps:
-        append(child, genes.CONSTANT, editor.stand_in)
-    _append_factors(child, editor)
-    _append_sum(child, editor)
-    links.join(child, editor.link, stream)
-    if is_addend:
-        append(child, genes.ADD if _agrees(child, trace, site, block) else genes.SUB, 0.0)
-    moved = child.length - site - 1
-    end_child(trace, child, site)
-    for index in range(1, size if child.length <= MAX_GENES else 0):
-        if editor.roles[index] == _OWN_CONSTANT:
-            position = editor.subjects[index]
-            child.tail[position + (moved if position > site else 0)] += fitted[index]
-
-
-@bare_kernel
-def _agrees(child: Record, trace: Record, site: int, block: np.ndarray) -> bool:
-    """Whether the top of the stack mostly has the sign of what a node lacks."""
-    if child.length > MAX_GENES:
-        return False
-    machine, votes = trace.machine, 0.0
-    load(machine, child)
-    run(machine, child, block)
-    values = read(machine, block, machine.top)
-    for row in range(BLOCK):
-        push = values[row] * trace.slopes[site, row]
-        votes += trace.residual[row] * ((push > 0.0) - (push < 0.0) * 1.0)
-    trace.work += 200 + machine.effort
-    return votes >= 0.0
-
-
-@bare_kernel
-def _append_factors(child: Record, editor: Record) -> None:
-    for index in range(1, editor.regression.size):
-        role = editor.roles[index]
-        value = editor.coefficients[index]
-        fragment = editor.fragments[index]
-        if role == _SCALE:
-            apply(child, genes.MUL, 1.0 + value)
-        elif value and role == _INPUT_POWER:
-            apply(child, genes.MUL, math.exp(-value * editor.centres[index]))
-            append(child, genes.VARIABLE, editor.subjects[index])
-            apply(child, genes.POW, value)
-            append(child, genes.MUL, 0.0)
-        elif value and role == _FRAGMENT and editor.link.kind >= PRODUCT:
-            extend(child, fragment, 0, fragment.length)
-            if fragment.high <= 0.0:
-                append(child, genes.NEGATE, 0.0)
-            apply(child, genes.POW, value)
-            append(child, genes.MUL, 0.0)
-
-
-@bare_kernel
-def _append_sum(child: Record, editor: Record) -> None:
-    append(child, genes.CONSTANT, 0.0)
-    for index in range(1, editor.regression.size):
-        role = editor.roles[index]
-        value = editor.coefficients[index]
-        fragment = editor.fragments[index]
-        if role == _OFFSET:
-            apply(child, genes.ADD, value)
-        elif value and role == _FRAGMENT and editor.link.kind < PRODUCT:
-            extend(child, fragment, 0, fragment.length)
-            apply(child, genes.MUL, value)
-            append(child, genes.ADD, 0.0)
+    _offer(editor, LOOKED_UP, 0, kind, output, regression.carrier[:])
