@@ -6,12 +6,16 @@ import pytest
 from paratope.choice.fitting import CompiledFitter
 from paratope.data.observations import Observations
 from paratope.engine.compiled_task import CompiledTask
-from paratope.formula.expression import Constant, evaluate
+from paratope.formula.expression import Constant, constants, evaluate, with_constants
+from paratope.formula.holes import closed
 from paratope.formula.known_form import KnownForm
 from paratope.formula.levels import with_named
 from paratope.guided.curve_scan import fitted_curves
+from paratope.guided.fillings import filled
 from paratope.guided.further_terms import with_further_terms
 from paratope.guided.joint_fit import JointFitter
+from paratope.guided.refining import Refiner
+from paratope.guided.scoring import GuidedScorer, GuidedTask
 from paratope.guided.standard_curves import CURVES, as_curve
 from paratope.stats.noise import Noise
 from paratope.task.settings import Settings
@@ -43,6 +47,13 @@ def test_the_scan_keeps_to_the_nesting():
     names = {as_curve(each).name for each in found}
     assert "saturation" in names
     assert not names & {"logistic", "approach", "logarithm", "ellipse"}
+
+
+def test_a_curve_with_an_exact_number_keeps_its_rounded_constants():
+    data, form = Observations(INPUTS[:, :1], INPUTS[:, 1]), KnownForm.unknown([0])
+    hill = with_constants(CURVES["Hill"].expression, [4.09, Constant(3.0, fitted=False), 2.49])
+    refiner = Refiner(GuidedScorer(GuidedTask(Task(data), form), data, Noise()), lambda: False)
+    assert constants(closed(refiner.plain(filled(form.frame, "f", hill)))) == [4.09, 2.49]
 
 
 def test_the_best_further_term_is_the_missing_one():

@@ -46,7 +46,12 @@ class Refiner:
         for hole, curve in _curves(expression).items():
             if tree.size(curve.argument) > 1 or not all(n.fitted for n in curve.constants.values()):
                 bare = refilled(expression, hole, lambda old, _: _without_neutral_numbers(old))
-                expression = min(self.tidied(bare), bare, key=tree.size)
+                tidy = self.tidied(bare)
+                # Constants that tidying works out anew would have all their digits again.
+                keeps_numbers = {*map(abs, tree.constants(tidy))} <= {
+                    *map(abs, tree.constants(bare))
+                }
+                expression = min(tidy, bare, key=tree.size) if keeps_numbers else bare
         return expression
 
     def neighbours(self, expression: Expression, hole: str) -> Iterator[Expression]:

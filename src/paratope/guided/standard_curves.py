@@ -106,6 +106,10 @@ def curve_nats(formula: Expression, inputs: np.ndarray) -> float:
         # Its digits are given within the first height, or a tiny one would cost nothing.
         nats += math.log(max(abs(found.constants["a"].value / second.value), 1.0))
     along = evaluate(found.argument, inputs)
+    for rate in (found.constants[name] for name in ("k", "q") if name in found.constants):
+        # Likewise, or a rate that hardly shows would be a constant term at no cost.
+        reach = abs(rate.value) * float(np.abs(along).max())
+        nats -= math.log(min(reach, 1.0)) if rate.fitted and reach else 0.0
     if (frequency := found.constants.get("w")) and abs(frequency.value) * np.ptp(along) < math.pi:
         return math.inf  # Less than half a turn shows no wave.
     if place := found.constants.get("m"):
