@@ -116,7 +116,7 @@ def test_a_quantile_lies_above_its_share_of_the_rows(tmp_path):
 def test_an_output_borrows_a_part_that_it_would_not_find_alone(tmp_path):
     part = np.exp(-T / V) / (1 + Z)
     outputs = pd.DataFrame({"a": part, "b": np.sin(9 * part) * V})
-    quick(effort=0.1).fit(X, outputs).save(tmp_path / "model.json")
+    quick(effort=0.2).fit(X, outputs).save(tmp_path / "model.json")
     model = load(tmp_path / "model.json")
     np.testing.assert_allclose(model.predict(X), outputs, atol=1e-9)
     assert [low.shape for low in model.predict_interval(X)] == [(150, 2)] * 2

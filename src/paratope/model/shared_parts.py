@@ -13,7 +13,7 @@ from paratope.formula.levels import level_constants
 from paratope.task.task import Task
 
 _MOST_PARTS = 6
-_BORROWING_SHARE = 0.7  # of the search, for the table that has the parts as inputs
+_BORROWING_SHARE = 0.5  # of what is left of the search, for a table that has the parts as inputs
 _GUESSES = 4
 
 
@@ -56,9 +56,14 @@ def _bare(node: Expression) -> Expression:
 
 
 def with_borrowed_guesses(task: Task, parts: Sequence[Expression], options: dict[str, Any]) -> Task:
-    """The rest of the task, after a search that had the parts as further inputs."""
-    if not parts:
-        return task
+    """The rest of the task, after searches that had the parts as further inputs."""
+    # Parts of one formula are much alike, and so the largest is first tried without the others.
+    for some in dict.fromkeys([tuple(parts[:1]), tuple(parts)]) if parts else ():
+        task = _with_guesses_from(task, some, options)
+    return task
+
+
+def _with_guesses_from(task: Task, parts: Sequence[Expression], options: dict[str, Any]) -> Task:
     from paratope.search.run import search
 
     data, settings = task.data, task.settings
