@@ -95,6 +95,7 @@ def test_roots_join_where_only_their_product_has_one_sign():
         "a*b + c/(d*a - 3.1*b + 2)",
         "c - d**2 + 0.56*sqrt(a/(b**3*c))",
         "a + d*cos(b + 2.27*c)",
+        "2 + cos(2.3*a - 4.1*b)",
         "10/((a - 3)**2 + (b - 1)**2 + (c + 2)**2 + (d - 4)**2 + 5)",
     ],
 )
