@@ -62,7 +62,7 @@ def rows() -> None:
 
 
 def faint() -> None:
-    """Each term gains about 150 nats on a million rows, and so pays for itself from 100,000 on."""
+    """Each term gains about 150 nats on a million rows, and under 3 on the choice's sample."""
     inputs, target = noise(1_000_000, 10)
     x = inputs.T
     target = target + 2.5 * x[0] * np.exp(-x[3] / x[7])
