@@ -49,7 +49,7 @@ class Forgetful:
     """The client, but in mid-run one worker alone holds the rows, and it closes."""
 
     def __init__(self, client):
-        self.client, self.rows, self.turns = client, [], 0
+        self.client, self.rows, self.turns, self.futures = client, [], 0, []
         self.nthreads = client.nthreads
 
     def scatter(self, *arguments, **options):
@@ -59,10 +59,12 @@ class Forgetful:
     def submit(self, *arguments, **options):
         self.turns += bool(self.rows)
         if self.turns == 5:
+            distributed.wait(self.futures)  # A turn under way would fetch another copy.
             self.client.replicate(self.rows, n=1)  # as the memory manager does every 2 s
             (holders,) = self.client.who_has(self.rows).values()
             self.client.restart_workers(list(holders))
-        return self.client.submit(*arguments, **options)
+        self.futures.append(self.client.submit(*arguments, **options))
+        return self.futures[-1]
 
 
 def test_losing_the_last_copy_of_the_rows_changes_nothing(client, table, local):

@@ -154,6 +154,8 @@ def test_a_closed_standard_error_changes_no_result():
 
 
 def test_a_search_outlives_its_pipes_and_is_saved_on_sigterm():
+    noisy = 2 * X + np.random.default_rng(0).uniform(-1, 1, len(X))  # An exact law would end it.
+    Path("t.csv").write_text("x,y\n" + "".join(f"{x},{y}\n" for x, y in zip(X, noisy, strict=True)))
     with started(PROGRAM, "fit", "t.csv", "--max-time", 600, "--save", "m.json") as fit:
         assert any(" y = " in line for line in fit.stderr)
         fit.stderr.close()
