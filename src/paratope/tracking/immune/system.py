@@ -15,6 +15,7 @@ from paratope.tracking.immune.hold import PATIENCE, Hold
 from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.lookout import ABRUPT, LOCAL, Lookout
+from paratope.tracking.immune.noisy.model import NoisyModel
 from paratope.tracking.immune.readings import effects, find_resolution
 from paratope.tracking.immune.surrogate.model import SurrogateModel
 from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Peak, Status
@@ -77,6 +78,8 @@ class ImmuneSystem:
             self._exchange(models.anew(self.shared, self.model))
         elif not self.finder.test and (paired := self.shared.response.correct(ticket, observation)):
             self._route(*paired)
+        elif self.finder.test and observation.is_trial and isinstance(self.model, NoisyModel):
+            self.model.search.follower.wait()  # The optimum drifts on during a step test.
         if self.hold is None and self.finder.test is None and self.asked:
             self._look_after_model(history.time)
 
