@@ -29,3 +29,24 @@ def stream_rows(law, count, seed):
     for a, b, c in random.uniform(1, 4, (count, 3)).round(2).tolist():
         y = {"ratio": 2.5 * a / b, "steeper ratio": 3.5 * a / b, "sum": a * a + 3 * c}[law]
         yield {"a": a, "b": b, "c": c}, round(y + random.normal(0, 0.05), 3)
+
+
+def follow(tracker, process, count, load=None):
+    """The trials of a process that gives a value and its measured constraints, under a load."""
+    trials = []
+    for _ in range(count):
+        trials.append(tracker.ask(context=load and {"load": load}))
+        tracker.tell(trials[-1], *process(trials[-1].x, load))
+    return trials
+
+
+def furnace(noise, seed, is_measured):
+    """Best where a is twice the load and b is 6. The heat is their sum."""
+    random = np.random.default_rng(seed)
+
+    def process(x, load):
+        value = (x[0] - 2 * (load or 2)) ** 2 + (x[1] - 6) ** 2 + random.normal(0, noise)
+        heat = x[0] + x[1] + random.normal(0, noise)
+        return value, {"heat": heat} if is_measured else None
+
+    return process

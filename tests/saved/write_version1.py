@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from saved_answers import of_stream, of_tracker
 from saved_processes import BOUNDS, MIXED, bowl, hills, noisy, plant, stream_rows
 
 from paratope import StreamingRegressor, Tracker, fit_formula, load
@@ -61,7 +62,18 @@ def of_model(path):
     }
 
 
-def write_trackers():
+def other_peaks(tracker):
+    if tracker.preset != "default" or len(tracker.variables) != 3:
+        return []
+    system = tracker._strategy
+    if system.patrol:
+        cells = [rival.cell for rival in system.patrol.rivals.values()]
+    else:
+        cells = sorted(system.network.memory.cells.values(), key=lambda cell: cell.loss)[1:]
+    return [system.network.cube.to_box(cell.point).tolist() for cell in cells]
+
+
+def write_trackers(other_peaks=other_peaks):
     walk = {"start": {"flow": 4, "workers": 8, "rate": 1e-3}, "max_step": {"flow": 0.2}}
     runs = {
         "new": (BOUNDS, {}, bowl, 0),
@@ -88,25 +100,8 @@ def write_trackers():
             trials = [tracker.ask() for _ in range(4)]
             tracker.tell(trials[1], function(trials[1].x))
         tracker.save(f"tracker-{name}.json")
-        best = tracker.best
-        said[name] = {
-            "best": best and {"params": best.params, "value": best.value},
-            "evaluations": tracker.evaluations,
-            "pending": [{"id": trial.id, "params": trial.params} for trial in tracker.pending],
-            "other_peaks": other_peaks(tracker),
-        }
+        said[name] = of_tracker(tracker) | {"other_peaks": other_peaks(tracker)}
     return said
-
-
-def other_peaks(tracker):
-    if tracker.preset != "default" or len(tracker.variables) != 3:
-        return []
-    system = tracker._strategy
-    if system.patrol:
-        cells = [rival.cell for rival in system.patrol.rivals.values()]
-    else:
-        cells = sorted(system.network.memory.cells.values(), key=lambda cell: cell.loss)[1:]
-    return [system.network.cube.to_box(cell.point).tolist() for cell in cells]
 
 
 def write_track():
@@ -143,25 +138,6 @@ def write_streams():
     log.to_csv("log.csv", index=False)
     run("watch", "log.csv", "--inputs", "day,a,b,c", "--checkpoint", "watch.json")
     return said | {"watch": of_stream(load("watch.json"))}
-
-
-def of_stream(model):
-    return {
-        "formula": str(model.formula_),
-        "noise": str(model.noise_),
-        "span": str(model.span_),
-        "predictions": [model.predict_one(x) for x, _ in stream_rows("ratio", 5, 99)],
-        "events": [
-            [
-                event.row,
-                event.kind,
-                event.since,
-                event.before and str(event.before),
-                str(event.after),
-            ]
-            for event in model.events_
-        ],
-    }
 
 
 if __name__ == "__main__":
