@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint smoke
 
 demo: .venv/installed
 	$(BIN)/paratope fit examples/planets.csv
@@ -14,6 +14,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+smoke: smoke-lowest smoke-newest
+
+smoke-%: .venv/installed-dev
+	.ci/smoke $*
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
