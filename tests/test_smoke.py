@@ -55,6 +55,12 @@ def test_a_search_is_saved_loaded_and_exported(table):
     assert scope["formula"](2.0, 3.0) == pytest.approx(9)
 
 
+def test_sympy_evaluates_a_formula_on_arrays(table):
+    model = fit_formula("k*max(m, 2)", table[["m"]], 3 * np.maximum(table.m, 2))
+    function = sympy.lambdify("m", model.formula.sympy())
+    assert function(np.array([1.0, 4.0])) == pytest.approx([6, 12])
+
+
 def test_a_classifier_with_a_category(table):
     X = table[["m"]].assign(lot=["A", "B"] * 30)
     passed = X.m.where(X.lot == "A", X.m + 2) > 4
