@@ -1,5 +1,7 @@
 import datetime
 import io
+import os
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from tables import read, rows_of
 
 from paratope import InputError
 from paratope.data.files import read_table
+from paratope.data.growing import open_shared
+from paratope.data.live import Wanted, open_feed
 from paratope.data.options import ReadOptions
 from paratope.data.table import MAX_BYTES
 
@@ -77,6 +81,32 @@ def test_a_table_as_people_save_it(text):
 def test_encodings(encoding):
     data, _ = read(("T (°C),µ,Größe\n" + BODY).encode(encoding))
     assert (*data.names, data.target_name) == ("T (°C)", "µ", "Größe")
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1250", "Dĺžka ťahu"), ("shift_jis", "温度")])
+def test_an_encoding_can_be_named(tmp_path, encoding, name):
+    (path := tmp_path / "log.csv").write_text(f"m,v,{name}\n" + BODY, encoding)
+    assert read(path.read_bytes(), encoding=encoding)[0].target_name == name
+    with open_feed(str(path), Wanted(options=ReadOptions(encoding=encoding))) as feed:
+        assert feed.chosen.target_name == name
+    with pytest.raises(InputError, match="not in that encoding"):
+        read(path.read_bytes(), encoding="utf-8")
+
+
+def test_on_windows_a_log_is_opened_so_that_it_can_be_renamed(tmp_path):
+    (path := tmp_path / "log.csv").write_text(CLEAN)
+    library = mock.Mock()
+    create = library.return_value.CreateFileW
+    create.side_effect = lambda name, *_: os.open(name, os.O_RDONLY)
+    with (
+        mock.patch("paratope.data.growing.sys", platform="win32"),
+        mock.patch("ctypes.WinDLL", library, create=True),
+        mock.patch.dict("sys.modules", msvcrt=mock.Mock(open_osfhandle=lambda handle, _: handle)),
+        open_shared(path) as file,
+    ):
+        assert file.read() == path.read_bytes()
+    share_read, share_write, share_delete = 1, 2, 4
+    assert create.call_args.args[2] == share_read | share_write | share_delete
 
 
 @pytest.mark.parametrize("name", ["Δp (Pa)", "−x", "€"])

@@ -35,6 +35,21 @@ from paratope.model.constant_units import constant_units
         ("J/molK", "J/mol/K"),
         ("kg m / s2", "kg*m*s^-2"),
         ("-", "dimensionless"),
+        ("amps", "A"),
+        ("hrs", "h"),
+        ("cts", "count"),
+        ("Kelvin", "K"),
+        ("Oersted", "Oe"),
+        ("Millivolts", "mV"),
+        ("mTorr", "millitorr"),
+        ("MOhm", "megaohm"),
+        ("KPa", "kPa"),
+        ("RPM", "rpm"),
+        ("Deg C", "°C"),
+        ("psig", "psi"),
+        ("at%", "%"),
+        ("mol %", "%"),
+        ("cmH2O", "centimeter_H2O"),
     ],
 )
 def test_units_as_people_write_them(typed, plain):
@@ -59,6 +74,25 @@ def test_what_is_no_unit_is_refused(text):
 def test_a_unit_with_two_meanings_is_refused(text):
     with pytest.raises(InputError, match="is ambiguous"):
         long_name(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "like"),
+    [("cfm", "m3/s"), ("slpm", "m3/s"), ("G", "T"), ("kOe", "A/m"), ("ppb", "1"), ("cps", "Hz")],
+)
+def test_a_unit_has_the_dimension_of_its_everyday_meaning(text, like):
+    np.testing.assert_array_equal(*dimensions([text, like]))
+
+
+@pytest.mark.parametrize("text", ["mb", "ppt", "mil", "mils", "ma", "Gs", "pcs", "cp", "MPA", "MT"])
+def test_letters_are_no_unit_merely_because_they_split_into_a_prefix_and_a_symbol(text):
+    with pytest.raises(InputError, match=r"in full|not a known"):
+        long_name(text)
+
+
+def test_a_rare_unit_can_be_written_in_full_and_stays_good_in_a_saved_model():
+    assert long_name("millibarn") == "millibarn"
+    assert constant_units(Template.typed("k*x", ["x"]), ["s", "mb"]) == ("mb/s",)
 
 
 def test_dimensions():

@@ -9,11 +9,11 @@ from paratope import InputError
 
 WORDS = ["Gain", "Operator", "Rate", "sample", "Offset", "Mode", "auto", "Range", "done", "Kim"]
 NAMES = ["time", "load", "Temp", "CH1", "CH2", "flow", "x", "y", "p_in", "Area", "t", "V"]
-UNITS = ["s", "V", "(mm)", "[kPa]", "°C", "m/s", "%", "mA"]
+UNITS = ["s", "V", "(mm)", "[kPa]", "°C", "m/s", "%", "mA", "psig", "scfm", "cfu/mL", "Kelvin"]
 
 
 def wrapped(seed):
-    """The file, the names (None if it has none), and the rows."""
+    """The file, the names (x0, x1, ... if it has none), and the rows."""
     draw = random.Random(seed)
     width, separator = draw.randint(2, 6), draw.choice([",", ";", "\t", "  ", None])
     style = draw.choice([".3f", ".4e", ".0f", ".5g"])
@@ -37,15 +37,36 @@ def wrapped(seed):
             lambda: [["Date", "2024-03-05"], ["Time", "10:15:00"]],
             lambda: [["-" * 20]],
             lambda: [[]],
+            lambda: [["@", f"s{n}", "legend", f'"{draw.choice(NAMES)}"'] for n in range(width - 1)],
+            lambda: [[f"Sig{n + 1}", name] for n, name in enumerate(draw.sample(NAMES, width))],
+            lambda: [["Size", *numbers(1), "mg"], ["Limits", *numbers(width - 1)]],
+            lambda: [[draw.choice(WORDS), "=", draw.choice(WORDS)]],
             lambda: [[], *small_table(), [], ["Notes"]],
         ]
         return [line for _ in range(draw.randint(0, 5)) for line in draw.choice(pieces)()]
 
-    names = draw.sample(NAMES, width) if draw.random() < 0.85 else None
-    top = [*clutter(), names] if names else [*clutter(), ["Begin"], ["Data"]]
-    top += [draw.choices(UNITS, k=width)] * (bool(names) and draw.random() < 0.3)
     cells = [numbers(width) for _ in range(draw.randint(4, 40))]
-    body = [line for row in cells for line in [row, []][: 1 + (draw.random() < 0.03)]]
+    names = draw.sample(NAMES, width)
+    head = [names]
+    kind = draw.choice(["plain"] * 6 + ["units"] * 3 + ["none"] * 3 + ["split", "doses", "vectors"])
+    if kind == "units":
+        head.append(draw.choices(UNITS, k=width))
+    elif kind == "none":
+        settings = [["Operator", "Kim"], ["Mode", "auto"], ["StartOfData"]]
+        head = draw.choice([[["Begin"], ["Data"]], settings, [["@", *names]]])
+        names = [f"x{at}" for at in range(width)]
+    elif kind == "split" and width > 2:
+        lower = ["Weight", *["Temperature"] * (width - 1)]
+        head, names = [names, lower], [*map("{} {}".format, names, lower)]
+    elif kind == "doses" and width > 2 and separator != "  ":
+        head += [[""] * width, ["", *numbers(width - 1)]]
+    written = cells
+    if kind == "vectors" and width > 2 and separator and mark == ".":
+        written = [
+            [first, f"({second}", *rest[:-1], f"{rest[-1]})"] for first, second, *rest in cells
+        ]
+    body = [line for row in written for line in [row, []][: 1 + (draw.random() < 0.03)]]
+    top = [*clutter(), *head]
     lines = [*top, *body, *clutter()]
     rows = [[float(cell.replace(",", ".")) for cell in row] for row in cells]
     if separator is None:
@@ -61,7 +82,7 @@ def outcome(seed):
         data, _ = read(content)
     except InputError as error:
         return "refused" if " --" in str(error) else "refused with no flag"
-    is_exact = rows_of(data) == rows and names in (None, [*data.names, data.target_name])
+    is_exact = rows_of(data) == rows and names == [*data.names, data.target_name]
     return "read" if is_exact else "misread"
 
 

@@ -11,7 +11,7 @@ from paratope.cli.terminal import note
 from paratope.data.categories import as_levels, category_of, looks_numbered
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
-from paratope.data.selection import select
+from paratope.data.selection import explaining_names, select
 from paratope.data.table import Table
 from paratope.data.units import long_name
 from paratope.errors import InputError
@@ -66,22 +66,17 @@ def read_rows(
     settings: Settings,
 ) -> Rows:
     names, target = list(table.header.names), next(iter(targets), None)
-    inputs = names_in(options.inputs, names)
-    if formula is not None:
-        inputs += columns_in(formula, names, target or names[-1], settings.user_functions)
-    declared = names_in(options.categorical, names) + marked_columns(
-        formula or options.template, names
-    )
-    further = [names[find_column(name, names)] for name in targets[1:]]
-    is_paper = settings.preset == "paper" and not declared
-    data, summary = select(
-        table,
-        reading,
-        target,
-        inputs and [*inputs, *further],
-        options.sigma,
-        None if is_paper else declared,
-    )
+    is_paper = settings.preset == "paper"
+    with explaining_names(table):
+        inputs = names_in(options.inputs, names)
+        if formula is not None:
+            inputs += columns_in(formula, names, target or names[-1], settings.user_functions)
+        declared = names_in(options.categorical, names)
+        declared += marked_columns(formula or options.template, names)
+        further = [names[find_column(name, names)] for name in targets[1:]]
+        categorical = None if is_paper and not declared else declared
+        inputs = inputs and [*inputs, *further]
+        data, summary = select(table, reading, target, inputs, options.sigma, categorical)
     note(f"Read {summary}")
     for name in further:
         if name not in data.names or name in data.categories or len(data.names) == len(further):

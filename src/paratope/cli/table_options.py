@@ -31,6 +31,10 @@ Inputs = Annotated[
 Sheet = Annotated[
     str | None, Option(metavar="NAME", help="A workbook's sheet. Default: the first with a table.")
 ]
+Encoding = Annotated[
+    str | None,
+    Option(metavar="NAME", help="As in cp1250 or shift_jis. Default: UTF-8, UTF-16 or cp1252."),
+]
 DecimalMark = Annotated[
     Decimal | None, Option("--decimal", help="The decimal mark, where 1,234 could be either.")
 ]
@@ -49,7 +53,7 @@ Missing = Annotated[
     list[str] | None,
     Option(
         metavar="CODES",
-        help="More numbers that mean no value, as in -1 or depth=0; none keeps even -999.",
+        help="More codes that mean no value, as in -1, depth=0 or NA; none keeps even -999.",
     ),
 ]
 
@@ -63,12 +67,18 @@ def read_options(
     year_first: bool,
     missing: Sequence[str] | None,
     expected: Sequence[str | None],
+    encoding: str | None = None,
 ) -> ReadOptions:
     """The flags above, in one. `expected` are the names of columns that other flags ask for."""
     if year_first and day_first is not None:
         raise InputError("--year-first excludes --day-first and --month-first.")
+    try:
+        " ".encode(encoding or "utf-8")
+    except (LookupError, ValueError) as error:
+        raise InputError(f"--encoding takes a name such as cp1250; not {encoding!r}.") from error
     return ReadOptions(
         sheet=sheet,
+        encoding=encoding,
         header=header,
         rows=None if rows is None else _lines_in(rows),
         decimal=decimal and {Decimal.point: ".", Decimal.comma: ","}[decimal],

@@ -2,25 +2,34 @@
 
 import math
 import re
+import unicodedata
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from paratope.data import cells
+from paratope.data.cells import TRUTHS, Kind, kind_of
 from paratope.data.table import Column
 from paratope.errors import InputError
 from paratope.formula.levels import MOST_LEVELS, Category, Level
+from paratope.wording import listed
 
 UNSEEN = -1.0  # the code of a text that is no level
-_TRUTHS = {"true": True, "false": False}
 _MOST_GAPS = 0.05  # A column of text with more holds remarks, and is not worth the rows it loses.
+# Among texts, other gaps are levels: NA is North America, and None or - a common treatment.
+_NO_LEVEL = re.compile(r"n/a|N/A|n\.[ad]\.|nan|NaN|null|NULL|#\D.*|[?.]+")
 _LABELS = re.compile(
     r"(?<![a-z])(id|batch|lot|run|group|subject|patient|sample|site|plot|block|tree|unit|machine|"
     r"operator|material|type|class|animal|specimen|sensor|station|experiment|trial|series|seed)"
     r"(?![a-z])"
 )
+
+
+class _Numeral(str):
+    """A number as a file spells it. It is that number, unless it stands among texts, or beside
+    another spelling of itself, as 1.10 may beside 1.1."""
 
 
 def as_levels(values: Any) -> list[Level | None]:
@@ -36,59 +45,108 @@ def as_levels(values: Any) -> list[Level | None]:
 def _level(value: Any) -> Level | None:
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     if isinstance(value, float):
-        return None if math.isinf(value) else int(value) if value.is_integer() else value
-    return value if isinstance(value, int) else str(value).strip() or None
+        return None if not math.isfinite(value) else int(value) if value.is_integer() else value
+    if isinstance(value, int | _Numeral):
+        return value
+    return unicodedata.normalize("NFC", str(value).strip()) or None
 
 
-def written_levels(column: Column) -> list[Level | None]:
-    """Those of a file's column. "None" is a common treatment, and so no gap."""
-    known = {text: _written_level(text) for text in {*column.texts.values()}}
+def written_levels(column: Column, missing: Collection[str] = ()) -> list[Level | None]:
+    """Those of a file's column; None for a gap, and for the cells that are `missing`."""
+    known = {text: TRUTHS.get(text.casefold(), _level(text)) for text in {*column.texts.values()}}
+    words = [t for t, level in known.items() if isinstance(level, str) and kind_of(t) != Kind.GAP]
+    has_values = bool in map(type, known.values()) or not np.isnan(column.values).all()
+    for text in known:
+        is_dose = text.casefold() == "none" or text[0] in "<>"
+        is_gap = has_values and not (words or is_dose) and kind_of(text) == Kind.GAP
+        if is_gap or text in missing or _NO_LEVEL.fullmatch(text):
+            known[text] = None
+    numerals = column.numerals()
+    known |= {text: None if text in missing else _Numeral(text) for text in {*numerals.values()}}
+    texts = column.texts | numerals
     return [
-        known[column.texts[row]] if row in column.texts else None if math.isnan(v) else _level(v)
-        for row, v in enumerate(column.values.tolist())
+        known[texts[row]] if row in texts else _level(value)
+        for row, value in enumerate(column.values.tolist())
     ]
 
 
-def _written_level(text: str) -> Level | None:
-    is_gap = cells.kind_of(text) in "- " and text.casefold() != "none" and text[:1] not in "<>"
-    return None if is_gap else _TRUTHS.get(text.casefold(), text)
-
-
 def category_of(name: str, levels: Sequence[Level | None]) -> Category:
+    """It warns of levels that differ only in case, or in how a number is spelled."""
     distinct: set[Any] = set(levels) - {None}
-    if any(isinstance(level, str) or abs(level) > 2**53 for level in distinct):
+    numbers = {level: _number(level) for level in distinct}
+    is_text = any(
+        (isinstance(level, str) and not isinstance(level, _Numeral)) or abs(number) > 2**53
+        for level, number in numbers.items()
+    )
+    spellings = {_plainly(level) for level in distinct if isinstance(level, _Numeral)}
+    if is_text or len(spellings) > len({*map(float, spellings)}):
         distinct = set(map(str, distinct))
+    else:
+        distinct = {_level(numbers[v]) if isinstance(v, _Numeral) else v for v in distinct}
     if not 0 < len(distinct) <= MOST_LEVELS:
         raise InputError(
             f"A category has 1 to {MOST_LEVELS:,} levels, and {name!r} has {len(distinct):,}."
         )
+    if alike := [group for group in _alike(sorted(distinct)).values() if len(group) > 1]:
+        groups = "; ".join(listed(group, 4) for group in alike[:3])
+        message = f"These are different levels of {name!r}, though only case or spelling differs"
+        warnings.warn(f"{message}: {groups}.", stacklevel=2)
     return Category(tuple(sorted(distinct)))
 
 
 def codes_of(category: Category, levels: Sequence[Level | None]) -> np.ndarray:
-    """NaN for a gap. A level that differs only in case, or as "7" does from 7, is the same."""
+    """NaN for a gap. A text is a level only in that level's case; 7, "7" and "7.0" are alike."""
     exact = dict(zip(map(str, category.levels), category.codes.tolist(), strict=True))
-    keys = Counter(map(_loosely, category.levels))
-    loose = {key: exact[str(v)] for v in category.levels if keys[key := _loosely(v)] == 1}
+    exact = {str(_level(text)): code for text, code in exact.items()} | exact
+    alike = _alike(category.levels)
     other = UNSEEN if category.is_text else min(UNSEEN, 2 * category.codes[0] - 1)
 
     def code(level: Level | None) -> float:
         if level is None:
             return math.nan
-        key = _loosely(level)
-        unseen = key if isinstance(key, float) and not category.is_text else other
-        return exact.get(str(level), loose.get(key, unseen))
+        number, near = _number(level), alike.get(_loosely(level), [])
+        if not category.is_text:
+            return other if math.isnan(number) else number
+        if len(near) > 1 and not isinstance(level, str):
+            raise InputError(f"{level} could be the levels {listed(near)}. Give it as text.")
+        if str(level) in exact or not near:
+            return exact.get(str(level), other)
+        if math.isnan(number) or len(near) > 1:
+            warnings.warn(f"{level!r} is a new level, and is not {listed(near)}.", stacklevel=2)
+            return other
+        # Spreadsheets, and models saved by 0.2.0, write 007 as 7.
+        if isinstance(level, str) and _plainly(level) != _plainly(near[0]):
+            warnings.warn(f"{level!r} is taken as the level {near[0]!r}.", stacklevel=2)
+        return exact[near[0]]
 
     known = {level: code(level) for level in set(levels)}
     return np.array([known[level] for level in levels], dtype=float)
 
 
-def _loosely(level: Level) -> str | float:
+def _number(level: Level) -> float:
+    """The number or truth value that it is or spells; otherwise NaN."""
     text = str(level).casefold()
     try:
-        return number if math.isfinite(number := float(_TRUTHS.get(text, text))) else text
+        number = float(TRUTHS.get(text, text))
     except ValueError:
-        return text
+        return math.nan
+    return number if math.isfinite(number) and "_" not in text else math.nan
+
+
+def _plainly(level: Level) -> str:
+    return re.sub(r"\.0+$", "", str(level).casefold())
+
+
+def _loosely(level: Level) -> str | float:
+    number = _number(level)
+    return number if abs(number) <= 2**53 else " ".join(str(level).casefold().split())
+
+
+def _alike(levels: Iterable[Level]) -> dict[str | float, list[str]]:
+    groups: dict[str | float, list[str]] = {}
+    for level in levels:
+        groups.setdefault(_loosely(level), []).append(str(level))
+    return groups
 
 
 def repeats(levels: Sequence[Level | None]) -> bool:
@@ -107,9 +165,7 @@ def is_category(values: Any) -> bool:
     levels = [level for level in as_levels(values) if level is not None]
     counts = Counter(levels)
     words = sum(
-        n
-        for v, n in counts.items()
-        if isinstance(v, bool) or isinstance(_loosely(v), str) or v in _TRUTHS
+        n for v, n in counts.items() if str(v).casefold() in TRUTHS or math.isnan(_number(v))
     )
     return 2 * words > len(levels) and repeats(levels)
 
@@ -119,7 +175,8 @@ def is_written_category(column: Column) -> bool:
         return False
     levels = written_levels(column)
     is_full = levels.count(None) <= _MOST_GAPS * len(levels)
-    return is_full and repeats(levels) and 1 < len(set(levels) - {None}) <= MOST_LEVELS
+    words = [level for level in levels if kind_of(str(level)) != Kind.GAP]  # and no dashes
+    return is_full and repeats(words) and 1 < len(set(levels) - {None}) <= MOST_LEVELS
 
 
 def looks_numbered(name: str, values: np.ndarray) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from enum import IntEnum, auto
 from functools import lru_cache
 
 from paratope.data.dates import is_clock, is_date
@@ -23,7 +24,8 @@ _PLAIN = {  # Fortran writes 1.5D+03.
 _SPELLINGS = str.maketrans("−–－．，\u00a0\u2009\u202fE", "---.,   e")
 _ACCOUNTED = re.compile(r"\((.+)\)|(.+)-")
 _GAP = re.compile(
-    r"|[-–—?.*]+|n/?a|n\.[ad]\.|[-+]?(nan|inf|infinity)|null|none|#[a-z/0-9]+[!?]?|[<>] ?[\d.,]+",
+    r"[-–—?.*]+|n/a|(?-i:NA|na)|n\.[ad]\.|[-+]?(nan|inf|infinity)|null|none|#[a-z/0-9]+[!?]?"
+    r"|[<>] ?[\d.,]+",
     re.I,
 )
 _SUMMARY = re.compile(
@@ -35,6 +37,21 @@ _STATISTIC = re.compile(
     r"\W*(n|count|min|max|range|r?s[de]m?|std|cv|slope|intercept|r.?[12²])\W*", re.I
 )
 LONGEST_VALUE = 400
+TRUTHS = {"true": True, "false": False}
+
+
+class Kind(IntEnum):
+    VALUE = auto()  # a number, a date or a clock time
+    EMPTY = auto()
+    GAP = auto()  # a way of saying that there is no value, such as n/a
+    TEXT = auto()
+    SUMMARY = auto()  # a label such as Total
+    STATISTIC = auto()  # one such as Max or SD, which labels a summary only beside those
+    NUMBERED = auto()  # such as #12
+    COMMENT = auto()  # a whole line
+
+
+WORDS = frozenset({Kind.TEXT, Kind.SUMMARY, Kind.STATISTIC, Kind.NUMBERED})
 
 
 def readings(cell: str) -> dict[str, float]:
@@ -79,14 +96,13 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 @lru_cache(2**16)
-def kind_of(cell: str) -> str:
-    """One letter: `v` for a value (a number, date or clock time), a space for nothing, `-` for a
-    way of saying so, such as n/a, and `t` for text. Of texts, `s` labels a summary such as Total,
-    `w` does so only beside one of those (Max, SD), and `#` is a number such as #12.
-    """
-    cell = cell.strip()
+def kind_of(cell: str) -> Kind:
+    if not (cell := cell.strip()):
+        return Kind.EMPTY
     if readings(cell) or is_date(cell) or is_clock(cell):
-        return "v"
+        return Kind.VALUE
     if _GAP.fullmatch(cell):
-        return "#" if cell[1:].isdigit() and cell[0] == "#" else "-" if cell else " "
-    return "s" if _SUMMARY.fullmatch(cell) else "w" if _STATISTIC.fullmatch(cell) else "t"
+        return Kind.NUMBERED if cell[1:].isdigit() and cell[0] == "#" else Kind.GAP
+    if _SUMMARY.fullmatch(cell):
+        return Kind.SUMMARY
+    return Kind.STATISTIC if _STATISTIC.fullmatch(cell) else Kind.TEXT

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from paratope.data.cells import read_number
+from paratope.data.cells import Kind, kind_of, read_number
 from paratope.errors import InputError
 from paratope.formula.names import find_column
 
@@ -26,11 +26,19 @@ def named_codes(missing: Sequence[str], names: Sequence[str]) -> tuple[list[set[
     codes: list[set[float]] = [set() for _ in names]
     items = [item for item in missing if item.lower() != "none"]
     for name, _, text in (item.rpartition("=") for item in items):
+        if kind_of(text) == Kind.GAP:  # Among numbers it is one anyway: it is meant for levels.
+            continue
         if np.isnan(code := read_number(text, ".")):
-            raise InputError(f"--missing takes numbers, NAME=NUMBER or none; not {text!r}.")
+            raise InputError(f"--missing takes numbers, NA, NAME=CODE or none; not {text!r}.")
         for place in [find_column(name, names)] if name else range(len(names)):
             codes[place].add(code)
     return codes, len(items) == len(missing)
+
+
+def codes_as_written(missing: Sequence[str], names: Sequence[str], place: int) -> list[str]:
+    """Those that the user gave for one column."""
+    items = (item.rpartition("=") for item in missing if item.lower() != "none")
+    return [text for name, _, text in items if not name or find_column(name, names) == place]
 
 
 def far_codes(values: np.ndarray, known: tuple[float, float] | None = None) -> set[float]:

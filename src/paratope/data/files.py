@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from paratope.data.blocks import find_blocks, find_separator, the_table
 from paratope.data.options import ReadOptions
+from paratope.data.packed import refuse_packed_format
 from paratope.data.parquet import PARQUET, read_parquet
 from paratope.data.table import MAX_BYTES, Table, read_block
 from paratope.data.workbook import OLD_EXCEL, ZIP, read_workbook
@@ -36,9 +37,12 @@ def table_in(data: bytes, options: ReadOptions) -> Table:
         raise InputError("--sheet is for workbooks, and this is none.")
     if data.startswith(PARQUET):
         return read_parquet(data, options)
-    text = data.decode(encoding_of(data), "replace").replace(
-        "\ufeff", ""
-    )  # Joined files have more.
+    refuse_packed_format(data)
+    try:
+        text = data.decode(options.encoding or encoding_of(data))
+    except UnicodeError as error:
+        raise InputError(f"The text is not in that encoding (see --encoding): {error}.") from error
+    text = text.replace("\ufeff", "")  # Joined files have more than one.
     lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
     del text
     check_line(max(lines, key=len))
@@ -65,7 +69,10 @@ def encoding_of(data: bytes) -> str:
     encodings = ["utf_8", "utf_16", "cp1252"]
     best = from_bytes(data, steps=1, chunk_size=1, threshold=100, cp_isolation=encodings).best()
     if best is None:
-        raise InputError("This is not text, a workbook or Parquet. Save it as CSV in UTF-8.")
+        raise InputError(
+            "This is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook or Parquet. "
+            "Save it as CSV in UTF-8, or give --encoding."
+        )
     return best.encoding
 
 

@@ -2,12 +2,31 @@
 
 import io
 import os
+import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 _POLL_SECONDS = 0.2
 _MARK_BYTES = 4096  # of its start, and of what was read last, show that a log is still the same
+_GENERIC_READ, _SHARE_READ_WRITE_DELETE, _OPEN_EXISTING = 0x80000000, 7, 3  # of CreateFileW
+
+
+def open_shared(path: Path) -> BinaryIO:
+    """For reading, while others may rename or remove the file, which `open` forbids on Windows."""
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+        from ctypes.wintypes import DWORD, HANDLE
+
+        create = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+        create.restype = HANDLE
+        access = DWORD(_GENERIC_READ)
+        handle = create(str(path), access, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
+        if handle == HANDLE(-1).value:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return os.fdopen(msvcrt.open_osfhandle(handle, os.O_RDONLY), "rb")
+    return path.open("rb")
 
 
 class Arrivals(io.RawIOBase):
@@ -67,6 +86,6 @@ class FollowedLog(Arrivals):
         """Not while the new file is empty: its logger may still be writing to the old one."""
         try:
             now = self._path.stat()
-        except FileNotFoundError:
+        except (FileNotFoundError, PermissionError):  # On Windows, while its removal is pending.
             return False
         return now.st_size > 0 and not os.path.samestat(now, os.fstat(self._file.fileno()))

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paratope.data.files import BINARY, MAX_LINE_LENGTH, blaming, check_line, encoding_of, table_in
-from paratope.data.growing import Arrivals, FollowedLog
+from paratope.data.growing import Arrivals, FollowedLog, open_shared
 from paratope.data.options import ReadOptions
+from paratope.data.packed import refuse_packed_format
 from paratope.data.rows import Chosen, RowReader, choose, read_opening
 from paratope.data.table import MAX_BYTES, Table
 from paratope.errors import InputError
@@ -57,12 +58,13 @@ class ReplacedEarly(Exception):
 def open_feed(path: str, wanted: Wanted, follow: bool = False) -> Iterator[Feed]:
     """The path `-` is standard input. With `follow`, the rows end only if the file is replaced."""
     with trying_to("read", path):
-        file = sys.stdin.buffer if path == "-" else Path(path).open("rb")  # noqa: SIM115
+        file = sys.stdin.buffer if path == "-" else open_shared(Path(path))
     with file:
         data = io.BufferedReader(FollowedLog(file, Path(path)) if follow else Arrivals(file), 2**16)
         with blaming(path):
             if wanted.options.sheet is None and not data.peek().startswith(BINARY):
-                lines = _Lines(data, wanted.whole_lines or follow)
+                refuse_packed_format(data.peek())
+                lines = _Lines(data, wanted.options.encoding, wanted.whole_lines or follow)
                 feed = _from_lines(lines, wanted, follow, is_live=follow or not is_file(path))
             elif follow:
                 raise InputError("--follow is for text files.")
@@ -80,9 +82,9 @@ def is_file(path: str) -> bool:
 class _Lines(Iterator[str]):
     """Ctrl-C first ends the lines, so that those which wait for a layout are not lost."""
 
-    def __init__(self, data: Any, only_whole: bool) -> None:
+    def __init__(self, data: Any, encoding: str | None, only_whole: bool) -> None:
         head = data.peek().rstrip(bytes(range(128, 256)))  # Its last character may be cut in two.
-        self._text = io.TextIOWrapper(data, encoding_of(head), errors="replace")
+        self._text = io.TextIOWrapper(data, encoding or encoding_of(head), errors="replace")
         self._only_whole = only_whole
         self.has_ended = self.is_interrupted = False
 
@@ -91,6 +93,8 @@ class _Lines(Iterator[str]):
             line = "" if self.has_ended else self._text.readline(MAX_LINE_LENGTH + 1)
         except KeyboardInterrupt:
             line, self.is_interrupted = "", True
+        except UnicodeError as error:  # UTF-16 with no byte order mark
+            raise InputError(f"The text is not in that encoding: {error}.") from error
         check_line(line)
         if self._only_whole and line.strip() and not line.endswith("\n"):
             message = f"The last line, {line!r:.60}, has no end yet, and is left until it has."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class ReadOptions:
     sheet: str | None = None
+    encoding: str | None = None  # of a text file
     header: int | None = None  # the line of the names, counting from 1; 0 if there is none
     rows: range | None = None  # the lines of the data, counting from 1
     decimal: str | None = None  # "." or ","

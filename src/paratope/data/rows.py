@@ -10,12 +10,12 @@ import numpy as np
 
 from paratope.data import dates
 from paratope.data.blocks import find_blocks, find_separator, the_table
-from paratope.data.cells import read_number
+from paratope.data.cells import TRUTHS, read_number
 from paratope.data.codes import USUAL, far_codes, named_codes
 from paratope.data.lines import shape_of, split
 from paratope.data.options import ReadOptions
-from paratope.data.roles import role_of
-from paratope.data.selection import choose_columns
+from paratope.data.roles import BLANKS, Role, role_of
+from paratope.data.selection import choose_columns, explaining_names
 from paratope.data.table import Table, aligned, read_block
 from paratope.data.values import from_percent, numbers, plain_numbers, without_codes
 
@@ -44,7 +44,8 @@ def choose(
 ) -> Chosen:
     """`origins` are those of an earlier run. Columns that are empty so far are kept."""
     table, found = without_codes(table, options), dict(origins)
-    places, goal, left_out = choose_columns(table, target, inputs, may_fill=True)
+    with explaining_names(table):
+        places, goal, left_out = choose_columns(table, target, inputs, may_fill=True)
 
     def values(place: int) -> np.ndarray:
         if table.columns[place].kind == "empty":
@@ -108,17 +109,20 @@ class RowReader:
         if number <= block.end or number not in (self._options.rows or [number]):
             return self._opening.get(number)
         role = role_of(shape_of(line, block.separator), block.shape, block.separator)
-        if role == "N" and line in self._head:
+        is_open = not self._options.rows
+        if role == Role.NAMES and line in self._head:
             self._is_elsewhere = False
-        elif role == "N" and len(set(split(line, block.separator))) > 1 and not self._options.rows:
+        elif role == Role.NAMES and len(set(split(line, block.separator))) > 1 and is_open:
             self._is_elsewhere = True
             warnings.warn(f"Line {number} begins another table, which is left out.", stacklevel=2)
-        if role in "DWMNLT":
-            self._is_after_text = role in "NLT"
-        is_summary = role == "S" and not self._options.rows
-        if self._is_elsewhere or is_summary or role in "C_,NT" or line in self._head:
+        if role in (Role.NAMES, Role.LABELLED, Role.TEXT):
+            self._is_after_text = True
+        elif role in (Role.DATA, Role.STATISTIC, Role.IN_MARGIN):
+            self._is_after_text = False
+        is_no_row = role in (Role.COMMENT, Role.NAMES, Role.TEXT, *BLANKS) or line in self._head
+        if self._is_elsewhere or is_no_row or (role == Role.SUMMARY and is_open):
             return None
-        cells = None if role == "x" and self._is_after_text else aligned(line, block)
+        cells = None if role == Role.MISFIT and self._is_after_text else aligned(line, block)
         return [each.read(cells[each.place]) if cells else math.nan for each in self._cells]
 
 
@@ -131,6 +135,7 @@ class _CellReader:
         self.place = table.header.names.index(name)
         column = table.columns[self.place]
         self._name, self._mark, self._origin, self._options = name, column.mark, origin, options
+        self._holds_truths = column.kind != "numbers"
         named, self._looks = named_codes(options.missing, table.header.names)
         self._codes = named[self.place] | (far_codes(column.values) if self._looks else set())
         self._recent = deque(column.values.tolist(), _RECENT_ROWS)
@@ -140,6 +145,8 @@ class _CellReader:
     def read(self, cell: str) -> float:
         if self._origin:
             return self._time(cell.strip(), self._origin)
+        if self._holds_truths and (truth := TRUTHS.get(cell.strip().casefold())) is not None:
+            return float(truth)
         value = read_number(cell, self._mark)
         if "%" in cell and self._options.scales_percent:
             return from_percent(value)

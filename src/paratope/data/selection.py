@@ -3,12 +3,14 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import compress, groupby, islice
 
 import numpy as np
 
 from paratope.data.categories import category_of, codes_of, is_written_category, written_levels
+from paratope.data.codes import codes_as_written
 from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
@@ -18,6 +20,8 @@ from paratope.data.values import has_percents, numbers, plain_numbers, without_c
 from paratope.errors import InputError
 from paratope.formula.names import find_column
 from paratope.wording import counted, listed
+
+_MOST_DOSES = 12  # levels such as `5 mg`; a column with more holds measurements
 
 
 def select(
@@ -45,7 +49,11 @@ def select(
     places += [at for at in dict.fromkeys(declared) if at not in (*places, goal)]
     if categorical is not None and written[goal].kind == "text":
         declared.append(goal)
-    levels = {at: written_levels(written[at]) for at in (*places, goal) if at in declared + texts}
+    levels = {}
+    for at in (at for at in (*places, goal) if at in declared + texts):
+        # No one asks for a formula for the class NA: it is R's gap.
+        missing = codes_as_written(options.missing, names, at) + (["NA"] if at == goal else [])
+        levels[at] = written_levels(written[at], missing)
     origins: dict[str, str] = {}
     columns = {at: np.array([math.nan if v is None else 0.0 for v in levels[at]]) for at in levels}
     columns |= {at: numbers(table, at, options, origins) for at in places if at not in levels}
@@ -74,9 +82,10 @@ def select(
 
     summary = f"{counted(int(complete.sum()), 'row')}; {names[goal]!r} from {listed(data.names)}"
     summary += "".join(f"; {name!r} in {since(origin)}" for name, origin in origins.items())
-    summary += "".join(
-        f"; {n!r} has {counted(len(c.levels), 'level')}" for n, c in categories.items()
-    )
+    for name, category in categories.items():
+        summary += f"; {name!r} has {counted(len(category.levels), 'level')}"
+        if "NA" in category.levels:
+            summary += ", of which one is 'NA' (see --missing)"
     if percents := [
         names[at] for at in columns if at not in levels and has_percents(table.columns[at])
     ]:
@@ -86,6 +95,17 @@ def select(
     omitted = [*left_out, *filter(None, [dropped]), *table.remarks]
     summary += f". Left out: {'; '.join(omitted)}." if omitted else "."
     return data, summary
+
+
+@contextmanager
+def explaining_names(table: Table) -> Iterator[None]:
+    """Adds to an error that names a column such as `x0` why the columns are called so."""
+    try:
+        yield
+    except InputError as error:
+        if table.header.why_unnamed and re.search(r"'x\d+'", str(error)):
+            raise InputError(f"{error} There is no header: {table.header.why_unnamed}.") from error
+        raise
 
 
 def choose_columns(
@@ -106,7 +126,7 @@ def choose_columns(
     names = table.header.names
     places = list(dict.fromkeys(find_column(name, names) for name in inputs))
     if target is None or not places:
-        _refuse_units_in_cells(table)
+        _refuse_wrapped_numbers(table, declared, texts)
     beside = _other_tables(table, places if target is None else [find_column(target, names)])
     taken = [*bars, *places]
     goal = (
@@ -154,16 +174,26 @@ def _other_tables(table: Table, named: Sequence[int]) -> list[int]:
     return [at for group in apart if set(named).isdisjoint(group) for at in group]
 
 
-def _refuse_units_in_cells(table: Table) -> None:
-    """Such a column is a measurement, and the fit should not go on quietly without it."""
-    for name, column in zip(table.header.names, table.columns, strict=True):
-        texts = [*islice(column.texts.values(), 20)] if column.kind == "text" else []
-        matches = [re.fullmatch(r"-?\d[\d.,]* (\D\S*)", text) for text in texts]
-        if texts and all(match and looks_like_unit(match[1]) for match in matches):
-            raise InputError(
-                f"{name!r} has units in its cells, as in {texts[0]!r:.40}. Move the unit to its "
-                "header, or name other columns with --target and --inputs."
-            )
+def _refuse_wrapped_numbers(
+    table: Table, declared: Collection[int], categories: Collection[int]
+) -> None:
+    """A column of `4.5 mm` or `(1 2 3)` is measured, and no fit should quietly do without it."""
+    for at, (name, column) in enumerate(zip(table.header.names, table.columns, strict=True)):
+        is_levels = at in categories and len({*column.texts.values()}) <= _MOST_DOSES
+        if column.kind != "text" or at in declared or is_levels:
+            continue
+        texts = [*islice(column.texts.values(), 20)]
+        units = (re.fullmatch(r"-?\d[\d.,]* (\D\S*)", text) for text in texts)
+        if all(match and looks_like_unit(match[1]) for match in units):
+            cause, advice = "units", "Move the unit to its header"
+        elif all(re.fullmatch(r"[(\[][-+.,;\deE ()\[\]]+[)\]]", text) for text in texts):
+            cause, advice = "numbers in brackets", "Give each number a column"
+        else:
+            continue
+        raise InputError(
+            f"{name!r} has {cause} in its cells, as in {texts[0]!r:.40}. {advice}, or name other "
+            "columns with --target and --inputs."
+        )
 
 
 def _filled(table: Table, place: int) -> int:
@@ -221,9 +251,18 @@ def _why_left_out(table: Table, place: int, may_fill: bool) -> str | None:
     if np.isnan(column.values).mean() > 0.5 and not may_fill:
         return f"mostly {min(column.codes)}, see --missing" if column.codes else "mostly empty"
     is_index = place == 0 and table.header.unnamed[:1] == (0,) and 1 not in table.header.unnamed
-    if is_index and len(table.columns) > 2 and not np.any(column.values % 1):
+    if is_index and len(table.columns) > 2 and _numbers_rows(column.values):
         return "row numbers"
     return None
+
+
+def _numbers_rows(values: np.ndarray) -> bool:
+    """Whether they count from near 0 or are shuffled, unlike years, seconds or wavelengths."""
+    if np.any(values % 1) or not 0 <= values.min() <= values.max() < 1e8:
+        return False
+    steps = np.diff(values)
+    is_ordered = (steps >= 0).all() or (steps <= 0).all()
+    return not is_ordered or (values.min() <= len(values) and 1 in np.abs(steps))
 
 
 def _columns_left_out(table: Table, reasons: dict[int, str]) -> list[str]:

@@ -4,10 +4,11 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
@@ -18,9 +19,12 @@ from paratope.data.dates import is_clock, is_date
 from paratope.data.header import Header
 from paratope.data.lines import SPACES, pattern_of, shape_of, split
 from paratope.data.options import ReadOptions
+from paratope.data.packed import refuse_wrapped_series
+from paratope.data.roles import ROWS, TEXTS, Role, overflows, value_places
 from paratope.wording import counted
 
 MAX_BYTES = 512 * 2**20  # of a file, packed or unpacked
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?|\d+[eE]\d+")
 _CELLS_AT_ONCE = 20_000
 _MOST_SUMMARIES = 4  # rows at the end of a table, with no label
 
@@ -31,13 +35,14 @@ class Column:
     texts: dict[int, str]  # by row: what those cells do hold unless nothing, and percentages
     mark: str | None = None  # the decimal mark, where the column or its neighbours show it
     codes: frozenset[str] = frozenset()  # texts that were taken for missing-value codes
+    source: Callable[[], Sequence[str]] = tuple  # reads the cells again, as they are written
 
     @cached_property
     def kind(self) -> Literal["numbers", "dates", "times", "text", "empty"]:
         is_gap = np.isnan(self.values)
         texts = (text for row, text in self.texts.items() if is_gap[row] and text not in self.codes)
         counts = Counter(map(pattern_of, texts))
-        words = {text: count for text, count in counts.items() if cells.kind_of(text) != "-"}
+        words = {text: n for text, n in counts.items() if cells.kind_of(text) != cells.Kind.GAP}
         if (numbers := np.count_nonzero(~is_gap)) >= sum(words.values()):
             return "numbers" if numbers else "empty"
         if 2 * sum(n for text, n in words.items() if is_date(text)) > sum(words.values()):
@@ -49,6 +54,23 @@ class Column:
         """Each cell's text; that of a plain number is its shortest spelling."""
         spelled = ("" if math.isnan(value) else f"{value:.15g}" for value in self.values.tolist())
         return [self.texts.get(row, text) for row, text in enumerate(spelled)]
+
+    def numerals(self) -> dict[int, str]:
+        """By row, the numbers that are written as labels may be: `007`, `1.10`, `2E5`."""
+        written = (cell.strip().replace(self.mark or ".", ".") for cell in self.source())
+        return {
+            row: text
+            for row, text in enumerate(written)
+            if _NUMERAL.fullmatch(text) and float(text) == self.values[row]
+        }
+
+    def labels(self) -> list[str]:
+        """As `written`, but for numbers that only their spelling tells apart: 1.1 and 1.10."""
+        written = self.written()
+        own = {row: re.sub(r"\.0+$", "", text) for row, text in self.numerals().items()}
+        if len(set(own.values())) > len({written[row] for row in own}):
+            return [own.get(row, text) for row, text in enumerate(written)]
+        return written
 
 
 @dataclass(frozen=True)
@@ -67,15 +89,19 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
     """
     width, roles = len(block.header.names), block.roles
     head = set(lines[: block.start])
-    is_blank_a_cell = width == 1 and not re.fullmatch("(._)+.", roles * (len(roles) > 5))
-    skipped = ("C" if is_blank_a_cell else "C_") if options.keeps_empty_rows else "C_,"
+    is_double_spaced = len(roles) > 5 and set(roles[1::2]) == {Role.BLANK}
+    skipped = {Role.COMMENT, Role.BLANK, Role.EMPTY_CELLS}
+    if options.keeps_empty_rows:
+        skipped -= {Role.EMPTY_CELLS, Role.BLANK if width == 1 and not is_double_spaced else None}
     rows = [
         at
         for at, role in enumerate(roles, block.start)
-        if role not in skipped and not (role in "NLTo" and lines[at] in head)
+        if role not in skipped and not (role in TEXTS and lines[at] in head)
     ]
-    causes = {"S": "a summary", "T": "text"}
+    causes = {Role.SUMMARY: "a summary", Role.TEXT: "text"}
     unread = {at + 1: cause for at in rows if (cause := causes.get(roles[at - block.start]))}
+    if not (options.rows or options.keeps_empty_rows):
+        unread |= {at + 1: "notes on the columns" for at in _annotations(lines, block, rows)}
 
     def cells_at(at: int) -> list[str]:
         if (found := aligned(lines[at], block)) is None:
@@ -100,7 +126,16 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
         first = _first_summary(values, rows)
         values[first:] = math.nan
         unread |= {at + 1: "a summary" for at in rows[first:]}
-    columns = tuple(map(Column, values.T, texts, marks))
+    if not (block.header.lines or options.header == 0):
+        refuse_wrapped_series(values)
+
+    def column_at(place: int) -> list[str]:
+        return [cells_at(at)[place] for at in rows]
+
+    columns = tuple(
+        Column(values[:, at], texts[at], marks[at], source=partial(column_at, at))
+        for at in range(width)
+    )
     return Table(block.header, columns, np.array(rows) + 1, _left_out(lines, block), unread)
 
 
@@ -109,8 +144,8 @@ def aligned(line: str, block: Block) -> list[str] | None:
     found, width = split(line, block.separator), len(block.header.names)
     if len(found) == width:
         return found
-    is_short = block.separator == SPACES and 0 < len(found) <= block.shape.rfind("v")
-    if is_short or shape_of(line, block.separator)[width:].lstrip(" -").startswith("v"):
+    is_short = block.separator == SPACES and 0 < len(found) <= value_places(block.shape)[-1]
+    if is_short or overflows(shape_of(line, block.separator), width):
         return None
     return found[:width] + [""] * (width - len(found))
 
@@ -128,7 +163,8 @@ def read_column(column: Sequence[str], mark: str | None) -> Column:
         values = np.fromiter(map(known.__getitem__, column), float, len(column))
     values[np.isinf(values)] = math.nan
     kept = np.flatnonzero(np.isnan(values) | ["%" in cell for cell in column]).tolist()
-    return Column(values, {row: text for row in kept if (text := column[row].strip())}, mark)
+    texts = {row: text for row in kept if (text := column[row].strip())}
+    return Column(values, texts, mark, source=lambda: column)
 
 
 def _plain(lines: list[str], separator: str, marks: list[str | None]) -> np.ndarray | None:
@@ -142,6 +178,26 @@ def _plain(lines: list[str], separator: str, marks: list[str | None]) -> np.ndar
         if block.shape == (len(lines), len(marks)) and np.isfinite(block).all():
             return block
     return None
+
+
+def _annotations(lines: Sequence[str], block: Block, rows: list[int]) -> list[int]:
+    """A few rows under the names, with nothing or a label of their own where all others begin with
+    a value. They give each column's dose or gain, and are no readings."""
+    place = next(at for at, kind in enumerate(block.shape) if kind != cells.Kind.EMPTY)
+
+    def first_cell(at: int) -> str:
+        return "".join(split(lines[at], block.separator)[place : place + 1]).strip()
+
+    def lacks_value(at: int) -> bool:
+        return cells.kind_of(first_cell(at)) not in (cells.Kind.VALUE, cells.Kind.GAP)
+
+    top = [*takewhile(lacks_value, rows[: _MOST_SUMMARIES + 1])]
+    labels = [*filter(None, map(first_cell, top))]
+    is_few = 0 < len(top) <= min(_MOST_SUMMARIES, len(rows) / 4) and len(set(labels)) == len(labels)
+    if not (is_few and block.header.lines and len(block.shape) - place > 2):
+        return []
+    readings = (at for at in rows[len(top) :] if block.roles[at - block.start] in ROWS)
+    return [] if any(map(lacks_value, readings)) else top
 
 
 def _first_summary(values: np.ndarray, lines: list[int]) -> int:
@@ -178,7 +234,8 @@ def _left_out(lines: Sequence[str], block: Block) -> tuple[str, ...]:
     for where, found in ("above", filled(0, block.start)), ("below", filled(block.end, len(lines))):
         if found:
             span = f"lines {found[0]}-{found[-1]}" if found[1:] else f"line {found[0]}"
-            remarks.append(f"{span}, {where} the table")
-    if comments := block.roles.count("C"):
+            why = block.header.why_unnamed if where == "above" else ""
+            remarks.append(f"{span}, {where} the table" + (why and f": {why}"))
+    if comments := block.roles.count(Role.COMMENT):
         remarks.append(f"{counted(comments, 'comment line')} within it")
     return tuple(remarks)

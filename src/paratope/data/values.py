@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from paratope.data import dates
+from paratope.data.cells import TRUTHS
 from paratope.data.codes import far_codes, named_codes
 from paratope.data.options import ReadOptions
 from paratope.data.table import Column, Table
@@ -26,7 +27,8 @@ def without_codes(
         is_code = np.isin(column.values, [*codes])
         texts = {row: f"{column.values[row]:.10g}" for row in np.flatnonzero(is_code).tolist()}
         values = np.where(is_code, np.nan, column.values)
-        cleaned = Column(values, column.texts | texts, column.mark, frozenset(texts.values()))
+        found = frozenset(texts.values())
+        cleaned = replace(column, values=values, texts=column.texts | texts, codes=found)
         columns.append(cleaned if texts else column)
     return replace(table, columns=tuple(columns))
 
@@ -61,6 +63,10 @@ def plain_numbers(table: Table, place: int, options: ReadOptions) -> np.ndarray:
     if column.kind == "empty":
         coded = f" but the missing-value code {min(column.codes)}" if column.codes else ""
         raise InputError(f"The column {name!r} holds no numbers{coded}.")
+    if column.kind == "text":
+        truths = np.array([TRUTHS.get(text.casefold(), np.nan) for text in column.written()], float)
+        if 2 * np.count_nonzero(~np.isnan(truths)) > len(column.texts):
+            return np.where(np.isnan(truths), column.values, truths)
     if column.kind != "numbers":
         example = next(iter(column.texts.values()))
         raise InputError(f"The column {name!r} holds {column.kind}, such as {example!r:.40}.")

@@ -3,7 +3,7 @@
 import io
 import zipfile
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from paratope.data.blocks import Block, find_blocks, the_table
@@ -65,8 +65,24 @@ def _sheet(wanted: str, names: list[str]) -> str:
 def _lines(sheet: Any) -> list[str]:
     """The sheet as text, with tabs between its cells."""
     margin = "\t" * (sheet.start or (0, 0))[1]  # Calamine skips empty columns, though not rows.
-    rows = sheet.iter_rows() if sheet.height else ()
-    return [margin + "\t".join(map(_cell_text, cells)) for cells in rows]
+    lines, clocks = [], set[int]()
+    for cells in sheet.iter_rows() if sheet.height else ():
+        clocks.update(at for at, cell in enumerate(cells) if isinstance(cell, time))
+        for at in clocks:
+            cells[at] = _as_duration(cells[at])
+        lines.append(margin + "\t".join(map(_cell_text, cells)))
+    return lines
+
+
+def _as_duration(value: object) -> object:
+    """A clock time from 24:00 on is stored as a date just after the workbook's day 0."""
+    if not isinstance(value, date) or value.year > 1905:
+        return value
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    if moment.year >= 1904:  # as older Macs count
+        return moment - datetime(1904, 1, 1)
+    leap_day = timedelta(1 if moment >= datetime(1900, 3, 1) else 0)  # Excel's 1900 has one.
+    return moment - datetime(1899, 12, 31) + leap_day
 
 
 def _cell_text(value: object) -> str:
