@@ -62,7 +62,7 @@ UNNAMED = {
     "a sentence": ("Cyclic voltammetry test", 3, " ", "title"),
     "a numbered title": ("Run 3 results", 3, " ", "setting"),
     "a heading": ("Begin Data", 2, " ", "title"),
-    "a section": ("[Scan points]", 2, " ", "1 cell"),
+    "a section": ("[Scan points]", 2, " ", "title"),
     "a mark and two words": ("; Angle Counts", 3, " ", "2 cells for 3 columns"),
     "another table": ("Channel,Range,Offset\nCH1,10,0\n", 3, ",", "setting"),
     "keys over their values": ("Sample|Channel|Date\nstd|Ch1|1/2/2024", 2, "\t", "setting"),
@@ -104,7 +104,12 @@ NAMED = {
     "that are wavelengths": ("400,410,420,y", ",", ["400", "410", "420", "y"]),
     "with slashes": ("E / V i / A", " ", ["E / V", "i / A"]),
     "in brackets": ('"report"\n("Time Step" "drag")', " ", ["Time Step", "drag"]),
+    "after a mark with its own cell": ("#|x|y", "\t", ["x", "y"]),
     "after a mark": ("; Angle Counts", " ", ["Angle", "Counts"]),
+    "that are partly units": ("Station,Oslo\nday,sales", ",", ["day", "sales"]),
+    "that are partly units, under notes": ("Site,Oslo,N\nyear,t,rain", ",", ["year", "t", "rain"]),
+    "with signs": ("T=300,a:b,=c", ",", ["T=300", "a:b", "=c"]),
+    "like short words": ("Bx By Bz", " ", ["Bx", "By", "Bz"]),
     "but for the last": ("x,y,", ",", ["x", "y", "x2"]),
 }
 
@@ -240,7 +245,7 @@ def test_an_unnamed_first_column_is_left_out_only_if_it_numbers_the_rows(first, 
 
 
 @pytest.mark.parametrize("date_1904", [False, True])
-@pytest.mark.parametrize("hours", [range(30), range(6, 2400, 120)])
+@pytest.mark.parametrize("hours", [range(30), range(6, 2400, 6)])
 def test_a_workbook_s_clock_runs_on_past_midnight(hours, date_1904):
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"date_1904": date_1904}) as book:

@@ -10,6 +10,7 @@ from paratope import InputError
 WORDS = ["Gain", "Operator", "Rate", "sample", "Offset", "Mode", "auto", "Range", "done", "Kim"]
 NAMES = ["time", "load", "Temp", "CH1", "CH2", "flow", "x", "y", "p_in", "Area", "t", "V"]
 UNITS = ["s", "V", "(mm)", "[kPa]", "°C", "m/s", "%", "mA", "psig", "scfm", "cfu/mL", "Kelvin"]
+RARER_HEADS = ["marked", "split", "doses", "vectors"]
 
 
 def wrapped(seed):
@@ -40,7 +41,7 @@ def wrapped(seed):
             lambda: [["@", f"s{n}", "legend", f'"{draw.choice(NAMES)}"'] for n in range(width - 1)],
             lambda: [[f"Sig{n + 1}", name] for n, name in enumerate(draw.sample(NAMES, width))],
             lambda: [["Size", *numbers(1), "mg"], ["Limits", *numbers(width - 1)]],
-            lambda: [[draw.choice(WORDS), "=", draw.choice(WORDS)]],
+            lambda: [[draw.choice(WORDS), " =", draw.choice(WORDS)]],
             lambda: [[], *small_table(), [], ["Notes"]],
         ]
         return [line for _ in range(draw.randint(0, 5)) for line in draw.choice(pieces)()]
@@ -48,13 +49,16 @@ def wrapped(seed):
     cells = [numbers(width) for _ in range(draw.randint(4, 40))]
     names = draw.sample(NAMES, width)
     head = [names]
-    kind = draw.choice(["plain"] * 6 + ["units"] * 3 + ["none"] * 3 + ["split", "doses", "vectors"])
+    kind = draw.choice(["plain"] * 6 + ["units"] * 3 + ["none"] * 3 + RARER_HEADS)
     if kind == "units":
         head.append(draw.choices(UNITS, k=width))
     elif kind == "none":
         settings = [["Operator", "Kim"], ["Mode", "auto"], ["StartOfData"]]
-        head = draw.choice([[["Begin"], ["Data"]], settings, [["@", *names]]])
+        head = draw.choice([[["Begin"], ["Data"]], settings])
+        head += [["@", *names]] * (draw.random() < 0.3)
         names = [f"x{at}" for at in range(width)]
+    elif kind == "marked":
+        head = [["Notes"], ["Data"], ["#", *names]]
     elif kind == "split" and width > 2:
         lower = ["Weight", *["Temperature"] * (width - 1)]
         head, names = [names, lower], [*map("{} {}".format, names, lower)]

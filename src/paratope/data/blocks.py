@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import pairwise
 
-from paratope.data.cells import Kind, kind_of
+from paratope.data.cells import WORDS, Kind, kind_of
 from paratope.data.header import Header
 from paratope.data.lines import COMMENT, SPACES, Shape, check_width, join_quoted, shape_of, split
 from paratope.data.options import ReadOptions
@@ -22,6 +22,7 @@ from paratope.errors import InputError
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _JUMBLE = re.compile(r"(?=.*\d)(?=.*\S[,;\s])[-+.,;:eE\d\s()\[\]]+")  # numbers run together
 _SAMPLE_LINES = 300
+_MOST_LOOSE_ROWS = 8  # with no labels, that still belong to the labelled rows above a break
 _MOST_SHAPES, _MOST_BLOCKS = 5, 20  # that are weighed; the blocks are of each shape
 _RIVAL_SHARE = 1 / 3  # of the best block's weight, at which another may be the table too
 
@@ -57,7 +58,7 @@ class Block:
             return True
         is_labelled = (Kind.VALUE, Kind.TEXT) in zip(self.shape, better.shape, strict=False)
         is_part = len(self.roles) < len(better.roles) - 1 and Role.LABELLED not in self.roles[:-1]
-        return is_labelled and is_part and self.header.lines == better.header.lines
+        return is_labelled and is_part and self.header.lines[:1] == better.header.lines[:1]
 
     def __str__(self) -> str:
         return f"{self.start + 1}-{self.end}"
@@ -78,7 +79,9 @@ def find_blocks(lines: list[str], separator: str, options: ReadOptions) -> list[
         check_width(len(shape))
         roles = all_roles[shape] = roles_of(lines, shapes, shape, separator)
         roles[: options.header or 0] = [Role.NAMES] * (options.header or 0)
-        ends = ((a, _end_of_rows(roles, b, options)) for a, b in _runs(lines, roles, separator))
+        ends = (
+            (a, _end_of_rows(roles, b, options)) for a, b in _runs(lines, roles, shape, separator)
+        )
         sizes = {(a, b): roles[max(a, low) : min(b, high)].count(Role.DATA) for a, b in ends}
         for first, end in nlargest(_MOST_BLOCKS, filter(sizes.get, sizes), key=sizes.__getitem__):
             header, start = find_header(lines, roles, first, shape, separator, options)
@@ -156,13 +159,19 @@ def _common_shapes(shapes: Sequence[Shape]) -> list[Shape]:
     return [examples[places] for places, _ in counts.most_common(_MOST_SHAPES)]
 
 
-def _runs(lines: Sequence[str], roles: list[Role], separator: str) -> Iterator[tuple[int, int]]:
+def _runs(
+    lines: Sequence[str], roles: list[Role], shape: Shape, separator: str
+) -> Iterator[tuple[int, int]]:
     """Where each block's rows begin and end."""
     first, end, head = None, 0, set()
     for run in runs_of(roles, ROWS):
-        if first is not None and _divides(range(end, run.start), lines, roles, head, separator):
-            yield first, end
-            first = None
+        if first is not None:
+            # Labelled lines, a break, and then more rows with no labels: those were settings.
+            is_unlabelled = shape[0] in WORDS and Role.DATA not in roles[run.start : run.stop]
+            are_settings = is_unlabelled and len(run) > min(end - first, _MOST_LOOSE_ROWS)
+            if are_settings or _divides(range(end, run.start), lines, roles, head, separator):
+                yield first, end
+                first = None
         if first is None:
             first, head = run.start, set(lines[end : run.start])
         end = run.stop

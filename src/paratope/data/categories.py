@@ -62,12 +62,10 @@ def written_levels(column: Column, missing: Collection[str] = ()) -> list[Level 
         if is_gap or text in missing or _NO_LEVEL.fullmatch(text):
             known[text] = None
     numerals = column.numerals()
-    known |= {text: None if text in missing else _Numeral(text) for text in {*numerals.values()}}
-    texts = column.texts | numerals
-    return [
-        known[texts[row]] if row in texts else _level(value)
-        for row, value in enumerate(column.values.tolist())
-    ]
+    texts = [numerals.get(row, text) for row, text in enumerate(column.written())]
+    for text in set(texts) - set(known):
+        known[text] = _Numeral(text) if text and text not in missing else None
+    return [known[text] for text in texts]
 
 
 def category_of(name: str, levels: Sequence[Level | None]) -> Category:

@@ -15,8 +15,9 @@ from paratope.data.units import looks_like_unit
 from paratope.formula.names import split_unit
 from paratope.wording import counted
 
-_PROSE = re.compile(r"(?i:the|of|and|for|with|from|by|is|are|this|begin)|Data|DATA|.*(\W)\1\1.*")
-_SENTENCE = re.compile(r"\W*[A-Z][a-z]*( [a-z]{3,})+\W*")
+_PROSE = re.compile(r"the|of|and|for|with|from|are|this|(?i:begin)|Data|DATA|.*(\W)\1\1.*")
+_SENTENCE = re.compile(r"\W*(A|[A-Z][a-z]+)( [a-z]{3,})+\W*")
+_ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]{3,}.*|.")  # or a symbol, but no abbreviation
 _MOST_LINES = 5  # of a header
 _FARTHEST = 200  # lines of comments between a header and its rows
 _SETTING, _TITLE = "reads as a setting", "reads as a title"
@@ -59,8 +60,8 @@ class _Line:
         self.has_words = any(kind_of(cell) in WORDS for cell in self.held)
         self.has_values = Kind.VALUE in map(kind_of, self.filled)
         self.has_key = len(self.filled) > 1 and kind_of(self.cells[0]) in WORDS  # and its value
-        has_bare_units = any(cell[0] + cell[-1] in ("()", "[]") for cell in self.held)
-        self.is_fragment = has_bare_units or len(set(self.held)) < len(self.held)
+        self.has_brackets = any(cell[0] + cell[-1] in ("()", "[]") for cell in self.held)
+        self.is_fragment = self.has_brackets or len(set(self.held)) < len(self.held)
 
 
 @dataclass
@@ -80,6 +81,7 @@ class _LinesAbove:
         self.row = split(self.lines[self.first], self.separator)
         following = self.lines[self.first + 1 : self.first + 2]
         self.next_row = split("".join(following), self.separator) or [""]
+        self.are_rows_counted = (self.row[0], self.next_row[0]) in (("0", "1"), ("1", "2"))
         self.expected = {name.strip().casefold() for name in self.options.expected}
         self.line = cache(self._cut)
 
@@ -149,14 +151,14 @@ class _LinesAbove:
             # Names may be split over lines. They are taken so if that tells them apart.
             ends = range(depth + 1, len(stack) + 1)
             headers = [self._named(stack[depth:end][::-1], units) for end in ends]
-            is_varied = not line.held.count(line.held[0]) == len(self.places) > 1  # unlike ERR,ERR
-            if line.is_fragment and is_varied:
+            is_uniform = line.held.count(line.held[0]) == len(self.places) > 1  # as in ERR,ERR
+            if line.is_fragment and not is_uniform:
                 headers = [*filter(self._is_distinct, headers[1:])] or headers[:1]
             is_worded = bool(units) or not line.numbers
             for each in headers:
                 lacking = set(each.unnamed) & set(self.places[1:])
                 if not (lacking and line.is_guessed):
-                    is_distinct = is_varied and self._is_distinct(each)
+                    is_distinct = not is_uniform and self._is_distinct(each)
                     yield (each.matches, is_distinct, is_worded, len(units), line.at), each
 
     def _named(self, lines: list[_Line], units: list[_Line]) -> Header:
@@ -180,30 +182,38 @@ class _LinesAbove:
             return f"has {counted(count, 'cell')} for {counted(width, 'column')}"
         if not line.held or WORDS.isdisjoint(map(kind_of, line.filled)):
             return "has no words over the numbers"
-        key, *rest = line.filled
-        signs = [cell[-1] in ":=" or cell[0] in ":=" for cell in line.filled]
-        is_assigned = (any(signs[:2]) and not all(signs)) or (
-            "=" in key and "=" not in line.filled[-1]
-        )
-        is_directive = line.is_guessed and (text.startswith("@") or line.numbers not in ([], rest))
-        neighbours = (self.line(line.at + step) for step in (-1, 1))
-        keys = {each.cells[0] for each in neighbours if each.has_key} - {key}
-        is_listed = pattern_of(key) in map(pattern_of, keys)  # Sig1, Sig2
-        if is_assigned or is_directive or is_listed:
+        if self._is_assignment(line):
             return _SETTING
         second_half = line.cells[self.places[len(self.places) // 2] :]
-        is_title = not any(second_half) and not looks_like_unit(key)
+        is_title = not any(second_half) and not looks_like_unit(line.filled[0])
         if line.is_guessed:
             is_title |= any(map(_PROSE.fullmatch, line.filled)) or bool(_SENTENCE.fullmatch(text))
-        is_asked_for = rest and not self.expected.isdisjoint(map(str.casefold, line.filled))
+        is_asked_for = line.has_key and self.expected & {*map(str.casefold, line.filled)}
         return _TITLE if is_title and not is_asked_for else ""
+
+    def _is_assignment(self, line: _Line) -> bool:
+        """Such as `Operator: Kim`, `gain = 2`, `@ legend on`, or `Sig2 Time` beside `Sig1 ...`."""
+        text, (key, *rest) = self.lines[line.at], line.filled
+        neighbours = (self.line(line.at + step) for step in (-1, 1))
+        other_keys = {each.cells[0] for each in neighbours if each.has_key} - {key}
+        if pattern_of(key) in map(pattern_of, other_keys) or re.match(r"@\W", text):
+            return True
+        if rest[:1] in ([":"], ["="]) or (key[-1] in ":=" and line.filled[-1][-1] not in ":="):
+            return True
+        if line.is_guessed or self.roles[line.at] == Role.COMMENT:
+            has_sign = "=" in key or any(cell.strip(":") != cell for cell in rest[:1])
+            return has_sign or (
+                line.is_guessed and (text[0] == "@" or line.numbers not in ([], rest))
+            )
+        return False
 
     def _is_setting(self, line: _Line, between: list[_Line]) -> bool:
         """Whether a line that could be names is rather one of a list of settings, or is cut off
         from the rows by the lines `between`."""
         upper, rest = self.line(line.at - 1), line.filled[1:]
         if line.numbers:
-            if between or (line.numbers == rest[:1] and all(map(looks_like_unit, rest[1:]))):
+            is_apart = bool(between) or Role.COMMENT in self.roles[line.at + 1 : self.first]
+            if is_apart or (line.numbers == rest[:1] and all(map(looks_like_unit, rest[1:]))):
                 return True
             if len(line.numbers) > 2:  # Few settings have so many, unless their neighbours do.
                 return upper.has_key and len(upper.numbers) > 2
@@ -223,11 +233,12 @@ class _LinesAbove:
         others = [cell for cell in line.held if not looks_like_unit(cell)]
         if 2 * len(others) < len(line.held):
             return True
-        # Most may be unknown, unless they hold such a name as `t`, or lie under a mere setting.
+        # Most may be unknown, unless they read as names, or lie under a mere setting.
         is_setting = len(names.held) < 3 and self.line(names.at - 1).has_key
-        if names.is_guessed or names.numbers or is_setting:
+        if names.is_guessed or names.numbers or is_setting or line.has_brackets:
             return False
-        return 0 < 4 * len(others) <= 3 * len(line.held) and min(map(len, others)) > 1
+        words = 0 if line.has_values else sum(bool(_ORDINARY_WORD.fullmatch(c)) for c in others)
+        return 0 < 4 * len(others) <= 3 * len(line.held) and 2 * words < len(line.held)
 
     def _is_distinct(self, header: Header) -> bool:
         """Whether it tells the columns of values apart, in words."""
@@ -242,16 +253,27 @@ class _LinesAbove:
         if mark := COMMENT_MARK.match(text):
             text = " " * mark.end() + text[mark.end() :]
         cells, is_guessed = split(text, self.separator), self.separator == SPACES
-        if is_guessed or (mark and len(cells) != width):
+        if mark and not is_guessed and self._is_shifted(cells):
+            cells = cells[1:]
+        elif is_guessed or (mark and len(cells) != width):
             cut = cut_to_width(text, self.lines[self.first], width)
             if is_guessed or len(cut) == width:
                 cells, is_guessed = cut, True
-        labels = self.row[0], self.next_row[0]  # R and pandas write no name above those of rows.
-        has_row_names = not readings(labels[0]) or labels in (("0", "1"), ("1", "2"))
-        lacks_one = len(cells) == width - 1 == self.places[-1] > 1
-        if lacks_one and has_row_names and self.separator != "," and not mark:
+        if len(cells) == width - 1 == self.places[-1] > 1 and not mark and self._has_row_names():
             cells = ["", *cells]
         return _Line(at, cells, self.places, is_guessed)
+
+    def _is_shifted(self, cells: list[str]) -> bool:
+        """Whether a comment's mark has a cell to itself, and is not the `#` over row numbers."""
+        last = max(at for at, cell in enumerate(self.row) if cell.strip())
+        is_over = not cells[0].strip() and bool("".join(cells[last + 1 : last + 2]).strip())
+        return is_over and (len(cells) > len(self.row) or not self.are_rows_counted)
+
+    def _has_row_names(self) -> bool:
+        """R and pandas write no name above them."""
+        roles = self.roles[self.first : self.first + 50]
+        are_texts = not readings(self.row[0]) and roles.count(Role.DATA) > roles.count(Role.PARTIAL)
+        return self.separator != "," and (are_texts or self.are_rows_counted)
 
     def _numbers_as_names(self) -> _Line | None:
         """A row that is names: `0,1,2` as from pandas, `400,410,y`, or any by an empty corner."""
@@ -264,9 +286,8 @@ class _LinesAbove:
                     return line
             elif self.roles[self.first + 1 : self.first + 2] == [Role.DATA]:
                 counts = line.filled == [*map(str, range(len(self.places)))]
-                if (counts and "." in self.next_row[self.places[0]]) or (
-                    has_corner and self.next_row[0].strip()
-                ):
+                is_over_fractions = "." in self.next_row[self.places[0]]
+                if (counts and is_over_fractions) or (has_corner and self.next_row[0].strip()):
                     return line
         return None
 

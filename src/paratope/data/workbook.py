@@ -65,24 +65,26 @@ def _sheet(wanted: str, names: list[str]) -> str:
 def _lines(sheet: Any) -> list[str]:
     """The sheet as text, with tabs between its cells."""
     margin = "\t" * (sheet.start or (0, 0))[1]  # Calamine skips empty columns, though not rows.
-    lines, clocks = [], set[int]()
+    lines, clocks = [], dict[int, timedelta]()  # the latest duration in each column of times
     for cells in sheet.iter_rows() if sheet.height else ():
-        clocks.update(at for at, cell in enumerate(cells) if isinstance(cell, time))
-        for at in clocks:
-            cells[at] = _as_duration(cells[at])
+        for at, cell in enumerate(cells):
+            if isinstance(cell, time):
+                clocks[at] = timedelta()
+            elif at in clocks and isinstance(cell, date) and cell.year <= 1905:
+                cells[at] = clocks[at] = _as_duration(cell, clocks[at])
         lines.append(margin + "\t".join(map(_cell_text, cells)))
     return lines
 
 
-def _as_duration(value: object) -> object:
+def _as_duration(day: date, latest: timedelta) -> timedelta:
     """A clock time from 24:00 on is stored as a date just after the workbook's day 0."""
-    if not isinstance(value, date) or value.year > 1905:
-        return value
-    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    moment = day if isinstance(day, datetime) else datetime.combine(day, time())
     if moment.year >= 1904:  # as older Macs count
         return moment - datetime(1904, 1, 1)
-    leap_day = timedelta(1 if moment >= datetime(1900, 3, 1) else 0)  # Excel's 1900 has one.
-    return moment - datetime(1899, 12, 31) + leap_day
+    duration = moment - datetime(1899, 12, 31)
+    # Excel's 1900 has a 29 February, which Calamine gives as the 28th once more.
+    is_after_leap = duration.days > 59 or (duration.days == 59 and duration < latest)
+    return duration + timedelta(1) if is_after_leap else duration
 
 
 def _cell_text(value: object) -> str:
