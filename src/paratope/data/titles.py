@@ -271,8 +271,9 @@ class _LinesAbove:
 
     def _has_row_names(self) -> bool:
         """R and pandas write no name above them."""
-        roles = self.roles[self.first : self.first + 50]
-        are_texts = not readings(self.row[0]) and roles.count(Role.DATA) > roles.count(Role.PARTIAL)
+        roles = self.roles[self.start : self.start + 50]
+        is_usual = self.first == self.start and roles.count(Role.DATA) > roles.count(Role.PARTIAL)
+        are_texts = is_usual and not readings(self.row[0])
         return self.separator != "," and (are_texts or self.are_rows_counted)
 
     def _numbers_as_names(self) -> _Line | None:
