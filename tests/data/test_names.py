@@ -158,7 +158,7 @@ def test_units_lie_under_their_names_where_some_have_none():
 
 def test_a_line_of_doses_is_named_and_can_be_kept():
     content = text("Time|left|right\n||\n|5|5", 3, "\t")
-    assert "notes on the columns, line 3" in read(content, "right", ["left"])[1]
+    assert "notes on the columns (see --rows), line 3" in read(content, "right", ["left"])[1]
     assert rows_of(read(content, "right", ["left"], rows=range(3, 99))[0])[0] == [5, 5]
     assert len(read(content + "\t1\t2\n", "right", ["left"])[0].target) == 26
 

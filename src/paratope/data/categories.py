@@ -136,8 +136,8 @@ def _plainly(level: Level) -> str:
 
 
 def _loosely(level: Level) -> str | float:
-    number = _number(level)
-    return number if abs(number) <= 2**53 else " ".join(str(level).casefold().split())
+    number, text = _number(level), unicodedata.normalize("NFKC", str(level))
+    return number if abs(number) <= 2**53 else " ".join(text.casefold().split())
 
 
 def _alike(levels: Iterable[Level]) -> dict[str | float, list[str]]:

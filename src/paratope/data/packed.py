@@ -12,7 +12,7 @@ _SIGNATURES = {
         rb"(?mi)^##(?:[A-Z ]+=\s*\(\w\+\+\(|[XY]FACTOR=\s*(?!1(\.0*)?(e[-+]?0+)?\s)\S"
         rb"|[A-Z ]+=\s*\(XY\.\.XY\)\s*\n\s*(?:[-+.\de]+[,; \t]+){3}\d)"
     ),
-    "a LAS log with wrapped rows": rb"(?m)^\s*WRAP\s*\.\s+YES\b",
+    "a LAS log with wrapped rows": rb"(?m)^ *WRAP\s*\.\s+YES\b",
     "a GSAS pattern": rb"(?m)^BANK +\d+ +\d+ +\d+ +[A-Z]+ (?!.*FXY)",
     "JSON": rb'\A(?:\xef\xbb\xbf)?[\s\[]*\{\s*"',
     "XML or HTML": rb"(?i)\A(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html|table)",

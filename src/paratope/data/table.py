@@ -101,7 +101,9 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
     causes = {Role.SUMMARY: "a summary", Role.TEXT: "text"}
     unread = {at + 1: cause for at in rows if (cause := causes.get(roles[at - block.start]))}
     if not (options.rows or options.keeps_empty_rows):
-        unread |= {at + 1: "notes on the columns" for at in _annotations(lines, block, rows)}
+        unread |= {
+            at + 1: "notes on the columns (see --rows)" for at in _annotations(lines, block, rows)
+        }
 
     def cells_at(at: int) -> list[str]:
         if (found := aligned(lines[at], block)) is None:

@@ -88,8 +88,9 @@ class _LinesAbove:
     def header(self) -> Header:
         """From plain lines, or else from the last comments. One other line, such as "Begin data"
         or a damaged row, may lie between the names and the rows."""
-        above = [*self._texts()]
-        plain = [line for line in above if self.roles[line.at] != Role.COMMENT]
+        texts = [*self._texts()]
+        uncommented = [at for at in texts if self.roles[at] != Role.COMMENT]
+        above, plain = ([*map(self.line, each[: _MOST_LINES + 1])] for each in (texts, uncommented))
         tries = [(plain, []), (plain[1:], plain[:1]), (above, [])]
         if plain[:1] == above[:1]:
             tries.append((above[1:], above[:1]))
@@ -107,7 +108,7 @@ class _LinesAbove:
 
     def given(self, line: _Line) -> Header:
         """With the names of this line, whatever it holds."""
-        below = [each for each in self._texts() if each.at > line.at][-1:]
+        below = map(self.line, [at for at in self._texts() if at > line.at][-1:])
         header = self._named([line], [each for each in below if self._are_units(each, line)])
         if len(line.cells) <= self.places[-1]:
             fault = (
@@ -118,7 +119,7 @@ class _LinesAbove:
             header = replace(header, fault=fault)
         return replace(header, matches=header.matches + 100 * (line.at + 1 == self.options.header))
 
-    def _texts(self) -> Iterator[_Line]:
+    def _texts(self) -> Iterator[int]:
         """Upwards as far as another block, without blank lines, rules and incomplete rows."""
         for at in reversed(range(max(self.start - _FARTHEST, 0), self.first)):
             role = self.roles[at]
@@ -126,9 +127,9 @@ class _LinesAbove:
                 return
             if role in (Role.PARTIAL, Role.LABEL_ONLY):
                 if self.line(at).has_words and not self.line(at).numbers:
-                    yield self.line(at)
+                    yield at
             elif role not in BLANKS and re.search(r"[^\W_]|%.*%", self.lines[at]):
-                yield self.line(at)
+                yield at
 
     def _stack(self, lines: list[_Line]) -> list[_Line]:
         """Those of the first lines that could each be part of a header, and belong together."""
