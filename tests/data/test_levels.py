@@ -74,6 +74,8 @@ def test_each_spelling_in_a_file_is_a_level_of_its_own(lots):
 def test_a_workbook_s_text_cells_keep_their_spelling():
     book = workbook_of({"S": [["lot", "t", "y"], *rows({"v1": 1, 1.1: 2, "1.10": 3})]})
     assert fitted(book)[0] == {"v1": 1, "1.1": 2, "1.10": 3}
+    third = 0.3333333333333333
+    assert fitted(workbook_of({"S": [["lot", "t", "y"], *rows({third: 1, 2: 2})]}))[0][third] == 1
 
 
 def test_levels_that_are_numbers_stay_numbers_however_they_are_padded():

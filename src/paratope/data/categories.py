@@ -61,8 +61,11 @@ def written_levels(column: Column, missing: Collection[str] = ()) -> list[Level 
         is_gap = has_values and not (words or is_dose) and kind_of(text) == Kind.GAP
         if is_gap or text in missing or _NO_LEVEL.fullmatch(text):
             known[text] = None
-    numerals = column.numerals()
-    texts = [numerals.get(row, text) for row, text in enumerate(column.written())]
+    written, values = column.texts | column.numerals(), column.values.tolist()
+    texts = [
+        written.get(row) or ("" if math.isnan(value) else str(_level(value)))
+        for row, value in enumerate(values)
+    ]
     for text in set(texts) - set(known):
         known[text] = _Numeral(text) if text and text not in missing else None
     return [known[text] for text in texts]
