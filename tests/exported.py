@@ -37,15 +37,29 @@ def in_sympy(formula, rows):
     return from_object
 
 
+def lambdified(formula, rows):
+    """The values of the SymPy script, and of the SymPy object, as numerical functions."""
+    exec(formula.export("sympy"), scope := {})
+    symbols = [*map(sympy.Symbol, formula.names)]
+    for expression in (scope["formula"], formula.sympy()):
+        yield sympy.lambdify(symbols, expression, ["scipy", "numpy"])(*rows.T)
+
+
 def in_spreadsheet(text, rows):
+    """None is an empty cell. An error, such as #N/A, comes back as NaN."""
     sheet = ironcalc.create("book", "en", "UTC")
+    writers = {str: sheet.update_cell_with_text, bool: sheet.update_cell_with_bool}
     values = []
     for row in rows:
         for column, value in enumerate(row, 1):
-            sheet.update_cell_with_number(0, 2, column, float(value))
+            if value is None:
+                sheet.clear_cell_contents(0, 2, column)
+            else:
+                writers.get(type(value), sheet.update_cell_with_number)(0, 2, column, value)
         sheet.set_user_input(0, 1, 1, text)
         sheet.evaluate()
-        values.append(sheet.get_cell_value(0, 1, 1))
+        value = sheet.get_cell_value(0, 1, 1)
+        values.append(np.nan if value in ("#N/A", "#NUM!", "#DIV/0!", "#VALUE!") else value)
     return np.array(values, dtype=float)
 
 
@@ -68,5 +82,11 @@ def in_c(formulas, rows, folder):
     for number, formula in enumerate(formulas):
         function = library[f"f{number}"]
         function.restype = ctypes.c_double
-        results.append([function(*map(ctypes.c_double, row[formula.columns])) for row in rows])
+        results.append([function(*map(_for_c, row[formula.columns])) for row in rows])
     return np.array(results)
+
+
+def _for_c(value):
+    if isinstance(value, str):
+        return value.encode()
+    return None if value is None else ctypes.c_double(value)

@@ -102,7 +102,7 @@ def test_what_excel_cannot_hold_is_refused():
     def nested(depth):
         return Formula(parse("sin(" * depth + "a" + ")" * depth, "a"), ("a",)).export("excel")
 
-    assert nested(64).count("SIN") == 64
+    assert nested(63).count("SIN") == 63  # and the IF that tests for gaps
     with pytest.raises(InputError, match="64 functions within"):
         nested(70)
     days = pd.DataFrame({"day": pd.to_datetime(["1850-01-01", "1950-01-01"])})

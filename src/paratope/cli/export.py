@@ -4,14 +4,17 @@ import io
 import re
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from paratope.cli.predict import SavedModel, Select, open_saved
 from paratope.cli.terminal import note, say
+from paratope.errors import InputError
 
 if TYPE_CHECKING:
+    from paratope.model.model import Model
     from paratope.model.several import Outputs
 
 
@@ -28,6 +31,10 @@ def export(
     saved: SavedModel,
     to: Annotated[Language, Option("--to", "--format", case_sensitive=False, help="The language.")],
     select: Select = None,
+    workbook: Annotated[
+        Path | None,
+        Option(metavar="FILE.xlsx", help="For Excel in any language: write a new workbook."),
+    ] = None,
 ) -> None:
     """Print a saved model's formula as LaTeX, SymPy, NumPy, C or an Excel formula.
 
@@ -39,6 +46,12 @@ def export(
     from paratope.model.several import Outputs, models_of
 
     model = open_saved(saved, select)
+    if workbook is not None:
+        if to is not Language.excel or not isinstance(model, Model | Outputs):
+            raise InputError("--workbook is for a formula, with --to excel.")
+        _write_workbook(model, workbook)
+        note(f"Wrote {workbook}. Fill in row 2, and copy it down for further rows.")
+        return
     # All of these read UTF-8, which ASCII is too. Only LaTeX cannot take escapes.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
         encoding = "utf-8" if to is Language.latex else "ascii"
@@ -50,13 +63,29 @@ def export(
             note(f"{model.names.time!r} is in {since(model.names.origin)}.")
         return
     domain, used = model.domain, sorted({at for m in models_of(model) for at in m.formula.columns})
-    if to is Language.excel and used:
-        cells = (f"{domain.names[at]!r} in {cell(domain.places[at])}" for at in used)
-        note(f"It expects {', '.join(cells)}.")
+    if to is Language.excel:
+        if cells := [f"{domain.names[at]!r} in {cell(domain.places[at])}" for at in used]:
+            note(f"It expects {', '.join(cells)}.")
+        note("This is for English Excel. For another language or locale, add --workbook FILE.xlsx.")
         return
     for name in (domain.names[at] for at in used):
         if name in domain.origins:
             note(f"{name!r} is in {since(domain.origins[name])}.")
+
+
+def _write_workbook(found: "Model | Outputs", path: Path) -> None:
+    from paratope.formula.exports.workbook import workbook
+    from paratope.model.several import Outputs
+    from paratope.saving.outputs import WORKBOOK, write_output
+
+    if path.suffix.lower() != ".xlsx":
+        raise InputError(f"The name of a workbook must end in .xlsx, and {path} does not.")
+    if isinstance(found, Outputs):
+        formulas = dict(zip(found.names, found.exports("excel"), strict=True))
+    else:
+        formulas = {found.domain.target: found.export("excel")}
+    inputs = dict(zip(found.domain.places, found.domain.names, strict=True))
+    write_output(path, WORKBOOK, workbook(inputs, formulas))
 
 
 def _of_several(found: "Outputs", language: Any) -> str:

@@ -65,6 +65,7 @@ class Operator:
     aliases: tuple[str, ...] = ()
     is_reserved: bool = True  # False where columns often have the same name
     # By language, a name or a pattern such as "MIN({0},{1})"; None if the language lacks it.
+    # It must give what `function` does for NaN, and outside the domain.
     spellings: Mapping[str, str | None] = field(default_factory=dict)
 
     def interval(self, *operands: Interval) -> Interval:
@@ -125,7 +126,8 @@ def _extreme(name: str, function: np.ufunc) -> Operator:
         name, 2, function, lambda a, b, r: (1.0 * (r == a), 1.0 * (r != a)), intervals.corners,
         Units.SAME, Shape.KINK, effort=40, aliases=(function.__name__, f"f{name}"),
         is_reserved=False,
-        spellings={"numpy": f"np.{function.__name__}", "c": f"f{name}",
+        spellings={"numpy": f"np.{function.__name__}",
+                   "c": f"(isunordered({{0}}, {{1}}) ? NAN : f{name}({{0}}, {{1}}))",
                    "sympy": f"sp.{name.title()}", "latex": rf"\{name}"},
     )  # fmt: skip
 
@@ -136,7 +138,8 @@ def _bessel(order: int) -> Operator:
         name, 1, _special(name), lambda a, r: (_bessel_slope(order, a),), intervals.unit_slope,
         shape=Shape.WAVE, parity=(-1) ** order, searched="never", aliases=(f"bessel{name}",),
         is_reserved=False,
-        spellings={"numpy": f"special.{name}", "c": f"{name}({{0}}) /* POSIX, not ISO C */",
+        spellings={"numpy": f"special.{name}",
+                   "c": f"(isinf({{0}}) ? NAN : {name}({{0}})) /* POSIX, not ISO C */",
                    "sympy": f"sp.besselj({order}, {{0}})", "excel": f"BESSELJ({{0}},{order})",
                    "latex": f"J_{order}"},
     )  # fmt: skip
@@ -181,12 +184,13 @@ _TABLE = (
     _extreme("max", np.maximum),
     Operator("sign", 1, np.sign, lambda a, r: (0.0,), units=Units.COMPARED, shape=Shape.JUMP,
              parity=-1, effort=40, aliases=("sgn",), is_reserved=False,
-             spellings={"c": "({0} == 0.0 ? 0.0 : copysign(1.0, {0}))"}),
+             spellings={"c": "(isnan({0}) ? NAN : {0} == 0.0 ? 0.0 : copysign(1.0, {0}))"}),
     Operator("step", 1, lambda a: np.heaviside(a, 1.0), lambda a, r: (0.0,),
              units=Units.COMPARED, shape=Shape.JUMP, never_negative=True, effort=40,
              aliases=("heaviside",), is_reserved=False,
-             spellings={"numpy": "np.heaviside({0}, 1.0)", "c": "({0} >= 0.0 ? 1.0 : 0.0)",
-                        "sympy": "sp.Heaviside({0}, 1)", "excel": "IF({0}>=0,1,0)"}),
+             spellings={"numpy": "np.heaviside({0}, 1.0)", "excel": "IF({0}>=0,1,0)",
+                        "c": "(isnan({0}) ? NAN : {0} >= 0.0 ? 1.0 : 0.0)",
+                        "sympy": "sp.Piecewise((1, {0} >= 0), (0, {0} < 0), evaluate=False)"}),
     Operator("erf", 1, _special("erf"), lambda a, r: (2 / math.sqrt(math.pi) * np.exp(-a * a),),
              shape=Shape.SIGMOID, parity=-1, effort=300, is_reserved=False,
              spellings={"numpy": "special.erf"}),
@@ -197,17 +201,22 @@ _TABLE = (
     Operator("lgamma", 1, _special("gammaln"), lambda a, r: (_digamma(a),), _GAMMA_RANGE,
              shape=Shape.ONE_SIDED, effort=600, aliases=("gammaln", "loggamma"),
              is_reserved=False,
-             spellings={"numpy": "special.gammaln", "sympy": "sp.loggamma", "excel": "GAMMALN",
+             spellings={"numpy": "special.gammaln", "sympy": "sp.re(sp.loggamma({0}))",
+                        "excel": "IF({0}>0,GAMMALN({0}),LN(ABS(GAMMA({0}))))",
                         "latex": r"\ln\Gamma", "mathml": "ln Γ"}),
     Operator("atan2", 2, np.arctan2, lambda y, x, r: (x / (x * x + y * y), -y / (x * x + y * y)),
              intervals.angle, Units.COMPARED, effort=400, aliases=("arctan2",), is_reserved=False,
-             spellings={"numpy": "np.arctan2", "excel": "ATAN2({1},{0})"}),
+             spellings={"numpy": "np.arctan2",
+                        "excel": "IF(AND({0}=0,{1}=0),0,ATAN2({1},{0}))"}),
     # Its first operand is the difference of the two sides of a comparison, and is printed as one.
+    # In a pattern, {0} is the comparison and {3} the difference.
     Operator("where", 3, _where, lambda t, a, b, r: (0.0, 1.0 * (t > 0), 1.0 * (t <= 0)),
              intervals.branches, Units.BRANCHES, Shape.JUMP, effort=40,
              aliases=("if", "ifelse"), is_reserved=False,
-             spellings={"c": "({0} ? {1} : {2})", "excel": "IF",
-                        "sympy": "sp.Piecewise(({1}, {0}), ({2}, True))"}),
+             spellings={"numpy": "np.where(np.isnan({3}), np.nan, np.where({0}, {1}, {2}))",
+                        "c": "(isnan({3}) ? NAN : {0} ? {1} : {2})", "excel": "IF({0},{1},{2})",
+                        "text": "where({0}, {1}, {2})",
+                        "sympy": "sp.Piecewise(({1}, {0}), ({2}, {3} <= 0), evaluate=False)"}),
     _bessel(0),
     _bessel(1),
 )

@@ -4,7 +4,9 @@ import html
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -34,7 +36,21 @@ _COMMANDS = {letter: "\\" + name for name, letter in _GREEK.items()} | {"µ": r"
 # Written in math mode, where LaTeX and MathJax agree on them.
 _ESCAPES = {sign: "\\" + sign for sign in "#$%&_{}"} | _COMMANDS
 _ESCAPES |= {"\\": r"\backslash", "^": r"\wedge", "~": r"\sim", "°": r"{}^\circ"}
-_ESCAPES |= {"<": "{<}", ">": "{>}", "|": r"\vert", "²": "{}^2", "³": "{}^3"}
+_ESCAPES |= {"<": "{<}", ">": "{>}", "|": r"\vert", "−": "{-}", "⁄": "/", "∕": "/"}
+_ESCAPES |= {"′": "{}'", "‰": r"{}^0\!/\!{}_{00}", "√": r"\surd", "∆": r"\Delta", "⋅": r"\cdot"}
+_SYMBOLS = (
+    "±pm ∓mp ×times ÷div ·cdot •bullet ≤leq ≥geq ≠neq ≈approx ∝propto ∞infty ∂partial ∇nabla "
+    "∑Sigma ∫int →rightarrow ←leftarrow ↑uparrow ↓downarrow ⊙odot ☉odot ⊕oplus ⊥perp ∥parallel "
+    "∠angle ⟨langle ⟩rangle ℏhbar ħhbar ℓell ςvarsigma ϑvartheta ϕphi ϵepsilon"
+)
+_ESCAPES |= {entry[0]: "\\" + entry[1:] for entry in _SYMBOLS.split()}
+# These Greek letters have no command, as they look like Latin ones.
+_ESCAPES |= {g: rf"\text{{{a}}}" for g, a in zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)}
+_ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "tilde"}
+_ACCENTS |= {"\u0304": "bar", "\u0305": "bar", "\u0307": "dot", "\u0308": "ddot", "\u20d7": "vec"}
+# What pdfLaTeX sets as text with its default fonts.
+_PLAIN = re.compile(r"(?![ÐðÞþĄąĐđĘęĦĮįĸĿŀŉŊŋŦŧŲųſ])[ -~À-žȘ-ț–—‘’“”]")
+_SCRIPTS = {"<sub>": "{}_{%s}", "<super>": "{}^{%s}"}
 
 
 @dataclass(frozen=True)
@@ -60,15 +76,52 @@ class Notation:
     cases: str  # a value, its condition, and the value otherwise
 
 
-def _latex_word(word: str) -> str:
-    pieces = re.split(f"([{re.escape(''.join(_ESCAPES))}])", " ".join(word.split()))
-    return " ".join(_ESCAPES.get(piece, rf"\text{{{piece}}}") for piece in pieces if piece)
+def _latex_word(word: str, foreign: Callable[[str], str]) -> str:
+    """Any text, for math mode. `foreign` writes the characters that pdfLaTeX has no font for."""
+    again = partial(_latex_word, foreign=foreign)
+    # Each character with the accents that follow it.
+    letters = re.findall(f".[{''.join(_ACCENTS)}]*", unicodedata.normalize("NFC", word))
+    pieces = []
+    for kind, group in groupby(letters, _kind_of):
+        run = list(group)
+        text = "".join(run)
+        if kind == "plain":
+            pieces.append(rf"\text{{{text}}}")
+        elif kind == "escaped":
+            pieces += [_ESCAPES[letter] for letter in run]
+        elif kind == "accented":
+            for apart in (unicodedata.normalize("NFD", letter) for letter in run):
+                pieces.append(rf"\{_ACCENTS[apart[-1]]}{{{again(apart[:-1])}}}")
+        elif kind == "foreign":
+            pieces.append(rf"\text{{{foreign(text)}}}")
+        else:
+            pieces.append(_SCRIPTS.get(kind, "%s") % again(unicodedata.normalize("NFKC", text)))
+    return " ".join(pieces)
+
+
+def _kind_of(letter: str) -> str:
+    if letter in _ESCAPES:
+        return "escaped"
+    if _PLAIN.fullmatch(letter):
+        return "plain"
+    apart = unicodedata.normalize("NFD", letter)
+    if len(apart) > 1 and set(apart[1:]) <= set(_ACCENTS) and _kind_of(apart[0]) != "foreign":
+        return "accented"
+    if unicodedata.normalize("NFKC", letter) != letter:  # such as ₂, ½ or ℃
+        return unicodedata.decomposition(letter[0]).partition(" ")[0]
+    return "foreign"
+
+
+def _for_any_engine(text: str) -> str:
+    """XeLaTeX and LuaLaTeX set the text itself, and pdfLaTeX its code points."""
+    codes = " ".join(f"U+{ord(character):04X}" for character in text)
+    return rf"\ifdefined\Umathchar {text}\else {codes}\fi" if text.isprintable() else codes
 
 
 LATEX = Notation(
     language="latex",
     letter=lambda letter: _COMMANDS.get(letter, letter),
-    word=_latex_word,
+    word=lambda word: _latex_word(" ".join(word.split()), _for_any_engine),
     number="%s",
     sign=" %s ",
     minus="-",
@@ -84,6 +137,8 @@ LATEX = Notation(
     comma=", ",
     cases=r"\begin{cases} %s & \text{if } %s \\ %s & \text{otherwise} \end{cases}",
 )
+# A browser has fonts for every script.
+NOTEBOOK = replace(LATEX, word=lambda word: _latex_word(" ".join(word.split()), str))
 MATHML = Notation(
     language="mathml",
     letter=lambda letter: f"<mi>{letter}</mi>",

@@ -49,6 +49,8 @@ REPORT = Kind(
     rb"<!doctype html>.*default-src 'none'.*<title>(A formula|Differential equations) for ",
 )
 PLOT = Kind("plot", rb"(\x89PNG|%PDF|<\?xml).*Matplotlib")
+# An earlier one may hold the user's own rows by now, so none is ever replaced.
+WORKBOOK = Kind("blank file", rb"\Z")
 TRACK_LOG = Kind("log of paratope track", rb"(\xef\xbb\xbf)?\W?evaluation\W+finished\W+seconds")
 
 

@@ -3,10 +3,18 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from paratope.formula.exports.identifiers import identifiers
 from paratope.formula.exports.levels import Program
-from paratope.formula.expression import Expression
+from paratope.formula.expression import (
+    Call,
+    Expression,
+    Variable,
+    operator_of,
+    operators,
+    written_out,
+)
 from paratope.formula.levels import lifted
 from paratope.formula.printing import Dialect, write
 
@@ -18,7 +26,7 @@ _RESERVED = """
     float for friend goto if inline int long mutable namespace new noexcept not nullptr operator or
     private protected public register requires restrict return short signed sizeof static struct
     switch template this throw true try typedef typeid typename typeof union unsigned using virtual
-    void volatile while xor linux unix errno math_errhandling
+    void volatile while xor linux unix errno math_errhandling isfinite strcmp result
     INFINITY NAN NULL DOMAIN SING OVERFLOW UNDERFLOW TLOSS PLOSS HUGE MAXFLOAT
 """
 _MACRO = re.compile(r"M_(E|PI|LN|LOG|SQRT|1_|2_)|FP_|HUGE_|MATH_")
@@ -28,8 +36,8 @@ def source(expression: Expression, names: Sequence[str]) -> str:
     body, constants = lifted(expression, names)
     every = [*names, *(each.label for each in constants)]
     macros = [symbol for symbol in identifiers(every, ()) if _MACRO.match(symbol)]
-    called = re.findall(r"(\w+)\(", write(body, ["x"] * len(every), DIALECT))
-    program = Program.of(expression, names, [*_RESERVED.split(), *macros, *called, "strcmp"])
+    called = (re.findall(r"\w+", _spelling(name)) for name in operators(written_out(body)))
+    program = Program.of(expression, names, [*_RESERVED.split(), *macros, *chain(*called)])
     symbols, used = program.symbols, program.used
     texts = [column for column, (_, category) in program.places.items() if category.is_text]
     lines = ["#include <math.h>", *["#include <string.h>"] * bool(texts), ""]
@@ -37,8 +45,33 @@ def source(expression: Expression, names: Sequence[str]) -> str:
     typed = (
         ("const char *" if column in texts else "double ") + symbols[column] for column in used
     )
-    lines += [f"double formula({', '.join(typed) or 'void'})", "{", *_lookups(program)]
-    return "\n".join([*lines, f"    return {write(body, symbols, DIALECT)};", "}"])
+    lines += [f"double formula({', '.join(typed) or 'void'})", "{"]
+    lines += [*_lookups(program), *_statements(program)]
+    return "\n".join([*lines, "    return isfinite(result) ? result : NAN;", "}"])
+
+
+def _spelling(operator: str) -> str:
+    return operator_of(operator).spelling("c") or ""
+
+
+def _statements(program: Program) -> list[str]:
+    """They compute `result`. A conditional repeats its operands, so those are computed first."""
+    symbols, lines = list(program.symbols), []
+
+    def declared(symbol: str, node: Expression) -> Variable:
+        lines.append(f"    const double {symbol} = {write(node, symbols, DIALECT)};")
+        symbols.append(symbol)
+        return Variable(len(symbols) - 1)
+
+    def flattened(node: Expression, is_repeated: bool = False) -> Expression:
+        if not isinstance(node, Call):
+            return node
+        is_conditional = "?" in _spelling(node.operator)
+        node = Call(node.operator, tuple(flattened(each, is_conditional) for each in node.operands))
+        return declared(f"_part{len(lines)}", node) if is_repeated else node
+
+    declared("result", flattened(written_out(program.body)))
+    return lines
 
 
 def _lookups(program: Program) -> Iterator[str]:
@@ -47,17 +80,17 @@ def _lookups(program: Program) -> Iterator[str]:
         symbol, count = program.symbols[column], len(category.levels)
         if category.is_text:
             kind, levels = "char *const", map(_string, map(str, category.levels))
-            differs = f"strcmp(_levels{column}[{place}], {symbol})"
+            differs = f"(!{symbol} || strcmp(_levels{column}[{place}], {symbol}))"
         else:
             kind, levels = "double", map(repr, category.codes.tolist())
             differs = f"_levels{column}[{place}] != {symbol}"
         yield f"    static const {kind} _levels{column}[] = {{{', '.join(levels)}}};"
         yield f"    int {place} = 0;"
         yield f"    while ({place} < {count} && {differs}) {place}++;"
-        yield f"    if ({place} == {count}) return NAN;"
     for at, (symbol, constant) in enumerate(program.constants):
         values = ", ".join(map(repr, constant.values.tolist()))
-        yield f"    static const double _values{at}[] = {{{values}}};"
+        # The last is for a level that was not in the fit.
+        yield f"    static const double _values{at}[] = {{{values}, NAN}};"
         yield f"    const double {symbol} = _values{at}[{program.places[constant.column][0]}];"
 
 

@@ -3,14 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from paratope.errors import InputError
-from paratope.formula.expression import Constant, Expression, columns
-from paratope.formula.levels import Level, LevelConstant, lifted
+from paratope.formula.exports.levels import as_numbers
+from paratope.formula.expression import Call, Constant, Expression, Variable, columns, written_out
+from paratope.formula.levels import LevelConstant, lifted
+from paratope.formula.numbers import value_of
 from paratope.formula.printing import Dialect, number_text, write
 
-_MAX_LENGTH, _MAX_NESTING = 8192, 64
+_MAX_LENGTH, _MAX_NESTING, _MAX_TEXT = 8192, 64, 255
 _FIRST_DAY = "1900-03-01"  # Excel has no earlier year, and believes in a 29 February 1900.
 _PER_DAY = {"0:00:00": 86400, "0:00": 1440}  # A sheet holds a clock time as a fraction of a day.
+_TEXT = r'"[^"]*"'
+_REAL_POWER = "IF({1}=0,1,IF(AND({0}<0,{1}<>INT({1})),NA(),POWER({0},{1})))"
 
 
 def source(
@@ -21,15 +27,25 @@ def source(
 ) -> str:
     """The inputs are in the columns A, B, ..., or at `places`. Dates count from their `origins`."""
     cells = [cell(place) for place in places or range(len(names))]
-    for at in columns(expression):
-        if origins and names[at] in origins:
-            cells[at] = _time_since(origins[names[at]], cells[at])
+    symbols = [
+        _time_since(origins[name], cells[at])
+        if origins and name in origins and at in columns(expression)
+        else cells[at]
+        for at, name in enumerate(names)
+    ]
     body, constants = lifted(expression, names)
-    marks = [f"<{at}>" for at in range(len(constants))]  # Their levels may hold spaces.
-    text = "=" + write(body, [*cells, *marks], Dialect("excel", "PI()", _number)).replace(" ", "")
-    nesting, lookups = _nesting(text), [_lookup(each, cells[each.column]) for each in constants]
-    text = re.sub(r"<(\d+)>", lambda mark: lookups[int(mark[1])], text)
-    if len(text) > _MAX_LENGTH or nesting + 2 * bool(constants) > _MAX_NESTING:
+    lookups = [_lookup(each, cells[each.column]) for each in constants]
+    text = _written(written_out(body), [*symbols, *lookups])
+    # A sheet would take an empty cell for 0, and MIN would pass over a text.
+    if numbers := [cells[at] for at in sorted(columns(body)) if at < len(names)]:
+        text = f"IF(COUNT({','.join(numbers)})={len(numbers)},{text},NA())"
+    return _within_limits("=" + text)
+
+
+def _within_limits(text: str) -> str:
+    """The text without its needless spaces, if Excel can hold it."""
+    text = re.sub(f"({_TEXT})| ", r"\1", text)
+    if len(text) > _MAX_LENGTH or _nesting(re.sub(_TEXT, "", text)) > _MAX_NESTING:
         raise InputError(
             f"Excel takes at most {_MAX_LENGTH:,} characters and {_MAX_NESTING} functions within "
             "functions, and this formula has more."
@@ -37,20 +53,59 @@ def source(
     return text
 
 
+def _written(expression: Expression, symbols: list[str]) -> str:
+    """A power that needs a guard is written first, and then stands as one more symbol."""
+    dialect = Dialect("excel", "PI()", _number)
+
+    def guarded(node: Expression) -> Expression:
+        if not isinstance(node, Call):
+            return node
+        operands = tuple(map(guarded, node.operands))
+        if node.operator != "**" or _is_plain_power(*node.operands):
+            return Call(node.operator, operands)
+        text = _REAL_POWER.format(*(write(each, symbols, dialect) for each in operands))
+        symbols.append(_within_limits(text))
+        return Variable(len(symbols) - 1)
+
+    return write(guarded(expression), symbols, dialect)
+
+
+def _is_plain_power(base: Expression, exponent: Expression) -> bool:
+    """Whether POWER is right as it is. It takes odd roots of negative numbers, and has no 0**0."""
+    if not columns(base) and value_of(base) > 0:
+        return True
+    if columns(exponent) or not (power := value_of(exponent)):
+        return False
+    return abs(power) >= 1 or not np.isclose(1 / power % 2, 1)
+
+
 def _lookup(constant: LevelConstant, cell: str) -> str:
-    """A level that was not in the fit gives #N/A. Only EXACT tells "Aa" from "AA"."""
-    levels, values = constant.category.levels, (_number(Constant(v)) for v in constant.values)
-    listed = "{" + ",".join(map(_literal, levels)) + "}"
-    folded = {str(level).casefold() for level in levels}
-    if len(folded) < len(levels) or re.search("[*?~]", "".join(folded)):
-        cell, listed = "TRUE", f"EXACT({cell},{listed})"
-    return f"INDEX({{{','.join(values)}}},1,MATCH({cell},{listed},0))"
+    """A level that was not in the fit gives #N/A, and so does an empty cell."""
+    category = constant.category
+    numbers = {_number(Constant(n, fitted=False)): at for n, at in as_numbers(category).items()}
+    if category.is_text:
+        levels = [*map(str, category.levels)]
+        # A sheet turns 007 into 7, and true into TRUE.
+        keys = {_quoted(level): at for at, level in enumerate(levels)}
+        for number, at in numbers.items():
+            if levels[at].upper() in ("TRUE", "FALSE"):
+                keys[levels[at].upper()] = at
+            elif not (number == levels[at] and number.isdigit()):
+                keys[number] = at
+        # TRIM also joins inner spaces. MATCH alone would ignore case, and take * for any text.
+        text = cell if any("  " in level for level in levels) else f"TRIM({cell})"
+        wanted, known = "TRUE", f"EXACT({text},{{{','.join(keys)}}})"
+    else:
+        keys = numbers
+        wanted, known = f'IF({cell}="",NA(),{cell}+0)', f"{{{','.join(keys)}}}"
+    values = (_number(Constant(constant.values[at])) for at in keys.values())
+    return f"INDEX({{{','.join(values)}}},1,MATCH({wanted},{known},0))"
 
 
-def _literal(level: Level) -> str:
-    if isinstance(level, str):
-        return '"' + level.replace('"', '""') + '"'
-    return str(level).upper()
+def _quoted(level: str) -> str:
+    if len(level) > _MAX_TEXT:
+        raise InputError(f"Excel takes no level of over {_MAX_TEXT} characters in a formula.")
+    return '"' + level.replace('"', '""') + '"'
 
 
 def _time_since(origin: str, cell: str) -> str:

@@ -1,11 +1,16 @@
 """What the generated programs share: level constants as names, to be defined before the formula."""
 
+import math
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from paratope.formula.exports.identifiers import identifiers
 from paratope.formula.expression import Expression, columns
 from paratope.formula.levels import Category, LevelConstant, lifted
+
+_TRUTHS = {"true": 1, "false": 0}
 
 
 class Program(NamedTuple):
@@ -33,3 +38,12 @@ class Program(NamedTuple):
                 for at, s in zip(categories, symbols[len(wanted) :], strict=True)
             },
         )
+
+
+def as_numbers(category: Category) -> dict[float, int]:
+    """The place of the level that each number stands for: 7 for "07", unless there is a "7" too."""
+    places = defaultdict(list)
+    for place, text in enumerate(map(str, category.levels)):
+        with suppress(ValueError):
+            places[float(_TRUTHS.get(text.lower(), text))].append(place)
+    return {n: found[0] for n, found in places.items() if len(found) == 1 and math.isfinite(n)}

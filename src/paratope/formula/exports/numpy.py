@@ -1,30 +1,75 @@
 """A Python function that needs only NumPy, and SciPy for a special function."""
 
 import keyword
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from paratope.formula.exports.levels import Program
+from paratope.formula.exports.levels import Program, as_numbers
 from paratope.formula.expression import Expression
 from paratope.formula.printing import Dialect, write
 
+_RESERVED = [*keyword.kwlist, "np", "special", "float", "result"]
+_PLACES = '''
+def _places(column, by_text, by_number):
+    """The place of each row's level. It is -1 for one that was not in the fit."""
 
-def source(expression: Expression, names: Sequence[str]) -> str:
-    program = Program.of(expression, names, [*keyword.kwlist, "np", "special", "float", "int"])
+    def place(level):
+        text = unicodedata.normalize("NFC", str(level).strip())
+        if level is not None and text in by_text:
+            return by_text[text]
+        try:
+            return by_number[float({"true": 1, "false": 0}.get(text.lower(), text))]
+        except (KeyError, ValueError):
+            return -1
+
+    return np.vectorize(place, [int])(column)
+'''
+_ELAPSED = '''
+def _elapsed(column, origin, unit):
+    """Dates or durations as the time since the origin. Numbers are such times already."""
+    if np.asarray(column).dtype.kind in "iuf":
+        return np.asarray(column, dtype=float)
+    return (np.asarray(column, dtype=origin.dtype) - origin) / np.timedelta64(1, unit)
+'''
+_CLOCK_UNITS = {"0:00:00": "s", "0:00": "m"}
+
+
+def source(
+    expression: Expression, names: Sequence[str], origins: Mapping[str, str] | None = None
+) -> str:
+    """Columns of dates count from their `origins`."""
+    program, origins = Program.of(expression, names, _RESERVED), origins or {}
     symbols, body = program.symbols, write(program.body, program.symbols, Dialect("numpy", "np.pi"))
-    lines = ["import numpy as np", *["from scipy import special"] * ("special." in body)]
-    lines += ["", "", f"def formula({', '.join(symbols[c] for c in program.used)}):"]
+    lines = ["import unicodedata", ""] if program.places else []
+    lines += ["import numpy as np", *["from scipy import special"] * ("special." in body), ""]
+    if program.places:
+        lines.append(_PLACES)
+    if any(names[column] in origins for column in program.used):
+        lines.append(_ELAPSED)
+    lines += ["", f"def formula({', '.join(symbols[c] for c in program.used)}):"]
     for column in program.used:
         symbol, name = symbols[column], names[column]
-        remark = "" if symbol == name else f"  # {name!r}"
         if column in program.places:
             place, category = program.places[column]
-            known = {level: at for at, level in enumerate(category.levels)}
-            lines.append(f"    {place} = np.vectorize({known!r}.get, [int])({symbol}, -1){remark}")
+            by_text = {v: at for at, v in enumerate(category.levels) if isinstance(v, str)}
+            line = f"{place} = _places({symbol}, {by_text!r}, {as_numbers(category)!r})"
+        elif name in origins:
+            line = f"{symbol} = _elapsed({symbol}, {_origin_and_unit(origins[name])})"
         else:
-            lines.append(f"    {symbol} = np.asarray({symbol}, dtype=float){remark}")
+            line = f"{symbol} = np.asarray({symbol}, dtype=float)"
+        lines.append(f"    {line}" if symbol == name else f"    {line}  # {name!r}")
     for symbol, constant in program.constants:  # The last is for a level that was not in the fit.
         values = ", ".join(map(repr, constant.values.tolist()))
         lines.append(
             f"    {symbol} = np.array([{values}, np.nan])[{program.places[constant.column][0]}]"
         )
-    return "\n".join([*lines, f"    return {body}"])
+    lines += [
+        f"    result = {body}",
+        "    return np.where(np.isfinite(result), result, np.nan)[()]",
+    ]
+    return "\n".join(lines)
+
+
+def _origin_and_unit(origin: str) -> str:
+    if origin in _CLOCK_UNITS:
+        return f"np.timedelta64(0, 'us'), {_CLOCK_UNITS[origin]!r}"
+    return f"np.datetime64({origin!r}, 'us'), 'D'"

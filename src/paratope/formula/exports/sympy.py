@@ -51,7 +51,7 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> Any:
         operands = [*map(convert, node.operands)]
         if node.operator == "where":
             left, sign, right = comparison(node.operands[0])
-            operands[0] = sympy.Rel(convert(left), convert(right), sign)
+            operands = [sympy.Rel(convert(left), convert(right), sign), *operands[1:], operands[0]]
         try:
             return function(*operands)
         except OverflowError:  # in taking apart something like 1e308**(1e308 + x)
@@ -69,8 +69,8 @@ def _function(name: str) -> Any:
         raise InputError(f"The formula uses {name}, which SymPy lacks.")
     if "{" not in spelling:
         return getattr(sympy, spelling.removeprefix("sp."))
-    text = spelling.format("a", "b", "c").replace("sp.", "")
-    return lambda *operands: sympy.sympify(text, dict(zip("abc", operands, strict=False)))
+    text = spelling.format(*"abcd").replace("sp.", "")
+    return lambda *operands: sympy.sympify(text, dict(zip("abcd", operands, strict=False)))
 
 
 def _power(base: Any, exponent: Any) -> Any:
