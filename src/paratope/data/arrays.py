@@ -8,16 +8,19 @@ from typing import Any, Literal
 import numpy as np
 
 from paratope.data.categories import as_levels, category_of, codes_of, is_category
-from paratope.data.dates import as_moments, days_since, elapsed, origin_of, unit_of
+from paratope.data.dates import days_since, elapsed, origin_of, unit_of
+from paratope.data.frames import as_array, as_objects, is_categorical, table_columns
 from paratope.data.observations import Observations
 from paratope.data.units import are_same
 from paratope.errors import InputError
-from paratope.formula.levels import Category
+from paratope.formula.levels import Category, Level
 from paratope.formula.names import default_names, find_column, split_unit
 from paratope.wording import listed
 
 Units = Mapping[str, str] | Literal["headers"] | None
 _TEXT_DATES_NEAR = 30 * 365  # days: a two-digit year is from 20 before the origin to 80 after
+_MIDNIGHT = "0:00:00"  # the origin from which durations count, in seconds
+_TICKS = {"second": np.timedelta64(1, "s"), "minute": np.timedelta64(1, "m")}
 
 
 def observations(
@@ -59,8 +62,18 @@ def declared_columns(categorical: Any, names: Sequence[str]) -> list[str]:
 
 
 def default_categories(columns: Mapping[str, Any]) -> list[str]:
-    """pandas categories, truth values, and text whose levels repeat."""
-    return [name for name, values in columns.items() if is_category(values)]
+    """Categoricals, enums, truth values, and text whose levels repeat."""
+    return [
+        name
+        for name, values in columns.items()
+        if is_categorical(values)
+        or ((array := _array(values, repr(name))).ndim == 1 and is_category(array))
+    ]
+
+
+def levels_in(values: Any) -> list[Level | None]:
+    """Each row's level, in a column of any library."""
+    return as_levels(as_objects(values))
 
 
 def encoded(
@@ -72,7 +85,7 @@ def encoded(
         if name not in categorical:
             arrays.append(as_numbers(name, values, origins))
             continue
-        if None in (levels := as_levels(values)):
+        if None in (levels := levels_in(values)):
             raise InputError(f"{name!r} has no level, or NaN, in row {levels.index(None)}.")
         categories[name] = category_of(name, levels)
         arrays.append(codes_of(categories[name], levels))
@@ -113,13 +126,13 @@ def with_knowledge(
 
 
 def target_name(y: Any, names: Sequence[str]) -> str:
-    name = getattr(y, "name", None)
-    return _unlike(name if isinstance(name, str) and name else "y", names)
+    given = [*(named_columns(y) or ())]
+    return _unlike(given[0] if len(given) == 1 else "y", names)
 
 
 def target_names(y: Any, names: Sequence[str], count: int) -> list[str]:
     """Of the columns of y."""
-    given = list(named_columns(y) or ()) if hasattr(y, "columns") else []
+    given = [*(named_columns(y) or ())]
     if not given:
         return (
             [target_name(y, names)]
@@ -136,31 +149,37 @@ def _unlike(name: str, names: Sequence[str]) -> str:
 
 
 def named_columns(X: Any) -> dict[str, Any] | None:
-    """The columns of a DataFrame, a named Series or a dict; None if they have no names."""
-    if isinstance(getattr(X, "name", None), str):
-        return {X.name: X}
-    labels = list(X.keys() if isinstance(X, Mapping) else getattr(X, "columns", ()))
-    if not any(isinstance(label, str) for label in labels):
+    """The columns of a frame, a named series or a dict; None if they have no names."""
+    if (columns := table_columns(X)) is None:
+        name = getattr(X, "name", None)
+        return {name: X} if isinstance(name, str) and name else None
+    if not any(isinstance(label, str) for label, _ in columns):
         return None
-    if len(set(map(str, labels))) < len(labels):
+    if len(named := {str(label): values for label, values in columns}) < len(columns):
         raise InputError("Two columns have the same name.")
-    return {str(label): X[label] for label in labels}
+    return named
 
 
 def has_dates(values: Any) -> bool:
-    return getattr(getattr(values, "dtype", None), "kind", None) == "M"
+    return _array(values, "A column").dtype.kind == "M"
 
 
 def as_numbers(name: str, values: Any, origins: dict[str, str]) -> np.ndarray:
-    """A column's numbers. Dates count from the column's entry in `origins`, made if need be."""
-    if has_dates(values):
-        moments = as_moments(values)
+    """A column's numbers. Dates and durations count from the column's entry in `origins`, which
+    is made if need be."""
+    array = np.atleast_1d(_array(values, repr(name)))
+    if array.dtype.kind == "M":
+        moments = array.astype("datetime64[us]")
         if unit_of(origins.setdefault(name, origin_of(moments))) != "day":
             raise InputError(f"{name!r} holds dates, but held clock times in the fit.")
         return days_since(origins[name], moments)
-    if name in origins and np.asarray(values).dtype.kind in "OU":
-        return elapsed([*map(str, np.atleast_1d(values))], origins[name], near=_TEXT_DATES_NEAR)
-    return np.atleast_1d(_floats(values, repr(name)))
+    if array.dtype.kind == "m":
+        if (unit := unit_of(origins.setdefault(name, _MIDNIGHT))) == "day":
+            raise InputError(f"{name!r} holds durations, but held dates in the fit.")
+        return array / _TICKS[unit]
+    if name in origins and array.dtype.kind in "OU":
+        return elapsed([*map(str, array)], origins[name], near=_TEXT_DATES_NEAR)
+    return _floats(array, repr(name))
 
 
 def matched_inputs(
@@ -190,18 +209,23 @@ def matched_inputs(
             raise InputError(f"X has {inputs.shape[1]} columns, not those of {listed(names)}.")
         return inputs
     given = list(columns)
-    inputs = np.zeros((np.size(columns[given[0]]), len(names)))
+    first = columns[given[0]]
+    inputs = np.zeros(
+        (len(first) if np.iterable(first) and not isinstance(first, str) else 1, len(names))
+    )
     for column, place in match_names(names, needed, given).items():
         name, values, found = names[column], columns[given[place]], split_unit(given[place])[1]
         if name in categories:
             inputs[:, column] = per_row(
-                codes_of(categories[name], as_levels(values)), name, len(inputs)
+                codes_of(categories[name], levels_in(values)), name, len(inputs)
             )
             continue
         if found and units.get(name) and not are_same(found, units[name]):
             raise InputError(f"{given[place]!r} is not in {units[name]}, as it was in the fit.")
-        if has_dates(values) and name not in origins:
-            raise InputError(f"{name!r} holds dates, but held numbers in the fit.")
+        values = _array(values, repr(name))
+        if values.dtype.kind in "Mm" and name not in origins:
+            kind = "dates" if has_dates(values) else "durations"
+            raise InputError(f"{name!r} holds {kind}, but held numbers in the fit.")
         inputs[:, column] = per_row(as_numbers(name, values, dict(origins)), name, len(inputs))
     return inputs
 
@@ -224,11 +248,24 @@ def match_names(
     return places
 
 
-def _floats(values: Any, what: str) -> np.ndarray:
+def _array(values: Any, what: str) -> np.ndarray:
     try:
-        if np.asarray(values).dtype.kind in "cMm":
+        return as_array(values)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold real numbers: {error}.") from error
+
+
+def _floats(values: Any, what: str) -> np.ndarray:
+    # A whole frame's array would hold its dates as numbers.
+    if not isinstance(values, Mapping) and (columns := table_columns(values)):
+        return np.column_stack([_floats(column, what) for _, column in columns])
+    array = _array(values, what)
+    try:
+        if array.dtype.kind in "cMm":
             raise TypeError("it holds complex numbers, dates or durations")
-        return np.asarray(values, dtype=float)
+        return np.asarray(array, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must hold real numbers: {error}.") from error
 
