@@ -7,17 +7,28 @@ import os
 import signal
 import stat
 import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from commands import PROGRAM, paratope, started
 from matplotlib.figure import Figure
 
-from paratope import InputError, StreamingRegressor, SymbolicRegressor, Tracker, fit_formula, load
+from paratope import (
+    InputError,
+    StreamingRegressor,
+    SymbolicClassifier,
+    SymbolicRegressor,
+    Tracker,
+    fit_formula,
+    load,
+)
 from paratope.report.formula_page import write_report
 from paratope.report.pictures import save_picture
+from paratope.saving.cells import as_text
 
 X = np.arange(1.0, 21.0)
 TABLE = "x,y\n" + "".join(f"{x},{2 * x + np.sin(x * x)}\n" for x in X)
@@ -198,3 +209,46 @@ def test_a_drive_without_locks_is_written_to():
     with mock.patch.object(fcntl, "flock", side_effect=OSError(errno.ENOLCK, "No locks")):
         done = paratope(*TRACK.split(), "--json", "--", "echo", "{x}")
     assert done.json["evaluations"] >= 3
+
+
+def test_the_next_save_clears_what_a_kill_has_left(model):
+    model.save("m.json")
+    code = (
+        "import os, sys, paratope; model = paratope.load('m.json');"
+        "os.fsync = lambda _: os._exit(9); model.save(sys.argv[1])"
+    )
+    for name in ("m.json", "other.json"):
+        assert subprocess.run([sys.executable, "-c", code, name]).returncode == 9
+    assert len(contents()) == 4
+    model.save("m.json")
+    assert len(contents()) == 3  # The other might be a save that is under way.
+    model.save("other.json")
+    assert sorted(contents()) == ["m.json", "other.json", "t.csv"]
+
+
+def test_two_saves_of_one_file_may_overlap(model):
+    others = [fit_formula("a*x + b", X, 2 * X + np.sin(X))]
+    with mock.patch("os.fsync", lambda _: others and others.pop().save("m.json")):
+        model.save("m.json")
+    assert sorted(contents()) == ["m.json", "t.csv"] and load("m.json").formula == model.formula
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        *[(text, f"'{text}") for text in ("+1+2", "-A1", "=1", "@x", "+ve", " =1", "-2*3")],
+        *[(text, text) for text in ("-1", "+2.5e-3", "+", "-", "a-b", "P(y = -1)")],
+        ("a;=1+2", "a;'=1+2"),
+    ],
+)
+def test_a_cell_stays_text_in_a_spreadsheet(text, written):
+    assert as_text(text) == written
+
+
+def test_classes_and_names_stay_text_in_predictions():
+    table, quick = {"x": X}, {"effort": 0.002, "random_state": 0}
+    SymbolicClassifier(**quick).fit(table, np.where(X > 9, "+1+2", "-A1")).save("c.json")
+    rows = paratope("predict", "c.json", "t.csv").out.splitlines()[1:]
+    assert {row.split(",")[0] for row in rows} == {"'+1+2", "'-A1"}
+    SymbolicRegressor(**quick).fit(table, pd.DataFrame({"+A1": X, "-A1": -X})).save("o.json")
+    assert paratope("predict", "o.json", "t.csv").out.splitlines()[0] == "'+A1,'-A1"

@@ -2,7 +2,6 @@
 
 import csv
 import math
-import re
 import sys
 import warnings
 from dataclasses import replace
@@ -121,25 +120,21 @@ def predict(
 def _print_columns(found: "Model | Outputs", predicted: "np.ndarray", bounds: Any) -> None:
     """For classes, the likeliest one comes first, and then the probability of each."""
     from paratope.model.several import Classes, Outputs
+    from paratope.saving.cells import as_text
 
     columns: dict[str, list[Any]] = {}
     if isinstance(found, Classes):
-        labels, rows = [*map(_as_text, found.classes)], predicted.tolist()
+        labels, rows = [*map(as_text, found.classes)], predicted.tolist()
         columns["prediction"] = [
             "" if math.isnan(sum(r)) else labels[r.index(max(r))] for r in rows
         ]
     for at, name in enumerate(found.names if isinstance(found, Outputs) else ["prediction"]):
         ends = ["lower", "upper"] if name == "prediction" else [f"{name} lower", f"{name} upper"]
         for title, values in zip([name, *ends], [predicted, *(bounds or ())], strict=False):
-            columns[_as_text(title)] = values.reshape(len(values), -1)[:, at].tolist()
+            columns[as_text(title)] = values.reshape(len(values), -1)[:, at].tolist()
     csv.writer(sys.stdout, lineterminator="\n").writerows(
         [columns, *zip(*columns.values(), strict=True)]
     )
-
-
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"[=@]|[-+].*[(|!]", value) else value
 
 
 def _doubts(

@@ -1,6 +1,7 @@
 """Writing files. An output replaces only an earlier output of its own kind, and in one step."""
 
 import errno
+import hashlib
 import os
 import re
 import secrets
@@ -103,18 +104,35 @@ def write_output(path: FilePath, kind: Kind, data: bytes) -> None:
     """A crash or a full disk leaves either the old file or the new."""
     check_output(path, kind)
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".paratope-{secrets.token_hex(8)}.tmp")
+    prefix = f".paratope-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}-"
     with trying_to("write", path):
+        while not _write_through(
+            target.with_name(f"{prefix}{secrets.token_hex(8)}.tmp"), target, data
+        ):
+            pass
+    with suppress(OSError):
+        for stray in target.parent.glob(f"{prefix}*.tmp"):  # A kill during a save left it.
+            stray.unlink()
+
+
+def _write_through(scratch: Path, target: Path, data: bytes) -> bool:
+    """False if another save of the same file took the scratch file for a stray."""
+    try:
+        with scratch.open("xb") as file:
+            with suppress(OSError):  # A private file stays private. There may be none yet.
+                shutil.copymode(target, scratch)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
         try:
-            with scratch.open("xb") as file:
-                with suppress(OSError):  # A private file stays private. There may be none yet.
-                    shutil.copymode(target, scratch)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
             _replace(scratch, target)
-        finally:
-            scratch.unlink(missing_ok=True)
+        except FileNotFoundError:
+            if scratch.exists():
+                raise
+            return False
+    finally:
+        scratch.unlink(missing_ok=True)
+    return True
 
 
 @contextmanager
