@@ -2,6 +2,7 @@ import math
 import re
 import sys
 import time
+from unittest import mock
 
 import pytest
 
@@ -83,3 +84,38 @@ def test_a_stopped_trial_is_no_failure():
 def test_a_shell_string_is_refused():
     with pytest.raises(InputError, match="No shell is used"):
         Program(["echo 1 | cat"])
+
+
+def started_on_windows(monkeypatch, found, *arguments):
+    """What Popen is given for `run`, where Windows finds it as the file `found`."""
+    monkeypatch.setattr(program, "sys", mock.Mock(platform="win32"))
+    monkeypatch.setenv("COMSPEC", "cmd.exe")
+    with (
+        mock.patch("shutil.which", return_value=found),
+        mock.patch("subprocess.Popen", side_effect=OSError) as popen,
+    ):
+        Program(["run", *arguments]).measure({"gain": -0.5}, lambda: False)
+    return popen.call_args.args[0]
+
+
+@pytest.mark.parametrize(
+    ("argument", "written"),
+    [
+        ("{gain}", "-0.5"),
+        ("", '""'),
+        ("k={gain}", '"k=-0.5"'),
+        ("a&b|c>d^e!f!", '"a&b|c>d^e!f!"'),
+        ("%PATH%", '"%%cd:~,%PATH%%cd:~,%"'),
+        ("C:\\my rig\\", '"C:\\my rig\\\\"'),
+    ],
+)
+def test_a_batch_file_is_found_and_its_arguments_stay_text(monkeypatch, argument, written):
+    line = started_on_windows(monkeypatch, r"C:\R&D\run.CMD", argument)
+    assert line == rf'"cmd.exe" /d /e:on /v:off /s /c ""C:\R&D\run.CMD" {written}"'
+
+
+@pytest.mark.parametrize("argument", ['a" & b', "a\nb"])
+def test_what_a_batch_file_cannot_take_as_text_is_refused(monkeypatch, argument):
+    with pytest.raises(InputError, match="batch file cannot be given"):
+        started_on_windows(monkeypatch, "run.bat", argument)
+    assert started_on_windows(monkeypatch, "run.exe", argument) == ["run.exe", argument]

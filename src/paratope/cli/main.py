@@ -56,7 +56,8 @@ def main() -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             try:
-                app(prog_name="paratope")
+                # On Windows, the formula a*x would become the name of a file that it matches.
+                app(prog_name="paratope", windows_expand_args=False)
             finally:
                 sys.stdout.flush()
     except BrokenPipeError:

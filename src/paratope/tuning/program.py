@@ -50,6 +50,7 @@ class Program:
                 f"Cannot run {name!r}: there is no such program, or it is not executable. No shell "
                 "is used, so give the program and each of its arguments as separate words."
             )
+        _command_line(self.command)  # What a batch file cannot take is refused before any trial.
 
     def arguments(self, params: Mapping[str, float]) -> list[str]:
         """The command with each `{name}` filled in. Other braces, as in JSON or awk, stay."""
@@ -65,7 +66,7 @@ class Program:
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             try:
                 process = subprocess.Popen(
-                    self.arguments(params),
+                    _command_line(self.arguments(params)),
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=errors,
@@ -114,6 +115,31 @@ class Program:
         return (value, "") if math.isfinite(value) else (math.nan, f"printed {text}")
 
 
+def _command_line(arguments: Sequence[str]) -> list[str] | str:
+    """What Popen takes. By itself Windows would find `run.exe` for `run`, but not `run.cmd`."""
+    program = shutil.which(arguments[0]) or arguments[0]
+    if sys.platform != "win32" or not program.rstrip(". ").lower().endswith((".cmd", ".bat")):
+        return [program, *arguments[1:]]
+    # Only cmd.exe runs a batch file. /v:off keeps ! as text, and /s strips the outer quotes.
+    words = " ".join(map(_for_cmd, [os.path.normpath(program), *arguments[1:]]))
+    return f'"{os.environ.get("COMSPEC", "cmd.exe")}" /d /e:on /v:off /s /c "{words}"'
+
+
+def _for_cmd(argument: str) -> str:
+    """The argument so that cmd.exe takes it for one word, and runs or expands none of it."""
+    if re.search(r'["\r\n]', argument):
+        raise InputError(
+            f"A batch file cannot be given {argument!r}: cmd.exe would not keep its quotation "
+            "marks or line breaks as text. Put that argument in the batch file itself."
+        )
+    if re.fullmatch(r"[\w+./:\\-]+", argument):
+        return argument
+    # Quotes do not stop %NAME%. An empty slice of %cd% after each % breaks up any such pair.
+    argument = argument.replace("%", "%%cd:~,%")
+    # A program that it is handed on to would read \" as a quotation mark.
+    return '"' + re.sub(r"\\+$", r"\g<0>\g<0>", argument) + '"'
+
+
 def _named_values(output: str, names: Sequence[str]) -> tuple[dict[str, float], str]:
     """The last `name = 0.25` or `"name": 0.25` of each name, and the lines that hold none."""
     if not names:
@@ -137,6 +163,8 @@ def _wait(
 def _end(process: subprocess.Popen[bytes]) -> None:
     """End a program and its children, giving it time to leave its hardware in a safe state."""
     if sys.platform == "win32":
+        with contextlib.suppress(OSError):  # A batch file's work is done by its children.
+            subprocess.run(["taskkill", "/f", "/t", "/pid", str(process.pid)], capture_output=True)
         process.kill()
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):
