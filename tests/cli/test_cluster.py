@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 
 import numpy as np
 import pandas as pd
@@ -103,4 +104,39 @@ def test_losing_a_worker_changes_nothing(client, table, local):
     model.fit(table[[*"abcd"]], table.y, executor=saboteur)
     assert saboteur.tasks > 10
     assert saboteur.scattered == 1
+    assert model.model_.front_rows() == local.model_.front_rows()
+
+
+class Queued:
+    """The client, but in mid-run its only worker leaves, and the next is long in coming."""
+
+    def __init__(self, client, wait):
+        self.client, self.turns, self.nthreads = client, 0, client.nthreads
+        self.scatter, self.arrival = (
+            client.scatter,
+            threading.Timer(wait, client.cluster.scale, [1]),
+        )
+
+    def submit(self, *arguments, **options):
+        self.turns += "workers" in options
+        if self.turns == 3 and "workers" in options:
+            self.client.cluster.scale(0)
+            self.client.cluster.sync(self.client.cluster._correct_state)
+            self.arrival.start()
+        return self.client.submit(*arguments, **options)
+
+
+def test_a_search_waits_for_a_worker_beyond_the_clients_timeout(table, local):
+    place = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    quiet = {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, **place, **quiet) as cluster,
+        distributed.Client(cluster, timeout=3, set_as_default=False) as client,
+    ):
+        queued, model = Queued(client, wait=7), SymbolicRegressor(effort=EFFORT, random_state=0)
+        try:
+            model.fit(table[[*"abcd"]], table.y, executor=queued)
+        finally:
+            queued.arrival.cancel()
+    assert queued.turns > 3
     assert model.model_.front_rows() == local.model_.front_rows()

@@ -55,7 +55,15 @@ class Scheduler:
         self._roll_call_due = 0.0
         if not self._is_cluster:
             return self._shared
-        return self._executor.scatter(self._shared, broadcast=True, hash=False)
+        while True:
+            if not self._executor.nthreads():
+                # A task waits for a worker, and makes an adaptive cluster ask for one.
+                self._executor.submit(int, pure=False).result()
+            try:
+                return self._executor.scatter(self._shared, broadcast=True, hash=False)
+            except TimeoutError:
+                if self._executor.nthreads():  # Otherwise the last one has only just left.
+                    raise
 
     def _submit(self, turn: Turn) -> Any:
         if not self._is_cluster:
