@@ -306,3 +306,18 @@ def test_plots_from_python_show_the_data():
     )
     plot_front(model, X, Y, ax=third)
     np.testing.assert_array_equal(third.lines[0].get_xdata(), model.front_["size"])
+
+
+@pytest.mark.parametrize("lots", [["A", "B", "C"], [3, 5, 9]])
+def test_a_model_with_level_constants_from_python(lots, tmp_path):
+    table = {"lot": np.repeat(lots, 10), "t": np.tile(np.linspace(1, 4, 10), 3)}
+    y = np.repeat([2, 3.5, 5], 10) * table["t"] + np.random.default_rng(0).normal(0, 0.05, 30)
+    searched = SymbolicRegressor(effort=0.003, categorical=["lot"], random_state=0).fit(table, y)
+    for model in (fit_formula("a[lot]*t", table, y), searched):
+        for held_out in (None, ({"lot": [lots[0], lots[2], 77], "t": [1, 2, 3]}, [2, 10, 1])):
+            write_report(tmp_path / "lots.html", model, table, y, held_out=held_out)
+            assert "[lot]" in Page(tmp_path / "lots.html").text
+        legend = plot_fit(model, table, y, ax=Figure().subplots()).get_legend()
+        assert str(lots[2]) in " ".join(text.get_text() for text in legend.get_texts())
+        for plot in (plot_inputs, plot_residuals, plot_front):
+            assert plot(model, table, y)

@@ -110,7 +110,8 @@ def as_fitted(model: Any, X: Any, y: Any, sigma: Any = None) -> tuple[Model, Obs
             )
             inputs[:, at] = found[:, at]
     rows = len(inputs)
-    data = Observations(inputs, per_row(y, "y", rows), domain.names, domain.target)
+    target = per_row(y, "y", rows)
+    data = Observations(inputs, target, domain.names, domain.target, categories=domain.categories)
     return model, data if sigma is None else data.with_error_bars(per_row(sigma, "sigma", rows))
 
 
