@@ -1,6 +1,6 @@
 """Arrays, DataFrames and dicts of columns, as Python callers give them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal
@@ -209,10 +209,7 @@ def matched_inputs(
             raise InputError(f"X has {inputs.shape[1]} columns, not those of {listed(names)}.")
         return inputs
     given = list(columns)
-    first = columns[given[0]]
-    inputs = np.zeros(
-        (len(first) if np.iterable(first) and not isinstance(first, str) else 1, len(names))
-    )
+    inputs = np.zeros((_length(columns[given[0]]), len(names)))
     for column, place in match_names(names, needed, given).items():
         name, values, found = names[column], columns[given[place]], split_unit(given[place])[1]
         if name in categories:
@@ -228,6 +225,13 @@ def matched_inputs(
             raise InputError(f"{name!r} holds {kind}, but held numbers in the fit.")
         inputs[:, column] = per_row(as_numbers(name, values, dict(origins)), name, len(inputs))
     return inputs
+
+
+def _length(column: Any) -> int:
+    """A single value is one row."""
+    if isinstance(column, Sized) and np.iterable(column) and not isinstance(column, str):
+        return len(column)
+    return 1
 
 
 def match_names(

@@ -71,9 +71,9 @@ def as_array(values: Any) -> np.ndarray:
         return array
     import pandas as pd
 
-    objects = np.atleast_1d(array)
-    is_gap = pd.isna(objects)
-    objects, kinds = np.where(is_gap, None, objects), set(map(type, objects[~is_gap]))
+    objects = array.flatten()
+    objects[pd.isna(objects)] = None
+    kinds = set(map(type, objects)) - {type(None)}
 
     def are_all(*types: type) -> bool:
         return bool(kinds) and all(issubclass(kind, types) for kind in kinds)
