@@ -1,6 +1,8 @@
 """What `paratope dynamics` does: check, read, fit, save and print."""
 
+import json
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -61,7 +63,24 @@ def with_flags() -> Iterator[None]:
         yield
     except InputError as error:
         message = re.sub(r"(?<=\s)`(runs|states|inputs|start)`", r"--\1", str(error))
+        message = re.sub(r'initial=(\{(?:[^"}]|"(?:[^"\\]|\\.)*")*?\})', _initial_flag, message)
         raise InputError(message) from error
+
+
+def _initial_flag(match: re.Match[str]) -> str:
+    pairs = ",".join(f"{name}={value}" for name, value in json.loads(match[1]).items())
+    return f"--initial {shlex.quote(pairs)}"
+
+
+def _initial(given: list[str] | None) -> dict[str, float | str]:
+    """The time may be text, such as a date."""
+    initial: dict[str, float | str] = {}
+    for name, text in pairs_in(given, "--initial", "t=0,B=0").items():
+        try:
+            initial[name] = float(text)
+        except ValueError:
+            initial[name] = text
+    return initial
 
 
 def _request(options: DynamicsOptions, names: list[str]) -> Request:
@@ -75,7 +94,7 @@ def _request(options: DynamicsOptions, names: list[str]) -> Request:
         options.per_run,
         numbers_in(options.start, "--start", "k=0.1"),
         bounds_in(options.bound),
-        numbers_in(options.initial, "--initial", "B=0"),
+        _initial(options.initial),
         pairs_in(options.unit, "--unit", "x=m") or None,
         options.units or bool(options.unit),
     ).with_template(options.template or None)

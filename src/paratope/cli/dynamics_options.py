@@ -61,7 +61,9 @@ class DynamicsOptions:
     ] = None
     start: Annotated[_Many, option("NAME=VALUE", "A starting value for a typed constant.")] = None
     bound: Annotated[_Many, option("NAME=LOW:HIGH", "Bounds on one, as in k=0:.")] = None
-    initial: Annotated[_Many, option("NAME=VALUE", "A state's known value at each start.")] = None
+    initial: Annotated[
+        _Many, option("NAME=VALUE", "Known values at each start, and its time, as in t=0,B=0.")
+    ] = None
     units: Annotated[
         bool, Option("--units", help="Keep to the units in headers such as 'x (m)', or under them.")
     ] = False

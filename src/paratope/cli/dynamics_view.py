@@ -26,19 +26,21 @@ _ENDINGS = {"time": "The time is up.", "interrupt": "Interrupted."}
 def summary(problem: Problem, table: Table) -> str:
     series, names = problem.series, problem.series.names
     states = np.array(names.states)
-    text = f"Read {counted(len(series.times), 'row')}"
+    text = f"Read {counted(problem.rows, 'row')}"
     text += f" in {counted(len(names.runs), 'run')}" * bool(names.run_column)
     text += f"; {listed(states[series.counts > 0].tolist())} over {names.time!r}"
     ways = zip(names.inputs, series.held, strict=True)
     driving = [f"{name!r}{' (held from row to row)' * is_held}" for name, is_held in ways]
     text += f", driven by {', '.join(driving)}" * bool(driving)
     text += f"; {listed(states[series.counts == 0].tolist())} not measured" * (0 in series.counts)
-    if gaps := int((~series.is_measured[:, series.counts > 0]).sum()):
+    if gaps := int((problem.rows - series.counts[series.counts > 0]).sum()):
         text += f"; {counted(gaps, 'gap')}"
+    if repeats := sum(int((np.diff(series.times[run]) == 0).sum()) for run in series.runs):
+        text += f"; {counted(repeats, 'replicate')}"
     used = {*names.columns, names.run_column}
     others = [n for n in table.header.names if used.isdisjoint({n, split_unit(n)[0]})]
     left_out = [listed(others)] * bool(others) + list(table.remarks)
-    if timeless := len(table.lines) - len(series.times):
+    if timeless := len(table.lines) - problem.rows:
         left_out.append(f"{counted(timeless, 'row')} with no time")
     return text + (f". Left out: {'; '.join(left_out)}." if left_out else ".")
 
@@ -85,7 +87,7 @@ def print_result(system: System) -> None:
         say("\n" + "\n".join(f"  {line}" for line in block))
     if remarks := [*facts.remarks(system)]:
         say("\n" + "\n".join(remarks))
-    if len(rivals := system.alternative_rows()) > 1:
+    if len(rivals := system.alternative_rows(rounded=True)) > 1:
         say("\nThe measurements cannot tell these apart:")
         rows = [[f"{r['weight']:.0%} ", "; ".join(r[s] for s in system.states)] for r in rivals]
         for line in aligned(rows[:_ALTERNATIVES_SHOWN], 1):
@@ -110,6 +112,7 @@ def print_json(system: System) -> None:
         "standard_errors": system.standard_errors,
         "constant_units": system.constant_units,
         "starts": by_run(estimate.values),
+        "start_times": dict(zip(names.runs, record.first_times, strict=True)),
         "start_errors": by_run(estimate.errors),
         "r2": system.r2,
         "rmse": {s: e for s, e in zip(names.states, record.rmse, strict=True) if s in system.r2},

@@ -1,6 +1,6 @@
 """A fitted system's constants and starts, with their covariance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from paratope.dynamics.shooting import Fit, Shooting
 # Where the others leave less than this share of what the rows say of an unknown, it is not
 # determined. The slopes are differences, good to about seven digits.
 _LEAST_SHARE = 1e-11
+_ROUNDING = 0.2  # of its error, by which a printed constant may be off
+_ROUNDED_DIGITS = 12  # A constant with no more has been rounded already, or was given.
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class Estimate:
         covariances[:, :, is_shared], covariances[:, is_shared] = across, across.transpose(0, 2, 1)
         is_held, variances = fit.is_held[places], np.einsum("rii->ri", covariances)
         information = fit.normal[layout.diagonal[places]]
-        is_determined = is_held | ((information > 0) & (variances * information < 1 / _LEAST_SHARE))
+        is_determined = (information > 0) & (is_held | (variances * information < 1 / _LEAST_SHARE))
+        is_determined[:, : fit.starts.shape[1]] |= ~np.isnan(shooting.known)
+        is_determined[:, fit.starts.shape[1] :] |= np.equal(*fit.equations.limits)
         rows = int(shooting.series.counts.sum())
         kept = ~is_held & (information > 0)
         covariances *= kept[:, :, None] * kept[:, None, :]
@@ -63,19 +67,45 @@ class Estimate:
         deviations = np.sqrt(np.einsum("rii->ri", self.covariances).clip(0))
         return np.where(self.is_determined, deviations, np.inf)
 
+    @property
+    def rounded_constants(self) -> np.ndarray:
+        """Runs × constants, with the fewest digits that leave the solution within its errors."""
+        covariance = self.covariances[0, self.states :, self.states :]
+        constants, deviations = self.constants.copy(), np.sqrt(np.diag(covariance).clip(0))
+        # Correlated constants need more digits than their errors show: those of each one's error
+        # when the others are fixed.
+        varied = np.flatnonzero(deviations > 0)
+        correlation = covariance[np.ix_(varied, varied)] / np.outer(*[deviations[varied]] * 2)
+        eigenvalues, vectors = np.linalg.eigh(correlation)
+        deviations[varied] /= np.sqrt(vectors**2 @ (1 / eigenvalues.clip(1e-15)))
+        for at in np.flatnonzero(~self.equations.is_own):
+            value = constants[0, at]
+            if float(f"{value:.{_ROUNDED_DIGITS}g}") != value:
+                room = _ROUNDING * deviations[at] or 5e-4 * abs(value)
+                options = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+                constants[:, at] = next(each for each in options if abs(each - value) <= room)
+        return constants
+
     def of_runs(self, runs: list[int]) -> "Estimate":
         return Estimate(
             self.equations, self.values[runs], self.covariances[runs], self.is_determined[runs]
         )
 
     def of_new_run(self) -> "Estimate":
-        """One like the others: its own constants are the median, and vary as theirs do."""
-        values, covariance = np.median(self.values, axis=0), self.covariances.mean(axis=0)
-        if len(self.values) > 1:
-            own = self.states + np.flatnonzero(self.equations.is_own)
-            spread = self.values[:, own] - values[own]
-            covariance[np.ix_(own, own)] += spread.T @ spread / (len(spread) - 1)
-        return replace(self.of_runs([0]), values=values[None], covariances=covariance[None])
+        """One like the others, whose own constants are the median of theirs."""
+        return Estimate(
+            self.equations,
+            np.median(self.values, axis=0, keepdims=True),
+            self.covariances.mean(axis=0, keepdims=True),
+            self.is_determined.all(axis=0, keepdims=True),
+        )
+
+    def from_start(self, start: np.ndarray) -> "Estimate":
+        """Of a new run, with a start that is exact."""
+        new, count = self.of_new_run(), self.states
+        new.values[0, :count], new.is_determined[0, :count] = start, True
+        new.covariances[0, :count] = new.covariances[0, :, :count] = 0.0
+        return new
 
 
 def freedom_of(shooting: Shooting, fit: Fit) -> int:

@@ -13,7 +13,7 @@ from paratope.dynamics.equations import Equations
 from paratope.dynamics.estimate import Estimate
 from paratope.dynamics.noise import rows_per_draw, shapes_of
 from paratope.dynamics.sampling import thinned
-from paratope.dynamics.series import Series
+from paratope.dynamics.series import Series, means_by_time
 from paratope.dynamics.shooting import LOOSE, Fit, Shooting
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import special_savings
@@ -47,8 +47,8 @@ def on_all_rows(
         for state, owner in enumerate(sketch.owners):
             source, span = (series, whole) if state == owner else (thin, run)
             rows = span.start + np.flatnonzero(source.is_measured[span, owner])
-            if len(rows) > 1 and not np.isnan(sketch.path[0, state]):
-                times, values = source.times[rows], source.values[rows, owner]
+            times, values, _ = means_by_time(source.times[rows], source.values[rows, owner])
+            if len(times) > 1 and not np.isnan(sketch.path[0, state]):
                 values = values if state == owner else np.gradient(values, times)
                 starts[segments, state] = np.interp(series.times[cuts[segments]], times, values)
     constants = np.tile(np.median(fit.constants, axis=0), (len(known), 1))

@@ -25,7 +25,7 @@ def fit_dynamics(
     per_run: bool | None = None,
     start: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
-    initial: Mapping[str, float] | None = None,
+    initial: Mapping[str, Any] | None = None,
     units: Units = None,
     operators: Sequence[str] | None = None,
     functions: Mapping[str, str] | None = None,
@@ -37,7 +37,8 @@ def fit_dynamics(
 
     Parameters
     ----------
-    table : a DataFrame or a dict of columns. A state may be NaN where it was not measured.
+    table : a DataFrame or a dict of columns. A state may be NaN where it was not measured. Rows
+        at one time of a run are replicates.
     time : the column of numbers, dates, clock times or durations.
     states : the columns to explain. By default, those that have `equations`, or else all others.
     inputs : columns that drive the states. Name the time here if the equations may depend on it.
@@ -49,7 +50,9 @@ def fit_dynamics(
     per_run : whether any constant may differ between runs, if the measurements show that it does.
         By default, those of a search may if that fits far better.
     start, bounds : starting values and limits of typed constants, by name.
-    initial : states whose value at the start of every run is known, as {"B": 0}.
+    initial : states whose value at the start of every run is known, with the time of that start,
+        as {"t": 0, "B": 0}. The time "first" is each run's first row. Where that is plain, as when
+        all runs begin at 0, the time may be left out.
     units : a unit for each column, by name; or "headers", for names like "x (m)".
     operators, functions : what equations are built from, as for `SymbolicRegressor`.
     effort : the budget of work. max_time : the most seconds to search for.

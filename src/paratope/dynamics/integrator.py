@@ -74,6 +74,10 @@ def advance(solver: Integrator, times: np.ndarray, drive: np.ndarray, out: np.nd
     _copy(out[0], trial)
     time, row, last, idle, has_slope = times[0], 0, len(times) - 1, 0, False
     while row < last:
+        if times[row + 1] == time:  # A replicate needs no step.
+            row += 1
+            _copy(out[row], state)
+            continue
         control[TIME], cubics, since = time, drive[row], times[row]
         if control[STEPS_LEFT] <= 0 or not time + control[STEP] > time:
             break

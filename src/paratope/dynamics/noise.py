@@ -6,7 +6,7 @@ import numpy as np
 from scipy.fft import dct
 from scipy.ndimage import uniform_filter1d
 
-from paratope.dynamics.series import Series
+from paratope.dynamics.series import Series, means_by_time
 from paratope.dynamics.smoothing import scatter
 
 _KNEES = np.geomspace(1.0, 1e-3, 7)  # of a state's typical size: below it, noise stops shrinking
@@ -119,18 +119,20 @@ def outliers(series: Series) -> np.ndarray:
     """Rows × states: lone readings far from the course that their neighbours agree on."""
     is_outlier = np.zeros(series.values.shape, bool)
     for state, rows in by_state(series):
-        if len(rows) < 20:
+        times, values, places = means_by_time(series.times[rows], series.values[rows, state])
+        if len(times) < 20:
             continue
-        times, values = series.times[rows], series.values[rows, state]
         rough = np.abs(scatter(times, values))
         # A lone spike raises five differences, and is largest in the middle one.
         around = uniform_filter1d(rough, 21, mode="reflect") * 21 - uniform_filter1d(rough, 5) * 5
         usual = 1.25 * np.maximum(around / 16, np.median(rough))
         is_peak = (rough >= np.roll(rough, 1)) & (rough > np.roll(rough, -1))
         suspects = np.flatnonzero(is_peak & (rough > _OUTLYING * usual))
-        for at in suspects[(suspects > 3) & (suspects < len(rows) - 4)][: len(rows) // 20]:
+        for at in suspects[(suspects > 3) & (suspects < len(times) - 4)][: len(times) // 20]:
             others = np.r_[at - 4 : at, at + 1 : at + 5]
             without = np.abs(scatter(times[others], values[others])).max()
             is_large = rough[at] > 1e-3 * np.ptp(values)
-            is_outlier[rows[at], state] = is_large and without < rough[at] / 3
+            replicates = rows[places == at]
+            misses = np.abs(series.values[replicates, state] - values[[at - 1, at + 1]].mean())
+            is_outlier[replicates[misses.argmax()], state] = is_large and without < rough[at] / 3
     return is_outlier

@@ -1,9 +1,11 @@
 """What the user asks for, checked against the table, and made into a series and a skeleton."""
 
 import math
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 from paratope.data.dates import unit_of
 from paratope.data.units import dimensions, factors, read_unit, written
 from paratope.dynamics.columns import Columns
+from paratope.dynamics.known_start import split_initial, with_start
 from paratope.dynamics.reading import read_series
 from paratope.dynamics.series import Names, Series
 from paratope.dynamics.skeleton import Skeleton
@@ -25,13 +28,14 @@ from paratope.dynamics.typed import (
 )
 from paratope.errors import InputError
 from paratope.formula.expression import Variable, columns
-from paratope.formula.names import find_column, split_unit
+from paratope.formula.names import find_column, quoted, split_unit
 from paratope.task.parameters import as_range, as_texts
 from paratope.task.settings import Settings
 from paratope.wording import counted, listed
 
 MOST_SEARCHED, MOST_STATES, MOST_INPUTS, MOST_CONSTANTS = 6, 30, 10, 100
 LEAST_POINTS = 8  # of each measured state, for a search
+_WORD = 3  # letters, from which a name is no mere symbol, like the k beside a column K
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Request:
     per_run: bool | None = None
     start: Mapping[str, float] = field(default_factory=dict)
     bounds: Mapping[str, Any] = field(default_factory=dict)
-    initial: Mapping[str, float] = field(default_factory=dict)
+    initial: Mapping[str, Any] = field(default_factory=dict)
     units: Mapping[str, str] | str | None = None
     units_from_headers: bool = False  # besides those that `units` gives
     is_template: bool = False  # whether any unknown function in the equations is searched for
@@ -64,6 +68,7 @@ class Problem:
     skeleton: Skeleton
     start: Mapping[str, float]  # guesses at typed constants
     initial: np.ndarray  # each state's given start, or NaN
+    rows: int  # that the table gave, without those added for the start's time
     outliers: int = 0  # readings that were taken out of the series
 
     @property
@@ -98,7 +103,7 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     hidden = [each.state for each in typed if each.state not in table.names]
     if not (typed or states):
         states = [n for n in table.names if n not in (time, runs, *inputs) and table.is_numeric(n)]
-    if clash := {time, runs, *inputs} & {*states} or {runs} & {time, *inputs}:
+    if clash := {time, runs, *inputs} & {*states} or {runs} & {time}:
         raise InputError(
             f"{clash.pop()!r} can be only one of the time, the runs, a state and an input."
         )
@@ -113,7 +118,7 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
         raise InputError(f"{clash.pop()!r} is the name that a velocity needs. Rename that column.")
     unmeasured, own = [*hidden, *velocities], settings.user_functions
     if typed:  # Any other column that the equations name drives them.
-        every = [*unmeasured, *(name for name in table.names if name not in (runs, *unmeasured))]
+        every = [*unmeasured, *(name for name in table.names if name not in unmeasured)]
         sides = parsed(typed, every, second, time, own, request.is_template)[0]
         used = [every[at] for side in sides.values() for at in sorted(columns(side))]
         inputs += [n for n in dict.fromkeys(used) if n not in (time, *inputs, *states, *unmeasured)]
@@ -129,13 +134,17 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     skeleton = _with_knowledge(
         skeleton_of(names, sides, holes, positions, arguments), request, marked
     )
-    _warn_of_slips([*hidden, *skeleton.typed.labels], {*table.names} - {*names.columns, runs})
-    initial = np.full(len(names.states), np.nan)
-    for name, value in _numbers(request.initial, "initial").items():
-        initial[find_column(name, names.states)] = value
+    read = {names.columns[at] for side in sides.values() for at in columns(side)}
+    unused = {*table.names} - read - {time, runs} - ({*states} - {*sides})
+    _check_slips([*hidden, *skeleton.typed.labels], table.names, unused)
+    when, known = split_initial(request.initial, names)
+    initial, rows = np.full(len(names.states), np.nan), len(series.times)
+    for name, value in _numbers(known, "initial").items():
+        initial[names.states.index(name)] = value
+    series = with_start(series, when, initial)
     series = replace(series, names=_with_units(names, table, request, positions))
     _check_points(series, skeleton, initial)
-    return Problem(series, skeleton, request.start, initial)
+    return Problem(series, skeleton, request.start, initial, rows)
 
 
 def _of_second_order(order: Any, states: list[str], typed: Sequence[Typed]) -> list[str]:
@@ -164,7 +173,8 @@ def _check_counts(states: int, searched: int, inputs: int) -> None:
 
 
 def _check_points(series: Series, skeleton: Skeleton, initial: np.ndarray) -> None:
-    for name, count in zip(series.names.states, series.counts.tolist(), strict=True):
+    for name, is_measured in zip(series.names.states, series.is_measured.T, strict=True):
+        count = sum(len(np.unique(series.times[run][is_measured[run]])) for run in series.runs)
         if skeleton.uses and 0 < count < LEAST_POINTS:
             raise InputError(
                 f"{name!r} has too few points: {count}, where a search needs {LEAST_POINTS}."
@@ -210,10 +220,22 @@ def _with_knowledge(skeleton: Skeleton, request: Request, marked: frozenset[str]
     return replace(skeleton, typed=typed, varies_by_run=bool(request.per_run), marked=marked)
 
 
-def _warn_of_slips(unknown: Sequence[str], unused: set[str]) -> None:
-    spellings = {split_unit(name)[0].casefold(): name for name in sorted(unused)}
-    for name in unknown:
-        if column := spellings.get(name.casefold()):
+def _check_slips(unknown: Sequence[str], names: Sequence[str], unused: set[str]) -> None:
+    """An unknown that is another spelling of a column is refused if it is a word. A short symbol
+    gets a warning if the column is `unused`."""
+
+    def letters(name: str) -> str:
+        return re.sub(r"[\W_]", "", split_unit(name)[0].casefold())
+
+    for name, column in product(unknown, names):
+        if letters(name) != letters(column):
+            continue
+        if len(letters(name)) >= _WORD:
+            raise InputError(
+                f"{name!r} would be fitted as an unknown. For the column, write {quoted(column)}; "
+                "for an unknown, choose another name."
+            )
+        if column in unused:
             message = f"{name!r} is fitted as an unknown. For the column, write {column!r}."
             warnings.warn(message, UserWarning, stacklevel=4)
 

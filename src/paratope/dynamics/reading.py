@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from paratope.dynamics.columns import Columns
-from paratope.dynamics.series import Names, Series, is_stepwise
+from paratope.dynamics.series import Names, Series, is_stepwise, means_by_time
 from paratope.errors import InputError
 from paratope.wording import counted, listed
 
 _LARGEST = 1e30  # Products of several states must neither overflow nor vanish.
 _RUNS = "If the table holds several runs, name their column with `runs`."
+# Readings at shared times are of separate runs if, over so many times, they differ by this share of
+# the state's spread, and their differences are so strongly autocorrelated.
+_LEAST_SHARED_TIMES, _APART, _STEADY = 5, 0.1, 0.9
 
 
 def read_series(
@@ -37,13 +40,15 @@ def read_series(
     pieces = np.split(rows, edges[1:-1])
     for name, piece in zip(run_names, pieces, strict=True):
         piece[:] = _in_order(columns, time, times, piece, runs is None)
+        for own in values.T:
+            _check_replicates(columns, time, times, own, piece, runs is None)
         where = f"The run {name!r}" if runs else "The table"
-        if (count := int((~np.isnan(values[piece])).any(axis=1).sum())) < 2:
+        if (count := len(np.unique(times[piece][~np.isnan(values[piece]).all(axis=1)]))) < 2:
             raise InputError(f"{where} has too few points: {count} with a time and a state.")
         for column, own in zip(inputs, driving[piece].T, strict=True):
             if np.isnan(own).all():
                 raise InputError(f"{where} has no value of the input {column!r}.")
-    held = tuple(is_stepwise(own[~np.isnan(own)]) for own in driving[rows].T)
+    held = tuple(is_stepwise(times[rows], own) for own in driving[rows].T)
     for piece in pieces:
         for own, is_held in zip(driving.T, held, strict=True):
             own[piece] = without_gaps(times[piece], own[piece], is_held)
@@ -68,12 +73,8 @@ def _in_order(
     columns: Columns, name: str, times: np.ndarray, rows: np.ndarray, may_be_runs: bool
 ) -> np.ndarray:
     ordered = rows[np.argsort(times[rows], kind="stable")]
-    if (twice := np.flatnonzero(np.diff(times[ordered]) == 0)).size:
-        first, second = map(columns.place, ordered[twice[0] : twice[0] + 2])
-        raise InputError(
-            f"The time is repeated: {name!r} is the same in {first} and in {second}. "
-            + (_RUNS if may_be_runs else "Give each repeat a run of its own, or take their mean.")
-        )
+    if np.count_nonzero(np.diff(times[ordered]) == 0) > len(rows) / 4:
+        return ordered  # Replicates may be listed one series after another.
     # Shuffled rows and stray ones are sorted. Long stretches that interleave are runs.
     stretch = np.r_[0, np.cumsum(np.diff(times[rows]) < 0)]
     switches = np.count_nonzero(np.diff(stretch[np.argsort(times[rows])]))
@@ -89,11 +90,39 @@ def _in_order(
     return ordered
 
 
+def _check_replicates(
+    columns: Columns,
+    name: str,
+    times: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    may_be_runs: bool,
+) -> None:
+    """Refuses readings at shared times, among the ordered `rows`, that are not of one state."""
+    rows = rows[~np.isnan(values[rows])]
+    _, firsts, counts = np.unique(times[rows], return_index=True, return_counts=True)
+    if len(firsts := firsts[counts > 1]) < _LEAST_SHARED_TIMES:
+        return
+    _, means, places = means_by_time(times[rows], values[rows])
+    apart = values[rows[firsts]] - means[places[firsts]]
+    variance = np.mean(apart**2)
+    is_steady = np.mean(np.diff(apart) ** 2) / 2 < (1 - _STEADY) * variance
+    if is_steady and variance > _APART**2 * values[rows].var():
+        first, second = map(columns.place, rows[firsts[0] : firsts[0] + 2])
+        raise InputError(
+            "The time is repeated, with readings that differ too steadily to be replicates: "
+            f"{name!r} is the same in {first} and in {second}. "
+            + (_RUNS if may_be_runs else "Give each series a run of its own.")
+        )
+
+
 def without_gaps(times: np.ndarray, values: np.ndarray, is_held: bool) -> np.ndarray:
+    """An input's value in each row. At a shared time it is the last setting, or the mean."""
     known = np.flatnonzero(~np.isnan(values))
     if is_held:
-        return values[known[(np.searchsorted(known, np.arange(len(times)), "right") - 1).clip(0)]]
-    return np.interp(times, times[known], values[known])
+        return values[known[(np.searchsorted(times[known], times, "right") - 1).clip(0)]]
+    distinct, means, _ = means_by_time(times[known], values[known])
+    return np.interp(times, distinct, means)
 
 
 def _check_changes(series: Series) -> None:

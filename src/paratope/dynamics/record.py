@@ -24,9 +24,13 @@ class FitRecord:
     noise_shares: tuple[float, ...]
     lows: tuple[float, ...]  # of each state, and then of each input
     highs: tuple[float, ...]
-    first_times: tuple[float, ...]  # of each run
+    first_times: tuple[float, ...]  # of each run's start
     has_settled: bool
     stopped_by: str
+
+    def noise(self, states: np.ndarray) -> np.ndarray:
+        """The standard deviation of a measurement of each, with the states on the last axis."""
+        return np.hypot(self.noise_floors, states * self.noise_shares)
 
 
 @dataclass(frozen=True)

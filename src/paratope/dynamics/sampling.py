@@ -23,13 +23,13 @@ def stride_of(series: Series) -> int:
             continue
         values, runs, lag, noise = values[rows], series.run_of_row[rows], 1, None
         spacing, limit = len(columns) / len(rows), _RESOLVED * values.var()
-        while lag * spacing < most:
+        while lag * spacing < 1.5 * most:
             is_within = runs[lag:] == runs[:-lag]
             change = (
                 np.mean((values[lag:] - values[:-lag])[is_within] ** 2) if is_within.any() else 0
             )
             noise = change if noise is None else noise
-            if change - noise > limit:
+            if abs(change - noise) > limit:
                 most = max(int(lag * spacing / 1.5), 1)
             lag += 1 + lag // 2
     return int(most)
@@ -73,7 +73,7 @@ def refined(series: Series) -> Series:
     times, values, inputs = [], [], []
     for run in series.runs:
         own = series.times[run]
-        places = np.r_[0, np.cumsum(np.ceil(np.diff(own) / longest))].astype(int)
+        places = np.r_[0, np.cumsum(np.ceil(np.diff(own) / longest).clip(1))].astype(int)
         times.append(np.interp(np.arange(places[-1] + 1), places, own))
         values.append(np.full((places[-1] + 1, series.values.shape[1]), np.nan))
         values[-1][places] = series.values[run]

@@ -27,7 +27,7 @@ from paratope.saving.files import FilePath
 
 def save(system: System, path: FilePath) -> None:
     saved = SavedSystem(
-        text=repr(system).splitlines(),
+        text=_text(system),
         names=SavedNames(**asdict(system.names)),
         functions=dict(system.functions),
         estimate=_saved_estimate(system.estimate),
@@ -43,6 +43,11 @@ def save(system: System, path: FilePath) -> None:
 
 def from_document(document: Any, path: FilePath) -> System:
     return SYSTEM_FILE.from_document(document, path, _system)
+
+
+def _text(system: System) -> list[str]:
+    """The equations with all their digits."""
+    return "\n".join(system.lines(system.equations)).splitlines()
 
 
 def _saved_estimate(estimate: Estimate) -> SavedEstimate:
@@ -76,7 +81,7 @@ def _system(saved: SavedSystem) -> System:
         saved.units,
         saved.functions,
     )
-    if repr(system).splitlines() != saved.text:
+    if _text(system) != saved.text:
         raise ValueError("its text does not match its equations")
     return system
 

@@ -31,7 +31,7 @@ class Names:
 @dataclass(frozen=True)
 class Series:
     names: Names
-    times: np.ndarray  # rising within each run
+    times: np.ndarray  # in order within each run; replicates share one
     values: np.ndarray  # rows × states; NaN where a state was not measured
     inputs: np.ndarray  # rows × inputs
     edges: np.ndarray  # the first row of each run, and then the number of rows
@@ -83,8 +83,20 @@ class Series:
         return replace(self, names=names, values=np.hstack([self.values, gaps]))
 
 
-def is_stepwise(values: np.ndarray) -> bool:
+def means_by_time(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The distinct times, the mean of the values at each, and each row's place among them."""
+    distinct, places = np.unique(times, return_inverse=True)
+    return distinct, np.bincount(places, values) / np.bincount(places), places
+
+
+def _is_last_at_its_time(times: np.ndarray) -> np.ndarray:
+    return np.diff(times, append=np.inf) != 0
+
+
+def is_stepwise(times: np.ndarray, values: np.ndarray) -> bool:
     """Whether an input is a setting, which mostly stands still and seldom moves twice in a row."""
+    is_known = ~np.isnan(values)
+    values = values[is_known][_is_last_at_its_time(times[is_known])]
     if not (moves := np.diff(values) != 0).any():
         return True
     return bool(moves.mean() < 0.5 and (moves[1:] & moves[:-1]).sum() <= moves.sum() / 2)
@@ -92,6 +104,9 @@ def is_stepwise(values: np.ndarray) -> bool:
 
 def cubics_of(times: np.ndarray, inputs: np.ndarray, held: Sequence[bool]) -> np.ndarray:
     """Rows × inputs × 4: each input from that row to the next, in powers of the time since."""
+    is_last = _is_last_at_its_time(times)
+    places = np.searchsorted(times[is_last], times)
+    times, inputs = times[is_last], inputs[is_last]
     cubics = np.zeros((*inputs.shape, 4))
     cubics[:, :, 0] = inputs
     for column, values in enumerate(inputs.T):
@@ -105,7 +120,7 @@ def cubics_of(times: np.ndarray, inputs: np.ndarray, held: Sequence[bool]) -> np
             )
             keeps_sign = values.min() < 0 or spline(middles).min() >= 0
             cubics[:-1, column] = (spline if is_smooth and keeps_sign else tame).c[::-1].T
-    return cubics
+    return cubics[places]
 
 
 def cubics_at(times: np.ndarray, cubics: np.ndarray, moments: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ class Schedule:
                 own[asked] = per_row(source, repr(name), len(times))
             if np.isinf(own).any() or np.isnan(own).all():
                 raise InputError(f"The input {name!r} must hold finite numbers.")
-            held[at] = is_stepwise(own[~np.isnan(own)])
+            held[at] = is_stepwise(grid, own)
             values[:, at] = without_gaps(grid, own, held[at])
         return cls(grid, cubics_of(grid, values, held), asked)
 
@@ -76,8 +76,12 @@ def solved(estimate: Estimate, schedule: Schedule, sizes: np.ndarray, with_band:
     """Of an estimate with one run. `sizes` are typical of the states."""
     states, width, times = estimate.states, estimate.equations.width, schedule.times
     values, covariance = estimate.values[0], estimate.covariances[0]
-    varied = np.flatnonzero(np.diag(covariance) > 0) if with_band else np.empty(0, int)
-    nudges = NUDGE * (np.abs(values) + np.r_[sizes, np.full(len(values) - states, 1e-100)])[varied]
+    errors = estimate.errors[0]
+    varied = np.flatnonzero(errors > 0) if with_band else np.empty(0, int)
+    # The covariance leaves out an unknown that had no effect on any measurement.
+    is_unseen = (np.diag(covariance) <= 0)[varied]
+    scales = np.abs(values) + np.r_[sizes, np.nan_to_num(errors[states:], posinf=0.0)]
+    nudges = NUDGE * np.where(scales > 0, scales, 1.0)[varied]
     lanes = np.tile(values[:, None], len(varied) + 1)
     lanes[varied, 1 + np.arange(len(varied))] += nudges
     solver = Integrator.of(estimate.equations.program, lanes.shape[1], _FINEST * sizes)
@@ -95,6 +99,7 @@ def solved(estimate: Estimate, schedule: Schedule, sizes: np.ndarray, with_band:
         with np.errstate(all="ignore"):
             slopes = (part[:, :, 1:] - part[:, :, :1]) / nudges
             variances = ((slopes @ covariance[np.ix_(varied, varied)]) * slopes).sum(axis=2)
+        variances[slopes[:, :, is_unseen].any(axis=2)] = np.inf
         deviations[first : first + reached] = np.sqrt(variances.clip(0))
         if reached < len(times[rows]):
             pace = np.abs(solver.stages[0, :: lanes.shape[1]]) * np.ptp(times)

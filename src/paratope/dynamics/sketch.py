@@ -47,8 +47,8 @@ class Sketch:
         for state, rows in by_state(series):
             run = slice(*series.edges[series.run_of_row[rows[0]] :][:2])
             times, own = series.times[run], series.times[rows]
-            path[run, state] = series.values[rows[0], state]
-            if len(rows) < 2:
+            path[run, state] = series.values[rows, state].mean()
+            if own[0] == own[-1]:
                 continue
             curve = smooth(own, series.values[rows, state], shapes[rows, state])
             within = times.clip(own[0], own[-1])
@@ -109,6 +109,7 @@ class Sketch:
         is_measured = series.has_measurement
         for run in series.runs:
             times, rows = series.times[run], np.flatnonzero(is_measured[run])
+            rows = rows[np.unique(times[rows], return_index=True)[1]]
             even = max(_LEAST_SEGMENTS / len(series.names.runs), 2) * (times - times[0])
             way = even / np.ptp(times) + _SEGMENTS_PER_SWING * np.cumsum(self.swings[run])
             count = max(min(round(way[-1]), len(rows) // _ROWS_PER_SEGMENT), 1)
@@ -131,7 +132,9 @@ class Sketch:
         longest = _TIME_SCALES / (np.abs(self.rates) / self.spreads).max(initial=1e-300)
         for number, run in enumerate(series.runs):
             rows = np.flatnonzero(is_measured[run])
-            count = min(max(round(wanted * len(rows) / is_measured.sum()), 6), len(rows))
+            share = len(rows) / is_measured.sum()
+            rows = rows[np.unique(series.times[run][rows], return_index=True)[1]]
+            count = min(max(round(wanted * share), 6), len(rows))
             places = np.linspace(0, count - 1, len(rows))
             lapses = np.gradient(series.times[run][rows])
             weights = np.zeros((count, run.stop - run.start))

@@ -14,6 +14,8 @@ from scipy.interpolate import BSpline, make_interp_spline
 from scipy.linalg import LinAlgError, cho_solve_banded, cholesky_banded
 from scipy.ndimage import uniform_filter1d
 
+from paratope.dynamics.series import means_by_time
+
 _DEGREE, _PENALISED = 5, 3  # of the spline, and the derivative that is penalised
 _PENALTIES = 10.0 ** np.arange(-9, 11)  # beside the weight of a row
 _ADAPTATIONS = 2
@@ -23,6 +25,8 @@ _LEAST_ROWS = 8
 
 def smooth(times: np.ndarray, values: np.ndarray, sizes: np.ndarray) -> Callable[..., np.ndarray]:
     """A function of the times and the order of a derivative. The noise is a multiple of `sizes`."""
+    times, values, places = means_by_time(times, values)
+    sizes = np.sqrt(np.bincount(places, sizes**2)) / np.bincount(places)
     if len(times) < _LEAST_ROWS:
         return make_interp_spline(times, values, k=min(len(times) - 1, 2))
     ends = _DEGREE + 1
@@ -72,7 +76,13 @@ def _bands(matrix: sparse.csr_matrix) -> np.ndarray:
 
 
 def scatter(times: np.ndarray, values: np.ndarray, order: int = 4) -> np.ndarray:
-    """Each row's noise, as a high difference shows it: what no smooth curve would explain."""
+    """Each row's noise, as replicates and a high difference show it: what no curve explains."""
+    distinct, means, places = means_by_time(times, values)
+    # Of n replicates, the mean holds 1/n of the variance, and a deviation from it holds the rest.
+    return values - means[places] + _differences(distinct, means, order)[places]
+
+
+def _differences(times: np.ndarray, values: np.ndarray, order: int) -> np.ndarray:
     if len(times) <= (order := min(order, len(times) - 1)) or order < 2:
         return np.zeros(len(times))
     shifts = [slice(first, len(times) - order + first) for first in range(order + 1)]

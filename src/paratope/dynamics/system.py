@@ -1,14 +1,16 @@
 """What `fit_dynamics` returns."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from paratope.data.arrays import per_row
 from paratope.dynamics import exports
+from paratope.dynamics.bands import band_of, ensemble
 from paratope.dynamics.columns import label_of, read_times
 from paratope.dynamics.estimate import Estimate
 from paratope.dynamics.printing import formulas_of, written
@@ -19,7 +21,6 @@ from paratope.errors import ExtrapolationWarning, InputError
 from paratope.formula.expression import columns
 from paratope.formula.formula import Formula
 from paratope.saving.files import FilePath
-from paratope.stats.mixture import mixed_interval
 from paratope.wording import listed
 
 _POOR_R2, _FAIR_R2 = 0.5, 0.9
@@ -45,10 +46,11 @@ class System:
     trace: Trace | None = None
 
     def __repr__(self) -> str:
-        return "\n".join(self.lines(self.equations))
+        return "\n".join(self.lines(self.rounded_equations))
 
     def _repr_latex_(self) -> str:
-        return f"$${self.export('latex')}$$"
+        sides = [formula.expression for formula in self.rounded_equations.values()]
+        return f"$${exports.source('latex', sides, self.names)}$$"
 
     def lines(self, formulas: Mapping[str, Formula]) -> list[str]:
         return written(formulas, self.names)
@@ -64,6 +66,11 @@ class System:
     def equations(self) -> dict[str, Formula]:
         """Each state's derivative, over the states, the inputs and the time."""
         return self._formulas(self.estimate)
+
+    @property
+    def rounded_equations(self) -> dict[str, Formula]:
+        """As they are printed, with the digits that the measurements support."""
+        return formulas_of(self.estimate.equations, self.estimate.rounded_constants, self.names, 17)
 
     @property
     def template(self) -> dict[str, Formula]:
@@ -91,7 +98,7 @@ class System:
 
     @property
     def starts(self) -> Any:
-        """A DataFrame of each state's fitted value at each run's first time."""
+        """A DataFrame of each state's fitted value at each run's start."""
         return self._by_run(self.estimate.values)
 
     @property
@@ -103,12 +110,13 @@ class System:
         """Of the fitted solution, for each measured state."""
         return {s: r2 for s, r2 in zip(self.states, self.record.r2, strict=True) if r2 == r2}
 
-    def alternative_rows(self) -> list[dict[str, Any]]:
-        shown = [self.estimate, *(each for _, each in self.contenders[1:])]
-        digits = [17, *[4] * len(shown)]
+    def alternative_rows(self, rounded: bool = False) -> list[dict[str, Any]]:
+        """Each one's weight and equations. This system is the first, `rounded` as it is printed."""
+        shown = [self.rounded_equations if rounded else self.equations]
+        shown += [self._formulas(each, 4) for _, each in self.contenders[1:]]
         return [
-            {"weight": weight} | {s: str(f) for s, f in self._formulas(each, places).items()}
-            for (weight, _), each, places in zip(self.contenders, shown, digits, strict=False)
+            {"weight": weight} | {state: str(formula) for state, formula in formulas.items()}
+            for (weight, _), formulas in zip(self.contenders, shown, strict=True)
         ]
 
     @property
@@ -122,7 +130,6 @@ class System:
     def doubts(self) -> list[str]:
         """What a user should know before trusting it."""
         estimate, doubts = self.estimate, []
-        names = [*(f"the start of {state}" for state in self.states), *estimate.equations.labels]
         if poor := [state for state, r2 in self.r2.items() if r2 < _POOR_R2]:
             doubts.append(f"The equations explain less than half of how {listed(poor)} varies.")
         elif min(self.r2.values()) < _FAIR_R2 and self.record.rows_per_draw > _SMOOTH:
@@ -132,18 +139,25 @@ class System:
                 "No one solution follows the measurements from start to end, so the equations "
                 "were fitted to short stretches. A state or an input may be missing."
             )
-        if loose := [
-            n for n, ok in zip(names, estimate.is_determined.min(0), strict=True) if not ok
-        ]:
+        if loose := self._named(~estimate.is_determined):
             doubts.append(f"The measurements do not determine {listed(loose)}.")
         if not self.record.has_settled:
             doubts.append("The constants did not settle. Try other starting values.")
-        at_bounds = (estimate.constants[:, None] == estimate.equations.limits).any(axis=(0, 1))
-        if held := [
-            n for n, is_at in zip(estimate.equations.labels, at_bounds, strict=True) if is_at
-        ]:
+        at_bounds = (estimate.constants[:, None] == estimate.equations.limits).any(axis=1)
+        if held := self._named(np.pad(at_bounds, [(0, 0), (estimate.states, 0)])):
             doubts.append(f"A bound holds {listed(held)}.")
         return doubts
+
+    def _named(self, is_meant: np.ndarray) -> list[str]:
+        """The starts and constants in a mask like `estimate.values`. One run's is as `k[run]`."""
+        equations, found = self.estimate.equations, []
+        names = [*(f"the start of {state}" for state in self.states), *equations.labels]
+        for name, by_run in zip(names, is_meant.T, strict=True):
+            if name in equations.per_run and not by_run.all():
+                found += [f"{name}[{self.names.runs[at]}]" for at in np.flatnonzero(by_run)]
+            elif by_run.any():
+                found.append(name)
+        return found
 
     def _by_label(self, table: np.ndarray) -> dict[str, Any]:
         equations, runs = self.estimate.equations, self.names.runs
@@ -180,18 +194,25 @@ class System:
         )
 
     def simulate(
-        self, start: Any, times: Any, inputs: Any = None, band: float | None = None
+        self,
+        start: Any,
+        times: Any,
+        inputs: Any = None,
+        band: float | None = None,
+        readings: int | Sequence[int] = 0,
     ) -> Any:
         """A DataFrame of the states, with the `times` as its index.
 
         Parameters
         ----------
         start : the states at the first of the times, by name or in the order of `states`. None is
-            the fitted start of the one run, at that run's first time.
-        times : rising numbers, or dates or clock times if the fit had those.
+            the fitted start of the one run, at its own time.
+        times : numbers in order, or dates or clock times if the fit had those.
         inputs : by name, each a number, a value for each time, or a function of the time.
         band : such as 0.9. Columns `x low` and `x high` then hold a new measurement of `x` with
             those odds, given the noise, the constants' errors and the `alternatives`.
+        readings : how many measurements the `start` is the mean of, for all states or for each.
+            The band then allows for their noise. With 0, the start is exact.
 
         Where the solution explodes, a warning says when, and the later rows are NaN.
         """
@@ -205,20 +226,23 @@ class System:
         moments, origin = read_times(names.time, times, names.origin)
         if origin != names.origin:
             raise InputError("The times are dates or clock times, but were numbers in the fit.")
-        if not (np.isfinite(moments).all() and (np.diff(moments) > 0).all()):
-            raise InputError("The times must rise, with none missing or repeated.")
+        if not (np.isfinite(moments).all() and (np.diff(moments) >= 0).all()):
+            raise InputError("The times must rise, with none missing.")
+        counts = per_row(readings, "readings", len(self.states))
+        if not (counts >= 0).all() or (start is None and counts.any()):
+            raise InputError("readings must count the measurements behind a given start.")
         first, lead = (
             None if start is None else start_of(start, names.states),
             self._lead(start, moments),
         )
         schedule = Schedule.of(np.r_[lead, moments], names, self._needed(self.estimate), inputs)
-        solution = self._solved(self.estimate, first, schedule, False)
+        own = self.estimate.of_new_run() if first is None else self.estimate.from_start(first)
+        solution = solved(own, schedule, self._sizes, False)
         self._warn(solution, schedule)
         table = dict(zip(self.states, solution.values.T, strict=True))
         if band is not None:
-            for state, low, high in zip(
-                self.states, *self._band(solution, first, schedule, band), strict=True
-            ):
+            lows, highs = self._band(solution, first, counts, schedule, band)
+            for state, low, high in zip(self.states, lows.T, highs.T, strict=True):
                 table |= {f"{state} low": low, f"{state} high": high}
         return pd.DataFrame(
             {n: c[len(lead) :] for n, c in table.items()}, pd.Index(times, name=names.time)
@@ -240,40 +264,37 @@ class System:
         used = set().union(*map(columns, estimate.equations.expressions))
         return [at for at in range(len(self.names.inputs)) if len(self.states) + at in used]
 
-    def _solved(
-        self, estimate: Estimate, start: np.ndarray | None, schedule: Schedule, with_band: bool
-    ) -> Solution:
-        estimate, count = estimate.of_new_run(), len(self.states)
-        if start is not None:
-            estimate.values[0, :count] = start
-            estimate.covariances[0, :count] = estimate.covariances[0, :, :count] = 0.0
-        sizes = np.maximum(np.abs(self.record.lows), np.abs(self.record.highs))[:count]
-        return solved(estimate, schedule, np.where(sizes > 0, sizes, 1.0), with_band)
+    @property
+    def _sizes(self) -> np.ndarray:
+        """Typical of each state."""
+        sizes = np.maximum(np.abs(self.record.lows), np.abs(self.record.highs))[: len(self.states)]
+        return np.where(sizes > 0, sizes, 1.0)
 
     def _band(
-        self, solution: Solution, start: np.ndarray | None, schedule: Schedule, level: float
+        self,
+        solution: Solution,
+        start: np.ndarray | None,
+        readings: np.ndarray,
+        schedule: Schedule,
+        level: float,
     ) -> tuple[np.ndarray, np.ndarray]:
-        from scipy.special import stdtrit
-
-        record, given = self.record, set(self._needed(self.estimate))
-        rivals = [pair for pair in self.contenders if given >= set(self._needed(pair[1]))]
-        solutions = [self._solved(each, start, schedule, True) for _, each in rivals]
-        middles = np.array([solution.values, *(each.values for each in solutions[1:])])
-        noise = np.hypot(record.noise_floors, middles * record.noise_shares)
-        reach = np.hypot(noise, [each.deviations for each in solutions])
-        reach *= stdtrit(max(record.freedom / record.rows_per_draw, 1), (1 + level) / 2)
-        parts = [(middles + sign * reach).reshape(len(rivals), -1) for sign in (0, -1, 1)]
-        ends = parts[1][0], parts[2][0]
-        if len(rivals) > 1:
-            weights = np.array([weight for weight, _ in rivals])
-            ends = mixed_interval(weights, parts[0], parts[1], parts[2], level)
-        low, high = (
-            np.where(np.isnan(middles[0]), np.nan, e.reshape(middles[0].shape)).T for e in ends
-        )
-        return low, high
+        given, weights, solutions = set(self._needed(self.estimate)), [], []
+        for weight, rival in self.contenders:
+            if given >= set(self._needed(rival)):
+                members = ensemble(rival, self.record, start, readings)
+                weights += [weight / len(members)] * len(members)
+                solutions += [solved(each, schedule, self._sizes, True) for each in members]
+        solutions[0] = replace(solutions[0], values=solution.values)
+        return band_of(np.array(weights), solutions, self.record, level)
 
     def _warn(self, solution: Solution, schedule: Schedule) -> None:
         names, record = self.names, self.record
+        if own := sorted(self.estimate.equations.per_run):
+            message = (
+                f"Each run has its own {listed(own)}, and this simulation is of none that was "
+                f"fitted ({listed(names.runs)}). It takes their median."
+            )
+            warnings.warn(message, ExtrapolationWarning, stacklevel=3)
         if solution.failure:
             when = f"{names.time} = {solution.last_time:.6g}"
             message = f"The simulation {solution.failure} {when}. Its later rows are NaN."

@@ -49,6 +49,16 @@ def read_equations(given: Any, columns: Sequence[str]) -> list[Typed]:
     if not pairs or not all(len(p) == 2 and all(isinstance(s, str) for s in p) for p in pairs):
         raise InputError("""Write each equation as in "dx/dt = -k*x", or as {"x": "-k*x"}.""")
     typed = [Typed(*_left_side(left.strip(), columns), text) for left, text in pairs]
+    # The keys of a dict may be plain states, unless some other key marks a first derivative.
+    if not isinstance(given, Mapping) or any(each.order == 1 for each in typed):
+        for each in typed:
+            if each.order is None:
+                state = quoted(each.state)
+                raise InputError(
+                    f"The equation of {each.state!r} has no derivative on its left. Write a rate "
+                    f"as d{state}/dt = ... or as {state}' = .... An equation that gives a reading "
+                    "from the states cannot be fitted."
+                )
     states = [each.state for each in typed]
     if twice := [state for state in states if states.count(state) > 1]:
         raise InputError(f"{twice[0]!r} has two equations.")
@@ -57,8 +67,10 @@ def read_equations(given: Any, columns: Sequence[str]) -> list[Typed]:
 
 def _left_side(text: str, columns: Sequence[str]) -> tuple[str, int | None]:
     order = None
-    for pattern, each in _LEFT_SIDES if text not in columns else ():
-        if match := re.fullmatch(pattern, text):
+    short = [split_unit(column)[0] for column in columns]
+    for pattern, each in _LEFT_SIDES:
+        # A column may look like a derivative, as dose/day does; but dx/dt beside x is one.
+        if (match := re.fullmatch(pattern, text)) and (text not in columns or match[1] in short):
             text, order = match[1], each
             break
     name = text.strip("`")

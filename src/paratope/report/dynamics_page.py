@@ -22,7 +22,7 @@ def write_report(path: FilePath, system: System) -> None:
 
 def _parts(system: System, trace: Trace) -> Iterator[str]:
     names, runs = system.names, charts.courses(system, trace)
-    for state, formula in system.equations.items():
+    for state, formula in system.rounded_equations.items():
         yield page.rate_equation(state, names.time, formula)
     yield page.code(repr(system))
     yield from (page.code(f"{name} = {body}") for name, body in system.functions.items())
@@ -44,7 +44,7 @@ def _parts(system: System, trace: Trace) -> Iterator[str]:
         page.table(["constant", "value", "unit"], facts.constant_rows(system)),
         page.table(header, rows),
     )
-    if len(rivals := system.alternative_rows()) > 1:
+    if len(rivals := system.alternative_rows(rounded=True)) > 1:
         rows = [[f"{r['weight']:.0%}", "; ".join(r[s] for s in system.states)] for r in rivals]
         yield page.section(
             "Systems that the measurements cannot tell apart",
