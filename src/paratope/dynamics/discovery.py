@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -169,7 +170,9 @@ class Discovery:
         sample = excerpt(thinned(series, stride), runs, from_starts or bool(skeleton.typed.per_run))
         sketch = Sketch.of(refined(sample) if skeleton.uses else sample, skeleton.positions)
         shapes = shapes_of(sketch.series, sketch.knees, sketch.spreads)
-        known = np.tile(problem.initial, (len(sample.names.runs), 1))
+        runs_seen = sample.names.runs
+        known = np.tile(problem.initial, (len(runs_seen), 1))
+        known[1:][[a == b for a, b in pairwise(runs_seen)]] = np.nan  # later windows of a run
         shooting = Shooting(sketch.series, shapes, sketch.owners, sketch.cuts(), LOOSE, known)
         if not skeleton.uses:
             shooting = replace(shooting, steps_per_row=_TYPED_STEPS_PER_ROW)

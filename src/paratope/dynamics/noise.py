@@ -11,6 +11,7 @@ from paratope.dynamics.smoothing import scatter
 
 _KNEES = np.geomspace(1.0, 1e-3, 7)  # of a state's typical size: below it, noise stops shrinking
 _NATS_FOR_PROPORTION = 4.0  # that noise which grows with the value must save
+_LARGE_SHARE, _UNRELATED = 0.25, 4  # of a value, as noise; and rows apart, that share no residual
 # Even a smooth misfit has about so many independent values for each state.
 _LEAST_DRAWS, _DRAWS_PER_SWING = 16, 4
 _SMOOTH = 3.0  # rows for each draw
@@ -56,12 +57,23 @@ def learn_knees(series: Series, residuals: np.ndarray) -> np.ndarray:
         # Counts and rounded readings that stand still are not exact for that.
         misses = np.hypot(misses, np.diff(np.unique(series.values[rows, state])).min() / 2)
         tried = _KNEES * size.mean()
-        shapes = np.hypot(tried[:, None], size)
-        # Laplace's distribution, so that a few rough rows do not decide.
-        nats = len(size) * np.log((misses / shapes).mean(axis=1)) + np.log(shapes).sum(axis=1)
-        if nats.min() + _NATS_FOR_PROPORTION < len(size) * math.log(misses.mean()):
-            knees[state] = tried[np.argmax(nats < nats.min() + 1.0)]
+        savings = _proportion_savings(misses, size, tried)
+        knee, saved = tried[np.argmax(savings > savings.max() - 1.0)], savings.max()
+        # Readings that are mostly noise are large where their own noise is. Earlier ones are not.
+        if (misses / np.hypot(knee, size)).mean() > _LARGE_SHARE and len(size) > _UNRELATED:
+            earlier = _proportion_savings(misses[_UNRELATED:], size[:-_UNRELATED], tried)
+            saved = min(saved, earlier.max())
+        if saved > _NATS_FOR_PROPORTION:
+            knees[state] = knee
     return knees
+
+
+def _proportion_savings(misses: np.ndarray, sizes: np.ndarray, knees: np.ndarray) -> np.ndarray:
+    """For each knee, the nats that noise which grows with the `sizes` saves beside even noise."""
+    shapes = np.hypot(knees[:, None], sizes)
+    # Laplace's distribution, so that a few rough rows do not decide.
+    ratios = misses.mean() / (misses / shapes).mean(axis=1)
+    return len(sizes) * np.log(ratios) - np.log(shapes).sum(axis=1)
 
 
 def shapes_of(series: Series, knees: np.ndarray, spreads: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ MOST_ROWS = 1500
 _LEAST_ROWS = 200  # on which a response is linearised
 _WINDOWS = 3  # taken from a single run that is too long
 _LEAST_PIECE = 40  # rows
+_LIVELIER = 2.0  # times the variance of the other windows, from which one more is taken
 _RESOLVED = 0.03  # of a column's variance: the square of its change from row to row
 
 
@@ -49,7 +50,8 @@ def thinned(series: Series, stride: int) -> Series:
 
 
 def excerpt(series: Series, most_runs: int, from_starts: bool) -> Series:
-    """About MOST_ROWS at most, from windows that are spread over the runs and within them."""
+    """About MOST_ROWS, from windows that are spread over the runs and within them, and from any
+    event that those would miss."""
     runs = list(series.runs)
     if len(series.times) <= 1.2 * MOST_ROWS and len(runs) <= most_runs:
         return series
@@ -62,8 +64,27 @@ def excerpt(series: Series, most_runs: int, from_starts: bool) -> Series:
             pieces.append(np.arange(run.start, run.stop))
         else:
             firsts = np.linspace(run.start, run.stop - size, windows).astype(int)
+            variances = _window_variances(series, run, size)
+            if variances.max() > _LIVELIER * variances[firsts - run.start].max():
+                firsts = np.union1d(firsts, run.start + variances.argmax())
             pieces += [np.arange(first, first + size) for first in firsts]
     return series.take(pieces)
+
+
+def _window_variances(series: Series, run: slice, size: int) -> np.ndarray:
+    """For each window of a run, by its first row: the states' variances, as shares of the run's."""
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        totals = np.cumsum(np.r_[0.0, values])
+        return totals[size:] - totals[:-size]
+
+    variances = np.zeros(run.stop - run.start - size + 1)
+    for values, is_measured in zip(series.values[run].T, series.is_measured[run].T, strict=True):
+        if is_measured.any() and (spread := np.nanstd(values)):
+            scaled = np.nan_to_num((values - np.nanmean(values)) / spread)
+            counts = sums(is_measured).clip(1)
+            variances += sums(scaled**2) / counts - (sums(scaled) / counts) ** 2
+    return variances
 
 
 def refined(series: Series) -> Series:
