@@ -62,7 +62,7 @@ def with_flags() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = re.sub(r"(?<=\s)`(runs|states|inputs|start)`", r"--\1", str(error))
+        message = re.sub(r"(?<=\s)`(time|runs|states|inputs|start)`", r"--\1", str(error))
         message = re.sub(r'initial=(\{(?:[^"}]|"(?:[^"\\]|\\.)*")*?\})', _initial_flag, message)
         raise InputError(message) from error
 

@@ -79,8 +79,8 @@ class Estimate:
         eigenvalues, vectors = np.linalg.eigh(correlation)
         deviations[varied] /= np.sqrt(vectors**2 @ (1 / eigenvalues.clip(1e-15)))
         for at in np.flatnonzero(~self.equations.is_own):
-            value = constants[0, at]
-            if float(f"{value:.{_ROUNDED_DIGITS}g}") != value:
+            value, is_determined = constants[0, at], self.is_determined[0, self.states + at]
+            if not is_determined or float(f"{value:.{_ROUNDED_DIGITS}g}") != value:
                 room = _ROUNDING * deviations[at] or 5e-4 * abs(value)
                 options = (float(f"{value:.{digits}g}") for digits in range(1, 18))
                 constants[:, at] = next(each for each in options if abs(each - value) <= room)

@@ -27,6 +27,9 @@ _TIE_SAVING = 2.0  # nats that two constants must save to be made one
 _PRECISE = 0.03  # Only a constant that is known to this share of itself may become exact.
 _MOST_JOINED = 3000  # segments, beyond which slopes by differences lose their digits
 _WHITE = 1.3  # rows for each draw
+_RUNAWAY = 100.0  # times a constant: with such an error, it may have run off towards infinity
+_DECADES = 2.0 ** np.arange(6, -6, -1)  # the steps by which it is brought back
+_NATS_AT_THE_EDGE = 0.5  # one standard error
 
 
 def on_all_rows(
@@ -69,6 +72,44 @@ class Finisher:
     @property
     def estimate(self) -> Estimate:
         return Estimate.of(self.shooting, self.fit, self.rows_per_draw)
+
+    @property
+    def estimate_for_bands(self) -> Estimate:
+        """With constants that ran off towards infinity at the least size that the rows allow.
+
+        Out there they have no slope, so that a linearised band would not show what they might do.
+        """
+        estimate, fit = self.estimate, self.fit
+        is_loose = estimate.errors[:, estimate.states :] > _RUNAWAY * np.abs(fit.constants)
+        is_loose &= fit.constants != 0
+        if not is_loose.any():
+            return estimate
+        places = fit.layout.constants
+        # In a ratio such as V/(K + x), they run off together.
+        for moving in (is_loose, *(places == place for place in np.unique(places[is_loose]))):
+            fit = self._brought_back(fit, moving)
+        edge = Estimate.of(self.shooting, fit, self.rows_per_draw)
+        is_determined = estimate.is_determined.copy()
+        is_determined[:, estimate.states :] &= fit.constants == self.fit.constants
+        return replace(edge, is_determined=is_determined)
+
+    def _brought_back(self, fit: Fit, moving: np.ndarray) -> Fit:
+        """With the constants `moving` as small as the rows allow, if they allow half but not 0."""
+        bar = self.fit.misfit + _NATS_AT_THE_EDGE * self.rows_per_draw
+
+        def scaled(fit: Fit, factor: float) -> Fit | None:
+            constants = np.where(moving, factor * fit.constants, fit.constants)
+            trial = self.shooting.fit(fit.equations, constants, fit.starts, 0)
+            return trial if trial and trial.misfit < bar else None
+
+        vanished = scaled(fit, 1e-100)
+        if vanished and (np.abs(vanished.constants) < 1e-99 * np.abs(fit.constants)).any():
+            return fit
+        if not scaled(fit, 0.5):
+            return fit
+        for decades in _DECADES:
+            fit = scaled(fit, 10**-decades) or fit
+        return fit
 
     @property
     def _found(self) -> list[int]:

@@ -44,13 +44,15 @@ def system_of(
             finisher = Finisher(shooting, fit, 1.0).discounted(swings)
     finisher = finisher.settled().with_shared_constants(problem.skeleton.marked)
     finisher = finisher.without_jumps().discounted(swings)
-    free = finisher.estimate  # Exact numbers are a hypothesis, on which no band relies.
+    free = finisher.estimate_for_bands  # Exact numbers are a hypothesis, on which no band relies.
     finisher = finisher.with_ties(contest.prior.echoes(leader.fillings))
     units = _units(finisher.fit.equations, finisher.fit.constants[0], names)
     finisher = finisher.with_exact_numbers([label for label in units if units[label] != "1"])
     estimate, finisher = finisher.estimate, finisher.rounded()
     shooting, fit = finisher.shooting, finisher.fit
     values = np.hstack([fit.starts[shooting.firsts], fit.constants])
+    if estimate.equations.labels == free.equations.labels:
+        estimate = replace(estimate, is_determined=estimate.is_determined & free.is_determined)
     estimate = _presentable(replace(estimate, values=values), names)
 
     # Windows of one run are runs of a sample. The first stands for the run.

@@ -22,6 +22,7 @@ _NEGATIVE_NATS = 1.0
 # A fit that comes so near to the noise ends the trials, unless few points leave the noise unsure.
 _NEAR_NOISE, _FEW_POINTS = 1.3, 30
 _CLEARLY_BETTER = 0.5  # nats, so that among equal minima the user's own is kept
+_NEAR_GIVEN = 2.0  # A constant that ends within this factor of its start was well guessed.
 _FIRST_FUNCTIONS = "1.0", "1.0*x", "1.0*x/(1.0 + x)"
 _Guess = tuple[np.ndarray, np.ndarray]  # the constants, and the segments' starts
 
@@ -66,51 +67,80 @@ def _first_fit(
     starts = sketch.path[shooting.cuts]
     starts[shooting.firsts] = _known_or(starts[shooting.firsts], sketch.spreads)
 
-    def fitted(guess: _Guess, passes: int) -> Fit | None:
+    def misfit(guess: _Guess) -> float:
         tick()
-        return shooting.fit(equations, np.tile(guess[0], (runs, 1)), guess[1], passes)
+        fit = shooting.fit(equations, np.tile(guess[0], (runs, 1)), guess[1], 0)
+        return fit.misfit if fit else np.inf
 
-    def descended(guess: _Guess) -> Fit | None:
-        loose = fitted(guess, 30)
-        return loose and tight.fit(equations, loose.constants, loose.starts, 30)
+    def descended(guess: _Guess, pins: Mapping[str, float]) -> Fit | None:
+        tick()
+        pinned = replace(equations, bounds={**equations.bounds, **{n: (pins[n],) * 2 for n in pins}})
+        fit = shooting.fit(pinned, np.tile(guess[0], (runs, 1)), guess[1], 30)
+        if fit and pins:
+            fit = tight.fit(pinned, fit.constants, fit.starts, 30)
+        return fit and tight.fit(equations, fit.constants, fit.starts, 30)
 
     is_free = np.array([label not in given for label in equations.labels], bool)
 
-    def guesses() -> Iterator[_Guess]:
+    def guesses(pins: Mapping[str, float]) -> Iterator[_Guess]:
         if is_free.any() and sketch.is_complete:
-            yield _matched(equations, sketch, given), starts
+            yield _matched(equations, sketch, given, pins), starts
         yield plain, starts
         if is_thorough and (is_free.any() or not sketch.is_complete):
             draws = _draws(equations, shooting, sketch)
             drawn = [(np.where(is_free, values, plain), own) for values, own in draws]
-            order = np.argsort([fit.misfit if (fit := fitted(g, 0)) else np.inf for g in drawn])
+            order = np.argsort([*map(misfit, drawn)])
             yield from (drawn[at] for at in (*order[:_DESCENTS], *order[::8][2 : 2 + _DESCENTS]))
 
     def rank(fit: Fit) -> float:
         """Constants are usually written so as to be positive."""
         return fit.misfit + _NEGATIVE_NATS * (fit.constants[0, is_free] < 0).sum()
 
-    best = None
-    for fit in filter(None, map(descended, guesses())):
-        best = fit if best is None or rank(fit) < rank(best) - _CLEARLY_BETTER else best
-        is_at_noise = unexplained(tight, best) < _NEAR_NOISE * sketch.noise_share + 1e-9
-        if is_at_noise and rank(best) == best.misfit and shooting.series.counts.sum() > _FEW_POINTS:
-            break
-    return best
+    def best_of(pins: Mapping[str, float], best: Fit | None) -> Fit | None:
+        has_many = shooting.series.counts.sum() > _FEW_POINTS
+        for fit in filter(None, (descended(guess, pins) for guess in guesses(pins))):
+            best = fit if best is None or rank(fit) < rank(best) - _CLEARLY_BETTER else best
+            is_at_noise = unexplained(tight, best) < _NEAR_NOISE * sketch.noise_share + 1e-9
+            if is_at_noise and rank(best) == best.misfit and has_many:
+                break
+        return best
+
+    if not given:
+        return best_of({}, None)
+    # Given values are held until all else suits them. Otherwise a poor guess at a peak's height
+    # would throw it from the place where it was put.
+    best = best_of(given, None)
+    return best if best and _is_near(best, plain, ~is_free) else best_of({}, best)
+
+
+def _is_near(fit: Fit, start: np.ndarray, is_given: np.ndarray) -> bool:
+    """Whether the given constants ended near their `start`, and have an effect there."""
+    ends, start = fit.constants[:, is_given], start[is_given]
+    information = fit.normal[fit.layout.diagonal[fit.layout.constants[:, is_given]]]
+    is_near = np.abs(ends - start) < (1 - 1 / _NEAR_GIVEN) * np.maximum(np.abs(ends), np.abs(start))
+    return bool((is_near & (information * ends**2 > 1)).all())
 
 
 def _known_or(values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), otherwise, values)
 
 
-def _matched(equations: Equations, sketch: Sketch, given: Mapping[str, float]) -> np.ndarray:
-    """Constants with which each equation in turn gives the smoothed rates, as in a table."""
+def _matched(
+    equations: Equations, sketch: Sketch, given: Mapping[str, float], pins: Mapping[str, float]
+) -> np.ndarray:
+    """Constants with which each equation in turn gives the smoothed rates, as in a table. They set
+    out from the `given` values, and the `pins` stay as they are."""
     series, known = sketch.series, dict(given)
     rows = np.flatnonzero(series.has_measurement)
     rows = rows[:: len(rows) // _ROWS + 1]
     inputs = np.column_stack([sketch.path, series.inputs, series.times])[rows]
     limits = zip(equations.labels, equations.limits.T.tolist(), strict=True)
-    named = (Constant(1.0, name=label, bounds=(low, high)) for label, (low, high) in limits)
+    named = (
+        Constant(pins[label], fitted=False)
+        if label in pins
+        else Constant(1.0, name=label, bounds=(low, high))
+        for label, (low, high) in limits
+    )
     leaves = [*map(Variable, range(equations.width)), *named]
     for state, expression in enumerate(equations.expressions):
         template = Template(with_inputs(expression, leaves))  # type: ignore[arg-type]

@@ -39,7 +39,7 @@ class Typed:
     text: str
 
 
-def read_equations(given: Any, columns: Sequence[str]) -> list[Typed]:
+def read_equations(given: Any, columns: Sequence[str], time: str) -> list[Typed]:
     """From a dict by left sides, a list of whole equations, or one text of several."""
     if isinstance(given, Mapping):
         pairs = list(given.items())
@@ -48,6 +48,13 @@ def read_equations(given: Any, columns: Sequence[str]) -> list[Typed]:
         pairs = [tuple(line.split("=", 1)) for line in lines if line.strip()]
     if not pairs or not all(len(p) == 2 and all(isinstance(s, str) for s in p) for p in pairs):
         raise InputError("""Write each equation as in "dx/dt = -k*x", or as {"x": "-k*x"}.""")
+    others = {split_unit(column)[0] for column in columns} - {split_unit(time)[0], "t"}
+    for left, _ in pairs:
+        if (by := re.search(r"/\s*d(\w+)", left)) and by[1] in others and left not in columns:
+            raise InputError(
+                f"{left.strip()} is a derivative by {by[1]!r}, but the time is {time!r}. "
+                "Name that column with `time`."
+            )
     typed = [Typed(*_left_side(left.strip(), columns), text) for left, text in pairs]
     # The keys of a dict may be plain states, unless some other key marks a first derivative.
     if not isinstance(given, Mapping) or any(each.order == 1 for each in typed):
