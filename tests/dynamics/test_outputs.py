@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import subprocess
 
@@ -107,6 +108,30 @@ def test_the_report_draws_each_run_and_keeps_names_as_text(system, tmp_path):
     assert "Phase plane" in page
 
 
+def test_people_see_the_digits_that_the_rows_support_and_programs_get_all(tmp_path):
+    table = course(lambda _, s: -0.7 * s, [3], TIMES, noise=0.02)
+    system = fit_dynamics(table, equations="x' = -k*x")
+    saved, page = tmp_path / "a.json", tmp_path / "a.html"
+    command, text = ("dynamics", "-", "--equation", "x' = -k*x"), table.to_csv(index=False).encode()
+    printed = paratope(*command, "--save", saved, "--report", page, stdin=text).out
+    words = re.sub(r"<style.*?</style>|<[^>]*>", " ", page.read_text(encoding="utf-8"), flags=re.S)
+    for shown in printed, words, repr(system), system._repr_latex_():
+        assert not re.search(r"\d{7}", shown)
+    rounded = -system.rounded_equations["x"](np.array([[1.0, 0]]))[0]
+    assert abs(rounded - system.constants["k"]) < system.standard_errors["k"] / 4
+    as_json = paratope(*command, "--json", stdin=text).json["equations"]["x"]
+    for kept in as_json, system.export("c"), json.loads(saved.read_text())["content"]["text"][0]:
+        assert str(system.constants["k"])[:11] in kept
+
+
+def test_correlated_constants_are_printed_with_the_digits_that_the_solution_needs():
+    table = course(lambda t, s: 0.3 * (t - 2005), [1], TIMES + 2000, noise=0.02)
+    system = fit_dynamics(table, equations="x' = a + b*t")
+    rows = table[["x", "t"]].to_numpy()
+    expected = system.equations["x"](rows)
+    assert system.rounded_equations["x"](rows) == pytest.approx(expected, abs=0.001)
+
+
 @pytest.fixture
 def cooling(tmp_path):
     """As a German logger writes it, with a title, clock times and a gap."""
@@ -147,9 +172,9 @@ def test_the_command_fits_typed_equations(cooling):
     ("text", "flags", "message"),
     [
         (
-            "t,x\n0,1\n1,2\n1,3\n",
+            "t,x\n" + "".join(f"{t},{start + t}\n" for start in (1, 5) for t in range(6)),
             [],
-            "line 3 and in line 4. If the table holds several runs, name their column with --runs.",
+            "line 2 and in line 8. If the table holds several runs, name their column with --runs.",
         ),
         ("t,x\n0,1\n1,2\n", [], "too few points"),
         ("a,x\n0,1\n1,2\n", [], "no column 't'"),

@@ -106,6 +106,48 @@ def test_a_column_without_an_equation_drives_and_t_is_the_time():
     assert again == pytest.approx(table["x"], abs=1e-5)
 
 
+def test_the_column_of_the_runs_is_no_constant():
+    runs = [course(lambda _, s, d=d: -0.1 * d * s, [5.0], TIMES).assign(dose=d) for d in (2, 5)]
+    system = fit_dynamics(pd.concat(runs), runs="dose", equations="x' = -k*dose*x")
+    assert system.constants == pytest.approx({"k": 0.1})
+
+
+def test_a_column_of_rates_does_not_become_the_state():
+    system = fit_dynamics(DECAY.assign(**{"dx/dt": -0.4 * DECAY["x"]}), equations="dx/dt = -k*x")
+    assert system.states == ["x"]
+
+
+def test_a_state_in_the_wrong_case_is_pointed_out():
+    with pytest.warns(Warning) as caught:
+        fit_dynamics(DECAY, equations="x' = -X")
+    assert "For the column, write 'x'" in str(caught[0].message)
+
+
+@pytest.mark.parametrize(("guess", "expected"), [(0.2, 0.25), (1.0, 0.9)])
+def test_one_starting_value_chooses_between_equal_fits(guess, expected):
+    table = course(chain, [2, 0], TIMES, "AB", noise=0.005).drop(columns="A")
+    equations = {"A": "-k1*A", "B": "k1*A - k2*B"}
+    system = fit_dynamics(table, equations=equations, initial={"B": 0}, start={"k1": guess})
+    assert system.constants["k1"] == pytest.approx(expected, rel=0.03)
+
+
+def test_pulses_stay_where_they_were_put():
+    def rates(t, state):
+        return 3 * np.exp(-((t - 3) ** 2)) + np.exp(-((t - 7) ** 2)) - 0.4 * state
+
+    equation = "x' = a*exp(-(t - ta)**2) + b*exp(-(t - tb)**2) - k*x"
+    table = course(rates, [1], TIMES, noise=0.01)
+    system = fit_dynamics(table, equations=equation, start={"ta": 7.2, "tb": 2.8})
+    assert system.constants == pytest.approx({"a": 1, "ta": 7, "b": 3, "tb": 3, "k": 0.4}, rel=0.03)
+
+
+def test_a_poor_starting_value_does_no_harm():
+    table = course(predation, [2, 1], TIMES, "xy", noise=0.02)
+    equations = {"x": "a*x - b*x*y", "y": "c*x*y - d*y"}
+    system = fit_dynamics(table, equations=equations, start={"b": 300})
+    assert system.constants == pytest.approx({"a": 1.3, "b": 0.7, "c": 0.45, "d": 0.9}, rel=0.03)
+
+
 def test_units_of_constants():
     table = course(predation, [2, 1], TIMES, ["x (mol/L)", "y (g)"]).rename(columns={"t": "t (h)"})
     equations = {"x": "a*x - b*x*y", "y": "c*x*y - d*y"}
@@ -209,7 +251,7 @@ TWO_RUNS = pd.concat([DECAY.assign(run=1), DECAY.assign(run=2)])
         (DECAY[:5], {}, "too few points: 5"),
         (DECAY[:2], {"equations": {"x": "-k*x"}}, "too few points"),
         (DECAY[:0], {}, "no numbers"),
-        (TWO_RUNS.drop(columns="run"), {}, "repeated.*row 0 and in row 41.*`runs`"),
+        (pd.concat([DECAY, DECAY * [1, 0.6]]), {}, "repeated.*row 0 and in row 41.*`runs`"),
         (pd.concat([DECAY, DECAY.assign(t=TIMES + 0.1)]), {}, "starts again in row 41"),
         (DECAY.assign(y=3.0), {}, "'y' never changes"),
         (TWO_RUNS.assign(y=TWO_RUNS["run"]), {"runs": "run"}, "'y' never changes"),
@@ -222,6 +264,12 @@ TWO_RUNS = pd.concat([DECAY.assign(run=1), DECAY.assign(run=2)])
         (DECAY, {"order": 3}, "1 or 2"),
         (DECAY, {"equations": "x'' = -x", "order": 1}, "of order 2"),
         (DECAY, {"equations": "-k*x"}, "Write each equation"),
+        (DECAY, {"equations": ["dh/dt = -k*h", "x = gain*h + base"]}, "as dx/dt = ... or as x' ="),
+        (DECAY, {"equations": {"h'": "-k*h", "x": "gain*h + base"}}, "no derivative"),
+        (DECAY, {"template": "x = f(x)"}, "no derivative"),
+        (DECAY.assign(z=TIMES), {"equations": "dx/dz = -k*x"}, "by 'z', but the time is 't'"),
+        (DECAY.assign(Temp=TIMES), {"equations": "x' = -k*temp"}, "For the column, write Temp"),
+        (DECAY.assign(**{"feed rate": 1}), {"equations": "x' = feed_rate"}, "write `feed rate`"),
         (DECAY, {"equations": {"x": "sine(x)"}}, "no function"),
         (DECAY, {"equations": {"x": "f(g(x))"}}, "within another"),
         (DECAY, {"equations": {"x": "j0(x)"}}, "cannot hold j0"),
@@ -250,6 +298,7 @@ def test_bad_input_names_its_cause(table, arguments, message):
         (([1], pd.date_range("2024", periods=3)), "were numbers"),
         (([1], TIMES, {"u": 1}), "no inputs"),
         (([1], TIMES, None, 90), "between 0 and 1"),
+        (([1], TIMES, None, 0.9, -1), "readings must count"),
         ((None, [-1, 0]), "begin there"),
     ],
 )

@@ -95,7 +95,9 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
         raise InputError("`time` and `runs` must each be the name of a column.")
     (time,), (runs,) = named(request.time), named(request.runs) or [None]  # type: ignore[list-item]
     inputs, states = named(request.inputs), named(request.states)
-    typed = [] if request.equations is None else read_equations(request.equations, table.names, time)
+    typed = (
+        [] if request.equations is None else read_equations(request.equations, table.names, time)
+    )
     typed, marked = without_run_marks(typed, table.names, runs)
     states += [
         each.state for each in typed if each.state in table.names and each.state not in states

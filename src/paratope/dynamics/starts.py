@@ -23,6 +23,7 @@ _NEGATIVE_NATS = 1.0
 _NEAR_NOISE, _FEW_POINTS = 1.3, 30
 _CLEARLY_BETTER = 0.5  # nats, so that among equal minima the user's own is kept
 _NEAR_GIVEN = 2.0  # A constant that ends within this factor of its start was well guessed.
+_POOR = 0.25  # of the variance, left unexplained
 _FIRST_FUNCTIONS = "1.0", "1.0*x", "1.0*x/(1.0 + x)"
 _Guess = tuple[np.ndarray, np.ndarray]  # the constants, and the segments' starts
 
@@ -74,7 +75,9 @@ def _first_fit(
 
     def descended(guess: _Guess, pins: Mapping[str, float]) -> Fit | None:
         tick()
-        pinned = replace(equations, bounds={**equations.bounds, **{n: (pins[n],) * 2 for n in pins}})
+        pinned = replace(
+            equations, bounds={**equations.bounds, **{n: (pins[n],) * 2 for n in pins}}
+        )
         fit = shooting.fit(pinned, np.tile(guess[0], (runs, 1)), guess[1], 30)
         if fit and pins:
             fit = tight.fit(pinned, fit.constants, fit.starts, 30)
@@ -110,7 +113,14 @@ def _first_fit(
     # Given values are held until all else suits them. Otherwise a poor guess at a peak's height
     # would throw it from the place where it was put.
     best = best_of(given, None)
-    return best if best and _is_near(best, plain, ~is_free) else best_of({}, best)
+    if best and _is_near(best, plain, ~is_free):
+        return best
+    best = best_of({}, best)
+    if best and (unexplained(tight, best) < _POOR or not is_thorough):
+        return best
+    # The given values led nowhere, and are no guide.
+    unguided = _first_fit(equations, shooting, sketch, {}, tick, is_thorough)
+    return min(filter(None, [best, unguided]), key=lambda fit: fit.misfit, default=None)
 
 
 def _is_near(fit: Fit, start: np.ndarray, is_given: np.ndarray) -> bool:

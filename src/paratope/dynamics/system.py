@@ -284,7 +284,10 @@ class System:
                 members = ensemble(rival, self.record, start, readings)
                 weights += [weight / len(members)] * len(members)
                 solutions += [solved(each, schedule, self._sizes, True) for each in members]
-        solutions[0] = replace(solutions[0], values=solution.values)
+        deviations = solutions[0].deviations
+        if not self.estimate.is_determined.all():  # The first may then lie far from this system.
+            deviations = np.hypot(deviations, solutions[0].values - solution.values)
+        solutions[0] = replace(solution, deviations=deviations)
         return band_of(np.array(weights), solutions, self.record, level)
 
     def _warn(self, solution: Solution, schedule: Schedule) -> None:
