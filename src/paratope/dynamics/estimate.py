@@ -97,7 +97,7 @@ class Estimate:
             self.equations,
             np.median(self.values, axis=0, keepdims=True),
             self.covariances.mean(axis=0, keepdims=True),
-            self.is_determined.all(axis=0, keepdims=True),
+            self.is_determined.min(axis=0, keepdims=True),
         )
 
     def from_start(self, start: np.ndarray) -> "Estimate":
