@@ -11,7 +11,6 @@ import sympy
 from commands import PROGRAM, paratope
 
 from paratope import InputError, SymbolicRegressor, load
-from paratope.formula.expression import constants
 
 
 def fit(X, y, effort=0.5, **options):
@@ -106,7 +105,7 @@ def test_a_constant_column_and_two_equal_columns():
 
 def test_three_rows_support_few_constants():
     model = fit(uniform(1, 5, 3, "ab"), [0.731, 2.113, 1.297], effort=0.03)
-    assert all(len(constants(entry.template.expression)) < 3 for entry in model.model_.entries)
+    assert all(len(fit.template.values) < 3 for fit in model.model_.fits)
 
 
 def test_outside_the_domain_there_is_no_invented_number():

@@ -186,7 +186,7 @@ class _Lab:
         return result
 
     def _covers_constants(self, model, clean, sigma):
-        template, start = model.entry.template, model.entry.template.values
+        template, start = model.chosen_fit.template, model.chosen_fit.template.values
 
         def misses(factors):
             return (template.with_values(start * factors).evaluate(self.within) - clean) / sigma

@@ -29,7 +29,7 @@ def measure(name: str, problem: dict, table: pd.DataFrame, start: str) -> dict:
         fit = fit_formula(problem["formula"], table, table["target"], start=problem.get(start))
     except InputError:
         return row | {"constants": 0.0, "errors": 0.0, "minimum": False}
-    squares = fit.entry.rmse**2 * len(table)
+    squares = fit.chosen_fit.rmse**2 * len(table)
     return row | {
         "constants": digits(fit.constants, problem["certified"]),
         "errors": digits(fit.standard_errors, problem["standard_error"]),

@@ -51,7 +51,8 @@ def reaches_optimum(law, formula: str, offset: float, random: np.random.Generato
         return False
     misses = fit.predict(span * (offset + between)) / scale - law(between, shape)
     return (
-        fit.entry.rmse / scale <= 1.001 * np.sqrt(np.mean(noise**2)) and misses.std() < noise.std()
+        fit.chosen_fit.rmse / scale <= 1.001 * np.sqrt(np.mean(noise**2))
+        and misses.std() < noise.std()
     )
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from benchmarks.formulas.scoring import recovered, symbolically_equal
 from paratope.data.observations import Observations
+from paratope.discovery.loop import search
 from paratope.formula.formula import Formula
+from paratope.problem.problem import Problem
+from paratope.problem.settings import Settings
 from paratope.search.mechanisms import MECHANISMS
-from paratope.search.run import search
-from paratope.task.settings import Settings
-from paratope.task.task import Task
 
 ABLATIONS = {
     "nothing": {},
@@ -44,7 +44,9 @@ def attempt(law, run) -> dict:
         took, found = time.monotonic() - start, operon.expression(model, law.symbols())
     else:
         settings = Settings(effort=run.effort) if run.effort else Settings(max_time=run.seconds)
-        task = Task(Observations(inputs, target), settings, law.dimensions if run.units else None)
+        task = Problem(
+            Observations(inputs, target), settings, law.dimensions if run.units else None
+        )
         mechanisms = MECHANISMS._replace(**ABLATIONS[run.without])
         with mock.patch("paratope.search.islands.archipelago.MECHANISMS", mechanisms):
             outcome = search(task, seed=solver_seed)

@@ -18,9 +18,9 @@ from statistics import median
 import numpy as np
 
 from paratope import SymbolicRegressor
+from paratope.discovery.loop import compile_kernels
 from paratope.formula.expression import evaluate
 from paratope.formula.parse import parse
-from paratope.search.run import compile_kernels
 
 COMMAND = Path(sys.executable).with_name("paratope")
 

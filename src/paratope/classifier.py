@@ -14,8 +14,8 @@ from paratope.errors import InputError
 from paratope.estimator_base import SymbolicEstimator
 from paratope.formula.names import default_names
 from paratope.model.several_searches import find_classes
+from paratope.problem.settings import Settings
 from paratope.saving.files import FilePath
-from paratope.task.settings import Settings
 from paratope.wording import numbered
 
 
@@ -53,6 +53,7 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
         required: Sequence[str] = (),
         categorical: Sequence[str | int] | None = None,
         template: str | None = None,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         increasing: Sequence[str] = (),
         decreasing: Sequence[str] = (),
         domain: Mapping[str, tuple[float, float]] | None = None,
@@ -70,6 +71,7 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
         self.required = required
         self.categorical = categorical
         self.template = template
+        self.bounds = bounds
         self.increasing = increasing
         self.decreasing = decreasing
         self.domain = domain
@@ -101,7 +103,7 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
                 f"A class must be a number, a truth value or a text; not {levels[0]!r}."
             )
         search = self._search(arrays.with_knowledge(data, sample_weight, None, None))
-        self._adopt(find_classes(search, levels, self._running(executor, checkpoint)), named)
+        self._adopt_found(find_classes(search, levels, self._running(executor, checkpoint)), named)
         self.classes_ = classes  # with any whose rows all have the weight 0
         return self
 

@@ -13,8 +13,8 @@ from paratope.estimator_base import SymbolicEstimator
 from paratope.formula.names import default_names
 from paratope.model.several import by_output
 from paratope.model.several_searches import find_outputs
+from paratope.problem.settings import Preset, Settings
 from paratope.saving.files import FilePath
-from paratope.task.settings import Preset, Settings
 
 
 class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
@@ -38,6 +38,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     categorical : numbered columns that sort rows into groups. Text, truth values and pandas
         categories need no naming. The search decides which constants differ by level.
     template : what is known of the formula, with functions to be found: "R*T/V*(1 + f(T)/V)".
+    bounds : the least and the greatest value of some of its constants, as {"R": (0, None)}.
     increasing, decreasing : columns in which the formula must never fall, or never rise.
     output_range : its least and greatest value, as (0, None).
     domain : ranges over which those three are proved, as {"T": (200, 600)}; else the fitted ones.
@@ -82,6 +83,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         required: Sequence[str] = (),
         categorical: Sequence[str | int] | None = None,
         template: str | None = None,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         increasing: Sequence[str] = (),
         decreasing: Sequence[str] = (),
         output_range: tuple[float | None, float | None] | None = None,
@@ -103,6 +105,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         self.required = required
         self.categorical = categorical
         self.template = template
+        self.bounds = bounds
         self.increasing = increasing
         self.decreasing = decreasing
         self.output_range = output_range
@@ -130,8 +133,9 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         checkpoint : a file to save to every few seconds, which `load` opens.
         """
         X, named, known = self._table(X)
+        numbers = arrays.as_matrix(y) if arrays.named_columns(y) else y
         inputs, targets = check_X_y(
-            X, y, dtype=np.float64, y_numeric=True, multi_output=True, estimator=self
+            X, numbers, dtype=np.float64, y_numeric=True, multi_output=True, estimator=self
         )
         names, targets = named or default_names(inputs.shape[1]), arrays.as_matrix(targets).T
         titles = arrays.target_names(y, names, len(targets))
@@ -143,7 +147,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
             table = Observations(inputs, target.copy(), names, title, **known)
             tables.append(arrays.with_knowledge(table, sample_weight, bars, own))
         running = self._running(executor, checkpoint)
-        return self._adopt(find_outputs(self._search(tables[0]), tables, running), named)
+        return self._adopt_found(find_outputs(self._search(tables[0]), tables, running), named)
 
     def predict(self, X: Any) -> np.ndarray:
         """The formula's value for each row: NaN where it has none. Such rows, and those

@@ -1,6 +1,7 @@
 """What the regressor and the classifier share: reading X, and speaking of the fitted model."""
 
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from html import escape
@@ -12,20 +13,22 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from paratope.data import arrays
 from paratope.data.observations import Observations
+from paratope.discovery.outcome import Progress
 from paratope.errors import InputError
 from paratope.formula.levels import Category
 from paratope.formula.names import default_names
 from paratope.formula.typeset import MATHML, typeset
-from paratope.model.discovery import Discovery
+from paratope.formula.user_functions import define
 from paratope.model.given_formula import marked_columns
 from paratope.model.model import Model
+from paratope.model.random_state import as_seed
+from paratope.model.searching import Search
 from paratope.model.several import Classes, Outputs, models_of
 from paratope.model.several_searches import Running
+from paratope.problem.arguments import as_operators, as_texts
+from paratope.problem.knowledge import Knowledge
+from paratope.problem.settings import Settings
 from paratope.saving.files import FilePath
-from paratope.search.outcome import Progress
-from paratope.task.knowledge import Knowledge
-from paratope.task.parameters import as_operators, as_seed, as_texts
-from paratope.task.settings import Settings
 from paratope.wording import COMPILING
 
 
@@ -59,6 +62,7 @@ class SymbolicEstimator(BaseEstimator):
         given |= {"guesses": run.guesses, "required": run.required, "random_state": run.seed}
         given |= {
             "domain": given["domain"] or None,
+            "bounds": given["bounds"] or None,
             "categorical": [*model.domain.categories] or None,
         }
         self = cls(**{name: given[name] for name in cls._get_param_names() if name in given})
@@ -75,7 +79,7 @@ class SymbolicEstimator(BaseEstimator):
         if columns:
             names = [*columns]
             chosen = arrays.declared_columns(given["categorical"], names)
-            chosen += marked_columns(given["template"], names)
+            chosen += marked_columns(given["template"], names, define(given["functions"]))
             if named and given.get("preset") != "paper":
                 chosen += arrays.default_categories(named)
             X, categories = arrays.encoded(columns, chosen, origins)
@@ -85,13 +89,13 @@ class SymbolicEstimator(BaseEstimator):
     def _earlier(self) -> Any:
         return getattr(self, "model_", None) if self.get_params()["warm_start"] else None
 
-    def _search(self, data: Observations) -> Discovery:
+    def _search(self, data: Observations) -> Search:
         given = self.get_params()
         values = {
             field.name: given[field.name] for field in fields(Settings) if field.name in given
         }
         values["operators"] = as_operators(given["operators"])
-        return Discovery(
+        return Search(
             data,
             Settings(**values),
             as_seed(given["random_state"]),
@@ -112,6 +116,14 @@ class SymbolicEstimator(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if names:
             self.feature_names_in_ = np.array(names, dtype=object)
+        return self
+
+    def _adopt_found(self, model: Model | Outputs, names: Any) -> Self:
+        """Within cross-validation or a grid search, nothing else would show a fit cut short."""
+        self._adopt(model, names)
+        if any(each.run and each.run.stopped_by == "interrupt" for each in models_of(model)):
+            message = "The search was interrupted, and has kept the best formula so far."
+            warnings.warn(message, UserWarning, stacklevel=3)
         return self
 
     def _inputs(self, X: Any) -> np.ndarray:

@@ -4,8 +4,9 @@ import pytest
 from paratope import InputError
 from paratope.data.arrays import observations
 from paratope.data.units import are_same, dimensions, long_name
+from paratope.formula.parse import parse_form
 from paratope.formula.template import Template
-from paratope.model.constant_units import constant_units
+from paratope.problem.units import constant_units
 
 
 @pytest.mark.parametrize(
@@ -120,4 +121,4 @@ def test_units_from_headers_leave_the_names():
     ],
 )
 def test_units_of_constants(formula, units, expected):
-    assert constant_units(Template.typed(formula, ["x", "t"]), units) == expected
+    assert constant_units(Template(parse_form(formula, ["x", "t"])), units) == expected

@@ -20,7 +20,7 @@ from paratope.dynamics.subsets import Regression
 from paratope.dynamics.terms import Filling
 from paratope.formula.expression import evaluate
 from paratope.formula.parse import parse
-from paratope.task.settings import Settings
+from paratope.problem.settings import Settings
 
 
 def test_a_program_computes_what_its_formulas_do():

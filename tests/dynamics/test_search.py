@@ -12,7 +12,7 @@ from paratope import fit_dynamics
 from paratope.dynamics.columns import FrameColumns
 from paratope.dynamics.discovery import Discovery
 from paratope.dynamics.problem import Request
-from paratope.task.settings import Settings
+from paratope.problem.settings import Settings
 
 find = partial(fit_dynamics, effort=0.02, random_state=0)
 TIMES = np.linspace(0, 12, 150)

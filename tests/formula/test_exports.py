@@ -8,12 +8,12 @@ import sympy
 from random_trees import random_tree
 
 from paratope import InputError, fit_formula
-from paratope.formula.derivatives import jacobian
 from paratope.formula.exports.excel import cell
 from paratope.formula.expression import constants, evaluate, nodes, with_constants
 from paratope.formula.formula import Formula
 from paratope.formula.operators import OPERATORS
 from paratope.formula.parse import parse
+from paratope.formula.tape import jacobian
 
 ROWS = np.random.default_rng(0).uniform(0.1, 0.9, (4, 3))
 AWKWARD_NAMES = [

@@ -14,17 +14,17 @@ from paratope.engine import functions, genes
 from paratope.engine import machine as vm
 from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.intervals import INTERVALS, may_be_undefined
-from paratope.formula.derivatives import slope_by_input
 from paratope.formula.expression import Variable, call, evaluate, interval_at, operator_of
 from paratope.formula.formula import Formula
 from paratope.formula.intervals import Interval
 from paratope.formula.operators import OPERATORS, Operator
 from paratope.formula.parse import parse
+from paratope.formula.tape import derivative_by
 from paratope.formula.typeset import MATHML, typeset
 from paratope.formula.user_functions import define
 from paratope.kernel import records
-from paratope.task.settings import Settings
-from paratope.task.task import Task
+from paratope.problem.problem import Problem
+from paratope.problem.settings import Settings
 
 NAMES = ("a", "b", "c")
 DEFINITIONS = {
@@ -69,7 +69,7 @@ ROWS = np.random.default_rng(0).uniform(-4, 4, (64, 3)) * np.geomspace(1, 0.1, 6
 def compiled(name, inputs):
     operators = (name,) if operator_of(name).searched != "always" else ("+",)
     settings = Settings(operators=operators, functions=DEFINITIONS)
-    return CompiledTask.of(Task(Observations(inputs, inputs[:, 0]), settings))
+    return CompiledTask.of(Problem(Observations(inputs, inputs[:, 0]), settings))
 
 
 @pytest.mark.parametrize("name", [*OPERATORS, *OWN])
@@ -87,7 +87,7 @@ def test_every_operator(name, tmp_path):
         (formula(ROWS + step) - formula(ROWS - step)) / 2e-7 for step in 1e-7 * np.eye(3)
     ]
     for column in range(operator.arity):
-        slope = slope_by_input(tree, ROWS.T, column) + np.zeros(len(ROWS))
+        slope = derivative_by(tree, ROWS.T, column) + np.zeros(len(ROWS))
         np.testing.assert_allclose(slope[defined], differences[column][defined], 1e-5, 1e-7)
 
     ends = np.sort(

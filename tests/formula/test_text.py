@@ -7,12 +7,21 @@ from hypothesis import strategies as st
 from random_trees import random_tree
 
 from paratope import InputError
-from paratope.formula.expression import Constant, Variable, call, constants, evaluate
+from paratope.formula.expression import (
+    Constant,
+    Hole,
+    Parameter,
+    Variable,
+    call,
+    constants,
+    evaluate,
+)
 from paratope.formula.flat import from_plain, to_plain
 from paratope.formula.formula import Formula
 from paratope.formula.names import find_column
-from paratope.formula.parse import left_hand_side, parse, parse_template
+from paratope.formula.parse import left_hand_side, parse, parse_form
 from paratope.formula.printing import to_text
+from paratope.formula.template import Template
 
 NAMES = ("a", "b", "c")
 ROWS = np.random.default_rng(0).uniform(-3, 3, (40, 3))
@@ -76,10 +85,21 @@ def test_only_numbers_with_a_point_are_fitted():
     assert constants(parse("2.5*a**2 + 1e3*pi - 4", NAMES)) == [2.5, 1000]
 
 
-def test_unknown_names_follow_the_columns():
-    tree, unknown = parse_template("k*a + m/k", NAMES)
-    assert unknown == ("k", "m")
-    assert to_text(tree, NAMES + unknown) == "k*a + m/k"
+def test_unknown_names_are_parameters():
+    template = Template(parse_form("k*a + m/k", NAMES))
+    assert template.labels == ["k", "m"]
+    assert str(template.symbolic(NAMES)) == "k*a + m/k"
+
+
+def test_one_grammar_reads_levels_holes_and_derivatives():
+    names = ("x", "lot no", "x_dot")
+    form = parse_form("k[lot no]*f(x', k) - dx/dt", names, (), lambda name: True, {"x": 2})
+    k = Parameter("k", column=1)
+    assert form == call("-", call("*", k, Hole("f", (Variable(2), k))), Variable(2))
+    with pytest.raises(InputError, match="'f' is no function"):
+        parse_form("f(x)", names)
+    with pytest.raises(InputError, match="one category"):
+        parse_form("k[x] + k[`lot no`]", names)
 
 
 def test_names_need_neither_backticks_nor_their_units_where_that_is_clear():

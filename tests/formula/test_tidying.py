@@ -6,7 +6,7 @@ from paratope.formula.expression import evaluate
 from paratope.formula.parse import parse
 from paratope.formula.printing import to_text
 from paratope.formula.tidying import tidy
-from paratope.task.settings import DEFAULT_OPERATORS, OPERATORS_ON_REQUEST
+from paratope.problem.settings import DEFAULT_OPERATORS, OPERATORS_ON_REQUEST
 
 NAMES = ["m", "v", "c", "x"]
 

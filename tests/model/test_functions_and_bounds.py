@@ -8,8 +8,8 @@ from scipy import optimize, special
 
 from paratope import InputError, SymbolicRegressor, fit_formula, load
 from paratope.compilation import on_compiling
-from paratope.search.run import compile_kernels
-from paratope.task.settings import DEFAULT_OPERATORS
+from paratope.discovery.loop import compile_kernels
+from paratope.problem.settings import DEFAULT_OPERATORS
 
 X = pd.DataFrame(np.random.default_rng(0).uniform(-3, 3, (200, 2)), columns=["a", "b"])
 NOISE = np.random.default_rng(1).normal(0, 0.02, 200)

@@ -232,7 +232,7 @@ def test_a_newer_or_cut_file_says_so(fit, tmp_path):
     text = path.read_text()
     for changed, cause in (
         (text[:-20], "damaged"),
-        (text.replace('"version": 2', '"version": 9'), "newer"),
+        (text.replace('"version": 3', '"version": 9'), "newer"),
     ):
         path.write_text(changed)
         with pytest.raises(InputError, match=cause):

@@ -73,7 +73,7 @@ def models():
     """Three typed fits as one front, of which the last two are in doubt."""
     formulas = "a*u", "b*u**2", "c*u**2 + d*exp(3*u)"
     fits = [fit_formula(formula, {"u": X}, Y) for formula in formulas]
-    entries = tuple(fit.entry for fit in fits)
+    entries = tuple(fit.chosen_fit for fit in fits)
     doubts = (entries[1], 0.7), (entries[2], 0.3)
     return replace(fits[1], entries=entries, chosen=1, contenders=doubts), fits
 
@@ -156,7 +156,7 @@ def test_an_alternative_is_not_drawn_without_its_columns_nor_where_it_agrees():
     table = pd.DataFrame(TABLE)
     formulas = "a*u**2 + 0*v", "a*u**2 + 1e-9*v", "a*u**2 + 9*log(1 + v)"
     first, *others = (fit_formula(formula, table, Y) for formula in formulas)
-    alone = fit_formula("a*u**2", table[["u"]], Y).entry
+    alone = fit_formula("a*u**2", table[["u"]], Y).chosen_fit
     doubts = (alone, 0.5), *((other.entry, 0.25) for other in others)
     model = replace(first, entries=(alone,), contenders=doubts)
 
@@ -209,7 +209,7 @@ def test_a_long_front_of_wide_formulas_stays_small(tmp_path):
     inputs = random.uniform(1, 3, (2000, 30))
     target = inputs.sum(axis=1) + random.normal(size=2000)
     fit = fit_formula(f"a*({'+'.join(f'x{n}' for n in range(30))})", inputs, target)
-    write_report(tmp_path / "page.html", replace(fit, entries=fit.entries * 10), inputs, target)
+    write_report(tmp_path / "page.html", replace(fit, entries=fit.fits * 10), inputs, target)
     assert (tmp_path / "page.html").stat().st_size < 1.5e6
 
 
@@ -281,7 +281,8 @@ def test_svg_marks_break_where_they_have_no_value():
 def test_cross_validation_exposes_too_many_constants():
     fit = fit_formula("+".join(f"c{n}*x**{n}" for n in range(7)), X[::5], Y[::5])
     assert (
-        cross_validated(fit, fit.entry, as_fitted(fit, X[::5], Y[::5])[1]).rmse > 2 * fit.entry.rmse
+        cross_validated(fit, fit.chosen_fit, as_fitted(fit, X[::5], Y[::5])[1]).rmse
+        > 2 * fit.chosen_fit.rmse
     )
 
 

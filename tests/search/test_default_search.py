@@ -3,16 +3,24 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from paratope.choice.baselines import linear_formulas
-from paratope.choice.exact_numbers import Estimate, rounded, snap
 from paratope.data.observations import Observations
+from paratope.discovery.loop import search as run_search
+from paratope.discovery.proposers.baselines import linear_formulas
 from paratope.errors import InputError
-from paratope.formula.expression import Call, columns, evaluate, nodes, size
+from paratope.fitting.exact_numbers import Gaussian, rounded, snap
+from paratope.formula.expression import (
+    Call,
+    Constant,
+    columns,
+    evaluate,
+    nodes,
+    size,
+    with_constants,
+)
 from paratope.formula.parse import parse
 from paratope.formula.printing import to_text
-from paratope.search.run import search as run_search
-from paratope.task.settings import Settings
-from paratope.task.task import Task
+from paratope.problem.problem import Problem
+from paratope.problem.settings import Settings
 
 NAMES = ["m", "v", "c"]
 INPUTS = np.random.default_rng(0).uniform([1, 1, 3], [5, 2, 10], (300, 3))
@@ -24,7 +32,7 @@ def law(text, noise=0.0):
 
 
 def search(target, settings, seed=0, n_jobs=1, **knowledge):
-    task = Task(Observations(INPUTS, target), settings, **knowledge)
+    task = Problem(Observations(INPUTS, target), settings, **knowledge)
     return run_search(task, seed=seed, n_jobs=n_jobs)
 
 
@@ -78,7 +86,10 @@ def test_threads_change_nothing():
     target = law("sin(m*v)/c + tanh(m - c/2)", 0.01)
     settings = Settings(effort=0.1)
     alone, together = (search(target, settings, seed=3, n_jobs=n_jobs) for n_jobs in (1, 3))
-    assert (alone.choice, alone.evaluations) == (together.choice, together.evaluations)
+    one, other = (
+        [(f.expression, f.score) for f in each.choice.front] for each in (alone, together)
+    )
+    assert (one, alone.evaluations) == (other, together.evaluations)
 
 
 def test_every_formula_keeps_to_the_limits():
@@ -154,10 +165,12 @@ def test_stepwise_regression_finds_the_best_subsets():
     ],
 )
 def test_a_constant_becomes_exact_only_on_good_evidence(value, deviation, text):
-    estimate = Estimate(np.array([value]), np.array([[deviation**2]]))
-    assert to_text(snap(parse(f"{value}*m", NAMES), estimate, lambda _: True), NAMES) == text
+    estimate = Gaussian(np.array([value]), np.array([[deviation]]))
+    exact = snap(estimate, [0], [])
+    number = Constant(exact.get(0, value), fitted=not exact)
+    assert to_text(with_constants(parse(f"{value}*m", NAMES), [number]), NAMES) == text
 
 
 def test_rounding_one_constant_moves_those_that_go_with_it():
-    estimate = Estimate(np.array([1.01234, 4.98766]), np.array([[1, -1], [-1, 1 + 1e-8]]) * 0.01)
-    assert rounded(estimate, 0.2) == [1.0, 5.0]
+    estimate = Gaussian.of(np.array([1.01234, 4.98766]), np.array([[1, -1], [-1, 1 + 1e-8]]) * 0.01)
+    assert rounded(estimate, 0.2).tolist() == [1.0, 5.0]

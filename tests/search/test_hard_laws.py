@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import cauchy
 
-from paratope.choice.proof import has_gap_between, rows_explain_gaps
 from paratope.data.observations import Observations
+from paratope.discovery.averaging import averaged
+from paratope.discovery.loop import search
 from paratope.engine.antibody import ANTIBODY, decode, encode
 from paratope.engine.chance import stream_from
 from paratope.engine.compiled_task import CompiledTask
@@ -16,16 +17,15 @@ from paratope.formula.expression import evaluate, operators, size
 from paratope.formula.parse import parse
 from paratope.formula.signs import without_idle_abs
 from paratope.kernel import records
+from paratope.likelihood.base import Likelihood
+from paratope.problem.problem import Problem
+from paratope.problem.settings import Settings
+from paratope.scoring.proof import has_gap_between, rows_explain_gaps
 from paratope.search.breeding.enumeration import fill
 from paratope.search.breeding.inversion import take_secants
 from paratope.search.breeding.library import LibraryMemory
 from paratope.search.breeding.periodogram import PERIODOGRAM, add_waves
 from paratope.search.breeding.trace import ROWS, TRACE, trace_parent
-from paratope.search.run import search
-from paratope.stats.averaging import averaged
-from paratope.stats.noise import Noise
-from paratope.task.settings import Settings
-from paratope.task.task import Task
 
 NAMES = ["a", "b", "c", "d"]
 INPUTS = np.random.default_rng(0).uniform(-10, 10, (600, 4))
@@ -66,7 +66,7 @@ def test_a_secant_leads_a_node_to_the_value_that_fits(frame):
 def test_the_periodogram_finds_two_frequencies_at_once():
     inputs, stream = INPUTS[:128], stream_from(0)
     wave = values("cos(2.3*b - 4.1*d + 1)", inputs)
-    task = CompiledTask.of(Task(Observations(inputs, wave)))
+    task = CompiledTask.of(Problem(Observations(inputs, wave)))
     library, periodogram = LibraryMemory(600).empty_library(300, 2), records(1, PERIODOGRAM)[0]
     trace, blocks = traced("a", inputs, inputs[:, 0] + wave)
     fill(library, blocks, task.rules[0], task.box, task.definitions, 0)
@@ -101,8 +101,8 @@ def test_roots_join_where_only_their_product_has_one_sign():
 )
 def test_laws_with_poles_edges_and_waves_come_back(text):
     inputs = INPUTS[np.isfinite(values(text))]
-    chosen = search(Task(Observations(inputs, values(text, inputs))), seed=0).choice.chosen
-    assert chosen.exact
+    chosen = search(Problem(Observations(inputs, values(text, inputs))), seed=0).choice.chosen
+    assert chosen.is_exact
     assert size(chosen.expression) <= 1.5 * size(parse(text, NAMES))
     assert "abs" not in operators(chosen.expression)
 
@@ -125,13 +125,13 @@ def long_table():
 
 
 def test_residuals_that_are_noise_are_not_averaged(long_table):
-    assert averaged(Observations(*long_table), Noise(), parse("a*b", NAMES), 4096) is None
+    assert averaged(Observations(*long_table), Likelihood(), parse("a*b", NAMES), 4096) is None
 
 
 def test_averages_keep_an_interaction_that_no_column_shows_alone(long_table):
     inputs, target = long_table
     data = Observations(inputs, target + values("0.03*(c - 3)*(d - 3)", inputs))
-    table = averaged(data, Noise(), parse("a*b", NAMES), 256)
+    table = averaged(data, Likelihood(), parse("a*b", NAMES), 256)
     left, term = table.target - values("a*b", table.inputs), values("(c - 3)*(d - 3)", table.inputs)
     assert len(left) == 256
     assert left @ term / (term @ term) == pytest.approx(0.03, rel=0.15)
@@ -140,6 +140,6 @@ def test_averages_keep_an_interaction_that_no_column_shows_alone(long_table):
 def test_a_term_that_only_all_rows_can_show_is_found(long_table):
     inputs, target = long_table
     term = values("0.04*sin(3*d)", inputs)  # 16,384 rows would give it 7 nats, and it costs 30.
-    task = Task(Observations(inputs, target + term), Settings(effort=0.15))
+    task = Problem(Observations(inputs, target + term), Settings(effort=0.15))
     found = evaluate(search(task, seed=0).choice.chosen.expression, inputs)
     assert np.std(found - values("a*b", inputs) - term) < 0.3 * term.std()

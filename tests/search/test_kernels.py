@@ -18,10 +18,10 @@ from paratope.engine.sweep import GRAM, TO_HALF, TO_ZERO, simplify, sweep
 from paratope.formula.expression import constants, evaluate, with_constants
 from paratope.formula.parse import parse
 from paratope.kernel import Record, bare_kernel, records
+from paratope.problem.problem import Problem
 from paratope.search.breeding import lookup
 from paratope.search.breeding.enumeration import fill
 from paratope.search.breeding.library import PLAIN, LibraryMemory
-from paratope.task.task import Task
 
 NAMES = ["x", "y", "z"]
 
@@ -107,7 +107,7 @@ def test_pinning_a_coefficient_is_refitting_without_it():
 def test_intervals_never_clear_a_formula_that_fails_somewhere():
     rng = np.random.default_rng(3)
     inputs = rng.uniform([0.5, -1, -3], [3, 2, -1], (3000, 3))
-    task, verdicts = CompiledTask.of(Task(Observations(inputs, inputs[:, 0]))), []
+    task, verdicts = CompiledTask.of(Problem(Observations(inputs, inputs[:, 0]))), []
     for _ in range(600):
         tree = random_tree(rng, 7, 3)
         verdicts.append(
@@ -136,7 +136,7 @@ def _look_up(regression: Record, library, size: int, stream) -> None:
 def scanned(make_target):
     """A scan for what to add to a fit on 1 and x, and the outputs of the library that it scans."""
     inputs = np.random.default_rng(4).uniform(0.5, 3, (128, 3))
-    task = CompiledTask.of(Task(Observations(inputs, inputs[:, 0])))
+    task = CompiledTask.of(Problem(Observations(inputs, inputs[:, 0])))
     library = LibraryMemory(3000).empty_library(1500, 2)
     few = blocks_of(inputs, np.ones(128), np.ones(128))
     fill(library, few, task.rules[0], task.box, task.definitions, 0)

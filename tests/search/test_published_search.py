@@ -9,11 +9,11 @@ from paratope.engine.chance import stream_from
 from paratope.engine.variation import cross
 from paratope.formula.expression import Call, evaluate, nodes
 from paratope.kernel import records
+from paratope.problem.problem import Problem
+from paratope.problem.settings import Settings
 from paratope.search import published
 from paratope.search.antigen import Antigen, affinity, assess
 from paratope.search.published import Populations, PublishedSearch
-from paratope.task.settings import Settings
-from paratope.task.task import Task
 
 # Section III.D: five samples of x, y and z, and x² + xy + z on them.
 SAMPLES = np.array([(48, 0, 61), (25, 52, 2), (88, 29, 3), (26, 95, 19), (34, 4, 9)], dtype=float)
@@ -152,7 +152,7 @@ def test_crossover_cuts_the_head_or_the_tail(cut, expected):
 def test_the_preset_solves_a_table_of_real_numbers():
     rows = np.random.default_rng(0).uniform(1, 5, (300, 3))
     target = rows[:, 0] ** 2 + rows[:, 0] * rows[:, 1] + rows[:, 2]
-    search = PublishedSearch(Task(Observations(rows, target), Settings(preset="paper")), seed=0)
+    search = PublishedSearch(Problem(Observations(rows, target), Settings(preset="paper")), seed=0)
     for _ in range(20):
         search.advance()
     assert search.solved
@@ -163,9 +163,9 @@ def test_the_preset_solves_a_table_of_real_numbers():
 
 def test_the_preset_keeps_to_the_operators_allowed():
     data = Observations(SAMPLES, EXPECTED)
-    search = PublishedSearch(Task(data, Settings(operators=("*", "sin"))), seed=0)
+    search = PublishedSearch(Problem(data, Settings(operators=("*", "sin"))), seed=0)
     search.advance()
     parts = [node for formula in search.formulas() for node in nodes(formula)]
     assert {node.operator for node in parts if isinstance(node, Call)} == {"*"}
     with pytest.raises(InputError, match="needs one of them"):
-        PublishedSearch(Task(data, Settings(operators=("sin",))), seed=0)
+        PublishedSearch(Problem(data, Settings(operators=("sin",))), seed=0)

@@ -8,8 +8,8 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.engine.compiled_task import CompiledTask
+from paratope.problem.problem import Problem
 from paratope.search.islands.archipelago import GROUP, Archipelago, groups_for
-from paratope.task.task import Task
 
 RNG = np.random.default_rng(0)
 INPUTS = RNG.uniform(-2, 2, (200, 3))
@@ -35,7 +35,7 @@ class Unsteady(ThreadPoolExecutor):
 
 
 def bred(executor):
-    islands = Archipelago(TABLE, CompiledTask.of(Task(TABLE)), (0, 0), [], executor, effort=4.0)
+    islands = Archipelago(TABLE, CompiledTask.of(Problem(TABLE)), (0, 0), [], executor, effort=4.0)
     while islands.work < 2.9e8:
         islands.advance(3e8 - islands.work)
     return islands.formulas(), islands.evaluations

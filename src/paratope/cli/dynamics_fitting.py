@@ -24,10 +24,10 @@ from paratope.dynamics.discovery import Discovery
 from paratope.dynamics.problem import Request
 from paratope.dynamics.system import System
 from paratope.errors import InputError
+from paratope.problem.arguments import as_operators
+from paratope.problem.settings import Settings
 from paratope.saving.dynamics import SYSTEM_FILE
 from paratope.saving.outputs import REPORT, check_outputs
-from paratope.task.parameters import as_operators
-from paratope.task.settings import Settings
 
 
 def run(options: DynamicsOptions) -> None:
@@ -43,6 +43,7 @@ def run(options: DynamicsOptions) -> None:
         options.year_first,
         options.missing,
         [options.time, options.runs, *names_in(options.states), *names_in(options.inputs)],
+        options.encoding,
     )
     table = read_table(options.file, reading)
     columns, interrupts = FileColumns(table, reading), Interrupts()

@@ -10,6 +10,7 @@ from paratope.cli.fit_options import option
 from paratope.cli.table_options import (
     DayFirst,
     DecimalMark,
+    Encoding,
     File,
     HeaderLine,
     Missing,
@@ -32,6 +33,7 @@ class DynamicsOptions:
         _Many, option("N", "1 or 2, or by state as in x=2. Default: 1, unless 2 fits far better.")
     ] = None
     sheet: Sheet = None
+    encoding: Encoding = None
     header: HeaderLine = None
     rows: Rows = None
     decimal: DecimalMark = None

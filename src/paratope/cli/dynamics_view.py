@@ -13,7 +13,7 @@ from paratope.cli.terminal import console, note, printable, say
 from paratope.compilation import on_compiling
 from paratope.data.table import Table
 from paratope.dynamics.discovery import Attempt
-from paratope.dynamics.problem import Problem
+from paratope.dynamics.problem import DynamicsProblem
 from paratope.dynamics.system import System
 from paratope.formula.names import split_unit
 from paratope.report import dynamics_facts as facts
@@ -23,7 +23,7 @@ _ALTERNATIVES_SHOWN = 4
 _ENDINGS = {"time": "The time is up.", "interrupt": "Interrupted."}
 
 
-def summary(problem: Problem, table: Table) -> str:
+def summary(problem: DynamicsProblem, table: Table) -> str:
     series, names = problem.series, problem.series.names
     states = np.array(names.states)
     text = f"Read {counted(problem.rows, 'row')}"

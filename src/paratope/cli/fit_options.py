@@ -9,6 +9,7 @@ from typer import Option
 from paratope.cli.table_options import (
     DayFirst,
     DecimalMark,
+    Encoding,
     File,
     HeaderLine,
     Inputs,
@@ -32,6 +33,7 @@ class FitOptions:
     inputs: Inputs = None
     sigma: Annotated[str | None, option("NAME", "The column of the target's error bars.")] = None
     sheet: Sheet = None
+    encoding: Encoding = None
     header: HeaderLine = None
     rows: Rows = None
     decimal: DecimalMark = None
@@ -85,7 +87,8 @@ class FitOptions:
         list[str] | None, option("NAME=VALUE", "A starting value for a constant of --formula.")
     ] = None
     bound: Annotated[
-        list[str] | None, option("NAME=LOW:HIGH", "Bounds on a constant of --formula, as in k=0:.")
+        list[str] | None,
+        option("NAME=LOW:HIGH", "Bounds on a constant of --formula or --template: k=0:."),
     ] = None
     guess: Annotated[list[str] | None, option("TEXT", "A formula to start the search from.")] = None
     require: Annotated[list[str] | None, option("A,B", "Columns that must appear.")] = None

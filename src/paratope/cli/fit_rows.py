@@ -20,7 +20,7 @@ from paratope.formula.names import find_column
 from paratope.model.given_formula import columns_in, marked_columns
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs
-from paratope.task.settings import Settings
+from paratope.problem.settings import Settings
 
 
 @dataclass(frozen=True)

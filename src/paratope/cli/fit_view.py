@@ -10,6 +10,7 @@ from typing import Any
 
 from paratope.cli.terminal import console, note, printable, say
 from paratope.data.observations import Observations
+from paratope.discovery.outcome import Progress
 from paratope.formula.printing import to_text
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs, models_of
@@ -21,8 +22,6 @@ from paratope.report.formula_facts import (
     quality,
     scores,
 )
-from paratope.search.outcome import Progress
-from paratope.stats.deviance import Logistic
 from paratope.wording import COMPILING
 
 _ROWS_PAST_THE_CHOSEN = 3
@@ -53,7 +52,7 @@ def live_progress() -> Iterator[Callable[[Observations, Progress], None]]:
             return
         best = progress.so_far.choice.chosen
         formula = to_text(best.expression, data.names)
-        is_odds = isinstance(progress.so_far.choice.noise, Logistic)
+        is_odds = progress.so_far.choice.likelihood.is_log_odds
         left = f"log-odds({data.target_name})" if is_odds else data.target_name
         line = f"{progress.fraction:4.0%}  error {best.error:<9.3g} {left} = {formula}"
         if live:
@@ -82,7 +81,7 @@ def print_result(
 def _print_model(model: Model, held_out: Observations | None, suggestions: int) -> None:
     if run := model.run:
         note(f"{_ENDINGS[run.stopped_by]}: {run.evaluations:,} formulas in {run.seconds:.1f} s.")
-        tested = [scores(model, entry, held_out) for entry in model.entries] if held_out else []
+        tested = [scores(model, fit, held_out) for fit in model.fits] if held_out else []
         table = front_table(model, tested)
         shown = table[: model.chosen + 2 + _ROWS_PAST_THE_CHOSEN]
         for at, line in enumerate(aligned(shown, right=len(table[0]) - 1)):
@@ -108,7 +107,7 @@ def _print_model(model: Model, held_out: Observations | None, suggestions: int) 
         if (hidden := len(table) - 1 - _LEVELS_SHOWN) > 0:
             say(f"  ... and {hidden} more, which --json, --report and --save hold.")
     say("\n" + "; ".join(f"{name} {value}" for name, value in quality(model, held_out)))
-    if model.family.loss in ("auto", "poisson"):
+    if model.likelihood.loss in ("auto", "poisson"):
         say(f"Noise: {model.noise}.")
     if run and run.knowledge.has_shapes:
         say(f"Proved: {run.knowledge.shapes_in_words}.")
@@ -149,7 +148,7 @@ def print_json(
 
 
 def _described(model: Model, held_out: Observations | None, suggestions: int) -> dict[str, Any]:
-    formula, entry = model.formula, model.entry
+    formula, fit = model.formula, model.chosen_fit
     result = {
         "formula": str(formula),
         "latex": formula.latex(),
@@ -157,10 +156,10 @@ def _described(model: Model, held_out: Observations | None, suggestions: int) ->
         "target": model.domain.target,
         "inputs": model.domain.names,
         "rows": model.domain.rows,
-        "rmse": entry.rmse,
-        "r2": entry.r2,
+        "rmse": fit.rmse,
+        "r2": fit.r2,
         "reduced_chi_squared": model.reduced_chi_squared,
-        "held_out": held_out and scores(model, entry, held_out)._asdict(),
+        "held_out": held_out and scores(model, fit, held_out)._asdict(),
         "template": str(model.template),
         "constants": model.constants,
         "standard_errors": model.standard_errors,

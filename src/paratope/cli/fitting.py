@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from paratope.cli.add_levels import with_levels_from
 from paratope.cli.fit_options import FitOptions
 from paratope.cli.fit_rows import Rows, read_rows
 from paratope.cli.fit_view import live_progress, print_json, print_result
+from paratope.cli.resuming import (
+    check_same_question,
+    run_of,
+    saved_search,
+    with_saved_columns,
+    with_saved_knowledge,
+)
 from paratope.cli.signals import Interrupts
 from paratope.cli.table_options import (
     bounds_in,
@@ -22,31 +30,31 @@ from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
 from paratope.errors import InputError
 from paratope.formula.parse import left_hand_side, operators_in
-from paratope.model.discovery import Discovery
-from paratope.model.domain import Domain
+from paratope.model.findings import Run
 from paratope.model.given_formula import fit_given
 from paratope.model.model import Model
-from paratope.model.several import Classes, Outputs, from_saved_model, models_of
+from paratope.model.searching import Search
+from paratope.model.several import Outputs, models_of
 from paratope.model.several_searches import Running, find_classes, find_outputs
-from paratope.saving.format import read_document
+from paratope.problem.knowledge import Knowledge
+from paratope.problem.settings import Settings
 from paratope.saving.outputs import MODEL, REPORT, check_outputs
-from paratope.task.knowledge import Knowledge
-from paratope.task.settings import Settings
-from paratope.wording import listed
 
 _CLUSTER_SECONDS = 15
-_OF_THE_SEARCH = (
-    *("guess", "require", "operators", "scheduler", "checkpoint"),
-    *("template", "increasing", "decreasing", "output_range", "domain"),
-)
+_OF_THE_SEARCH = ("guess", "require", "operators", "scheduler", "checkpoint", "template")
+_OF_THE_SHAPE = ("increasing", "decreasing", "output_range", "domain")
 _OF_A_FIT = ("formula", "target", "inputs", "sigma", "loss", "categorical", "holdout", "report")
 
 
 def run(options: FitOptions) -> None:
-    settings = _settings(options)
     _check_combination(options)
     _check_outputs(options)
-    reading, knowledge = _reading(options), _knowledge(options)
+    earlier = saved_search(options)
+    options, settings = with_saved_columns(options, earlier), _settings(options, run_of(earlier))
+    reading, knowledge = (
+        _reading(options),
+        with_saved_knowledge(_knowledge(options), run_of(earlier)),
+    )
     table = read_table(options.file, reading)
     if options.add_levels:
         _deliver(options, with_levels_from(options.add_levels, table, reading), None, None)
@@ -63,14 +71,12 @@ def run(options: FitOptions) -> None:
     interrupts = Interrupts()
     with interrupts.heeded():
         if formula is None:
-            found = _search(options, rows, settings, knowledge)
+            found = _search(options, rows, settings, knowledge, earlier)
         elif rows.further:
             raise InputError("--formula is fitted to one target, and there are several.")
         else:
-            start, bounds = numbers_in(options.start, "--start", "k=0.1"), bounds_in(options.bound)
-            found = fit_given(
-                formula, rows.data, settings.noise, settings.user_functions, start, bounds
-            )
+            start = numbers_in(options.start, "--start", "k=0.1")
+            found = fit_given(formula, rows.data, settings, knowledge, start)
         with suppress(KeyboardInterrupt), interrupts.held():
             _deliver(options, found, rows, held_out)
 
@@ -98,11 +104,16 @@ def _knowledge(options: FitOptions) -> Knowledge:
     )
     rises, falls = names_in(options.increasing), names_in(options.decreasing)
     return Knowledge.of(
-        options.template, rises, falls, limits, bounds_in(options.domain, "--domain")
+        options.template,
+        rises,
+        falls,
+        limits,
+        bounds_in(options.domain, "--domain"),
+        bounds_in(options.bound),
     )
 
 
-def _settings(options: FitOptions) -> Settings:
+def _settings(options: FitOptions, saved: Run | None) -> Settings:
     """A typed formula is fitted by least squares unless a loss is named, as other tools do."""
     given: dict[str, Any] = {
         "max_time": options.max_time,
@@ -113,22 +124,27 @@ def _settings(options: FitOptions) -> Settings:
         "loss": options.loss.lower() if options.loss else options.formula and "squared",
         "quantile": options.quantile,
         "preset": options.preset and options.preset.lower(),
-        "functions": functions_in(options.function),
+        "functions": functions_in(options.function) or None,
     }
-    return Settings(**{name: value for name, value in given.items() if value is not None})
+    usual = Settings()
+    if saved:  # Only its budget was for that one run.
+        usual = replace(saved.settings, effort=usual.effort, max_time=None)
+        usual = replace(usual, loss=Settings.loss, quantile=None) if options.loss else usual
+    return replace(usual, **{name: value for name, value in given.items() if value is not None})
 
 
 def _check_combination(options: FitOptions) -> None:
     if options.resume and not options.checkpoint:
         raise InputError("--resume needs --checkpoint FILE.")
-    for name in ("start", "bound"):
-        if getattr(options, name) and options.formula is None:
-            raise InputError(f"--{name} is for the constants of --formula.")
+    if options.start and options.formula is None:
+        raise InputError("--start is for the constants of --formula.")
+    if options.bound and not (options.formula or options.template or options.resume):
+        raise InputError("--bound is for the constants of --formula or --template.")
     if options.formula is not None:
         for name in _OF_THE_SEARCH:
             if getattr(options, name):
                 raise InputError(f"{_flag(name)} is for the search, which --formula does without.")
-    for name in (*_OF_THE_SEARCH, *_OF_A_FIT) if options.add_levels else ():
+    for name in (*_OF_THE_SEARCH, *_OF_THE_SHAPE, *_OF_A_FIT) if options.add_levels else ():
         if getattr(options, name):
             raise InputError(
                 f"{_flag(name)} has no use with --add-levels, which keeps the formula."
@@ -150,6 +166,7 @@ def _check_outputs(options: FitOptions) -> None:
 
 
 def _reading(options: FitOptions) -> ReadOptions:
+    left, sign, _ = (options.formula or options.template or "").partition("=")
     return read_options(
         options.sheet,
         options.header,
@@ -161,47 +178,34 @@ def _reading(options: FitOptions) -> ReadOptions:
         expected=[
             options.target,
             *names_in([options.target or ""]),
+            left.strip(" `") if sign else None,
             options.sigma,
             *names_in(options.inputs),
         ],
+        encoding=options.encoding,
     )
 
 
 def _search(
-    options: FitOptions, rows: Rows, settings: Settings, knowledge: Knowledge
+    options: FitOptions,
+    rows: Rows,
+    settings: Settings,
+    knowledge: Knowledge,
+    earlier: Model | Outputs | None,
 ) -> Model | Outputs:
-    earlier, tables, path = None, rows.outputs, options.checkpoint
+    tables, path = rows.outputs, options.checkpoint
     data = tables[0]
-    if path and path.exists():
-        earlier = from_saved_model(read_document(path), path)
-        before = (
-            [earlier.target]
-            if isinstance(earlier, Classes)
-            else [m.domain.target for m in models_of(earlier)]
-        )
-        if before != (now := [each.target_name for each in tables]):
-            raise InputError(f"{path} explains {listed(before)}, not {listed(now)}.")
-        if options.holdout and not _had_same_split(models_of(earlier)[0], data, options.seed):
-            raise InputError(
-                f"The search in {path} may have seen the rows to hold out. Resume "
-                "with the table, --holdout and --seed that it began with, or without --holdout."
-            )
-        note(f"Going on from {earlier!r}")
+    if earlier:
+        check_same_question(earlier, tables, options)
     elif options.resume:
         note(f"There is no {path} yet, so the search starts afresh.")
     required = names_in(options.require, data.names)
-    search = Discovery(data, settings, options.seed, options.guess or (), required, knowledge)
+    search = Search(data, settings, options.seed, options.guess or (), required, knowledge)
     with _cluster(options.scheduler) as executor, live_progress() as report:
         running = Running(options.jobs, executor, earlier, path, report)
         if rows.classes:
             return find_classes(search, rows.classes, running)
         return find_outputs(search, tables, running)
-
-
-def _had_same_split(earlier: Model, data: Observations, seed: int) -> bool:
-    before, now = earlier.domain, Domain.of(data)
-    is_same_table = (before.rows, before.ranges) == (now.rows, now.ranges)
-    return is_same_table and (earlier.run is None or earlier.run.seed == seed)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from paratope.cli.table_options import (
     DayFirst,
     DecimalMark,
+    Encoding,
     File,
     HeaderLine,
     Missing,
@@ -65,6 +66,7 @@ def predict(
     ] = None,
     select: Select = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     header: HeaderLine = None,
     rows: Rows = None,
     decimal: DecimalMark = None,
@@ -88,7 +90,9 @@ def predict(
         names = [name for each in models_of(model) for name in each.formula.variables]
     else:
         names = [model.names.time]
-    options = read_options(sheet, header, rows, decimal, day_first, year_first, missing, names)
+    options = read_options(
+        sheet, header, rows, decimal, day_first, year_first, missing, names, encoding
+    )
     if not isinstance(model, Model | Outputs):
         from paratope.cli.dynamics_simulation import print_simulation
 

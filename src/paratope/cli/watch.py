@@ -8,6 +8,7 @@ from typer import Option
 from paratope.cli.table_options import (
     DayFirst,
     DecimalMark,
+    Encoding,
     File,
     HeaderLine,
     Inputs,
@@ -26,6 +27,7 @@ def watch(
     target: Target = None,
     inputs: Inputs = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     header: HeaderLine = None,
     rows: Rows = None,
     decimal: DecimalMark = None,
@@ -75,7 +77,9 @@ def watch(
     from paratope.streaming.intervals import as_level
 
     expected = [target, *names_in(inputs)]
-    options = read_options(sheet, header, rows, decimal, day_first, year_first, missing, expected)
+    options = read_options(
+        sheet, header, rows, decimal, day_first, year_first, missing, expected, encoding
+    )
     wanted = Wanted(target, names_in(inputs), options)
     given = {"operators": operators, "max_size": max_size, "effort": effort}
     changes = {name: value for name, value in given.items() if value is not None}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,11 @@ class Observations:
         if len(self.target) <= most:
             return self
         return self.take(np.random.default_rng(0).choice(len(self.target), most, replace=False))
+
+    def in_words(self, row: Any) -> str:
+        """One row's inputs, as "x = 1, t = 2.5"."""
+        pairs = zip(self.names, self.inputs[row], strict=True)
+        return ", ".join(f"{name} = {value:g}" for name, value in pairs)
 
     def all_units(self) -> list[str]:
         """The unit of each input, then the target's."""

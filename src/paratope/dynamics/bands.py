@@ -12,7 +12,7 @@ import numpy as np
 from paratope.dynamics.estimate import Estimate
 from paratope.dynamics.record import FitRecord
 from paratope.dynamics.simulation import Solution
-from paratope.stats.mixture import mixed_interval
+from paratope.likelihood.mixture import mixed_interval
 
 _MEMBERS = 64
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.discovery.loop import search
 from paratope.dynamics.linear_views import Linearisation
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
 from paratope.errors import InputError
-from paratope.search.run import search
-from paratope.task.settings import Settings
-from paratope.task.task import Task
+from paratope.problem.problem import Problem
+from paratope.problem.settings import Settings
 
 _ROWS = 128
 _MOST_NODES = 36
@@ -56,7 +56,7 @@ def breed(
     """The front, from its most exact formula down, and whether Ctrl-C ended the search."""
     settings = replace(settings, loss="squared", max_size=min(settings.max_size, _MOST_NODES))
     try:
-        outcome = search(Task(table.data, settings, dimensions), seed=seed)
+        outcome = search(Problem(table.data, settings, dimensions), seed=seed, extras=())
     except InputError:  # The rates are too large or small to search, or no formula keeps to limits.
         return [], False
     choice, width = outcome.choice, table.data.inputs.shape[1]

@@ -117,7 +117,7 @@ class FileColumns:
 
     def labels(self, name: str) -> np.ndarray:
         return np.array(
-            [*map(label_of, self._table.columns[self.names.index(name)].written())], object
+            [*map(label_of, self._table.columns[self.names.index(name)].labels())], object
         )
 
     def place(self, row: int) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from paratope.formula.expression import (
+    Call,
     Constant,
     Expression,
     UserFunction,
@@ -24,6 +25,7 @@ def dimension_of(node: Expression, known: np.ndarray) -> np.ndarray:
         return known[node.column]
     if isinstance(node, Constant):
         return pure + (np.nan if node.fitted else 0.0)
+    assert isinstance(node, Call)
     if isinstance(node.operator, UserFunction):
         return dimension_of(written_out(node), known)
     operands = [dimension_of(operand, known) for operand in node.operands]

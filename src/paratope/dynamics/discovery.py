@@ -14,7 +14,7 @@ from paratope.dynamics.contest import Contest
 from paratope.dynamics.noise import outliers, shapes_of
 from paratope.dynamics.printing import formulas_of, written
 from paratope.dynamics.prior import Prior
-from paratope.dynamics.problem import Problem, Request, problem_of
+from paratope.dynamics.problem import DynamicsProblem, Request, problem_of
 from paratope.dynamics.results import system_of
 from paratope.dynamics.sampling import excerpt, refined, stride_of, thinned
 from paratope.dynamics.search import Search
@@ -23,7 +23,7 @@ from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.starts import open_contest
 from paratope.dynamics.system import System
 from paratope.errors import InputError
-from paratope.task.settings import Settings
+from paratope.problem.settings import Settings
 
 _MOST_RUNS, _MOST_VARYING_RUNS = 40, 8  # that a search sees, and if each has its own constants
 _TYPED_STEPS_PER_ROW = 50.0
@@ -45,7 +45,7 @@ class _OutOfTimeError(Exception):
 class Attempt:
     """A problem, and the search on its sample."""
 
-    problem: Problem
+    problem: DynamicsProblem
     stride: int
     is_sampled: bool
     search: Search
@@ -92,7 +92,7 @@ class Discovery:
     def _search(self) -> None:
         self._best = first = self._attempt(self.problem)
         if self._settings.max_time and self.problem.skeleton.uses:
-            from paratope.search.run import compile_kernels
+            from paratope.discovery.loop import compile_kernels
 
             compile_kernels()
             self._deadline = time.monotonic() + self._settings.max_time
@@ -159,7 +159,7 @@ class Discovery:
             return None
         return _FOR_SECOND_ORDER if states == 1 else _FOR_SEVERAL_OF_SECOND_ORDER
 
-    def _attempt(self, problem: Problem) -> Attempt:
+    def _attempt(self, problem: DynamicsProblem) -> Attempt:
         series, skeleton = problem.series, problem.skeleton
         if (is_outlier := outliers(series)).any():
             series = replace(series, values=np.where(is_outlier, np.nan, series.values))

@@ -3,11 +3,9 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 
 import numpy as np
 
-from paratope.choice import exact_numbers
 from paratope.dynamics.contest import evidence_nats, widths_of
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.estimate import Estimate
@@ -17,6 +15,7 @@ from paratope.dynamics.series import Series, means_by_time
 from paratope.dynamics.shooting import LOOSE, Fit, Shooting
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import special_savings
+from paratope.fitting import exact_numbers
 from paratope.formula.expression import Call, Constant, Expression, Variable, call, nodes
 
 _SETTLED = 1e-6  # nats
@@ -198,18 +197,11 @@ class Finisher:
         calls = (n for e in equations.expressions for n in nodes(e) if isinstance(n, Call))
         powers = {node.operands[1] for node in calls if node.operator == "**"}
         values = self.fit.constants.copy()
-        # `snap` works on one formula, in which it need only see which constants are exponents.
-        leaves = [
-            call(
-                "**" if Variable(equations.width + at) in powers else "*", Variable(0), Constant(v)
-            )
-            for at, v in zip(places, values[0, places].tolist(), strict=True)
-        ]
+        exponents = [n for n, at in enumerate(places) if Variable(equations.width + at) in powers]
         gaussian = self._gaussian(estimate, places)
-        snapped = exact_numbers.snap(reduce(partial(call, "+"), leaves), gaussian, lambda _: True)
-        numbers = (node for node in nodes(snapped) if isinstance(node, Constant))
+        snapped = exact_numbers.snap(gaussian, range(len(places)), exponents)
         values[:, places] = gaussian.values
-        exact = {at: n for at, n in zip(places, numbers, strict=True) if not n.fitted}
+        exact = {places[n]: Constant(value, fitted=False) for n, value in snapped.items()}
         return self._without(exact, values)
 
     def rounded(self) -> "Finisher":
@@ -227,6 +219,6 @@ class Finisher:
     def _covariance(self, estimate: Estimate) -> np.ndarray:
         return estimate.covariances[0, estimate.states :, estimate.states :]
 
-    def _gaussian(self, estimate: Estimate, places: list[int]) -> exact_numbers.Estimate:
+    def _gaussian(self, estimate: Estimate, places: list[int]) -> exact_numbers.Gaussian:
         covariance = self._covariance(estimate)[np.ix_(places, places)]
-        return exact_numbers.Estimate(self.fit.constants[0, places], covariance)
+        return exact_numbers.Gaussian.of(self.fit.constants[0, places], covariance)

@@ -8,8 +8,9 @@ from paratope.dynamics.columns import FrameColumns
 from paratope.dynamics.discovery import Discovery
 from paratope.dynamics.problem import Request
 from paratope.dynamics.system import System
-from paratope.task.parameters import as_operators, as_seed
-from paratope.task.settings import Settings
+from paratope.model.random_state import as_seed
+from paratope.problem.arguments import as_operators
+from paratope.problem.settings import Settings
 
 
 def fit_dynamics(

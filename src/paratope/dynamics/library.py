@@ -27,8 +27,9 @@ from paratope.formula.expression import (
     with_inputs,
 )
 from paratope.formula.numbers import ONE
-from paratope.formula.template import Template
-from paratope.task.settings import is_requested
+from paratope.formula.parameters import as_numbers
+from paratope.formula.parse import parse_form
+from paratope.problem.settings import is_requested
 
 _MOST_DEGREE = 3
 _NONE = np.empty((1, 0))
@@ -144,7 +145,7 @@ def _times(y: Variable, factor: Expression) -> Expression:
 
 @cache
 def _typed(text: str) -> Expression:
-    return Template.typed(text, ["x"]).expression
+    return as_numbers(parse_form(text, ["x"]))
 
 
 def _functions_of(low: float, high: float, searched: Collection[str]) -> Iterator[_Factor]:

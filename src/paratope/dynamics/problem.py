@@ -24,13 +24,12 @@ from paratope.dynamics.typed import (
     read_equations,
     skeleton_of,
     velocity_name,
-    without_run_marks,
 )
 from paratope.errors import InputError
 from paratope.formula.expression import Variable, columns
 from paratope.formula.names import find_column, quoted, split_unit
-from paratope.task.parameters import as_range, as_texts
-from paratope.task.settings import Settings
+from paratope.problem.arguments import as_range, as_texts
+from paratope.problem.settings import Settings
 from paratope.wording import counted, listed
 
 MOST_SEARCHED, MOST_STATES, MOST_INPUTS, MOST_CONSTANTS = 6, 30, 10, 100
@@ -63,7 +62,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Problem:
+class DynamicsProblem:
     series: Series
     skeleton: Skeleton
     start: Mapping[str, float]  # guesses at typed constants
@@ -86,7 +85,7 @@ class Problem:
         return found
 
 
-def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
+def problem_of(table: Columns, request: Request, settings: Settings) -> DynamicsProblem:
     def named(given: Any) -> list[str]:
         found = (table.names[find_column(name, table.names)] for name in as_texts(given))
         return list(dict.fromkeys(found))
@@ -98,7 +97,6 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     typed = (
         [] if request.equations is None else read_equations(request.equations, table.names, time)
     )
-    typed, marked = without_run_marks(typed, table.names, runs)
     states += [
         each.state for each in typed if each.state in table.names and each.state not in states
     ]
@@ -121,7 +119,7 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     unmeasured, own = [*hidden, *velocities], settings.user_functions
     if typed:  # Any other column that the equations name drives them.
         every = [*unmeasured, *(name for name in table.names if name not in unmeasured)]
-        sides = parsed(typed, every, second, time, own, request.is_template)[0]
+        sides = parsed(typed, every, second, time, runs, own, request.is_template)[0]
         used = [every[at] for side in sides.values() for at in sorted(columns(side))]
         inputs += [n for n in dict.fromkeys(used) if n not in (time, *inputs, *states, *unmeasured)]
     driving = [name for name in inputs if name != time]
@@ -129,13 +127,13 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     series = read_series(table, time, states, driving, runs).with_hidden(unmeasured)
     names = series.names
     positions = {names.states.index(velocity_name(s)): names.states.index(s) for s in second}
-    sides, holes = (
-        parsed(typed, names.columns, second, time, own, request.is_template) if typed else ({}, [])
+    sides, marked = (
+        parsed(typed, names.columns, second, time, runs, own, request.is_template)
+        if typed
+        else ({}, frozenset())
     )
     arguments = range(len(names.columns) - (time not in inputs))
-    skeleton = _with_knowledge(
-        skeleton_of(names, sides, holes, positions, arguments), request, marked
-    )
+    skeleton = _with_knowledge(skeleton_of(names, sides, positions, arguments), request, marked)
     read = {names.columns[at] for side in sides.values() for at in columns(side)}
     unused = {*table.names} - read - {time, runs} - ({*states} - {*sides})
     _check_slips([*hidden, *skeleton.typed.labels], table.names, unused)
@@ -146,7 +144,7 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Problem:
     series = with_start(series, when, initial)
     series = replace(series, names=_with_units(names, table, request, positions))
     _check_points(series, skeleton, initial)
-    return Problem(series, skeleton, request.start, initial, rows)
+    return DynamicsProblem(series, skeleton, request.start, initial, rows)
 
 
 def _of_second_order(order: Any, states: list[str], typed: Sequence[Typed]) -> list[str]:

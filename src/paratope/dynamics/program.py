@@ -73,6 +73,7 @@ def compiled(expressions: Sequence[Expression], width: int) -> Program:
                 return power(register(base), value)
             case Call("**", (base, exponent)):
                 return step(EXP, step(MUL, register(exponent), step(LOG, register(base))))
+        assert isinstance(node, Call)
         if node.operator not in _GENES:
             raise InputError(f"A differential equation cannot hold {node.operator}.")
         return step(_GENES[node.operator], *map(register, node.operands))

@@ -10,17 +10,17 @@ import numpy as np
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.estimate import Estimate, freedom_of
 from paratope.dynamics.finishing import Finisher, on_all_rows
-from paratope.dynamics.problem import Problem, per_time
+from paratope.dynamics.problem import DynamicsProblem, per_time
 from paratope.dynamics.record import FitRecord, Trace
 from paratope.dynamics.search import Search
 from paratope.dynamics.series import Names
 from paratope.dynamics.system import System
 from paratope.dynamics.terms import without_unit_factors
-from paratope.formula.expression import Constant, Expression, Variable, call, with_inputs
+from paratope.formula.expression import Constant, Expression, Parameter, Variable, call, with_inputs
 from paratope.formula.template import Template
 from paratope.formula.user_functions import definitions_of
-from paratope.model.constant_units import constant_units
-from paratope.task.settings import Settings
+from paratope.problem.settings import Settings
+from paratope.problem.units import constant_units
 
 _MOST_ALTERNATIVES = 5
 _PROBES, _ALIKE = 64, 2e-3  # At so many points, the rates of one system agree to this share.
@@ -30,7 +30,11 @@ _LEAST_WEIGHT = 0.05  # beside the chosen system's
 
 
 def system_of(
-    problem: Problem, search: Search, stride: int | None, settings: Settings, stopped_by: str
+    problem: DynamicsProblem,
+    search: Search,
+    stride: int | None,
+    settings: Settings,
+    stopped_by: str,
 ) -> System:
     """With a `stride`, the search saw only a sample, and the system is now fitted to all rows."""
     contest, leader, names = search.contest, search.leader, problem.series.names
@@ -120,7 +124,7 @@ def _units(equations: Equations, values: np.ndarray, names: Names) -> dict[str, 
         return {}
     known = [names.units[name] for name in names.columns]
     rates = [per_time(names.units[state], known[-1]) for state in names.states]
-    named = (Constant(v, name=n) for n, v in zip(equations.labels, values.tolist(), strict=True))
+    named = (Parameter(n, (v,)) for n, v in zip(equations.labels, values.tolist(), strict=True))
     leaves: list[Expression] = [*map(Variable, range(equations.width)), *named]
     whole: Expression = Constant(0.0, fitted=False)
     for state, expression in enumerate(equations.expressions):
@@ -132,7 +136,7 @@ def _units(equations: Equations, values: np.ndarray, names: Names) -> dict[str, 
 
 
 def _record(
-    problem: Problem, search: Search, finisher: Finisher, firsts: list[int], stopped_by: str
+    problem: DynamicsProblem, search: Search, finisher: Finisher, firsts: list[int], stopped_by: str
 ) -> FitRecord:
     shooting, fit = finisher.shooting, finisher.fit
     series, freedom = shooting.series, freedom_of(shooting, fit)

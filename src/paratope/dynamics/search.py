@@ -25,7 +25,7 @@ from paratope.dynamics.shooting import EXACT, TIGHT, unexplained
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
 from paratope.formula.expression import Variable
-from paratope.task.settings import Settings
+from paratope.problem.settings import Settings
 
 _PROPOSALS = 15  # for a hole in a round, at an effort of 1
 _ROUNDS = 4

@@ -11,10 +11,10 @@ from paratope.dynamics.equations import Equations
 from paratope.dynamics.shooting import TIGHT, Fit, Shooting, unexplained
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
-from paratope.formula.expression import Constant, Variable, with_inputs
+from paratope.fitting.starts import best_start
+from paratope.formula.expression import Constant, Parameter, Variable, with_inputs
 from paratope.formula.parse import parse
 from paratope.formula.template import Template
-from paratope.model.starts import best_start
 
 _DRAWS, _DESCENTS = 300, 6
 _ROWS = 60  # on which the equations are matched to the smoothed rates
@@ -148,12 +148,12 @@ def _matched(
     named = (
         Constant(pins[label], fitted=False)
         if label in pins
-        else Constant(1.0, name=label, bounds=(low, high))
+        else Parameter(label, bounds=(low, high))
         for label, (low, high) in limits
     )
     leaves = [*map(Variable, range(equations.width)), *named]
     for state, expression in enumerate(equations.expressions):
-        template = Template(with_inputs(expression, leaves))  # type: ignore[arg-type]
+        template = Template(with_inputs(expression, leaves))
         if set(template.labels) - set(known):
             data = Observations(inputs, sketch.rates[rows, state], series.names.columns)
             values = best_start(

@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.choice.exact_numbers import exact_nats
-from paratope.choice.priors import exponents
+from paratope.fitting.exact_numbers import exact_nats
 from paratope.formula.algebra import Algebra
 from paratope.formula.expression import (
     Call,
@@ -30,6 +29,7 @@ from paratope.formula.expression import (
     with_constants,
 )
 from paratope.formula.numbers import ONE, ZERO, is_whole
+from paratope.scoring.priors import exponents
 
 CONSTANT_NATS = 2.2  # for a constant's sign and order of magnitude; its digits are paid for apart
 _TERM_NATS, _LONE_CONSTANT_NATS = 0.5, 0.7
@@ -93,6 +93,7 @@ def _nats(node: Expression) -> float:
             return _nats(base) + (4.0 if fitted else _POWER_NATS.get(power, 6.0) + steepness)
         case Call("/", (above, Call("+") as below)) if columns(below) <= columns(above):
             return _SATURATION_NATS + _nats(above) + _nats(below)
+    assert isinstance(node, Call)
     inner = (each for operand in node.operands for each in nodes(operand))
     nesting = _NESTING_NATS * (is_function(node) and any(map(is_function, inner)))
     own = _OPERATOR_NATS.get(node.operator, operator_of(node.operator).nats)

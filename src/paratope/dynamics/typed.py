@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from paratope.dynamics.equations import Equations
@@ -10,18 +10,18 @@ from paratope.dynamics.series import Names
 from paratope.dynamics.skeleton import Skeleton, Use
 from paratope.errors import InputError
 from paratope.formula.expression import (
-    Call,
-    Constant,
     Expression,
+    Hole,
+    Parameter,
     UserFunction,
     Variable,
-    nodes,
+    rewritten,
 )
-from paratope.formula.known_form import unknown_calls, without_level_marks
+from paratope.formula.holes import sites
 from paratope.formula.names import quoted, split_unit
-from paratope.formula.template import Template
-from paratope.formula.user_functions import define, definitions_of
-from paratope.task.parameters import as_texts
+from paratope.formula.parameters import parameters_in
+from paratope.formula.parse import parse_form
+from paratope.problem.arguments import as_texts
 
 _LEFT_SIDES = (
     (r"d\s*(?:\^?2|²|\*\*2)\s*(.+?)\s*/\s*d\w+?\s*(?:\^?2|²|\*\*2)", 2),
@@ -91,24 +91,6 @@ def _left_side(text: str, columns: Sequence[str]) -> tuple[str, int | None]:
     return name, order
 
 
-def without_run_marks(
-    typed: Sequence[Typed], columns: Sequence[str], runs: str | None
-) -> tuple[list[Typed], frozenset[str]]:
-    """With `k` for `k[run]`; and those constants."""
-    plain, marked = [], set[str]()
-    for each in typed:
-        text, by_level = without_level_marks(each.text, columns)
-        for label, column in by_level.items():
-            if columns[column] != runs:
-                raise InputError(
-                    "A constant can vary only by the column of `runs`, unlike "
-                    f"{label}[{columns[column]}]."
-                )
-        plain.append(replace(each, text=text))
-        marked |= {*by_level}
-    return plain, frozenset(marked)
-
-
 def velocity_name(state: str) -> str:
     return f"{split_unit(state)[0]}_dot"
 
@@ -118,54 +100,52 @@ def parsed(
     columns: Sequence[str],
     velocities: Sequence[str],
     time: str,
+    runs: str | None,
     functions: Sequence[UserFunction],
     is_template: bool,
-) -> tuple[dict[str, Expression], list[str]]:
-    """Each right side over the `columns`, and the unknown functions. `velocities` are the states
-    whose derivatives are columns too. `t` is the time, unless it is a column."""
-    texts = [_with_velocities(each.text, velocities) for each in typed]
-    taken = {*functions, *(split_unit(name)[0] for name in columns)}
-    holes = {
-        name: arity
-        for text in texts
-        for name, arity in unknown_calls(text, columns, taken).items()
-        if is_template or name in _USUAL_HOLES
+) -> tuple[dict[str, Expression], frozenset[str]]:
+    """Each right side over the `columns`, and the constants that are marked as in `k[run]`.
+
+    `velocities` are the states whose derivatives are columns too. `t` is the time, unless it is a
+    column.
+    """
+    taken = {split_unit(name)[0] for name in columns}
+    names = [*columns, *(name for name in (runs, "t") if name and name not in {*columns, *taken})]
+    rates = {state: names.index(velocity_name(state)) for state in velocities}
+    marked: set[str] = set()
+
+    def is_hole(name: str) -> bool:
+        return name not in taken and (is_template or name in _USUAL_HOLES)
+
+    def rule(node: Expression) -> Expression | None:
+        if isinstance(node, Parameter) and node.column is not None:
+            if names[node.column] != runs:
+                raise InputError(
+                    "A constant can vary only by the column of `runs`, unlike "
+                    f"{node.name}[{names[node.column]}]."
+                )
+            marked.add(node.name)
+            return node.shared()
+        is_alias = isinstance(node, Variable) and node.column >= len(columns)
+        return Variable(columns.index(time)) if is_alias else None
+
+    sides = {
+        each.state: rewritten(parse_form(each.text, names, functions, is_hole, rates), rule)
+        for each in typed
     }
-    stand_ins = {
-        f"{name}({', '.join(own)})": "+".join(own)
-        for name, arity in holes.items()
-        if (own := [f"a{at}" for at in range(arity)])
-    }
-    known, aliases = define(definitions_of(functions) | stand_ins), ["t"] * ("t" not in taken)
-
-    def with_time(node: Expression) -> Expression:
-        if isinstance(node, Call):
-            return Call(node.operator, tuple(map(with_time, node.operands)))
-        return Variable(columns.index(time)) if node == Variable(len(columns)) else node
-
-    sides = (Template.typed(text, [*columns, *aliases], known).expression for text in texts)
-    return {t.state: with_time(side) for t, side in zip(typed, sides, strict=True)}, list(holes)
-
-
-def _with_velocities(text: str, states: Sequence[str]) -> str:
-    for state in states:
-        name = rf"(?:`{re.escape(state)}`|{re.escape(split_unit(state)[0])})"
-        derivative = rf"(?<!\w)(?:{name}['′’]|d{name}\s*/\s*dt\b)"
-        text = re.sub(derivative, quoted(velocity_name(state)).replace("\\", r"\\"), text)
-    return text
+    return sides, frozenset(marked)
 
 
 def skeleton_of(
     names: Names,
     sides: Mapping[str, Expression],
-    holes: Sequence[str],
     positions: Mapping[int, int],
     arguments: Sequence[int],
 ) -> Skeleton:
     """A state with no typed side is a hole in the columns `arguments`. The side of a state that has
     a velocity is that velocity's."""
-    constants = (n for side in sides.values() for n in nodes(side) if isinstance(n, Constant))
-    labels = tuple(dict.fromkeys(node.name for node in constants if node.fitted))
+    labels = tuple(dict.fromkeys(name for side in sides.values() for name in parameters_in(side)))
+    holes = [*dict.fromkeys(name for side in sides.values() for name in sites(side))]
     width, velocities = len(names.columns), {x: v for v, x in positions.items()}
     uses: dict[Use, Variable] = {}
     whole: dict[int, int] = {}
@@ -173,18 +153,15 @@ def skeleton_of(
     def used(use: Use) -> Variable:
         return uses.setdefault(use, Variable(width + len(labels) + len(uses)))
 
-    def symbolic(node: Expression, is_within: bool = False) -> Expression:
-        if not isinstance(node, Call):
-            is_label = isinstance(node, Constant) and node.fitted
-            return Variable(width + labels.index(node.name)) if is_label else node  # type: ignore[union-attr]
-        if (is_hole := node.operator in holes) and is_within:
-            raise InputError(f"The unknown function {node.operator} stands within another.")
-        operands = tuple(symbolic(operand, is_within or is_hole) for operand in node.operands)
-        return (
-            used(Use(holes.index(node.operator), operands))
-            if is_hole
-            else Call(node.operator, operands)
-        )
+    def symbolic(node: Expression) -> Expression | None:
+        if isinstance(node, Parameter):
+            return Variable(width + labels.index(node.name))
+        if not isinstance(node, Hole):
+            return None
+        if inner := [name for each in node.operands for name in sites(each)]:
+            raise InputError(f"The unknown function {inner[0]} stands within another.")
+        operands = tuple(rewritten(each, symbolic) for each in node.operands)
+        return used(Use(holes.index(node.name), operands))
 
     expressions: list[Expression] = []
     for state in range(len(names.states)):
@@ -192,7 +169,7 @@ def skeleton_of(
         if state in velocities:
             expressions.append(Variable(velocities[state]))
         elif name in sides:
-            expressions.append(symbolic(sides[name]))
+            expressions.append(rewritten(sides[name], symbolic))
         else:
             whole[state] = len(holes) + len(whole)
             expressions.append(used(Use(whole[state], tuple(map(Variable, arguments)))))

@@ -26,7 +26,7 @@ from paratope.engine.genes import (
     VARIABLE,
     genes_with,
 )
-from paratope.formula.expression import Constant, Expression, UserFunction, Variable, call
+from paratope.formula.expression import Call, Constant, Expression, UserFunction, Variable, call
 from paratope.kernel import Record, bare_kernel, layout, records
 
 MAX_GENES = 160
@@ -114,6 +114,7 @@ def encode(expression: Expression, functions: Sequence[UserFunction] = ()) -> Re
         elif isinstance(node, Constant):
             genes.append((CONSTANT if node.fitted else EXACT, node.value))
         else:
+            assert isinstance(node, Call), "the machine knows no parameters and no holes"
             for operand in node.operands:
                 write(operand)
             if node.operator == "sqrt":

@@ -17,8 +17,8 @@ from paratope.errors import InputError
 from paratope.formula.expression import Expression, UserFunction, operator_of
 from paratope.formula.operators import Shape
 from paratope.kernel import Record, aligned, records
-from paratope.task.settings import is_requested
-from paratope.task.task import Task
+from paratope.problem.problem import Problem
+from paratope.problem.settings import is_requested
 
 _POWER_DRAWS = 3  # as `Operator.draws`, for a fixed power
 REQUESTED_DRAWS = 4  # A function that the user asked for is likely to be needed.
@@ -33,7 +33,7 @@ class CompiledTask:
     functions: tuple[UserFunction, ...]
 
     @classmethod
-    def of(cls, task: Task) -> Self:
+    def of(cls, task: Problem) -> Self:
         functions = tuple(name for name in task.settings.searched if isinstance(name, UserFunction))
         definitions = _definitions(functions)
         return cls(_rules(task, functions), _box(task), definitions, functions)
@@ -74,7 +74,7 @@ def most_constants(rows: int) -> int:
     return min(MAX_CONSTANTS, max(1, round(0.6 * rows)))
 
 
-def _box(task: Task) -> np.ndarray:
+def _box(task: Problem) -> np.ndarray:
     inputs = task.data.inputs
     columns = records(inputs.shape[1], COLUMN)
     low, high = inputs.min(axis=0), inputs.max(axis=0)
@@ -86,7 +86,7 @@ def _box(task: Task) -> np.ndarray:
     return columns
 
 
-def _rules(task: Task, functions: tuple[UserFunction, ...]) -> np.ndarray:
+def _rules(task: Problem, functions: tuple[UserFunction, ...]) -> np.ndarray:
     settings, array, instructions = task.settings, records(1, RULES), genes.genes_with(functions)
     rules = array[0]
     operators = {instructions[n]: operator_of(n) for n in settings.searched if n in instructions}
@@ -127,7 +127,7 @@ def _definitions(functions: tuple[UserFunction, ...]) -> np.ndarray:
     return definitions
 
 
-def _dimensions(task: Task) -> np.ndarray:
+def _dimensions(task: Problem) -> np.ndarray:
     if task.dimensions is None:
         return np.zeros(task.data.inputs.shape[1] + 1)
     return task.dimensions @ np.exp(np.arange(task.dimensions.shape[1]) / math.pi)

@@ -10,8 +10,8 @@ from paratope.engine.genes import ARITY, COST, INSTRUCTIONS, UNITS
 from paratope.engine.variation import ALPHABET
 from paratope.formula.operators import Units
 from paratope.kernel import Record, bare_kernel, layout
+from paratope.likelihood.summaries import EXACT_SHARE
 
-EXACT_SHARE = 1e-11  # A fit is exact within this share of the target's spread.
 FLOOR = EXACT_SHARE**2  # A mean square this small is rounding.
 MAX_CONSTANTS = 36
 STEEPEST = 6.0  # A power beyond this belongs in a law, and not in an empirical formula.

@@ -116,6 +116,7 @@ class Algebra:
                 return collect([Term(node)])
             case Variable():
                 return collect([lone(node)])
+        assert isinstance(node, Call), "parameters and holes are tidied as columns"
         operands = tuple(map(self.normal, node.operands))
         a, b = operands[0], operands[-1]
         match node:

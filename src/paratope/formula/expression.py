@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from paratope.formula.intervals import Interval
+from paratope.formula.levels import Category
 from paratope.formula.operators import ARITHMETIC, OPERATORS, Operator
 
 UNBOUNDED = (-math.inf, math.inf)
@@ -17,20 +18,68 @@ UNBOUNDED = (-math.inf, math.inf)
 
 @dataclass(frozen=True, slots=True)
 class Constant:
-    """A number. One that is not `fitted` is exact, such as the 2 in `v**2`, or π.
-
-    Fitted constants of one name are one constant, which stands in several places.
-    """
+    """A number with no name. One that is not `fitted` is exact, such as the 2 in `v**2`, or π."""
 
     value: float
     fitted: bool = True
-    name: str = field(default="", compare=False)
-    bounds: tuple[float, float] = field(default=UNBOUNDED, compare=False)
+    operands: ClassVar[tuple[Expression, ...]] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Variable:
     column: int
+    operands: ClassVar[tuple[Expression, ...]] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A fitted constant with a name. It is one constant wherever that name stands.
+
+    One such as `a[batch]` has a value for each level of the `category` in `column`.
+    """
+
+    name: str
+    values: tuple[float, ...] = (1.0,)
+    bounds: tuple[float, float] = UNBOUNDED
+    column: int | None = None
+    category: Category | None = field(default=None, hash=False)
+    may_vary: bool = field(default=False, compare=False)  # whether the rows decide if it does
+
+    @property
+    def operands(self) -> tuple[Expression, ...]:
+        return () if self.column is None else (Variable(self.column),)
+
+    @property
+    def value(self) -> float:
+        """Its one value, or that of a typical level."""
+        return sorted(self.values)[len(self.values) // 2]
+
+    @property
+    def levels(self) -> Category:
+        assert self.category is not None, f"{self.name} does not vary by level"
+        return self.category
+
+    @property
+    def category_column(self) -> int:
+        assert self.column is not None, f"{self.name} does not vary by level"
+        return self.column
+
+    def with_values(self, values: Iterable[float]) -> Parameter:
+        return replace(self, values=tuple(map(float, values)))
+
+    def by_level(self, column: int, category: Category) -> Parameter:
+        """With its present value for each level of that category."""
+        values = (self.value,) * len(category.levels)
+        return replace(self, values=values, column=column, category=category)
+
+    def shared(self, value: float | None = None) -> Parameter:
+        """With one value for all levels: by default a typical level's."""
+        values = (self.value if value is None else value,)
+        return replace(self, values=values, column=None, category=None)
+
+    def at(self, codes: Any) -> Any:
+        """Its values for these levels; NaN for an unknown one."""
+        return np.array([*self.values, math.nan])[self.levels.places(codes)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +88,39 @@ class Call:
     operands: tuple[Expression, ...]
 
 
-Expression = Constant | Variable | Call
+@dataclass(frozen=True, slots=True)
+class Hole:
+    """An unknown function, such as the f of `x*(1 + f(T))`, with what has been found for it so far.
+
+    In the `body`, column i is operand i. The last `category_count` operands are the categories by
+    which the body's constants may vary. Holes of one name have one body.
+    """
+
+    name: str
+    operands: tuple[Expression, ...]
+    body: Expression = Constant(1.0)
+    category_count: int = 0
+    is_provisional: bool = False  # whether the body is only a polynomial that holds its place
+
+    @property
+    def quantities(self) -> tuple[Expression, ...]:
+        return self.operands[: len(self.operands) - self.category_count]
+
+    @property
+    def categories(self) -> tuple[int, ...]:
+        """Their columns in the table."""
+        return tuple(min(columns(each)) for each in self.operands[len(self.quantities) :])
+
+    @property
+    def filling(self) -> Expression:
+        """The body, over the table's own columns."""
+        for at, operand in enumerate(self.operands):
+            if not (isinstance(operand, Variable) and operand.column == at):
+                return with_inputs(self.body, self.operands)
+        return self.body
+
+
+Expression = Constant | Variable | Parameter | Call | Hole
 
 PI = Constant(math.pi, fitted=False)
 
@@ -65,13 +146,12 @@ def is_function(node: Expression) -> bool:
 
 
 def nodes(expression: Expression) -> Iterator[Expression]:
-    """Every node, parents first and from left to right."""
+    """Every node, parents first and from left to right. A hole's body is a tree of its own."""
     pending = [expression]
     while pending:
         node = pending.pop()
         yield node
-        if isinstance(node, Call):
-            pending += node.operands[::-1]
+        pending += node.operands[::-1]
 
 
 def size(expression: Expression) -> int:
@@ -95,8 +175,19 @@ def terms(expression: Expression) -> Iterator[Expression]:
         yield expression
 
 
+def rewritten(node: Expression, rule: Callable[[Expression], Expression | None]) -> Expression:
+    """With what the rule gives in place of each outermost node for which it gives anything."""
+    if (replacement := rule(node)) is not None:
+        return replacement
+    if isinstance(node, Call):
+        return Call(node.operator, tuple([rewritten(each, rule) for each in node.operands]))
+    if isinstance(node, Hole):
+        return replace(node, operands=tuple(rewritten(each, rule) for each in node.operands))
+    return node
+
+
 def fitted_nodes(expression: Expression) -> list[Constant]:
-    """The fitted constants, from left to right."""
+    """The fitted constants that have no name, from left to right."""
     return [node for node in nodes(expression) if isinstance(node, Constant) and node.fitted]
 
 
@@ -105,40 +196,41 @@ def constants(expression: Expression) -> list[float]:
 
 
 def with_constants(expression: Expression, values: Iterable[float | Expression]) -> Expression:
-    """The same formula with other numbers, or whole expressions, for its fitted constants."""
+    """The same formula with other numbers, or whole expressions, for its `fitted_nodes`."""
     remaining = iter(values)
 
-    def rebuild(node: Expression) -> Expression:
-        if isinstance(node, Call):
-            return Call(node.operator, tuple(map(rebuild, node.operands)))
-        if isinstance(node, Variable) or not node.fitted:
-            return node
+    def rule(node: Expression) -> Expression | None:
+        if not (isinstance(node, Constant) and node.fitted):
+            return None
         value = next(remaining)
-        if isinstance(value, Expression):
-            return value
-        return Constant(float(value), True, node.name, node.bounds)
+        return value if isinstance(value, Expression) else Constant(float(value))
 
-    return rebuild(expression)
+    return rewritten(expression, rule)
 
 
 def with_inputs(expression: Expression, inputs: Sequence[Expression]) -> Expression:
-    """The formula with `inputs[i]` in place of column i."""
-    match expression:
-        case Variable(column):
-            return inputs[column]
-        case Call(operator, operands):
-            return Call(operator, tuple(with_inputs(operand, inputs) for operand in operands))
-    return expression
+    """The formula with `inputs[i]` in place of column i. A category's must be a column again."""
+
+    def rule(node: Expression) -> Expression | None:
+        if isinstance(node, Variable):
+            return inputs[node.column]
+        if isinstance(node, Parameter) and node.column is not None:
+            (column,) = columns(inputs[node.column])
+            return replace(node, column=column)
+        return None
+
+    return rewritten(expression, rule)
 
 
 def written_out(expression: Expression) -> Expression:
     """The formula with the definitions of the user's functions in place of their names."""
-    if not isinstance(expression, Call):
-        return expression
-    name, operands = expression.operator, tuple(map(written_out, expression.operands))
-    return (
-        with_inputs(name.body, operands) if isinstance(name, UserFunction) else Call(name, operands)
-    )
+
+    def rule(node: Expression) -> Expression | None:
+        if isinstance(node, Call) and isinstance(node.operator, UserFunction):
+            return with_inputs(node.operator.body, [*map(written_out, node.operands)])
+        return None
+
+    return rewritten(expression, rule)
 
 
 def value_at(node: Expression, inputs: Sequence[Any] | np.ndarray) -> Any:
@@ -146,7 +238,13 @@ def value_at(node: Expression, inputs: Sequence[Any] | np.ndarray) -> Any:
     if isinstance(node, Call):
         operands = [value_at(operand, inputs) for operand in node.operands]
         return operator_of(node.operator).function(*operands)
-    return inputs[node.column] if isinstance(node, Variable) else np.float64(node.value)
+    if isinstance(node, Variable):
+        return inputs[node.column]
+    if isinstance(node, Hole):
+        return value_at(node.body, [value_at(operand, inputs) for operand in node.operands])
+    if isinstance(node, Parameter) and node.column is not None:
+        return node.at(inputs[node.column])
+    return np.float64(node.value)
 
 
 def evaluate(expression: Expression, inputs: np.ndarray) -> np.ndarray:
@@ -163,4 +261,16 @@ def interval_at(node: Expression, inputs: Sequence[Interval]) -> Interval:
             return operator_of(node.operator).interval(*operands)
     if isinstance(node, Variable):
         return inputs[node.column]
+    if isinstance(node, Hole):
+        return interval_at(node.filling, inputs)
+    if isinstance(node, Parameter) and node.column is not None:
+        return _range_over_levels(node, inputs[node.column])
     return Interval(np.float64(node.value), np.float64(node.value))
+
+
+def _range_over_levels(parameter: Parameter, codes: Interval) -> Interval:
+    """That of all levels, unless the codes leave only one."""
+    known, values = parameter.levels.codes, np.array(parameter.values)
+    first, end = np.searchsorted(known, codes.low), np.searchsorted(known, codes.high, "right")
+    only, is_one = values[np.minimum(first, len(known) - 1)], end - first <= 1
+    return Interval(np.where(is_one, only, values.min()), np.where(is_one, only, values.max()))

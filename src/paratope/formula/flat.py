@@ -4,37 +4,37 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from paratope.errors import InputError
 from paratope.formula.expression import (
     Call,
     Constant,
     Expression,
+    Parameter,
     UserFunction,
     Variable,
     nodes,
     operator_of,
 )
-from paratope.formula.levels import Category, LevelConstant, as_level_constant
+from paratope.formula.levels import Category
 from paratope.formula.operators import OPERATORS
 from paratope.formula.parse import MAX_NODES, check_limits
 
 
-def to_plain(expression: Expression, with_names: bool = False) -> list[Any]:
-    return [_plain_node(node, with_names) for node in nodes(expression)]
+def to_plain(expression: Expression) -> list[Any]:
+    return [*map(_plain_node, nodes(expression))]
 
 
-def _plain_node(node: Expression, with_names: bool) -> Any:
-    if constant := as_level_constant(node):
-        return {"name": constant.label, "by level": constant.values.tolist()}
+def _plain_node(node: Expression) -> Any:
     match node:
-        case Constant(value, True, name) if name and with_names:
-            return {"fitted": float(value), "name": name}
+        case Parameter(name, values, column=None):
+            return {"fitted": values[0], "name": name}
+        case Parameter(name, values):
+            return {"name": name, "by level": [*values]}
         case Constant(value, fitted):
             return {"fitted" if fitted else "exact": float(value)}
         case Variable(column):
             return {"column": int(column)}
+    assert isinstance(node, Call), "only a closed formula is saved"
     return str(node.operator)
 
 
@@ -52,7 +52,8 @@ def from_plain(
     for item in reversed(data):
         match item:
             case {"fitted": float(value) | int(value)} if abs(value) <= sys.float_info.max:
-                stack.append(Constant(float(value), name=str(item.get("name", ""))))
+                label = str(item.get("name", ""))
+                stack.append(Parameter(label, (float(value),)) if label else Constant(float(value)))
             case {"name": str(name), "by level": list(values)} if stack and name.isidentifier():
                 stack.append(_level_constant(name, values, stack.pop(), categories or {}))
             case {"exact": float(value) | int(value)} if abs(value) <= sys.float_info.max:
@@ -73,7 +74,6 @@ def _level_constant(
     name: str, values: list[Any], operand: Expression, categories: Mapping[int, Category]
 ) -> Expression:
     column = operand.column if isinstance(operand, Variable) else -1
-    numbers = np.array(values, dtype=float)
-    if column not in categories or numbers.shape != categories[column].codes.shape:
+    if column not in categories or len(values) != len(categories[column].levels):
         raise InputError(f"the values of {name:.40} do not match the levels of a category")
-    return LevelConstant(name, column, categories[column], numbers).node
+    return Parameter(name).by_level(column, categories[column]).with_values(values)

@@ -9,7 +9,7 @@ import numpy as np
 from paratope.errors import InputError
 from paratope.formula import expression as tree
 from paratope.formula.printing import to_text
-from paratope.formula.typeset import LATEX, typeset
+from paratope.formula.typeset import LATEX, NOTEBOOK, typeset
 
 Language = Literal["latex", "sympy", "numpy", "c", "excel"]
 
@@ -30,7 +30,7 @@ class Formula:
     __repr__ = __str__
 
     def _repr_latex_(self) -> str:
-        return rf"$\displaystyle {self.latex()}$"
+        return rf"$\displaystyle {typeset(self.expression, self.names, NOTEBOOK)}$"
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """The value for each row of an array that has a column for each of `names`."""

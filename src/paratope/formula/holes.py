@@ -1,77 +1,90 @@
-"""Unknown functions within a known formula.
+"""Filling the unknown functions of a formula, and telling a filling from its frame again."""
 
-While it is searched for, a hole is a node whose first operand is its present filling, and whose
-others are its arguments.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from paratope.formula.expression import Call, Expression, UserFunction, Variable, nodes
-from paratope.formula.levels import label_of, rewritten
-from paratope.formula.operators import Operator
+import numpy as np
+
+from paratope.formula.expression import (
+    Call,
+    Expression,
+    Hole,
+    Parameter,
+    Variable,
+    columns,
+    evaluate,
+    nodes,
+    rewritten,
+    with_inputs,
+)
+from paratope.formula.tape import derivative_by
 
 
-class Hole(UserFunction):
-    @classmethod
-    def named(cls, name: str, operands: int) -> "Hole":
-        hole = cls(name)
-        hole.parameters, hole.body = (), Variable(0)
-        hole.operator = Operator(name, operands, _first, _slopes, searched="never")
-        return hole
-
-
-def _first(filling: Any, *_: Any) -> Any:
-    return filling
-
-
-def _slopes(*known: Any) -> tuple[float, ...]:
-    return 1.0, *[0.0] * (len(known) - 2)
-
-
-def as_site(node: Expression) -> Call | None:
-    """The node, if it is one of the places at which a hole stands."""
-    return node if isinstance(node, Call) and isinstance(node.operator, Hole) else None
-
-
-def sites(expression: Expression) -> dict[str, list[Call]]:
-    """By the hole's name, from left to right."""
-    found: dict[str, list[Call]] = {}
-    for site in filter(None, map(as_site, nodes(expression))):
-        found.setdefault(str(site.operator), []).append(site)
+def sites(expression: Expression) -> dict[str, list[Hole]]:
+    """The places at which each hole stands, by its name, from left to right."""
+    found: dict[str, list[Hole]] = {}
+    for node in nodes(expression):
+        if isinstance(node, Hole):
+            found.setdefault(node.name, []).append(node)
     return found
 
 
-def refilled(
-    expression: Expression,
-    hole: str,
-    filling: Callable[[Expression, Sequence[Expression]], Expression],
+def holes(expression: Expression) -> dict[str, Hole]:
+    """Each as at its first site."""
+    return {name: places[0] for name, places in sites(expression).items()}
+
+
+def filled(
+    expression: Expression, name: str, body: Expression, is_provisional: bool = False
 ) -> Expression:
-    """Each site of the hole gets a new filling, made of its old one and its arguments."""
+    """With this body at every site of one hole."""
 
     def rule(node: Expression) -> Expression | None:
-        if not (site := as_site(node)) or site.operator != hole:
-            return site
-        old, *arguments = site.operands
-        return Call(site.operator, (filling(old, arguments), *arguments))
+        if isinstance(node, Hole) and node.name == name:
+            return replace(node, body=body, is_provisional=is_provisional)
+        return None
 
     return rewritten(expression, rule)
 
 
 def closed(expression: Expression) -> Expression:
     """An ordinary formula, with the fillings in place of the holes."""
-    return rewritten(expression, lambda node: site.operands[0] if (site := as_site(node)) else None)
+    return rewritten(expression, lambda node: node.filling if isinstance(node, Hole) else None)
 
 
-def reopened(frame: Expression, formula: Expression) -> Expression | None:
-    """The opposite of `closed`, or None if the formula is no filling of this frame."""
-    if site := as_site(frame):
-        return Call(site.operator, (formula, *site.operands[1:]))
-    if label_of(frame):
-        return formula if label_of(formula) == label_of(frame) else None
-    if not (isinstance(frame, Call) and isinstance(formula, Call)):
-        return frame if frame == formula else None
-    if frame.operator != formula.operator:
+def sensitivity(expression: Expression, name: str, inputs: np.ndarray) -> Any:
+    """In each row, the formula's derivative by the value of a hole at its first site."""
+    site, width = holes(expression)[name], inputs.shape[1]
+    outer = closed(rewritten(expression, lambda node: Variable(width) if node == site else None))
+    return derivative_by(outer, [*inputs.T, evaluate(site, inputs)], width)
+
+
+def fillings_in(form: Expression, formula: Expression) -> list[tuple[Hole, Expression]] | None:
+    """Each site of the form, with what a closed formula has there; None for another frame."""
+    match form, formula:
+        case Hole(), _:
+            return [(form, formula)]
+        case Parameter(name), Parameter(other):
+            return [] if name == other else None
+        case Call(operator, parts), Call(other, operands) if operator == other:
+            found = [*map(fillings_in, parts, operands)]
+            return None if None in found else [pair for pairs in found for pair in pairs or ()]
+    return [] if form == formula else None
+
+
+def in_terms_of(formula: Expression, inputs: Sequence[Expression]) -> Expression | None:
+    """The opposite of `with_inputs`. None if the formula needs more than these inputs."""
+    marks = {each: -1 - at for at, each in enumerate(inputs)}  # Below 0, they meet no column.
+
+    def rule(node: Expression) -> Expression | None:
+        if node in marks:
+            return Variable(marks[node])
+        if isinstance(node, Parameter) and node.operands and node.operands[0] in marks:
+            return replace(node, column=marks[node.operands[0]])
         return None
-    operands = tuple(filter(None, map(reopened, frame.operands, formula.operands)))
-    return Call(frame.operator, operands) if len(operands) == len(frame.operands) else None
+
+    marked = rewritten(formula, rule)
+    if any(column >= 0 for column in columns(marked)):
+        return None
+    return with_inputs(marked, [*map(Variable, reversed(range(len(inputs))))])

@@ -4,7 +4,7 @@ Both ends are NaN wherever the operator may have no finite value.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
@@ -22,6 +22,38 @@ class Interval(NamedTuple):
 
     def unless(self, undefined: Any) -> "Interval":
         return Interval(*(np.where(undefined, np.nan, end) for end in self))
+
+
+Boxes = list[Interval]  # the ranges of each column
+_MOST_HALVINGS = 60
+_WIDE = 16.0  # A positive range that spans a larger factor is halved in the logarithm.
+
+
+def holds_throughout(
+    claim: Callable[[Boxes], Any],
+    low: np.ndarray,
+    high: np.ndarray,
+    turns: Sequence[int],
+    most: int,
+) -> bool:
+    """A proof by bisection. A box in which the claim is not clear is halved, along the columns of
+    `turns` in turn, for as long as there are at `most` so many."""
+    lows, highs = np.array([low], float), np.array([high], float)
+    for halving in range(_MOST_HALVINGS):
+        unclear = ~np.broadcast_to(claim([*map(Interval, lows.T, highs.T)]), len(lows))
+        if not unclear.any():
+            return True
+        if not turns or unclear.sum() > most:
+            break
+        column, count = turns[halving % len(turns)], int(unclear.sum())
+        first, last = lows[unclear, column], highs[unclear, column]
+        middle = (first + last) / 2
+        is_wide = (first > 0) & (last > _WIDE * first)
+        middle[is_wide] = np.sqrt(first[is_wide] * last[is_wide])
+        middle[(first < 0) & (last > 0)] = 0.0  # Many derivatives just touch 0 there.
+        lows, highs = np.tile(lows[unclear], (2, 1)), np.tile(highs[unclear], (2, 1))
+        highs[:count, column] = lows[count:, column] = middle
+    return False
 
 
 def hull(*values: Any) -> Interval:

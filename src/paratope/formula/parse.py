@@ -1,30 +1,35 @@
 """Typed text to a tree. Nothing in the text is ever executed.
 
-Whole numbers and `pi` are exact; numbers with a point or an exponent are fitted constants.
+A name is a column, `pi`, or else a parameter, which as `a[batch]` varies by level. A call is of a
+built-in function, of one of the user's, or else of a hole. `x'` and `dx/dt` are derivatives.
 """
 
 import ast
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 
 from paratope.errors import InputError
 from paratope.formula.expression import (
     PI,
-    Call,
     Constant,
     Expression,
+    Hole,
+    Parameter,
     UserFunction,
     Variable,
     call,
+    constants,
     operator_of,
+    with_constants,
     written_out,
 )
 from paratope.formula.names import find_column, split_unit, suggestion
 from paratope.formula.numbers import ONE, ZERO
 from paratope.formula.operators import OPERATORS, Units
+from paratope.formula.parameters import parameters_in, with_named
 
 MAX_CHARACTERS = 20_000
 MAX_NODES = 2_000
@@ -48,39 +53,43 @@ _TOKEN = (
     r"`(?P<quoted>(?:[^`]|``)*)`"
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?:(?:np|numpy|math)\.)?(?P<word>[^\W\d²³][^\W²³]*)"
+    r"(?:\s*\[(?P<category>(?:`[^`]*`|\[[^\[\]`]*\]|[^\[\]`])+)\])?"
     r"|(?P<sign>\*\*|[<>]=|\S)"
 )
 
 
 def parse(text: str, names: Sequence[str], functions: Sequence[UserFunction] = ()) -> Expression:
-    """A formula over the columns `names`. Any other name is an error."""
-    expression, unknown = parse_template(text, names, functions)
-    if unknown:
+    """A formula over the columns `names`, in which any other name is an error.
+
+    Whole numbers and `pi` are exact, and numbers with a point or an exponent are fitted constants.
+    """
+    expression = parse_guess(text, names, functions)
+    if unknown := [*parameters_in(expression)]:
         raise InputError(f"There is no column {unknown[0]!r}. {suggestion(unknown[0], names)}")
     return expression
 
 
-def parse_template(
+def parse_guess(
     text: str, names: Sequence[str], functions: Sequence[UserFunction] = ()
-) -> tuple[Expression, tuple[str, ...]]:
-    """A formula, and its names that are no columns: the k-th is `Variable(len(names) + k)`."""
-    if not isinstance(text, str):
-        raise InputError(f"A formula must be text, such as 'a*x + b', not {text!r}.")
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"The formula is over the limit of {MAX_CHARACTERS:,} characters.")
-    reader = _Reader(text, names, functions)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(reader.source, mode="eval")
-        expression = reader.convert(tree.body)
-    except (RecursionError, MemoryError) as error:
-        raise _too_deep() from error
-    except SyntaxError as error:
-        if "too many nested" in error.msg:
-            raise _too_deep() from error
-        raise reader.unreadable() from error
-    check_limits(expression)
-    return expression, tuple(reader.unknown)
+) -> Expression:
+    """As `parse`, but a name that is no column is a parameter."""
+    return _Reader(text, names, functions, lambda name: False, {}).read()
+
+
+def parse_form(
+    text: str,
+    names: Sequence[str],
+    functions: Sequence[UserFunction] = (),
+    is_hole: Callable[[str], bool] = lambda name: False,
+    derivatives: Mapping[str, int] | None = None,
+) -> Expression:
+    """A formula whose numbers are all exact, and whose other names are parameters.
+
+    `is_hole` says which unknown functions may be called. `derivatives` gives, for some names, the
+    column that holds their rate.
+    """
+    parsed = _Reader(text, names, functions, is_hole, derivatives or {}).read()
+    return with_constants(parsed, (Constant(value, fitted=False) for value in constants(parsed)))
 
 
 def left_hand_side(text: str, names: Sequence[str]) -> str | None:
@@ -109,7 +118,7 @@ def _check_size(expression: Expression) -> None:
         count += len(level)
         if count > MAX_NODES:
             raise InputError(f"The formula is over the limit of {MAX_NODES:,} nodes.")
-        level = [operand for node in level if isinstance(node, Call) for operand in node.operands]
+        level = [operand for node in level for operand in node.operands]
     if level:
         raise _too_deep()
 
@@ -121,10 +130,22 @@ def _too_deep() -> InputError:
 class _Reader:
     """Python's parser sees only signs and placeholders, so a name may hold any character."""
 
-    def __init__(self, text: str, names: Sequence[str], functions: Sequence[UserFunction]) -> None:
-        self.text, self.names = text, list(names)
+    def __init__(
+        self,
+        text: str,
+        names: Sequence[str],
+        functions: Sequence[UserFunction],
+        is_hole: Callable[[str], bool],
+        derivatives: Mapping[str, int],
+    ) -> None:
+        if not isinstance(text, str):
+            raise InputError(f"A formula must be text, such as 'a*x + b', not {text!r}.")
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"The formula is over the limit of {MAX_CHARACTERS:,} characters.")
+        self.text, self.names, self.is_hole = text, list(names), is_hole
         self.functions: dict[str, str] = {function: function for function in functions}
-        self.unknown: list[str] = []
+        self.parameters: dict[str, Parameter] = {}
+        self.rates = {_rate_pattern(name): column for name, column in derivatives.items()}
         # Names such as `flow rate` and `T (°C)` can mean nothing else, so they need no backticks.
         phrases = [
             re.escape(name)
@@ -135,13 +156,29 @@ class _Reader:
             and not _is_reserved(split_unit(name)[0])
         ]
         phrase = rf"(?P<phrase>{'|'.join(phrases)})(?!\w)|" if phrases else ""
-        self.tokens = list(re.finditer(phrase + _TOKEN, text))
+        rate = rf"(?P<rate>{'|'.join(self.rates)})|" if self.rates else ""
+        self.tokens = list(re.finditer(rate + phrase + _TOKEN, text))
         if len(self.tokens) > 2 and self.tokens[1]["sign"] == "=":  # as in `y = a*x`
             del self.tokens[:2]
         # Only with an `else` is `if` Python's word; without, it is the spreadsheet's function.
         has_else = "else" not in names and any(token["word"] == "else" for token in self.tokens)
         self.keywords = ("if", "else") if has_else else ()
         self.source = " ".join(map(self._placeholder, range(len(self.tokens))))
+
+    def read(self) -> Expression:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(self.source, mode="eval")
+            expression = self.convert(tree.body)
+        except (RecursionError, MemoryError) as error:
+            raise _too_deep() from error
+        except SyntaxError as error:
+            if "too many nested" in error.msg:
+                raise _too_deep() from error
+            raise self.unreadable() from error
+        check_limits(expression)
+        # A constant that is marked as varying by level does so wherever it stands.
+        return with_named(expression, self.parameters)
 
     def _placeholder(self, at: int) -> str:
         if (sign := self.tokens[at]["sign"]) is None:
@@ -207,6 +244,12 @@ class _Reader:
             if not math.isfinite(float(number)):
                 raise self.unreadable(f"{number[:20]} is too large a number")
             return Constant(float(number), fitted=not number.isdigit())
+        if token.lastgroup == "rate":
+            return next(
+                Variable(c) for rate, c in self.rates.items() if re.fullmatch(rate, token[0])
+            )
+        if token.lastgroup == "category":
+            return self._by_level(token["word"], token["category"].strip().strip("`"))
         name = token[str(token.lastgroup)]
         if token.lastgroup == "quoted":
             name = name.replace("``", "`")
@@ -216,9 +259,17 @@ class _Reader:
             return PI
         if token.lastgroup == "quoted":
             raise InputError(f"There is no column {name!r}. {suggestion(name, self.names)}")
-        if name not in self.unknown:
-            self.unknown.append(name)
-        return Variable(len(self.names) + self.unknown.index(name))
+        return Parameter(name)
+
+    def _by_level(self, name: str, category: str) -> Parameter:
+        if self._column(name) is not None:
+            raise InputError(f"{name!r} is a column. Only a constant varies by level: a[batch].")
+        if name in ("pi", "π"):
+            raise InputError(f"{name!r} is no constant, and so cannot vary by level.")
+        parameter = Parameter(name, column=find_column(category, self.names))
+        if self.parameters.setdefault(name, parameter) != parameter:
+            raise InputError(f"{name!r} can vary by one category. Write a[batch] + b[site].")
+        return parameter
 
     def _column(self, name: str) -> int | None:
         """Case counts here, as `a*A` is a constant times a column. A unit may be left off."""
@@ -234,8 +285,10 @@ class _Reader:
         return found[0] if found and name != "pi" else None
 
     def _call(self, token: re.Match[str], arguments: list[ast.expr]) -> Expression:
-        typed = token["word"] or token[0]
+        typed = token["word"] if token.lastgroup == "word" else token[0]
         if (name := self.functions.get(typed) or built_in_function(typed)) is None:
+            if token.lastgroup == "word" and arguments and self.is_hole(typed):
+                return Hole(typed, tuple(map(self.convert, arguments)))
             known = [n for n in [*self.functions, *OPERATORS, *_SHORTHANDS] if n.isidentifier()]
             raise self.unreadable(
                 f"{typed!r} is no function. Write a product with *, or use {', '.join(known)}"
@@ -250,6 +303,12 @@ class _Reader:
             return self._conditional(arguments[0], *map(self.convert, arguments[1:]))
         operands = map(self.convert, arguments)
         return call(name, *operands) if operator else _SHORTHANDS[name](*operands)
+
+
+def _rate_pattern(column: str) -> str:
+    """`x'` or `dx/dt`, with or without backticks."""
+    name = rf"(?:`{re.escape(column)}`|{re.escape(split_unit(column)[0])})"
+    return rf"{name}['′’]|d{name}\s*/\s*dt\b"
 
 
 def built_in_function(typed: str) -> str | None:

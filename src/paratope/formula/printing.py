@@ -14,6 +14,8 @@ from paratope.formula.expression import (
     Call,
     Constant,
     Expression,
+    Hole,
+    Parameter,
     Variable,
     call,
     columns,
@@ -70,8 +72,11 @@ def write(expression: Expression, symbols: Sequence[str], dialect: Dialect) -> s
                 return f"{inner(base, ATOM)}**{inner(exponent, ATOM)}"
             case Call("where", (test, *branches)):
                 left, sign, right = comparison(test)
-                operands = [f"{text(left)} {sign} {text(right)}", *map(text, branches)]
+                operands = [f"{text(left)} {sign} {text(right)}", *map(text, branches), text(test)]
                 return _called("where", operands, dialect.language)
+            case Parameter(name):
+                return f"{name}[{text(node.operands[0])}]"
+        assert isinstance(node, Call)
         return _called(node.operator, [*map(text, node.operands)], dialect.language)
 
     def inner(node: Expression, least: int) -> str:
@@ -107,6 +112,10 @@ def binding(node: Expression) -> int:
 def as_written(node: Expression) -> Expression:
     """The same values, bit for bit, as people write them: `a - 2*pi*b` for `a + -6.28...*b`."""
     match node:
+        case Hole():
+            return as_written(node.filling)
+        case Parameter(column=None):
+            return as_written(Constant(node.value))
         case Constant(value, fitted) if math.copysign(1, value) < 0:
             return _negated(as_written(Constant(-value, fitted)))
         case Constant(value, fitted=False):

@@ -21,10 +21,10 @@ from paratope.formula.expression import (
     interval_at,
     nodes,
     operator_of,
+    rewritten,
     written_out,
 )
 from paratope.formula.intervals import Interval, Monotone, corners, quotient
-from paratope.formula.levels import rewritten
 from paratope.formula.numbers import ONE
 from paratope.formula.operators import Operator, Shape
 

@@ -1,85 +1,114 @@
-"""A formula laid out flat, to be evaluated and differentiated many times with other constants."""
+"""Exact derivatives of a formula, by reverse-mode automatic differentiation in NumPy."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from paratope.formula.expression import Call, Constant, Expression, Variable, operator_of
-from paratope.formula.levels import label_of
+from paratope.formula.expression import (
+    Call,
+    Constant,
+    Expression,
+    Parameter,
+    Variable,
+    operator_of,
+    value_at,
+)
+
+Columns = Sequence[Any] | np.ndarray  # column i is the number or the array at place i
 
 
 class Tape:
-    """Every fitted constant must have a name. Callers silence NumPy's warnings."""
+    """A formula without holes, laid out flat to be evaluated and differentiated many times.
 
-    def __init__(self, expression: Expression) -> None:
+    Derivatives are taken by the nodes that `is_active` picks. Callers silence NumPy's warnings.
+    """
+
+    def __init__(self, expression: Expression, is_active: Callable[[Expression], bool]) -> None:
         self.nodes: list[Expression] = []  # parents first
-        self.places: dict[str, list[int]] = {}  # of each constant, by its name
-        self._operands: dict[int, tuple[int, ...]] = {}
-        self._steps: list[tuple[int, Any, tuple[int, ...]]] = []  # operands first
-        self._tunable: set[int] = set()
-        self._record(expression)
+        self.active: list[int] = []  # places among those
+        self._leaves: list[int] = []
+        self._steps: list[tuple[int, Any, list[int]]] = []  # operands first
+        self._needed: set[int] = set()  # the active nodes, and all that hold one
+        self._record(expression, is_active)
 
-    def _record(self, node: Expression) -> int:
+    def _record(self, node: Expression, is_active: Callable[[Expression], bool]) -> int:
         place = len(self.nodes)
         self.nodes.append(node)
-        if label := label_of(node):
-            self.places.setdefault(label, []).append(place)
-            self._tunable.add(place)
-        elif isinstance(node, Call):
-            self._operands[place] = below = tuple(map(self._record, node.operands))
+        if is_active(node):
+            self.active.append(place)
+            self._needed.add(place)
+        if isinstance(node, Call):
+            below = [self._record(operand, is_active) for operand in node.operands]
             self._steps.append((place, operator_of(node.operator), below))
-            if not self._tunable.isdisjoint(below):
-                self._tunable.add(place)
+            if not self._needed.isdisjoint(below):
+                self._needed.add(place)
+        else:
+            self._leaves.append(place)
         return place
 
-    def forward(self, inputs: np.ndarray, constants: Mapping[str, Any]) -> list[Any]:
-        """The value of each node, the result first. A constant may have a value for each row."""
+    def forward(self, inputs: Columns, parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        """The value of each node, the result first. `parameters` override the tree's own values."""
         values: list[Any] = [None] * len(self.nodes)
-        for place, node in enumerate(self.nodes):
-            if isinstance(node, Variable):
-                values[place] = inputs[:, node.column]
-            elif isinstance(node, Constant):
-                values[place] = np.float64(node.value)
-        for label, places in self.places.items():
-            for place in places if label in constants else ():
-                values[place] = constants[label]
+        for place in self._leaves:
+            node = self.nodes[place]
+            if parameters and isinstance(node, Parameter) and node.name in parameters:
+                values[place] = parameters[node.name]
+            else:
+                values[place] = value_at(node, inputs)
         for place, operator, below in self._steps:
-            values[place] = operator.function(*(values[at] for at in below))
-        if np.ndim(values[0]) == 0:
-            values[0] = np.full(len(inputs), values[0])
+            values[place] = operator.function(*[values[at] for at in below])
         return values
 
-    def backward(self, values: list[Any], everywhere: bool = False) -> list[Any]:
-        """The slope of the result by each node that holds a constant, or by every node."""
-        slopes: list[Any] = [np.ones(len(values[0])), *[None] * (len(values) - 1)]
+    def backward(self, values: list[Any]) -> list[Any]:
+        """The derivative of the result by each active node, from the values of `forward`."""
+        adjoints: list[Any] = [1.0] * len(values)
         for place, operator, below in reversed(self._steps):
-            if everywhere or place in self._tunable:
-                own = operator.slopes(*(values[at] for at in below), values[place])
-                for at, slope in zip(below, own, strict=True):
-                    if everywhere or at in self._tunable:
-                        slopes[at] = slopes[place] * slope
-        return slopes
-
-    def by_constant(self, slopes: list[Any]) -> dict[str, np.ndarray]:
-        """From `backward`. A slope that is not finite counts as none."""
-        return {
-            label: sum(np.where(np.isfinite(slopes[at]), slopes[at], 0.0) for at in places)  # type: ignore[misc]
-            for label, places in self.places.items()
-        }
-
-    def below(self, place: int, operand: int) -> range:
-        """The places of one of a node's operands, and of all within it."""
-        first = last = self._operands[place][operand]
-        while last in self._operands:
-            last = self._operands[last][-1]
-        return range(first, last + 1)
+            if not self._needed.isdisjoint(below):
+                partials = operator.slopes(*[values[at] for at in below], values[place])
+                for at, partial in zip(below, partials, strict=True):
+                    if at in self._needed:
+                        adjoints[at] = _chain(adjoints[place], partial)
+        return [adjoints[place] for place in self.active]
 
     def with_node(self, place: int, replacement: Expression) -> Expression:
+        operands = {at: below for at, _, below in self._steps}
+
         def rebuild(at: int) -> Expression:
             node = self.nodes[at]
-            if at == place or at not in self._operands or not isinstance(node, Call):
+            if at == place or not isinstance(node, Call):
                 return replacement if at == place else node
-            return Call(node.operator, tuple(map(rebuild, self._operands[at])))
+            return Call(node.operator, tuple(map(rebuild, operands[at])))
 
         return rebuild(0)
+
+
+def _chain(outer: Any, inner: Any) -> Any:
+    """The chain rule, in which 0 beats infinity: sqrt(c*x) does not move with c where x is 0."""
+    if isinstance(outer, float) and outer == 1:
+        return inner
+    if isinstance(inner, float) and inner == 1:
+        return outer
+    product = outer * inner
+    if math.isnan(product.sum() if isinstance(product, np.ndarray) else product):
+        return np.where((outer == 0) | (inner == 0), 0.0, product)
+    return product
+
+
+def jacobian(expression: Expression, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The formula's values, and their derivatives as rows × its unnamed fitted constants."""
+    tape = Tape(expression, lambda node: isinstance(node, Constant) and node.fitted)
+    matrix = np.empty((len(inputs), len(tape.active)), order="F")
+    with np.errstate(all="ignore"):
+        values = tape.forward(inputs.T)
+        for column, derivative in enumerate(tape.backward(values)):
+            matrix[:, column] = derivative
+    return np.full(len(inputs), values[0], float), matrix
+
+
+def derivative_by(expression: Expression, inputs: Columns, column: int) -> Any:
+    """The formula's derivative by one of its columns."""
+    tape = Tape(expression, lambda node: isinstance(node, Variable) and node.column == column)
+    with np.errstate(all="ignore"):
+        return sum(tape.backward(tape.forward(inputs)), 0.0)

@@ -15,11 +15,11 @@ from paratope.formula.expression import (
     Call,
     Constant,
     Expression,
+    Parameter,
     Variable,
     columns,
     operator_of,
 )
-from paratope.formula.levels import as_level_constant
 from paratope.formula.printing import ATOM, PRODUCT, as_written, binding, comparison, number_text
 
 _GREEK_NAMES = (
@@ -194,8 +194,9 @@ def typeset(expression: Expression, names: Sequence[str], notation: Notation) ->
                     text(left) + sign + text(right),
                     text(otherwise),
                 )
-        if constant := as_level_constant(node):
-            return symbol(constant.label, notation) + notation.brackets % text(node.operands[0])
+            case Parameter(label):
+                return symbol(label, notation) + notation.brackets % text(node.operands[0])
+        assert isinstance(node, Call)
         name = operator_of(node.operator).spelling(notation.language)
         operands = notation.comma.join(map(text, node.operands))
         return notation.function % (name, notation.brackets % operands)

@@ -7,25 +7,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from paratope.errors import InputError
-from paratope.formula.derivatives import slope_by_input
 from paratope.formula.expression import (
-    Constant,
     Expression,
     UserFunction,
     columns,
-    constants,
     interval_at,
     operator_of,
     operators,
     value_at,
-    with_constants,
     written_out,
 )
 from paratope.formula.intervals import Interval
-from paratope.formula.levels import is_lookup
 from paratope.formula.operators import Operator
-from paratope.formula.parse import built_in_function, parse_template
+from paratope.formula.parameters import parameters_in
+from paratope.formula.parse import built_in_function, parse_form
 from paratope.formula.printing import to_text
+from paratope.formula.tape import derivative_by
 
 MAX_FUNCTIONS = 50
 _NAME = r"[A-Za-z]\w{0,39}"
@@ -42,16 +39,15 @@ def define(definitions: Mapping[str, str] | None) -> tuple[UserFunction, ...]:
     functions: list[UserFunction] = []
     for signature, text in (definitions or {}).items():
         name, parameters = _signature(signature, functions)
-        body, unknown = parse_template(text, parameters, functions)
-        if unknown:
+        body = parse_form(text, parameters, functions)
+        if unknown := [*parameters_in(body)]:
             raise InputError(
                 f"{unknown[0]!r} is no parameter of {signature.strip()}. Add it to them, and pass "
                 "it a constant or a column."
             )
         if unused := [each for at, each in enumerate(parameters) if at not in columns(body)]:
             raise InputError(f"{signature.strip()} does not use its parameter {unused[0]!r}.")
-        exact = (Constant(value, fitted=False) for value in constants(body))
-        functions.append(_function(name, parameters, written_out(with_constants(body, exact))))
+        functions.append(_function(name, parameters, written_out(body)))
     return tuple(functions)
 
 
@@ -61,11 +57,7 @@ def definitions_of(functions: Sequence[UserFunction]) -> dict[str, str]:
 
 
 def functions_in(expression: Expression) -> list[UserFunction]:
-    return sorted(
-        name
-        for name in operators(expression)
-        if isinstance(name, UserFunction) and not is_lookup(name)
-    )
+    return sorted(name for name in operators(expression) if isinstance(name, UserFunction))
 
 
 def _signature(text: object, earlier: Sequence[str]) -> tuple[str, tuple[str, ...]]:
@@ -89,7 +81,7 @@ class _Body:
         return value_at(self.expression, operands)
 
     def slopes(self, *known: Any) -> tuple[Any, ...]:
-        return tuple(slope_by_input(self.expression, known, at) for at in range(len(known) - 1))
+        return tuple(derivative_by(self.expression, known, at) for at in range(len(known) - 1))
 
     def bound(self, _: Any, *operands: Interval) -> Interval:
         return interval_at(self.expression, operands)

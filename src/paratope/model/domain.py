@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.formula.levels import Category
 from paratope.formula.names import find_column
-from paratope.task.parameters import as_range
+from paratope.problem.arguments import as_range
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Domain:
     places: tuple[int, ...]  # each input's column in its table
     scales_percent: bool = True  # 50% was read as 0.5, and not as 50
     categories: Mapping[str, Category] = field(default_factory=dict)  # among the inputs
+    whole: tuple[str, ...] = ()  # the inputs that had only whole numbers
 
     @classmethod
     def of(cls, data: Observations) -> "Domain":
@@ -41,6 +43,7 @@ class Domain:
             data.origins,
             places,
             categories={data.names[at]: each for at, each in data.categories_by_column.items()},
+            whole=tuple(compress(data.names, ~(data.inputs % 1).any(axis=0))),
         )
 
     @property

@@ -1,13 +1,15 @@
 """What a fit has found: all that a model holds, and all that its file keeps."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from paratope.data.observations import Observations
+from paratope.fitting.fit import Fit
+from paratope.likelihood.base import Likelihood
 from paratope.model.domain import Domain
-from paratope.model.entry import Entry
-from paratope.stats.noise import Noise
-from paratope.task.knowledge import Knowledge
-from paratope.task.settings import Settings
-from paratope.task.task import WarmStart
+from paratope.problem.knowledge import Knowledge
+from paratope.problem.problem import WarmStart
+from paratope.problem.settings import Settings
+from paratope.problem.units import constant_units
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,16 @@ class Run:
 @dataclass(frozen=True, repr=False)
 class Findings:
     domain: Domain
-    family: Noise
-    entries: tuple[Entry, ...]  # the front
+    likelihood: Likelihood
+    fits: tuple[Fit, ...]  # the front
     chosen: int = 0
-    contenders: tuple[tuple[Entry, float], ...] = ()  # the alternatives with their weights, if any
+    contenders: tuple[tuple[Fit, float], ...] = ()  # the alternatives with their weights, if any
     run: Run | None = None  # None if the user gave the formula
+
+
+def with_units(fit: Fit, data: Observations) -> Fit:
+    return (
+        replace(fit, units=constant_units(fit.template, data.all_units()))
+        if data.keeps_to_units
+        else fit
+    )

@@ -1,7 +1,7 @@
 """What a fit gives: one or more formulas, of which one is chosen."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -10,24 +10,26 @@ import numpy as np
 
 from paratope.data.arrays import matched_inputs, per_row
 from paratope.errors import ExtrapolationWarning, InputError
-from paratope.formula.exports import excel
+from paratope.fitting.exact_numbers import Gaussian, rounded
+from paratope.fitting.fit import Fit
+from paratope.formula.exports import excel, numpy
 from paratope.formula.expression import call, columns
 from paratope.formula.formula import Formula, Language
 from paratope.formula.numbers import ONE
-from paratope.model.entry import Entry
+from paratope.formula.parameters import as_numbers
+from paratope.likelihood.mixture import mixed_interval
 from paratope.model.findings import Findings
 from paratope.model.levels import LEVEL_COLUMNS, columns_of, fillings_of, level_rows, with_levels_of
-from paratope.model.noise_text import describe_noise
 from paratope.model.saved import from_saved, to_saved
 from paratope.model.suggestion import most_telling
 from paratope.saving.files import FilePath
 from paratope.saving.format import read_document
 from paratope.saving.model import MODEL_FILE, SavedModel
-from paratope.stats.deviance import Deviance, Logistic
-from paratope.stats.mixture import mixed_interval
 from paratope.wording import numbered
 
 MOST_SUGGESTIONS = 100
+_BOUNDS_NAMED = 5
+_MOST_DIGITS = 12  # of a constant that is printed for a person
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,44 +37,57 @@ class Model(Findings):
     """Every property and method speaks of the chosen formula, but `front` and `alternatives`."""
 
     def __repr__(self) -> str:
-        return f"{self.subject} = {self.formula}"
+        return f"{self.subject} = {self.rounded_formula}"
 
     @property
     def subject(self) -> str:
         """What the formula gives."""
         target = self.domain.target
-        return f"log-odds({target})" if isinstance(self.family, Logistic) else target
+        return f"log-odds({target})" if self.likelihood.is_log_odds else target
 
     def _repr_latex_(self) -> str:
-        return self.formula._repr_latex_()
+        return self.rounded_formula._repr_latex_()
 
     @property
-    def entry(self) -> Entry:
-        return self.entries[self.chosen]
+    def chosen_fit(self) -> Fit:
+        return self.fits[self.chosen]
 
     @property
     def formula(self) -> Formula:
-        return self.formula_of(self.entry)
+        return self.formula_of(self.chosen_fit)
 
-    def formula_of(self, entry: Entry) -> Formula:
-        return Formula(entry.template.expression, self.domain.names)
+    def formula_of(self, fit: Fit) -> Formula:
+        return Formula(as_numbers(fit.expression, keeps_levels=True), self.domain.names)
+
+    @property
+    def rounded_formula(self) -> Formula:
+        """For a person to read: with the digits that the rows support. A found one has no more."""
+        template, covariance = self.chosen_fit.template, self.chosen_fit.own_covariance
+        if self.run or not template.labels:
+            return self.formula
+        values = np.array([float(f"{value:.{_MOST_DIGITS}g}") for value in template.values])
+        if self.chosen_fit.scatter.freedom > 0:
+            values = rounded(Gaussian(values, covariance.root), 0.1, len(template.labels))
+            values = np.array([float(f"{value:.{_MOST_DIGITS}g}") for value in values])
+        short = template.with_values(values.clip(*template.bounds))
+        return self.formula_of(replace(self.chosen_fit, template=short))
 
     @property
     def template(self) -> Formula:
         """The formula with the names of its constants in place of their values."""
-        return self.entry.template.symbolic(self.domain.names)
+        return self.chosen_fit.template.symbolic(self.domain.names)
 
     @property
     def constants(self) -> dict[str, float]:
-        return self._by_label(self.entry.template.values.tolist())
+        return self._by_label(self.chosen_fit.template.values.tolist())
 
     @property
     def standard_errors(self) -> dict[str, float]:
         """Infinite for a constant that the rows do not determine."""
-        return self._by_label(self.entry.uncertainty.standard_errors[self.entry.own].tolist())
+        return self._by_label(self.chosen_fit.own_covariance.standard_errors.tolist())
 
     def level_rows(self) -> list[dict[str, Any]]:
-        return level_rows(self.entry, self.domain)
+        return level_rows(self.chosen_fit, self.domain)
 
     @property
     def level_constants(self) -> Any:
@@ -86,48 +101,66 @@ class Model(Findings):
 
     def add_levels(self, X: Any, y: Any) -> "Model":
         """The same model, with constants fitted for the levels in X that it has not seen."""
-        return Model(**vars(with_levels_of(self, X, y, columns_of([self]))))
+        model = Model(**vars(with_levels_of(self, X, y, columns_of([self]))))
+        model.warn_of_bounds(but=self.at_bounds)
+        return model
 
     @property
     def covariance(self) -> np.ndarray:
         """Of the constants, in the order of `constants`."""
-        uncertainty, own = self.entry.uncertainty, self.entry.own
-        spread, known = uncertainty.spread[own], uncertainty.determined[own]
-        return np.where(np.outer(known, known), spread @ spread.T, np.inf)
+        shared = self.chosen_fit.own_covariance.take([*range(len(self.chosen_fit.template.labels))])
+        known = shared.determined
+        return np.where(np.outer(known, known), shared.root @ shared.root.T, np.inf)
 
     @property
     def constant_units(self) -> dict[str, str]:
         """Empty unless the fit was given units."""
-        labels = [*self.entry.template.labels, *self.entry.level_rows]
-        return dict(zip(labels, self.entry.units, strict=False))
+        return dict(zip(self.chosen_fit.template.parameters, self.chosen_fit.units, strict=False))
 
     @property
     def at_bounds(self) -> list[str]:
-        """The constants that have reached one of their bounds."""
-        return [
-            name for name, is_at in self._by_label(self.entry.template.at_bounds).items() if is_at
-        ]
+        """The constants that have reached one of their bounds; as "a[north]" for one level's."""
+        return [*self._at_bounds]
+
+    @property
+    def _at_bounds(self) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for name, each in self.chosen_fit.template.parameters.items():
+            names = (
+                [f"{name}[{level}]" for level in each.levels.levels] if each.operands else [name]
+            )
+            found |= {n: v for n, v in zip(names, each.values, strict=True) if v in each.bounds}
+        return found
+
+    def warn_of_bounds(self, but: Collection[str] = ()) -> None:
+        reached = [(name, value) for name, value in self._at_bounds.items() if name not in but]
+        for name, value in reached[:_BOUNDS_NAMED]:
+            message = f"{name!r} has reached its bound, {value:g}, and is held there."
+            warnings.warn(message, UserWarning, stacklevel=4)
+        if (more := len(reached) - _BOUNDS_NAMED) > 0:
+            warnings.warn(f"So have {more} more, which at_bounds lists.", UserWarning, stacklevel=4)
 
     @property
     def reduced_chi_squared(self) -> float | None:
         """Near 1 if the formula explains the rows within their error bars; None without those."""
-        chi = self.entry.uncertainty.chi
+        chi = self.chosen_fit.scatter.chi
         return None if chi is None else chi * chi
 
     @property
     def noise(self) -> str:
         """What was found, or assumed, of the noise."""
-        return describe_noise(self.family, self.entry, self.domain.rows)
+        fit = self.chosen_fit
+        return self.likelihood.in_words(fit.scatter, fit.rmse, fit.r2, self.domain.rows)
 
     def _by_label(self, values: Sequence[Any] | np.ndarray) -> dict[str, Any]:
-        return dict(zip(self.entry.template.labels, values, strict=False))
+        return dict(zip(self.chosen_fit.template.labels, values, strict=False))
 
-    def _row(self, entry: Entry) -> dict[str, Any]:
-        formula = self.formula_of(entry)
-        return {"size": formula.size, "error": entry.error, "r2": entry.r2, "formula": str(formula)}
+    def _row(self, fit: Fit) -> dict[str, Any]:
+        formula = self.formula_of(fit)
+        return {"size": formula.size, "error": fit.error, "r2": fit.r2, "formula": str(formula)}
 
     def front_rows(self) -> list[dict[str, Any]]:
-        return [self._row(entry) | {"chosen": entry is self.entry} for entry in self.entries]
+        return [self._row(fit) | {"chosen": fit is self.chosen_fit} for fit in self.fits]
 
     @property
     def front(self) -> Any:
@@ -135,7 +168,7 @@ class Model(Findings):
         return _frame(self.front_rows())
 
     def alternative_rows(self) -> list[dict[str, Any]]:
-        return [{"weight": weight} | self._row(entry) for entry, weight in self._weighted]
+        return [{"weight": weight} | self._row(fit) for fit, weight in self._weighted]
 
     @property
     def alternatives(self) -> Any:
@@ -143,20 +176,20 @@ class Model(Findings):
         return _frame(self.alternative_rows())
 
     @property
-    def _weighted(self) -> tuple[tuple[Entry, float], ...]:
-        return self.contenders or ((self.entry, 1.0),)
+    def _weighted(self) -> tuple[tuple[Fit, float], ...]:
+        return self.contenders or ((self.chosen_fit, 1.0),)
 
     def select(self, row: int) -> "Model":
         """The same model with another row of the front chosen."""
-        count = len(self.entries)
+        count = len(self.fits)
         if not (isinstance(row, Integral) and -count <= row < count):
             raise InputError(f"The front has the rows 0 to {count - 1}, and no row {row!r}.")
         return replace(self, chosen=int(row) % count)
 
     def inputs(self, X: Any, whole_front: bool = False) -> np.ndarray:
         """X as an array of the model's columns. Those that no formula needs may be missing."""
-        entries, domain = self.entries if whole_front else [self.entry], self.domain
-        needed = sorted({at for entry in entries for at in columns(entry.template.expression)})
+        fits, domain = self.fits if whole_front else [self.chosen_fit], self.domain
+        needed = sorted({at for fit in fits for at in columns(fit.expression)})
         return matched_inputs(
             X, domain.names, needed, domain.origins, domain.units, domain.categories
         )
@@ -164,7 +197,7 @@ class Model(Findings):
     def predict(self, X: Any) -> np.ndarray:
         """The formula's value for each row: NaN where it has none. Rows that have none, or that
         lie outside the fitted ranges, are named in a warning."""
-        return self.family.expected(self._predicted(self.inputs(X)))
+        return self.likelihood.expected(self._predicted(self.inputs(X)))
 
     def predict_interval(
         self, X: Any, level: float = 0.9, sigma: Any = None
@@ -178,23 +211,33 @@ class Model(Findings):
             raise InputError(f"The level must lie between 0 and 1, such as 0.9; not {level!r}.")
         inputs = self.inputs(X)
         is_undefined = np.isnan(self._predicted(inputs))
-        if sigma is not None and isinstance(self.family, Deviance):
-            raise InputError(f"The {self.family.loss} loss takes no error bars.")
+        if sigma is not None and not self.likelihood.is_least_squares:
+            raise InputError(f"The {self.likelihood.loss} loss takes no error bars.")
         bars = None if sigma is None else per_row(sigma, "sigma", len(inputs))
         # New rows need hold only the chosen formula's columns. One that was selected stands alone.
         used = set(self.formula.columns)
-        mixed = [pair for pair in self._weighted if columns(pair[0].template.expression) <= used]
-        if not mixed or mixed[0][0].template != self.entry.template or self.family.has_known_size:
-            mixed = [(self.entry, 1.0)]
+        mixed = [pair for pair in self._weighted if columns(pair[0].expression) <= used]
+        if (
+            not mixed
+            or mixed[0][0].template != self.chosen_fit.template
+            or self.likelihood.has_known_size
+        ):
+            mixed = [(self.chosen_fit, 1.0)]
         with np.errstate(all="ignore"):
-            parts = np.array(
-                [each.bounds(inputs, self.family, float(level), bars) for each, _ in mixed]
-            )
+            parts = np.array([self._bounds(each, inputs, float(level), bars) for each, _ in mixed])
         middles, lows, highs = np.where(is_undefined, np.nan, parts).transpose(1, 0, 2)
         if len(mixed) == 1:
             return lows[0], highs[0]
         weights = np.array([weight for _, weight in mixed])
         return mixed_interval(weights, middles, lows, highs, float(level))
+
+    def _bounds(
+        self, fit: Fit, inputs: np.ndarray, level: float, sigma: np.ndarray | None
+    ) -> tuple[np.ndarray, ...]:
+        """One formula's predictions, and the ends of their intervals."""
+        found = fit.propagate(inputs)
+        ends = self.likelihood.interval(found.values, found.errors, fit.scatter, level, sigma)
+        return self.likelihood.expected(found.values), *ends
 
     def suggest(self, count: int = 1, ranges: Mapping[str, Any] | None = None) -> Any:
         """A DataFrame of where to measure next, to tell the `alternatives` apart.
@@ -210,7 +253,7 @@ class Model(Findings):
             raise InputError(f"Ask for 1 to {MOST_SUGGESTIONS} points; not {count!r}.")
         domain = self.domain
         ends = domain.with_ranges(ranges or {})
-        points = most_telling(self._weighted, ends, int(count), domain.categories_by_column)
+        points = most_telling(self._weighted, ends, int(count), domain)
         rows = [dict(zip(domain.names, point, strict=True)) for point in points.tolist()]
         for name, category in domain.categories.items():
             for row in rows:
@@ -243,7 +286,7 @@ class Model(Findings):
     def prediction(self) -> Formula:
         """The formula or, if that gives log-odds, the probability."""
         expression = self.formula.expression
-        if isinstance(self.family, Logistic):
+        if self.likelihood.is_log_odds:
             expression = call("/", ONE, call("+", ONE, call("exp", call("negative", expression))))
         return Formula(expression, self.domain.names)
 
@@ -251,6 +294,8 @@ class Model(Findings):
         domain = self.domain
         if language == "excel":
             return excel.source(formula.expression, domain.names, domain.places, domain.origins)
+        if language == "numpy":
+            return numpy.source(formula.expression, domain.names, domain.origins)
         return formula.export(language)
 
     def save(self, path: FilePath) -> None:

@@ -8,20 +8,21 @@ import numpy as np
 from paratope.data.categories import category_of, codes_of
 from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.formula.expression import Expression
-from paratope.formula.levels import Category, Level, level_constants, with_levels
-from paratope.formula.tape import Tape
+from paratope.fitting.descent import FINE, Descent
+from paratope.fitting.fit import Covariance, Fit
+from paratope.fitting.level_starts import started
+from paratope.fitting.linear import sums_by_level
+from paratope.fitting.samples import relevelled
+from paratope.fitting.unknowns import Prior, Unknowns
+from paratope.formula.levels import Category, Level
 from paratope.formula.template import Template
-from paratope.guided.normal_equations import sums_by_level
-from paratope.guided.separate_fits import started
-from paratope.model.entry import Entry
-from paratope.stats.deviance import Deviance
-from paratope.stats.noise import Noise
+from paratope.likelihood.base import Likelihood
+from paratope.likelihood.summaries import finite
 
-_STEPS = 30
 # A new level is expected within so many standard deviations of the known ones. That decides only
-# what its rows leave open.
+# what its rows leave open: one that they put further out gets a prior so many times as wide.
 _PRIOR_WIDTH = 3.0
+_WIDENINGS = 3
 
 
 def with_new_levels(name: str, category: Category, levels: Sequence[Level | None]) -> Category:
@@ -37,104 +38,99 @@ def with_new_levels(name: str, category: Category, levels: Sequence[Level | None
     return Category((*category.levels, *added)) if whole.is_text else whole
 
 
-def relevelled(expression: Expression, categories: dict[int, Category]) -> Expression:
-    """For other levels of the same columns. One that is new gets a typical value."""
-    constants = []
-    for each in level_constants(expression):
-        category = categories[each.column]
-        values = each.at(codes_of(each.category, category.levels))
-        values = np.where(np.isnan(values), each.shared.value, values)
-        constants.append(replace(each, category=category, values=values))
-    return with_levels(expression, constants)
-
-
-def with_fitted_levels(entry: Entry, column: int, data: Observations, noise: Noise) -> Entry:
+def with_fitted_levels(fit: Fit, column: int, data: Observations, likelihood: Likelihood) -> Fit:
     """`data` has the rows of the new levels of one category, and that category as it now is."""
-    old, category = entry.template.expression, data.categories_by_column[column]
-    before = [each for each in level_constants(old) if each.column == column]
-    if not before:
-        return entry
-    others = {each.column: each.category for each in level_constants(old)}
-    formula, labels = relevelled(old, others | {column: category}), [each.label for each in before]
-    entry = _with_rows_for(entry, formula)
-    if not noise.has_known_size:
-        formula = started(formula, labels, noise.weighed(data), passes=3)
-    centres = np.array([each.values.mean() for each in before])
-    widths = np.array([_PRIOR_WIDTH * each.values.std() for each in before])
-    widths = np.maximum(widths, np.abs(centres) / len(before[0].values)) + 1e-150
-    present, index = np.unique(category.places(data.inputs[:, column]), return_inverse=True)
-    tape, count = Tape(formula), len(labels)
-    own = {each.label: each for each in level_constants(formula)}
-    fixed = {label: each.at(data.inputs[:, each.column]) for label, each in own.items()}
+    old = fit.template
+    if not (keys := [each.name for each in old.varying if each.column == column]):
+        return fit
+    categories = {each.category_column: each.levels for each in old.varying}
+    formula = relevelled(old.expression, categories | {column: data.categories_by_column[column]})
+    if not likelihood.has_known_size:
+        formula = started(formula, keys, likelihood.weighed(data), passes=3)
+    unknowns = Unknowns(Template(formula), data.inputs, pools=False)
+    places = unknowns.template.places_in(data.inputs)
+    _, first, index = np.unique(places[keys[0]], return_index=True, return_inverse=True)
+    new = np.column_stack([places[key][first] for key in keys])  # levels × constants, in the vector
 
-    def linearised(values: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Each level's cost, the scaled slopes and their scales, and each level's pulls."""
-        nodes = tape.forward(data.inputs, fixed | dict(zip(labels, values[index].T, strict=True)))
-        residuals, scales, gaps = _in_units_of_noise(entry, data, noise, nodes[0])
-        by_label = tape.by_constant(tape.backward(nodes))
-        slopes = np.column_stack([by_label[label] for label in labels]) * scales[:, None] * widths
-        offsets = (values - centres) / widths
-        costs = np.bincount(index, residuals**2) + (offsets**2).sum(axis=1)
-        pulls = sums_by_level(index, len(present), slopes * gaps[:, None]) - offsets
-        return np.nan_to_num(costs, nan=np.inf, posinf=np.inf), slopes, scales, pulls
-
-    def inverses(slopes: np.ndarray) -> np.ndarray:
-        products = np.nan_to_num(slopes[:, :, None] * slopes[:, None, :]).reshape(len(slopes), -1)
-        grams = sums_by_level(index, len(present), products).reshape(-1, count, count)
-        return np.linalg.pinv(grams + np.eye(count), hermitian=True)
-
-    values, shares = np.column_stack([own[label].values[present] for label in labels]), np.ones(1)
+    known = [np.array(each.values) for each in old.varying]
+    centres = np.array([each.mean() for each in known])[unknowns.owners]
+    usual = [max(_PRIOR_WIDTH * each.std(), abs(each.mean()) / len(each)) for each in known]
+    widths, values = np.array(usual)[unknowns.owners] + 1e-150, unknowns.start
+    descent = _descent(fit, unknowns, data, likelihood, new)
     with np.errstate(all="ignore"):
-        for _ in range(_STEPS):
-            costs, slopes, _, pulls = linearised(values)
-            trials = values + shares * widths * (inverses(slopes) @ pulls[..., None])[..., 0]
-            gains = (linearised(trials)[0] < costs)[:, None]
-            values, shares = np.where(gains, trials, values), np.where(gains, 1.0, shares / 3)
-        _, slopes, scales, _ = linearised(values)
-    for at, label in enumerate(labels):
-        whole = own[label].values.copy()
-        whole[present] = values[:, at]
-        own[label] = replace(own[label], values=whole)
-    entry = replace(entry, template=Template(with_levels(formula, own.values())))
+        for _ in range(_WIDENINGS):
+            deviations = np.abs(values[unknowns.first_level :] - centres)
+            descent.prior = prior = Prior(np.maximum(widths, _PRIOR_WIDTH * deviations), centres)
+            values = descent.run(values, FINE)
+        template = unknowns.template.with_values(values)
+        fit = replace(fit, template=template, covariance=_with_rows_for(fit, template))
+        predicted, derivatives = unknowns.derivatives(values)
+        scales = descent.likelihood.step(descent.data, predicted).scales / (descent.noise or 1.0)
+        widths = prior.widths[new - unknowns.first_level]
+        jacobian = finite(np.column_stack([derivatives[k] * scales for k in keys]) * widths[index])
+    return replace(fit, covariance=_extended(fit, data, scales, jacobian, index, new, widths))
 
-    # A new level's errors: those of its own rows, and those that it inherits from the others.
-    covariances, sways = (
-        inverses(slopes),
-        np.nan_to_num(entry.sways(data.inputs)[1] * scales[:, None]),
+
+def _descent(
+    fit: Fit, unknowns: Unknowns, data: Observations, likelihood: Likelihood, new: np.ndarray
+) -> Descent:
+    """Of the `new` values alone, at the noise that the model knows."""
+    fixed = np.ones(unknowns.count, bool)
+    fixed[new] = False
+    if likelihood.is_least_squares:
+        least = 1e-12 * np.abs(data.target).max() + 1e-150
+        sizes = np.maximum(fit.scatter.at(data.target), least)
+        table = data.with_scales(1 / sizes)
+        return Descent(unknowns, table, Likelihood(), noise=float(sizes.min()), fixed=fixed)
+    size = (
+        1.0 if likelihood.has_known_size else np.sqrt(getattr(likelihood, "degree", 2) * fit.error)
     )
-    pulls = np.stack([sums_by_level(index, len(present), s[:, None] * sways) for s in slopes.T], 1)
-    variances, axes = np.linalg.eigh(covariances)
-    roots = axes * np.sqrt(variances.clip(0))[:, None, :]
-    rows = np.concatenate([-covariances @ pulls, roots], axis=2) * widths[:, None]
-    spread = np.pad(entry.uncertainty.spread, ((0, 0), (0, count)))
-    for at, label in enumerate(labels):
-        spread[entry.level_rows[label][present]] = rows[:, at]
-    return replace(entry, uncertainty=replace(entry.uncertainty, spread=spread))
+    noise = max(size * likelihood.dispersion**0.5, 1e-100)
+    return Descent(unknowns, data, likelihood, noise=noise, fixed=fixed)
 
 
-def _with_rows_for(entry: Entry, formula: Expression) -> Entry:
-    """The entry of the formula with more levels, whose errors are 0 so far."""
-    known, places = entry.uncertainty, [np.arange(len(entry.template.labels))]
-    pairs = zip(level_constants(entry.template.expression), level_constants(formula), strict=True)
-    for old, new in pairs:
-        found = old.category.places(new.category.codes)
-        places.append(np.where(found < 0, -1, entry.level_rows[old.label][found]))
-    rows = np.concatenate(places)
-    spread, determined = np.pad(known.spread, ((0, 1), (0, 0))), np.append(known.determined, True)
-    uncertainty = replace(known, spread=spread[rows], determined=determined[rows])
-    return replace(entry, template=Template(formula), uncertainty=uncertainty)
+def _with_rows_for(fit: Fit, template: Template) -> Covariance:
+    """For the formula with more levels, whose errors are 0 so far."""
+    rows = [np.arange(len(template.labels))]
+    for old, new in zip(fit.template.varying, template.varying, strict=True):
+        found = old.levels.places(new.levels.codes)
+        rows.append(np.where(found < 0, -1, fit.template.spans[old.name].start + found))
+    root, null = (np.pad(m, ((0, 1), (0, 0))) for m in (fit.covariance.root, fit.covariance.null))
+    return Covariance(root, null).take(np.concatenate(rows))
 
 
-def _in_units_of_noise(
-    entry: Entry, data: Observations, noise: Noise, predicted: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """The residuals, the scales of the slopes, and the gaps that a step should close."""
-    if isinstance(noise, Deviance):
-        size = 1.0 if noise.has_known_size else np.sqrt(getattr(noise, "degree", 2) * entry.error)
-        size = max(size * noise.rows_per_draw**0.5, 1e-100)
-        return tuple(
-            each / size for each in (noise.residuals(data, predicted), *noise.step(data, predicted))
-        )
-    sizes = entry.uncertainty.noise_at(data.target)
-    scales = 1 / np.maximum(sizes, 1e-12 * np.abs(data.target).max() + 1e-150)
-    return (data.target - predicted) * scales, scales, (data.target - predicted) * scales
+def _extended(
+    fit: Fit,
+    data: Observations,
+    scales: np.ndarray,
+    jacobian: np.ndarray,
+    index: np.ndarray,
+    new: np.ndarray,
+    widths: np.ndarray,
+) -> Covariance:
+    """A new level's errors: those of its own rows, and those that it inherits from the others.
+
+    The `jacobian` is in units of the noise and of the priors' `widths`.
+    """
+
+    def products(right: np.ndarray) -> np.ndarray:
+        sums = [sums_by_level(index, len(new), each[:, None] * right) for each in jacobian.T]
+        return np.stack(sums, axis=1)
+
+    inverses = np.linalg.pinv(products(jacobian) + np.eye(new.shape[1]), hermitian=True)
+
+    def inherited(directions: np.ndarray, inverses: np.ndarray) -> np.ndarray:
+        along = replace(fit, covariance=Covariance(directions, directions[:, :0]))
+        moves = finite(along.propagate(data.inputs).root * scales[:, None])
+        whole = directions.copy()
+        whole[new] = -inverses @ products(moves) * widths[..., None]
+        return whole
+
+    variances, axes = np.linalg.eigh(inverses)
+    own = np.zeros((len(fit.covariance.root), new.shape[1]))
+    own[new] = axes * np.sqrt(variances.clip(0))[:, None, :] * widths[..., None]
+    # No prior holds a level back in a direction that has no end.
+    null = inherited(fit.covariance.null, np.linalg.pinv(products(jacobian), hermitian=True))
+    is_moved = np.abs(null[new]) > 1e-6 * np.abs(finite(fit.covariance.null)).max(axis=0, initial=0)
+    null[new] = np.where(is_moved, null[new], 0.0)
+    return Covariance(np.hstack([inherited(fit.covariance.root, inverses), own]), null)

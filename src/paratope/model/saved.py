@@ -5,38 +5,38 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from paratope.formula.expression import UNBOUNDED, UserFunction, constants, fitted_nodes
+from paratope.fitting.fit import Covariance, Fit, Score
+from paratope.formula.expression import UNBOUNDED, Parameter, UserFunction, constants, nodes
 from paratope.formula.flat import from_plain, to_plain
-from paratope.formula.levels import Category, Level, level_constants
+from paratope.formula.levels import Category, Level
+from paratope.formula.parameters import parameters_in, with_parameters
 from paratope.formula.printing import to_text
 from paratope.formula.template import Template
 from paratope.formula.user_functions import define, definitions_of, functions_in
+from paratope.likelihood.families import FAMILIES
+from paratope.likelihood.scatter import LEVELS, Scatter
 from paratope.model.domain import Domain
-from paratope.model.entry import Entry
 from paratope.model.findings import Findings, Run
+from paratope.problem.knowledge import Knowledge
+from paratope.problem.problem import WarmStart
+from paratope.problem.settings import Settings
 from paratope.saving.model import (
     SavedAlternative,
     SavedColumn,
-    SavedEntry,
+    SavedFit,
     SavedKnowledge,
+    SavedLikelihood,
     SavedModel,
-    SavedNoise,
+    SavedScatter,
     SavedSearch,
     SavedSettings,
-    SavedUncertainty,
 )
-from paratope.stats.doubt import with_freed
-from paratope.stats.families import FAMILIES
-from paratope.stats.uncertainty import LEVELS, Uncertainty
-from paratope.task.knowledge import Knowledge
-from paratope.task.settings import Settings
-from paratope.task.task import WarmStart
 
 
 def to_saved(findings: Findings) -> SavedModel:
-    domain, entries, run = findings.domain, findings.entries, findings.run
+    domain, fits, run = findings.domain, findings.fits, findings.run
     columns = zip(domain.names, domain.ranges, domain.places, strict=True)
-    functions = run.settings.user_functions if run else functions_in(entries[0].template.expression)
+    functions = run.settings.user_functions if run else functions_in(fits[0].expression)
     levels = {name: category.levels for name, category in domain.categories.items()}
     return SavedModel(
         inputs=[
@@ -47,6 +47,7 @@ def to_saved(findings: Findings) -> SavedModel:
                 place=place,
                 origin=domain.origins.get(name),
                 levels=levels.get(name),
+                is_whole=name in domain.whole,
             )
             for name, (low, high), place in columns
         ],
@@ -55,42 +56,33 @@ def to_saved(findings: Findings) -> SavedModel:
         scales_percent=domain.scales_percent,
         rows=domain.rows,
         functions=definitions_of(functions),
-        noise=SavedNoise(loss=findings.family.loss, **asdict(findings.family)),
+        likelihood=SavedLikelihood(loss=findings.likelihood.loss, **asdict(findings.likelihood)),
         chosen=findings.chosen,
         alternatives=[
-            SavedAlternative(weight=weight, entry=_saved_entry(entry, domain.names))
-            for entry, weight in findings.contenders
+            SavedAlternative(weight=weight, fit=_saved_fit(fit, domain.names))
+            for fit, weight in findings.contenders
         ],
-        front=[_saved_entry(entry, domain.names) for entry in entries],
+        front=[_saved_fit(fit, domain.names) for fit in fits],
         search=_saved_search(run) if run else None,
     )
 
 
-def _saved_entry(entry: Entry, names: tuple[str, ...]) -> SavedEntry:
-    known = entry.uncertainty
-    return SavedEntry(
-        text=to_text(entry.template.expression, names),
-        nodes=to_plain(entry.template.expression),
-        constants=entry.template.places,
-        bounds={
-            node.name: node.bounds
-            for node in fitted_nodes(entry.template.expression)
-            if node.bounds != UNBOUNDED
-        },
-        doubted=entry.doubted,
-        units=entry.units,
-        error=entry.error,
-        rmse=entry.rmse,
-        r2=entry.r2,
-        uncertainty=SavedUncertainty(
-            freedom=known.freedom,
-            spread=known.spread.tolist(),
-            determined=known.determined.tolist(),
-            floor=known.floor,
-            share=known.share,
-            misses=known.misses.tolist(),
-            chi=known.chi,
-        ),
+def _saved_fit(fit: Fit, names: tuple[str, ...]) -> SavedFit:
+    parameters = fit.template.parameters.items()
+    return SavedFit(
+        text=to_text(fit.expression, names),
+        nodes=to_plain(fit.expression),
+        bounds={name: each.bounds for name, each in parameters if each.bounds != UNBOUNDED},
+        units=fit.units,
+        error=fit.error,
+        rmse=fit.rmse,
+        r2=fit.r2,
+        score=fit.score._asdict(),
+        proposer=fit.proposer,
+        doubted=fit.doubted,
+        root=fit.covariance.root.tolist(),
+        null=fit.covariance.null.tolist(),
+        scatter=SavedScatter(**asdict(fit.scatter) | {"quantiles": fit.scatter.quantiles.tolist()}),
     )
 
 
@@ -104,7 +96,7 @@ def _saved_search(run: Run) -> SavedSearch:
         evaluations=run.evaluations,
         seconds=run.seconds,
         rounds=run.warm_start.rounds,
-        memory=[to_plain(formula, with_names=True) for formula in run.warm_start.formulas],
+        memory=[to_plain(formula) for formula in run.warm_start.formulas],
         knowledge=SavedKnowledge(**asdict(run.knowledge)),
     )
 
@@ -123,14 +115,15 @@ def from_saved(saved: SavedModel) -> Findings:
         places=tuple(column.place for column in saved.inputs),
         scales_percent=saved.scales_percent,
         categories={each.name: _category(each.levels) for each in saved.inputs if each.levels},
+        whole=tuple(each.name for each in saved.inputs if each.is_whole),
     )
-    functions, family = define(saved.functions), FAMILIES[saved.noise.loss]()
+    functions, family = define(saved.functions), FAMILIES[saved.likelihood.loss]()
     return Findings(
         domain,
-        replace(family, **{name: getattr(saved.noise, name) for name in asdict(family)}),
-        tuple(_entry(entry, domain, functions) for entry in saved.front),
+        replace(family, **{name: getattr(saved.likelihood, name) for name in asdict(family)}),
+        tuple(_fit(fit, domain, functions) for fit in saved.front),
         saved.chosen,
-        tuple((_entry(each.entry, domain, functions), each.weight) for each in saved.alternatives),
+        tuple((_fit(each.fit, domain, functions), each.weight) for each in saved.alternatives),
         _run(saved.search, domain, functions) if saved.search else None,
     )
 
@@ -142,37 +135,39 @@ def _category(levels: tuple[Level, ...]) -> Category:
     return category
 
 
-def _entry(saved: SavedEntry, domain: Domain, functions: Sequence[UserFunction]) -> Entry:
-    names = domain.names
-    expression = from_plain(saved.nodes, len(names), functions, domain.categories_by_column)
-    _check(len(constants(expression)) == len(saved.constants), "a constant has no name")
-    template = Template.named(expression, saved.constants).with_bounds(saved.bounds)
-    _check(template.with_values(template.values) == template, "a constant has two values")
-    _check(to_text(expression, names) == saved.text, "a formula differs from its text")
-    count = len(with_freed(template, saved.doubted).labels)
-    count += sum(len(each.values) for each in level_constants(expression))
-    uncertainty = _uncertainty(saved.uncertainty, count)
-    figures = saved.error, saved.rmse, saved.r2
-    return Entry(template, *figures, uncertainty, saved.units, saved.doubted)
+def _fit(saved: SavedFit, domain: Domain, functions: Sequence[UserFunction]) -> Fit:
+    expression = from_plain(saved.nodes, len(domain.names), functions, domain.categories_by_column)
+    named = parameters_in(expression)
+    uses = (node for node in nodes(expression) if isinstance(node, Parameter))
+    _check(not constants(expression), "a constant has no name")
+    _check(all(node == named[node.name] for node in uses), "a constant has two values")
+    _check(to_text(expression, domain.names) == saved.text, "a formula differs from its text")
+    bounded = (replace(named[name], bounds=ends) for name, ends in saved.bounds.items())
+    template = Template(with_parameters(expression, bounded))
+    count = len(template.freed(saved.doubted).values)
+    _check(len(saved.scatter.quantiles) <= len(LEVELS), "the errors do not match the constants")
+    score = Score(**saved.score | {"violations": int(saved.score.get("violations", 0))})  # type: ignore[arg-type]
+    return Fit(
+        template,
+        saved.error,
+        Covariance(_matrix(saved.root, count), _matrix(saved.null, count)),
+        score,
+        saved.proposer,
+        saved.scatter.freedom,
+        rmse=saved.rmse,
+        r2=saved.r2,
+        scatter=replace(
+            Scatter(**dict(saved.scatter)), quantiles=np.array(saved.scatter.quantiles)
+        ),
+        units=saved.units,
+        doubted=saved.doubted,
+    )
 
 
-def _uncertainty(saved: SavedUncertainty, count: int) -> Uncertainty:
-    directions = len(saved.spread[0]) if saved.spread else 0
-    _check(
-        len(saved.determined) == count
-        and [*map(len, saved.spread)] == [directions] * count
-        and len(saved.misses) <= len(LEVELS),
-        "the errors do not match the constants",
-    )
-    return Uncertainty(
-        freedom=saved.freedom,
-        spread=np.array(saved.spread, dtype=float).reshape(count, directions),
-        determined=np.array(saved.determined, dtype=bool),
-        floor=saved.floor,
-        share=saved.share,
-        misses=np.array(saved.misses, dtype=float),
-        chi=saved.chi,
-    )
+def _matrix(rows: list[list[float]], count: int) -> np.ndarray:
+    width = len(rows[0]) if rows else 0
+    _check([*map(len, rows)] == [width] * count, "the errors do not match the constants")
+    return np.array(rows, dtype=float).reshape(count, width)
 
 
 def _run(saved: SavedSearch, domain: Domain, functions: Sequence[UserFunction]) -> Run:

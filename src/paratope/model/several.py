@@ -12,15 +12,15 @@ from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, call
 from paratope.formula.formula import Formula, Language
-from paratope.formula.levels import Level, level_constants, with_named
+from paratope.formula.levels import Level
 from paratope.formula.numbers import ONE
+from paratope.formula.parameters import level_constants, with_named
 from paratope.model.domain import Domain
 from paratope.model.levels import columns_of, with_levels_of
 from paratope.model.model import Model
 from paratope.model.saved import from_saved, to_saved
 from paratope.saving.files import FilePath
 from paratope.saving.model import MODEL_FILE, SavedClasses, SavedModel
-from paratope.stats.deviance import Logistic
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,7 +168,7 @@ class Classes(Outputs):
 
 
 def _with_suffix(formula: Expression, suffix: str) -> Expression:
-    renamed = {v.label: replace(v, label=v.label + suffix).node for v in level_constants(formula)}
+    renamed = {v.name: replace(v, name=v.name + suffix) for v in level_constants(formula)}
     return with_named(formula, renamed)
 
 
@@ -212,9 +212,7 @@ def from_saved_model(document: Any, path: FilePath) -> Model | Outputs:
         if saved.classes is None:
             return Outputs(models) if saved.further else models[0]
         order = tuple(saved.classes.order)
-        if len(set(order)) != len(models) + 1 or not all(
-            isinstance(m.family, Logistic) for m in models
-        ):
+        if len(set(order)) != len(models) + 1 or not all(m.likelihood.is_log_odds for m in models):
             raise ValueError("its classes do not match its formulas")
         return Classes(models, saved.classes.target, order)
 

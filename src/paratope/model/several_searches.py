@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.discovery.outcome import Progress
 from paratope.errors import InputError
 from paratope.formula.levels import Level
-from paratope.model.discovery import Discovery, keeper
+from paratope.likelihood.deviance import Logistic
 from paratope.model.domain import Domain
 from paratope.model.model import Model
+from paratope.model.searching import Search, keeper
 from paratope.model.several import Classes, Outputs, class_tables, models_of
 from paratope.model.shared_parts import parts_of
 from paratope.saving.files import FilePath
-from paratope.search.outcome import Progress
-from paratope.stats.deviance import Logistic
 from paratope.wording import counted
 
 MOST_OUTPUTS = 50
@@ -37,7 +37,7 @@ class Running:
 
 
 def find_outputs(
-    search: Discovery, tables: Sequence[Observations], running: Running
+    search: Search, tables: Sequence[Observations], running: Running
 ) -> Model | Outputs:
     """Each output alone, and then each again with the parts of the others' formulas."""
     if len(tables) > MOST_OUTPUTS:
@@ -52,13 +52,13 @@ def find_outputs(
     for at in range(len(searches)):
         found, run = sequence.models, sequence.models[at].run
         if not sequence.is_interrupted and run and run.stopped_by != "exact fit":
-            others = sorted(found[:at] + found[at + 1 :], key=lambda model: -model.entry.r2)
+            others = sorted(found[:at] + found[at + 1 :], key=lambda model: -model.chosen_fit.r2)
             parts = parts_of([model.formula.expression for model in others], inputs)
             sequence.go_on(at, 1 - _ALONE_SHARE, parts if search.settings.preset != "paper" else ())
     return sequence.result
 
 
-def find_classes(search: Discovery, classes: Sequence[Level], running: Running) -> Classes:
+def find_classes(search: Search, classes: Sequence[Level], running: Running) -> Classes:
     """The search's target holds each row's place among the `classes`."""
     data, earlier = search.data, running.earlier
     name, present = data.target_name, [classes[int(at)] for at in np.unique(data.target)]
@@ -113,7 +113,7 @@ class _Sequence:
     """Searches that run in turn, and of which a checkpoint always holds all."""
 
     def __init__(
-        self, searches: list[Discovery], whole: Callable[[tuple[Model, ...]], Any], running: Running
+        self, searches: list[Search], whole: Callable[[tuple[Model, ...]], Any], running: Running
     ) -> None:
         self._searches, self._whole, self._running = searches, whole, running
         self._earlier: Sequence[Model | None] = [None] * len(searches)
@@ -162,7 +162,7 @@ class _Sequence:
             if running.report:
                 running.report(search.data, progress)
 
-        model = replace(search, share=share, parts=parts).run_and_keep(
+        model = replace(search, share=share, parts=parts).run(
             running.n_jobs,
             running.executor,
             earlier,

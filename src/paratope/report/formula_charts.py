@@ -26,8 +26,6 @@ from paratope.report.chart import (
     suits_log,
 )
 from paratope.report.formula_facts import alternative_name, error_name
-from paratope.stats.deviance import Logistic
-from paratope.stats.noise import Learned
 
 LEVEL = 0.9
 _BEYOND = 0.2  # of an input's range, at each end
@@ -91,7 +89,7 @@ def input_chart(
     others = _alternative_curves(model, data, points, grid)
 
     measured = np.concatenate([each.y for each in dots])
-    grows = model.entry.uncertainty.share > 0
+    grows = model.chosen_fit.scatter.share > 0
     is_log = spans_decades(measured) if x.is_log else grows and suits_log(measured)
     room = Axis.around("", measured, is_log, _HEADROOM)
     drawn = np.concatenate([curve, *band, *(line.y for line in others)])
@@ -145,10 +143,10 @@ def _varied(row: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
 def _partial_residuals(model: Model, data: Observations, column: int, typical: np.ndarray) -> Dots:
     """Each row lies as far from the curve, for the noise there, as from its own prediction."""
     along, bars = data.inputs[:, column], _error_bars(data)
-    if set(model.formula.columns) <= {column} or isinstance(model.family, Logistic):
+    if set(model.formula.columns) <= {column} or model.likelihood.is_log_odds:
         return Dots(along, data.target, "data", bars=bars)
     own, on_curve = model.prediction(data.inputs), model.prediction(_varied(typical, column, along))
-    noise_at = model.entry.uncertainty.noise_at
+    noise_at = model.chosen_fit.scatter.at
     with np.errstate(all="ignore"):
         stretch = np.nan_to_num(noise_at(on_curve) / noise_at(own), nan=1.0, posinf=1.0)
         moved = on_curve + stretch * (data.target - own)
@@ -159,22 +157,22 @@ def _alternative_curves(
     model: Model, data: Observations, points: np.ndarray, grid: np.ndarray
 ) -> list[Line]:
     """Those of the weightiest others, if the formula is itself one of the alternatives."""
-    if all(entry.template != model.entry.template for entry, _ in model.contenders):
+    if all(fit.template != model.chosen_fit.template for fit, _ in model.contenders):
         return []
     given = set(_given_columns(data))
     others = [
-        (alternative_name(at), entry, weight)
-        for at, (entry, weight) in enumerate(model.contenders)
-        if entry.template != model.entry.template and given >= set(model.formula_of(entry).columns)
+        (alternative_name(at), fit, weight)
+        for at, (fit, weight) in enumerate(model.contenders)
+        if fit.template != model.chosen_fit.template and given >= set(model.formula_of(fit).columns)
     ]
     return [
         Line(
             grid,
-            model.family.expected(entry.template.evaluate(points)),
+            model.likelihood.expected(fit.template.evaluate(points)),
             f"alternative {name} ({weight:.0%})",
             pen,
         )
-        for (name, entry, weight), pen in zip(others, OTHERS, strict=False)
+        for (name, fit, weight), pen in zip(others, OTHERS, strict=False)
     ]
 
 
@@ -204,8 +202,8 @@ def residual_chart(model: Model, data: Observations) -> Chart:
     if (bars := _error_bars(data)) is not None:
         residuals, kind = residuals / bars, "residual, in error bars"
     elif "relative" in error_name(model):
-        residuals, kind = model.family.residuals(data, predicted), "relative residual"
-        if isinstance(model.family, Learned) and model.family.is_proportional:
+        residuals, kind = model.likelihood.residuals(data, predicted), "relative residual"
+        if getattr(model.likelihood, "is_proportional", False):
             kind = "log(measured / predicted)"
     x, y = Axis.around(title, along, suits_log(along)), Axis.around(kind, np.append(residuals, 0))
     return Chart(x, y, [Dots(along, residuals), Line(x.spaced(2), np.zeros(2))])
@@ -213,10 +211,10 @@ def residual_chart(model: Model, data: Observations) -> Chart:
 
 def front_chart(model: Model, tested: Sequence[float] = (), label: str = "") -> Chart:
     """`tested` is a second error for each row of the front, which `label` names."""
-    sizes = np.array([model.formula_of(entry).size for entry in model.entries])
+    sizes = np.array([model.formula_of(fit).size for fit in model.fits])
     # An exact fit has no place on a logarithmic axis, so it is drawn at the limit of precision.
-    floor = max(1e-16 * model.entries[0].error, np.finfo(float).tiny)
-    errors = np.maximum([entry.error for entry in model.entries], floor)
+    floor = max(1e-16 * model.fits[0].error, np.finfo(float).tiny)
+    errors = np.maximum([fit.error for fit in model.fits], floor)
     others = np.maximum(tested, floor)
     marks: list[Mark] = [
         Dots(sizes, errors, "fitted rows", FORMULA),

@@ -8,15 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.fitting.fit import Fit
+from paratope.fitting.samples import comparison_sample, relevelled
+from paratope.fitting.solver import Solver
 from paratope.formula.expression import evaluate
-from paratope.guided.joint_fit import JointFitter
-from paratope.guided.samples import comparison_sample
-from paratope.model.entry import Entry
-from paratope.model.joint_entry import needs_joint_fit
+from paratope.likelihood.summaries import r_squared, root_mean_square
 from paratope.model.model import Model
-from paratope.stats.deviance import Deviance
-from paratope.stats.least_squares import refit
-from paratope.stats.summaries import r_squared, root_mean_square
 
 FOLDS = 5
 # Only rows that neither the search nor the fit has seen are called held out.
@@ -30,36 +27,35 @@ class Scores(NamedTuple):
     r2: float
 
 
-def scores(model: Model, entry: Entry, data: Observations) -> Scores:
-    return _scores(model, data, entry.template.evaluate(data.inputs))
+def scores(model: Model, fit: Fit, data: Observations) -> Scores:
+    return _scores(model, data, fit.template.evaluate(data.inputs))
 
 
-def cross_validated(model: Model, entry: Entry, data: Observations) -> Scores:
+def cross_validated(model: Model, fit: Fit, data: Observations) -> Scores:
     """For rows left out in turn while the constants are fitted again to the others."""
     if model.domain.categories:  # Some whole levels, since each needs rows of its own.
         data = comparison_sample(data.take(np.random.default_rng(0).permutation(len(data.target))))
     data = data.sample(_ROWS_TO_CROSS_VALIDATE)
     fold = np.random.default_rng(0).permutation(len(data.target)) % FOLDS
     predicted = np.full(len(fold), math.nan)
+    formula = relevelled(fit.expression, data.categories_by_column)
     for left_out in (fold == number for number in range(FOLDS)):
-        if needs_joint_fit(entry.template.expression, model.family):
-            fitter = JointFitter(data.take(~left_out), model.family, 0.0, pools=bool(model.run))
-            if (~left_out).any() and (fit := fitter(entry.template.expression)):
-                predicted[left_out] = evaluate(fit.expression, data.inputs[left_out])
-        elif (~left_out).sum() >= max(len(entry.template.labels), 1):
-            template = refit(entry.template, data.take(~left_out), model.family, evaluations=15)
-            predicted[left_out] = template.evaluate(data.inputs[left_out])
+        solver = Solver(data.take(~left_out), model.likelihood, pools=bool(model.run))
+        if (~left_out).sum() >= max(len(fit.template.labels), 1) and (
+            refitted := solver.minimise(formula)
+        ):
+            predicted[left_out] = evaluate(refitted, data.inputs[left_out])
     return _scores(model, data, predicted)
 
 
 def _scores(model: Model, data: Observations, predicted: np.ndarray) -> Scores:
-    expected = model.family.expected(predicted)
+    expected = model.likelihood.expected(predicted)
     rmse, r2 = root_mean_square(data.target - expected), r_squared(data.target, expected)
-    return Scores(model.family.error(data, predicted), rmse, r2)
+    return Scores(model.likelihood.error(data, predicted), rmse, r2)
 
 
 def error_name(model: Model) -> str:
-    return model.family.error_name
+    return model.likelihood.error_name
 
 
 def constant_rows(model: Model) -> list[list[str]]:
@@ -117,19 +113,19 @@ def front_table(
 ) -> list[list[str]]:
     """A header, and a row for each formula. `tested` has their scores of another `kind`."""
     table = [["row", "size", error_name(model), "R²", *[f"{kind} R²"] * bool(tested), "formula"]]
-    for at, (row, entry) in enumerate(zip(model.front_rows(), model.entries, strict=True)):
-        figures = str(at), str(row["size"]), f"{entry.error:.4g}", _r2(entry.r2)
+    for at, (row, fit) in enumerate(zip(model.front_rows(), model.fits, strict=True)):
+        figures = str(at), str(row["size"]), f"{fit.error:.4g}", _r2(fit.r2)
         table.append([*figures, *([_r2(tested[at].r2)] if tested else []), row["formula"]])
     return table
 
 
 def quality(model: Model, held_out: Observations | None) -> list[tuple[str, str]]:
-    facts = [("RMSE", f"{model.entry.rmse:.4g}"), ("R²", _r2(model.entry.r2))]
-    if isinstance(model.family, Deviance):
-        facts.insert(0, (error_name(model), f"{model.entry.error:.4g}"))
+    facts = [("RMSE", f"{model.chosen_fit.rmse:.4g}"), ("R²", _r2(model.chosen_fit.r2))]
+    if not model.likelihood.is_least_squares:
+        facts.insert(0, (error_name(model), f"{model.chosen_fit.error:.4g}"))
     if model.reduced_chi_squared is not None:
         facts.append(("reduced χ²", f"{model.reduced_chi_squared:.3g}"))
-    return facts + (tested_quality(scores(model, model.entry, held_out)) if held_out else [])
+    return facts + (tested_quality(scores(model, model.chosen_fit, held_out)) if held_out else [])
 
 
 def tested_quality(tested: Scores, kind: str = HELD_OUT) -> list[tuple[str, str]]:

@@ -16,7 +16,6 @@ from paratope.report import formula_facts as facts
 from paratope.report import page
 from paratope.report.formula_plots import MAX_DOTS, as_fitted
 from paratope.saving.files import FilePath
-from paratope.stats.deviance import Logistic
 
 # A dot takes ten bytes. The chosen formula's charts share so many, and all the others as many.
 _DOTS_TO_SHARE = 24_000
@@ -77,16 +76,16 @@ def _among_several(
     model: Model, data: Observations, held_out: Observations | None
 ) -> Iterator[str]:
     yield page.section(model.subject, " ")
-    yield from _parts(replace(model, entries=(model.entry,), chosen=0), data, held_out)
+    yield from _parts(replace(model, fits=(model.chosen_fit,), chosen=0), data, held_out)
     header, *rows = facts.front_table(model)
     yield page.section(f"The front for {model.subject}", page.table(header, rows))
 
 
 def _parts(model: Model, data: Observations, held_out: Observations | None) -> Iterator[str]:
-    models = [model.select(row) for row in range(len(model.entries))]
+    models = [model.select(row) for row in range(len(model.fits))]
     test = facts.scores if held_out else facts.cross_validated
     kind = facts.HELD_OUT if held_out else facts.CROSS_VALIDATED
-    tested = [test(model, entry, held_out or data) for entry in model.entries]
+    tested = [test(model, fit, held_out or data) for fit in model.fits]
     counts = [len(each.formula.columns) + 2 for each in models]
     if len(models) > 1:
         captions = [repr(each) for each in models]
@@ -118,7 +117,7 @@ def _headline(model: Model, chosen: int) -> str:
         html += page.equation(str(function), body, function.parameters)
     for hole, filling in model.holes.items():
         html += page.equation(hole, filling)
-    html += page.code(str(model.formula))
+    html += page.code(str(model.rounded_formula))
     if model.run and model.run.knowledge.has_shapes:
         html += page.paragraph(f"Proved: {model.run.knowledge.shapes_in_words}.")
     if model.chosen != chosen:
@@ -146,7 +145,7 @@ def _plots(model: Model, data: Observations, held_out: Observations | None, dots
     shown, unseen = data.sample(dots), held_out and held_out.sample(dots // 2)
     columns, used = charts.shown_columns(model, data), model.formula.columns
     drawn = [charts.input_chart(model, shown, column, typical, unseen) for column in columns]
-    is_class = isinstance(model.family, Logistic)
+    is_class = model.likelihood.is_log_odds
     text = f"The band should hold {charts.LEVEL:.0%} of new measurements."
     if is_class:
         text = f"The curve is the probability, and the band its {charts.LEVEL:.0%} interval."
@@ -172,11 +171,11 @@ def _plots(model: Model, data: Observations, held_out: Observations | None, dots
 def _constants(model: Model) -> str:
     if not model.constants:
         return ""
-    template = model.entry.template
+    template = model.chosen_fit.template
     notes = [
         "at its lower bound" if value == low else "at its upper bound" if value == high else ""
         for value, low, high in zip(template.values, *template.bounds, strict=True)
-    ]
+    ][: len(template.labels)]
     rows = [[*row, note] for row, note in zip(facts.constant_rows(model), notes, strict=True)]
     text = "Standard errors assume that the form of the formula is right."
     if model.at_bounds:
@@ -210,7 +209,7 @@ def _alternatives(model: Model) -> str:
         ]
         for at, row in enumerate(model.alternative_rows())
     ]
-    used = {name for entry, _ in model.contenders for name in model.formula_of(entry).variables}
+    used = {name for fit, _ in model.contenders for name in model.formula_of(fit).variables}
     names = [name for name in model.domain.names if name in used]
     points = [
         [facts.plainly(point[name]) for name in names]

@@ -32,7 +32,7 @@ def plot_fit(model: Any, X: Any, y: Any, sigma: Any = None, ax: "Axes | None" = 
     model, data = as_fitted(model, X, y, sigma)
     data = data.sample(MAX_DOTS)
     columns = charts.shown_columns(model, data)
-    if len(columns) == 1 and model.entry.level_rows:
+    if len(columns) == 1 and model.chosen_fit.template.varying:
         chart = charts.level_chart(model, data, columns[0])
     elif len(columns) == 1:
         chart = charts.input_chart(model, data, columns[0], charts.typical_row(model, data))
@@ -86,7 +86,7 @@ def plot_front(model: Any, X: Any = None, y: Any = None, ax: "Axes | None" = Non
     model, errors = getattr(model, "model_", model), []
     if X is not None:
         model, data = as_fitted(model, X, y)
-        errors = [scores(model, entry, data).error for entry in model.entries]
+        errors = [scores(model, fit, data).error for fit in model.fits]
     elif isinstance(model, Outputs):
         model = _only(model)
     # Nothing here can know whether they were held out.
@@ -101,7 +101,7 @@ def as_fitted(model: Any, X: Any, y: Any, sigma: Any = None) -> tuple[Model, Obs
         model = _only(model)
     inputs, domain = model.inputs(X, whole_front=True).copy(), model.domain
     # Columns that the front does without are 0 so far. They are drawn too, if X has them.
-    wanted = {at for entry, _ in model.contenders for at in model.formula_of(entry).columns}
+    wanted = {at for fit, _ in model.contenders for at in model.formula_of(fit).columns}
     wanted.update(range(min(charts.INPUTS_OF_A_CONSTANT, len(domain.names))))
     for at in wanted.difference(np.flatnonzero(inputs.any(axis=0)).tolist()):
         with suppress(InputError):

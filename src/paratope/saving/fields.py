@@ -59,4 +59,5 @@ Count = Annotated[int, Field(ge=0, lt=2**63)]
 # Of float64, int64 or bool. Whoever builds from it checks its shape.
 Array = Annotated[np.ndarray, PlainValidator(to_array), PlainSerializer(array_as_data)]
 Random = Annotated[np.random.Generator, PlainValidator(to_random), PlainSerializer(random_as_data)]
-Nodes = list[Any]  # A formula, parents first: {"fitted": 1.5}, {"exact": 2}, {"column": 0} or "*".
+# A formula, parents first: {"fitted": 1.5, "name": "k"}, {"exact": 2}, {"column": 0} or "*".
+Nodes = list[Any]

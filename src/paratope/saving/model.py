@@ -29,39 +29,41 @@ class SavedColumn(Schema):
     place: Count  # in its table
     origin: Origin | None  # of a column of clock times, or of dates
     levels: tuple[_Level, ...] | None = Field(None, min_length=1)  # of a category
+    is_whole: bool = False  # whether it had only whole numbers
 
 
-class SavedUncertainty(Schema):
+class SavedScatter(Schema):
     freedom: Count
-    spread: list[list[Float]]
-    determined: list[bool]
     floor: Float
     share: Float
-    misses: list[Float]
+    quantiles: list[Float]
     chi: Float | None
 
 
-class SavedEntry(Schema):
+class SavedFit(Schema):
     text: str  # for people who open the file, and as a check on the nodes
     nodes: Nodes
-    constants: tuple[str, ...]  # the name of each fitted node
+    bounds: dict[str, tuple[Float, Float]]
     units: tuple[str, ...]
     error: Float
     rmse: Float
     r2: Float
-    uncertainty: SavedUncertainty
-    bounds: dict[str, tuple[Float, Float]] = Field(default_factory=dict)
-    doubted: tuple[Count, ...] = ()  # exact nodes that `uncertainty` takes for constants too
+    score: dict[str, Float]  # in nats, by part
+    proposer: str
+    doubted: tuple[Count, ...]  # exact nodes that the covariance takes for constants too
+    root: list[list[Float]]  # of the covariance
+    null: list[list[Float]]  # what the rows leave open; NaN where only the constant is known
+    scatter: SavedScatter
 
 
 class SavedAlternative(Schema):
     weight: Annotated[float, Field(gt=0, le=1)]
-    entry: SavedEntry
+    fit: SavedFit
 
 
-class SavedNoise(Schema):
+class SavedLikelihood(Schema):
     loss: str
-    rows_per_draw: Annotated[FiniteFloat, Field(ge=1)] = 1.0
+    dispersion: Annotated[FiniteFloat, Field(ge=1)] = 1.0
     knee: Annotated[Float, Field(gt=0)] = math.inf
     is_proportional: bool = False
     has_heavy_tails: bool = False
@@ -92,6 +94,7 @@ class SavedKnowledge(Schema):
     decreasing: tuple[str, ...] = ()
     output_range: tuple[Float, Float] | None = None
     domain: dict[str, tuple[FiniteFloat, FiniteFloat]] = Field(default_factory=dict)
+    bounds: dict[str, tuple[Float, Float]] = Field(default_factory=dict)
 
 
 class SavedClasses(Schema):
@@ -119,9 +122,9 @@ class SavedModel(Schema):
     scales_percent: bool  # 50% was read as 0.5, and not as 50
     rows: Count
     functions: dict[str, str] = Field(default_factory=dict)  # the user's own, by their signatures
-    noise: SavedNoise
+    likelihood: SavedLikelihood
     chosen: Count
-    front: list[SavedEntry]
+    front: list[SavedFit]
     alternatives: list[SavedAlternative] = Field(default_factory=list)
     search: SavedSearch | None  # None for a typed formula
     further: list["SavedModel"] = Field(default_factory=list)  # of other outputs or classes
@@ -144,4 +147,37 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-MODEL_FILE = Format("model", SavedModel, [_from_version_1])
+def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
+    """It kept the names of the constants beside the nodes, and no scores."""
+    new = dict(old)
+    noise, search = dict(new.pop("noise")), old["search"]
+    noise["dispersion"] = noise.pop("rows_per_draw", 1.0)
+
+    def fit_of(entry: dict[str, Any]) -> dict[str, Any]:
+        known, nodes = entry["uncertainty"], entry["nodes"]
+        places = [
+            at for at, node in enumerate(nodes) if isinstance(node, dict) and "fitted" in node
+        ]
+        names = dict(zip(places, entry["constants"], strict=True))
+        return {key: entry[key] for key in ("text", "units", "error", "rmse", "r2")} | {
+            "nodes": [n | {"name": names[at]} if at in names else n for at, n in enumerate(nodes)],
+            "bounds": entry.get("bounds", {}),
+            "score": {},
+            "proposer": "saved" if search else "user",
+            "doubted": entry.get("doubted", ()),
+            "root": known["spread"],
+            "null": [[0.0 if is_set else "nan"] for is_set in known["determined"]],
+            "scatter": {key: known[key] for key in ("freedom", "floor", "share", "chi")}
+            | {"quantiles": known["misses"]},
+        }
+
+    rivals = old.get("alternatives", ())
+    return new | {
+        "likelihood": noise,
+        "front": [*map(fit_of, old["front"])],
+        "alternatives": [{"weight": a["weight"], "fit": fit_of(a["entry"])} for a in rivals],
+        "further": [*map(_from_version_2, old.get("further", ()))],
+    }
+
+
+MODEL_FILE = Format("model", SavedModel, [_from_version_1, _from_version_2])

@@ -11,8 +11,8 @@ from paratope.engine.variation import alphabet_of, cross, mutate
 from paratope.errors import InputError
 from paratope.formula.expression import Expression
 from paratope.kernel import Record, bare_kernel, layout, records
+from paratope.problem.problem import Problem
 from paratope.search.antigen import Antigen, affinity, assess
-from paratope.task.task import Task
 
 # Section IV, with the paper's symbols.
 HYPERMUTATION_TRIES = 10  # HyperNum
@@ -165,7 +165,7 @@ def is_self(populations: Populations, antibody: Record) -> bool:
 class PublishedSearch:
     """The paper's algorithm on a user's table. It builds sums and products, with no constants."""
 
-    def __init__(self, task: Task, seed: int) -> None:
+    def __init__(self, task: Problem, seed: int) -> None:
         data, settings = task.data, task.settings
         barred = [both for name, both in _INSTRUCTIONS_OF.items() if name not in settings.operators]
         if len(barred) == len(_INSTRUCTIONS_OF):

@@ -11,9 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.fitting.descent import Accuracy
+from paratope.fitting.solver import Solver
 from paratope.formula.expression import Expression, columns, constants, evaluate
 from paratope.formula.template import Template
-from paratope.stats.least_squares import Objective
+from paratope.likelihood.base import Likelihood
+from paratope.likelihood.summaries import root_mean_square
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_nats, form_of
 from paratope.streaming.law import Law
@@ -24,7 +27,7 @@ RECALL_NATS = 2.0  # to name a form that is in memory
 FINALISTS = 3
 FAR_BETTER = 0.7  # times the noise: half the variance
 _ANCHORING = 0.01  # the weight of the earlier rows, against that of rows in which inputs are held
-_WEIGHINGS, _EVALUATIONS = 4, 6
+_WEIGHINGS, _ACCURACY = 4, Accuracy(5, 1e-6)
 
 
 @dataclass(frozen=True)
@@ -95,11 +98,11 @@ def best_of(holder: Replay, contenders: Iterable[Contender], margin: float) -> R
 
 def _fit(expression: Expression, rows: Rows) -> Expression:
     """Least squares, with the rows weighed anew a few times so that outliers drop out."""
-    template = Template.numbered(expression, ())
+    template = Template(expression)
     for _ in range(_WEIGHINGS):
         errors = np.abs(rows.errors(template.expression))
         kept, knee = np.isfinite(errors), OUTLIER * rows.noise(errors)
-        if not 0 < len(template.places) <= kept.sum():
+        if not 0 < len(template.labels) <= kept.sum():
             break
         inputs, target = rows.inputs[kept], rows.target[kept]
         scales = knee / np.maximum(errors[kept], knee)
@@ -109,9 +112,10 @@ def _fit(expression: Expression, rows: Rows) -> Expression:
             scale = math.sqrt(_ANCHORING * len(target) / len(anchors))
             inputs, target = np.r_[inputs, rows.exercised[usable]], np.r_[target, anchors[usable]]
             scales = np.r_[scales, np.full(usable.sum(), scale)]
-        objective = Objective.of(template, Observations(inputs, target).with_scales(scales))
-        start, end = template.values, objective.descend(template.values, _EVALUATIONS)
-        template = template.with_values(end)
-        if objective.cost(end) > 0.99 * objective.cost(start):
+        solver = Solver(Observations(inputs, target).with_scales(scales), Likelihood())
+        start, end = template.expression, solver.minimise(template.expression, _ACCURACY)
+        template = Template(end or start)
+        before, after = (root_mean_square(solver.residuals(e)) for e in (start, end or start))
+        if after > 0.99 * before:
             break
     return template.expression

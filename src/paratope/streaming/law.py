@@ -10,8 +10,8 @@ import numpy as np
 
 from paratope.engine.antibody import encode
 from paratope.engine.machine import MACHINE
-from paratope.formula.derivatives import jacobian
 from paratope.formula.expression import Expression, constants, with_constants
+from paratope.formula.tape import jacobian
 from paratope.kernel import Record, records
 from paratope.streaming import forgetting
 from paratope.streaming.forgetting import (

@@ -17,18 +17,18 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from paratope.compilation import on_compiling
 from paratope.data.arrays import named_columns
+from paratope.discovery.loop import compile_kernels
 from paratope.errors import InputError
 from paratope.formula.formula import Formula
 from paratope.formula.names import default_names
+from paratope.model.random_state import as_seed
 from paratope.saving.files import FilePath
 from paratope.saving.stream import STREAM_FILE
-from paratope.search.run import compile_kernels
 from paratope.streaming import saved
 from paratope.streaming.events import Event
 from paratope.streaming.intervals import as_level
 from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.stream import Stream
-from paratope.task.parameters import as_seed
 from paratope.wording import COMPILING, listed, numbered
 
 _WITH_GAPS = {"dtype": np.float64, "ensure_all_finite": False}

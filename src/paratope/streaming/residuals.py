@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from paratope.stats.summaries import robust_spread, root_mean_square
+from paratope.likelihood.summaries import robust_spread, root_mean_square
 from paratope.streaming.forgetting import OUTLIER
 
 _TAIL = 5.0  # Student's degrees of freedom

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.discovery.loop import search
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, Variable, columns, with_inputs
-from paratope.search.run import search
+from paratope.problem.arguments import as_operators
+from paratope.problem.problem import LARGEST, Problem, WarmStart
+from paratope.problem.settings import Settings
 from paratope.streaming.contest import FINALISTS
 from paratope.streaming.forms import with_free_factors
 from paratope.streaming.residuals import lie_together
 from paratope.streaming.rows import Rows
-from paratope.task.parameters import as_operators
-from paratope.task.settings import Settings
-from paratope.task.task import LARGEST, Task, WarmStart
 
 DEFAULTS = Settings(effort=0.1, max_size=40, loss="squared")
 _SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an antibody.
@@ -65,13 +65,15 @@ def searched(
     narrow = [Variable(places.get(column, -1)) for column in range(rows.inputs.shape[1])]
     starts = (with_inputs(each, narrow) for each in known if columns(each) <= places.keys())
     data = Observations(np.ascontiguousarray(rows.inputs[kept][:, varying]), rows.target[kept])
-    outcome = search(Task(data, settings), seed=seed, warm_start=WarmStart(tuple(starts)))
+    outcome = search(
+        Problem(data, settings), seed=seed, warm_start=WarmStart(tuple(starts)), extras=()
+    )
     if outcome.stopped_by == "interrupt":
         raise KeyboardInterrupt
     # Drift looks like a pattern to the search, so that its choice errs on the long side.
     front = outcome.choice.front
     shorter = front[: front.index(outcome.choice.chosen) + 1]
-    finalists = sorted(shorter, key=lambda each: each.description_length)[:FINALISTS]
+    finalists = sorted(shorter, key=lambda each: each.score.total)[:FINALISTS]
     return [
         with_free_factors(with_inputs(each.expression, [*map(Variable, varying)]))
         for each in finalists

@@ -10,13 +10,13 @@ import numpy as np
 from paratope.data.lines import MAX_COLUMNS
 from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, columns, evaluate
+from paratope.problem.problem import LARGEST
 from paratope.streaming.events import Event
 from paratope.streaming.identification import begin_identification, identify
 from paratope.streaming.law import Law
 from paratope.streaming.review import review
 from paratope.streaming.searches import FEWEST_ROWS
 from paratope.streaming.state import REVIEW_ROWS, State
-from paratope.task.task import LARGEST
 from paratope.wording import listed
 
 _WILD = 4.0  # standard deviations

@@ -132,18 +132,19 @@ def _by_name(
 def _linear(text: str, space: Space) -> tuple[np.ndarray, float] | None:
     """The weight of each variable and the offset, or None if `text` names a measured quantity."""
     from paratope.formula.expression import Variable, columns, evaluate
-    from paratope.formula.parse import parse_template
+    from paratope.formula.parameters import parameters_in
+    from paratope.formula.parse import parse_guess
 
     try:
-        formula, unknown = parse_template(text, space.names)
+        formula = parse_guess(text, space.names)
     except InputError:
         return None
     size = len(space.names)
     # The parser forgives a name's letter case, but `t` may well be measured beside a variable `T`.
     is_another_name = isinstance(formula, Variable) and text.strip("` ") not in space.names
-    if is_another_name or min(columns(formula), default=size) >= size:
+    if is_another_name or not columns(formula):
         return None
-    if unknown:
+    if unknown := [*parameters_in(formula)]:
         raise InputError(
             f"The constraint {text!r} holds {unknown[0]!r}, which is no variable. Mend it or, if "
             "it is a measured quantity, give it a name that is no formula."

@@ -15,7 +15,7 @@ from paratope.formula.expression import (
     operators,
     written_out,
 )
-from paratope.formula.levels import lifted
+from paratope.formula.parameters import lifted
 from paratope.formula.printing import Dialect, write
 
 # M_PI is not standard C, and there 1/2 is 0.
@@ -34,7 +34,7 @@ _MACRO = re.compile(r"M_(E|PI|LN|LOG|SQRT|1_|2_)|FP_|HUGE_|MATH_")
 
 def source(expression: Expression, names: Sequence[str]) -> str:
     body, constants = lifted(expression, names)
-    every = [*names, *(each.label for each in constants)]
+    every = [*names, *(each.name for each in constants)]
     macros = [symbol for symbol in identifiers(every, ()) if _MACRO.match(symbol)]
     called = (re.findall(r"\w+", _spelling(name)) for name in operators(written_out(body)))
     program = Program.of(expression, names, [*_RESERVED.split(), *macros, *chain(*called)])
@@ -88,10 +88,11 @@ def _lookups(program: Program) -> Iterator[str]:
         yield f"    int {place} = 0;"
         yield f"    while ({place} < {count} && {differs}) {place}++;"
     for at, (symbol, constant) in enumerate(program.constants):
-        values = ", ".join(map(repr, constant.values.tolist()))
+        values = ", ".join(map(repr, constant.values))
         # The last is for a level that was not in the fit.
         yield f"    static const double _values{at}[] = {{{values}, NAN}};"
-        yield f"    const double {symbol} = _values{at}[{program.places[constant.column][0]}];"
+        place = program.places[constant.category_column][0]
+        yield f"    const double {symbol} = _values{at}[{place}];"
 
 
 def _string(text: str) -> str:

@@ -7,9 +7,17 @@ import numpy as np
 
 from paratope.errors import InputError
 from paratope.formula.exports.levels import as_numbers
-from paratope.formula.expression import Call, Constant, Expression, Variable, columns, written_out
-from paratope.formula.levels import LevelConstant, lifted
+from paratope.formula.expression import (
+    Call,
+    Constant,
+    Expression,
+    Parameter,
+    Variable,
+    columns,
+    written_out,
+)
 from paratope.formula.numbers import value_of
+from paratope.formula.parameters import lifted
 from paratope.formula.printing import Dialect, number_text, write
 
 _MAX_LENGTH, _MAX_NESTING, _MAX_TEXT = 8192, 64, 255
@@ -34,7 +42,7 @@ def source(
         for at, name in enumerate(names)
     ]
     body, constants = lifted(expression, names)
-    lookups = [_lookup(each, cells[each.column]) for each in constants]
+    lookups = [_lookup(each, cells[each.category_column]) for each in constants]
     text = _written(written_out(body), [*symbols, *lookups])
     # A sheet would take an empty cell for 0, and MIN would pass over a text.
     if numbers := [cells[at] for at in sorted(columns(body)) if at < len(names)]:
@@ -79,9 +87,9 @@ def _is_plain_power(base: Expression, exponent: Expression) -> bool:
     return abs(power) >= 1 or not np.isclose(1 / power % 2, 1)
 
 
-def _lookup(constant: LevelConstant, cell: str) -> str:
+def _lookup(constant: Parameter, cell: str) -> str:
     """A level that was not in the fit gives #N/A, and so does an empty cell."""
-    category = constant.category
+    category = constant.levels
     numbers = {_number(Constant(n, fitted=False)): at for n, at in as_numbers(category).items()}
     if category.is_text:
         levels = [*map(str, category.levels)]

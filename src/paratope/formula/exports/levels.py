@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from paratope.formula.exports.identifiers import identifiers
-from paratope.formula.expression import Expression, columns
-from paratope.formula.levels import Category, LevelConstant, lifted
+from paratope.formula.expression import Expression, Parameter, columns
+from paratope.formula.levels import Category
+from paratope.formula.parameters import lifted
 
 _TRUTHS = {"true": 1, "false": 0}
 
@@ -17,7 +18,7 @@ class Program(NamedTuple):
     body: Expression  # over the columns, and then over the level constants
     used: list[int]  # the columns that it needs
     symbols: list[str]  # of each of the body's columns
-    constants: list[tuple[str, LevelConstant]]  # with their symbols
+    constants: list[tuple[str, Parameter]]  # with their symbols
     places: dict[int, tuple[str, Category]]  # by column: the symbol of a level's place
 
     @classmethod
@@ -25,8 +26,8 @@ class Program(NamedTuple):
         cls, expression: Expression, names: Sequence[str], reserved: Collection[str]
     ) -> "Program":
         body, constants = lifted(expression, names)
-        categories = {each.column: each.category for each in constants}
-        wanted = [*names, *(each.label for each in constants)]
+        categories = {each.category_column: each.levels for each in constants}
+        wanted = [*names, *(each.name for each in constants)]
         symbols = identifiers([*wanted, *(f"{names[at]} level" for at in categories)], reserved)
         return cls(
             body,

@@ -58,10 +58,9 @@ def source(
             line = f"{symbol} = np.asarray({symbol}, dtype=float)"
         lines.append(f"    {line}" if symbol == name else f"    {line}  # {name!r}")
     for symbol, constant in program.constants:  # The last is for a level that was not in the fit.
-        values = ", ".join(map(repr, constant.values.tolist()))
-        lines.append(
-            f"    {symbol} = np.array([{values}, np.nan])[{program.places[constant.column][0]}]"
-        )
+        values = ", ".join(map(repr, constant.values))
+        place = program.places[constant.category_column][0]
+        lines.append(f"    {symbol} = np.array([{values}, np.nan])[{place}]")
     lines += [
         f"    result = {body}",
         "    return np.where(np.isfinite(result), result, np.nan)[()]",

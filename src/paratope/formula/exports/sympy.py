@@ -9,8 +9,16 @@ from typing import Any
 
 from paratope.errors import InputError
 from paratope.formula.exports.levels import Program
-from paratope.formula.expression import PI, Constant, Expression, Variable, columns, written_out
-from paratope.formula.levels import as_level_constant
+from paratope.formula.expression import (
+    PI,
+    Call,
+    Constant,
+    Expression,
+    Parameter,
+    Variable,
+    columns,
+    written_out,
+)
 from paratope.formula.numbers import value_of
 from paratope.formula.operators import OPERATORS
 from paratope.formula.printing import Dialect, as_written, comparison, number_text, write
@@ -31,19 +39,17 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> Any:
     def convert(node: Expression) -> Any:
         if isinstance(node, Variable):
             return sympy.Symbol(names[node.column])
-        if constant := as_level_constant(node):
-            symbol, codes = (
-                sympy.Symbol(names[constant.column]),
-                map(_code, constant.category.codes),
-            )
-            tests = (sympy.Eq(symbol, code) for code in codes)
-            pairs = zip(constant.values.tolist(), tests, strict=True)
+        if isinstance(node, Parameter):
+            symbol = sympy.Symbol(names[node.category_column])
+            tests = (sympy.Eq(symbol, _code(code)) for code in node.levels.codes)
+            pairs = zip(node.values, tests, strict=True)
             return sympy.Piecewise(*pairs, (sympy.nan, True), evaluate=False)
         if isinstance(node, Constant):
             if node == PI:
                 return sympy.pi
             fraction = _fraction(node)
             return sympy.Float(node.value) if fraction is None else sympy.Rational(fraction)
+        assert isinstance(node, Call)
         # SymPy would go on to work out 9**9**9, where the formula itself has overflowed.
         if not columns(node) and not 1e-300 < abs(value := value_of(node)) < math.inf:
             return sympy.Float(value)
@@ -90,8 +96,10 @@ def source(expression: Expression, names: Sequence[str]) -> str:
         if category.is_text:
             lines.append(f"# {symbols[column]} stands for {dict(enumerate(category.levels))!r}")
     for symbol, each in program.constants:
-        pairs = zip(each.values.tolist(), map(_code, each.category.codes), strict=True)
-        cases = "".join(f"({v!r}, sp.Eq({symbols[each.column]}, {code!r})), " for v, code in pairs)
+        pairs = zip(each.values, map(_code, each.levels.codes), strict=True)
+        cases = "".join(
+            f"({v!r}, sp.Eq({symbols[each.category_column]}, {code!r})), " for v, code in pairs
+        )
         lines.append(f"{symbol} = sp.Piecewise({cases}(sp.nan, True), evaluate=False)")
     return "\n".join(["import sympy as sp", "", *lines, f"formula = {body}"])
 

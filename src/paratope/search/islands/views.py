@@ -18,11 +18,11 @@ from paratope.engine.machine import BLOCK
 from paratope.engine.robust import MOST_BLOCKS
 from paratope.engine.rules import COLUMN
 from paratope.formula.expression import Expression, Variable, columns, evaluate
+from paratope.likelihood.summaries import median, root_mean_square
 from paratope.search.islands.donors import dimension_of, donate
 from paratope.search.islands.fronts import NOBODY, Fronts
 from paratope.search.islands.patches import smooth_patch
 from paratope.search.mechanisms import Mechanisms
-from paratope.stats.summaries import median, root_mean_square
 
 LIBRARY_ROOM = 24_000  # fragments times blocks
 _MOST_COST = 64  # Only an exact formula is kept beyond this.

@@ -1,1 +1,0 @@
-"""From candidate formulas to a front, and the one that is chosen."""

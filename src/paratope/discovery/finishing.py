@@ -1,0 +1,194 @@
+"""From a fitted formula to one fit to print: exact where it can be, tidy, and short in digits."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from paratope.discovery.fillings import tidied, without_neutral_numbers
+from paratope.fitting.descent import AS_IT_STANDS, FINE, QUICK
+from paratope.fitting.exact_numbers import Gaussian, rounded, shortened, snap
+from paratope.fitting.fit import Fit
+from paratope.fitting.solver import Solver
+from paratope.formula.expression import Constant, Expression, Variable, evaluate, size
+from paratope.formula.holes import closed, filled, holes, sites
+from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
+from paratope.formula.signs import without_idle_abs
+from paratope.formula.template import Template
+from paratope.likelihood.base import Likelihood
+from paratope.scoring.scorer import Scorer
+from paratope.scoring.standard_curves import as_curve
+
+_NATS_FOR_A_CONSTANT = 5.0  # how much worse a formula may fit for each one that became exact
+_NATS_FOR_ROUNDING = 0.1  # for each constant
+_ROUNDING_SHARES = (0.2, 0.01, 1e-4)  # of a standard error
+_MOST_TO_PIN = 8
+
+
+def found_keys(template: Template) -> list[str]:
+    """Of the shared constants that the search found. The user's own are never made exact."""
+    return [key for key in template.labels if template.owners[key][0]]
+
+
+class Finisher:
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._limits = scorer, scorer.limits
+        # An exact table's last digit is no noise here, or it would hide its exact numbers.
+        self._solver = replace(scorer.solver, last_digit=0.0)
+        low, shapes = scorer.limits.ranges[0], scorer.problem.shapes
+        self._low = np.minimum(low, shapes.low) if shapes else low
+
+    def finished(self, refitted: Expression) -> Expression | None:
+        solver = self._on_working_table(refitted)
+        formula = self._simplest(refitted, solver)
+        if formula and not (solver is self._solver and solver.is_quick(Template(formula))):
+            formula = self._solver.minimise(formula, FINE)
+        return formula and self.rounded(formula)
+
+    def _on_working_table(self, refitted: Expression) -> Solver:
+        """With the weights of this formula, so that each of many small changes takes one fit."""
+        solver, likelihood = self._solver, self._solver.likelihood
+        if not (likelihood.is_reweighted and likelihood.is_least_squares):
+            return solver
+        table = likelihood.weighed(solver.data, evaluate(refitted, solver.data.inputs))
+        plain = Likelihood(likelihood.dispersion)
+        return replace(solver, data=table, likelihood=plain, rounding=plain.rounding(table))
+
+    def _simplest(self, expression: Expression, solver: Solver) -> Expression | None:
+        """Making constants exact lets the form shrink, and a new form shows new constants."""
+        if (best := solver.fit(expression)) is None:
+            return None
+        for turn in range(4):
+            best = self._without_redundancy(best, solver)
+            snapped, fewer = self._snapped(best)
+            better = self._tidied(snapped, best, fewer, solver) if fewer else None
+            if better is None and turn:
+                break
+            best = better or self._tidied(best.expression, best, 0, solver) or best
+        return best.expression
+
+    def _gaussian(self, fit: Fit) -> Gaussian:
+        """An exact fit has the room of its rounding errors, which more rows do not average away."""
+        room = math.sqrt(0.1 * len(self._solver.data.target)) if fit.is_exact else 1.0
+        return Gaussian(fit.template.values, fit.covariance.root * room)
+
+    def _snapped(self, fit: Fit) -> tuple[Expression, int]:
+        """With the numbers that could be exact, and how many those are."""
+        template, estimate = fit.template, self._gaussian(fit)
+        labels = template.labels
+
+        def with_exact(exact: dict[int, float]) -> Expression:
+            numbers = {labels[at]: Constant(value, fitted=False) for at, value in exact.items()}
+            return template.with_values(estimate.values.clip(*template.bounds)).replaced(numbers)
+
+        places = map(labels.index, found_keys(template))
+        exponents = [*map(labels.index, template.exponents & {*labels})]
+        exact = snap(estimate, [*places], exponents, lambda some: self._allows(with_exact, some))
+        return with_exact(exact), len(exact)
+
+    def _allows(self, make: Callable[[Any], Expression], change: object) -> bool:
+        """Whether making a constant exact keeps the required inputs, and the units."""
+        problem = self._scorer.problem
+        if not problem.required and problem.dimensions is None:
+            return True
+        template = Template(self.tidy(make(change)))
+        return self._limits.inspect(template, len(self._solver.data.target)) is not None
+
+    def _without_redundancy(self, fit: Fit, solver: Solver) -> Fit:
+        """In a*max(b*x, c), or in the user's a*f(x), one constant can be 1. Try each that may."""
+        template, known = fit.template, fit
+        if template.varying:  # Their pooling would hide it.
+            known = replace(solver, pools=False).fit(fit.expression, AS_IT_STANDS) or fit
+        keys, null = found_keys(template), known.covariance.null
+        for key in keys if len(keys) <= _MOST_TO_PIN else ():
+            at, values = template.spans[key].start, template.values
+            if not null[at].any():
+                continue
+            direction = null @ null[at] / (null[at] @ null[at])
+            for number in (ONE if values[at] > 0 else MINUS_ONE, ZERO):
+                start = template.with_values(_moved(values, direction, at, number.value))
+                pinned = start.replaced({key: number})
+                after = solver.minimise(pinned) if self._allows(lambda e: e, pinned) else None
+                # A jump's place looks redundant too, and tidying each trial would be slow.
+                is_as_good = after and solver.misfit(after) <= solver.misfit(fit.expression) + 1.0
+                if after and is_as_good and (found := self._tidied(after, fit, 0, solver)):
+                    is_shorter = len(found.template.values) < len(values)
+                    return self._without_redundancy(found, solver) if is_shorter else fit
+        return fit
+
+    def _tidied(
+        self, expression: Expression, before: Fit, fewer: int, solver: Solver
+    ) -> Fit | None:
+        """Tidied and refitted, unless that fits worse than so many fewer constants excuse."""
+        tidy = self.tidy(expression)
+        if tidy == before.expression:
+            return before
+        after = solver.fit(tidy, QUICK)
+        allowed = solver.misfit(before.expression) + _NATS_FOR_A_CONSTANT * fewer + 1.0
+        return after if after and solver.misfit(after.expression) <= allowed else None
+
+    def tidy(self, expression: Expression, keeps_curves: bool = True) -> Expression:
+        """Each filling in its shortest spelling. A standard curve keeps its usual one."""
+        inputs = self._solver.data.inputs
+        for name, hole in holes(expression).items():
+            curve = as_curve(hole.body) if keeps_curves else None
+            if hole.is_provisional or (curve and ZERO not in curve.constants.values()):
+                continue
+            places = sites(expression)[name]
+            arguments = np.vstack(
+                [np.column_stack([evaluate(a, inputs) for a in site.operands]) for site in places]
+            )
+            lows = [
+                self._low[a.column] if isinstance(a, Variable) and len(places) == 1 else least
+                for a, least in zip(hole.operands, arguments.min(axis=0), strict=True)
+            ]
+            positive = frozenset(at for at, low in enumerate(lows) if low >= 0)
+            body = without_idle_abs(hole.body, arguments)
+            body = tidied(body, positive, self._scorer.problem.settings.operators)
+            expression = filled(expression, name, body)
+        return expression
+
+    def printable(self, expression: Expression) -> Expression:
+        """Without the exact numbers that a standard curve has kept for the sake of its form."""
+        for name, hole in holes(expression).items():
+            curve = as_curve(hole.body)
+            if curve and (
+                curve.argument.operands or not all(n.fitted for n in curve.constants.values())
+            ):
+                bare = filled(expression, name, without_neutral_numbers(hole.body))
+                tidy = self.tidy(bare, keeps_curves=False)
+                # Constants that tidying works out anew would have all their digits again.
+                keeps_numbers = {*np.abs(Template(tidy).values)} <= {*np.abs(Template(bare).values)}
+                is_shorter = size(closed(tidy)) <= size(closed(bare))
+                expression = tidy if keeps_numbers and is_shorter else bare
+        return expression
+
+    def rounded(self, expression: Expression) -> Expression:
+        """With the fewest digits that leave it as good as it was."""
+        solver = self._solver
+        fit = solver.fit(expression, AS_IT_STANDS) if Template(expression).spans else None
+        if fit is None:
+            return expression
+        template, shared = fit.template, len(fit.template.labels)
+        count = shared + math.sqrt(len(template.values) - shared)
+        allowed = solver.misfit(expression) + _NATS_FOR_ROUNDING * count
+
+        def first_as_good(options: Iterable[np.ndarray], otherwise: Template) -> Template:
+            trials = (template.with_values(values.clip(*template.bounds)) for values in options)
+            return next((t for t in trials if solver.misfit(t.expression) <= allowed), otherwise)
+
+        by_errors = (rounded(self._gaussian(fit), share, shared) for share in _ROUNDING_SHARES)
+        best = first_as_good(by_errors, template)
+        # Constants that nearly stand in for each other have no standard errors to go by.
+        return first_as_good(shortened(best.values), best).expression
+
+
+def _moved(values: np.ndarray, direction: np.ndarray, at: int, number: float) -> np.ndarray:
+    """Along a null direction, until one value is that number: by factors if it is to be ±1."""
+    with np.errstate(all="ignore"):
+        moved = values + direction * (number - values[at])
+        if number:
+            moved = values * np.abs(values[at]) ** -(direction * values[at] / values).clip(-4, 4)
+    return np.where(np.isfinite(moved), moved, values)

@@ -1,0 +1,104 @@
+"""From scored formulas to the chosen one, the front through it, and its alternatives."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from paratope.data.observations import Observations
+from paratope.discovery.fillings import form_of
+from paratope.discovery.outcome import Choice
+from paratope.fitting.fit import Fit
+from paratope.formula.expression import Expression, evaluate, size
+from paratope.formula.holes import closed
+from paratope.likelihood.base import Likelihood
+from paratope.scoring.between_rows import probes
+
+_NEAR_TIE = 8.0  # nats
+_MOST_ALTERNATIVES = 10
+# The prior is rough, and the search has missed most rivals, so the odds are taken at their root.
+_TEMPERATURE = 2.0
+_FAR = 0.4  # of a range: formulas that agree within the noise so far beyond it count as one
+_LEAST_WEIGHT = 0.01  # beside the chosen formula's
+RIVAL_NATS = -_TEMPERATURE * math.log(_LEAST_WEIGHT)
+
+
+def by_score(fits: Iterable[Fit | None]) -> list[Fit]:
+    """The best first, and each form once."""
+    forms: dict[Expression, Fit] = {}
+    for fit in sorted(filter(None, fits), key=lambda fit: fit.score.total):
+        forms.setdefault(form_of(fit.expression), fit)
+    return list(forms.values())
+
+
+def size_of(fit: Fit) -> int:
+    return size(closed(fit.expression))
+
+
+def keeping_saved(ranked: list[Fit], saved: Iterable[Fit]) -> list[Fit]:
+    """A saved formula gives way to none that is as long and fits worse, on a near tie."""
+    for old in saved:
+        ranked = [
+            replace(old, score=new.score)
+            if size_of(old) <= size_of(new)
+            and old.error < new.error
+            and 0 <= old.score.total - new.score.total < _NEAR_TIE
+            else new
+            for new in ranked
+        ]
+    return ranked
+
+
+def choose(fits: Iterable[Fit], likelihood: Likelihood, data: Observations) -> Choice:
+    found = by_score(fits)
+    alternatives = _alternatives(found, likelihood, data)
+    return Choice(found[0], _front_through(found[0], found), alternatives, likelihood)
+
+
+def _front_through(chosen: Fit, found: list[Fit]) -> tuple[Fit, ...]:
+    """By rising size and falling error. Any that would hide the chosen one is left out."""
+    front: list[Fit] = []
+    length = size_of(chosen)
+    for each in sorted(found, key=size_of):
+        own = size_of(each)
+        hides = own == length or (own < length and each.error <= chosen.error)
+        gains = not front or (own > size_of(front[-1]) and each.error < 0.9999 * front[-1].error)
+        is_rounding = own > length and chosen.is_exact
+        if each is chosen or (gains and not hides and not is_rounding):
+            front.append(each)
+    return tuple(front)
+
+
+def _alternatives(
+    found: list[Fit], likelihood: Likelihood, data: Observations
+) -> tuple[tuple[Fit, float], ...]:
+    """Those that the rows cannot tell from the first, but that a further row could."""
+    likelihood = likelihood if likelihood.is_least_squares else Likelihood()
+    points, kept = probes(data, _FAR), [(found[0], 1.0)]
+    known = [evaluate(found[0].expression, points)]
+    for each in found[1:]:
+        weight = math.exp((found[0].score.total - each.score.total) / _TEMPERATURE)
+        if weight < _LEAST_WEIGHT or len(kept) == _MOST_ALTERNATIVES:
+            break
+        values = evaluate(each.expression, points)
+        if all(_widest_difference(values, other, likelihood) > found[0].error for other in known):
+            kept.append((each, weight))
+            known.append(values)
+    total = sum(weight for _, weight in kept)
+    return tuple((each, weight / total) for each, weight in kept)
+
+
+def _widest_difference(values: np.ndarray, other: np.ndarray, likelihood: Likelihood) -> float:
+    """In the units of the front's error, but for rounding."""
+    usable = (
+        np.isfinite(values)
+        & np.isfinite(other)
+        & ~np.isclose(values, other, 1e-9, 0)
+        & (other != 0)
+    )
+    if not usable.any():
+        return 0.0
+    table = Observations(np.empty((usable.sum(), 0)), other[usable])
+    with np.errstate(all="ignore"):
+        return float(np.abs(likelihood.residuals(table, values[usable])).max())

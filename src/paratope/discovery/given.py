@@ -1,0 +1,121 @@
+"""A form with no holes: only its constants are to be found, and which of them vary by level."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from paratope.data.observations import Observations
+from paratope.errors import InputError
+from paratope.fitting.descent import EXACT
+from paratope.fitting.fit import Fit
+from paratope.fitting.level_changes import all_varying, with_fewer, with_more
+from paratope.fitting.samples import comparison_sample, extended, relevelled
+from paratope.fitting.solver import Solver
+from paratope.fitting.starts import best_start
+from paratope.formula.expression import Expression
+from paratope.formula.parameters import parameters_in, with_parameters
+from paratope.formula.template import Template
+from paratope.likelihood.base import Likelihood
+from paratope.problem.problem import Problem
+
+_MOST_CATEGORIES = 3  # by which all constants are tried as varying
+
+
+def fit_constants(problem: Problem, start: Mapping[str, float]) -> tuple[Fit, Likelihood]:
+    """To the last digit, from the starting values of any of them."""
+    data, likelihood, form = problem.data, problem.likelihood, problem.form
+    if data.categories:
+        formula = extended(_with_levels(problem, start), data, likelihood)
+    else:
+        formula = _started(Template(form), Solver(data, likelihood), start).expression
+    solver = Solver(data, likelihood)
+    if (fit := solver.fit(formula, EXACT)) is None:
+        raise _no_value(Template(formula), solver)
+    if likelihood.is_learned:
+        sample = _shuffled_sample(data)
+        on_sample = relevelled(fit.expression, sample.categories_by_column)
+        solver = Solver(data, Solver(sample, likelihood).learned(on_sample))
+        if solver.likelihood.is_least_squares:  # For any other, only its errors have changed.
+            fit = solver.fit(fit.expression, EXACT) or fit
+    return fit, solver.likelihood
+
+
+def _shuffled_sample(data: Observations) -> Observations:
+    return comparison_sample(data.take(np.random.default_rng(0).permutation(len(data.target))))
+
+
+def _started(template: Template, solver: Solver, start: Mapping[str, float]) -> Template:
+    """With good values of its constants, which must all be shared."""
+    data, likelihood = solver.data, solver.likelihood
+    if not template.labels:
+        return template
+    if len(start) == len(template.labels) and not likelihood.is_least_squares:
+        given = template.with_values(np.array([start[key] for key in template.labels], float))
+        if np.isfinite(solver.residuals(given.expression)).all():
+            return given
+    started = template.with_values(best_start(template, likelihood.weighed(data), start))
+    if likelihood.is_least_squares or np.isfinite(solver.residuals(started.expression)).all():
+        return started
+    # Such a loss may have no value there, as where a mean count is below 0.
+    flat = replace(data, target=np.full(len(data.target), data.target.mean()))
+    return template.with_values(best_start(template, likelihood.weighed(flat), start))
+
+
+def _with_levels(problem: Problem, start: Mapping[str, float]) -> Expression:
+    """On a sample. Where no constant is marked as varying, the evidence decides which do."""
+    sample, is_marked = _shuffled_sample(problem.data), bool(Template(problem.form).varying)
+    solver = Solver(sample, problem.likelihood, not is_marked, problem.likelihood.rounding(sample))
+    starts = [*_level_starts(problem.form, solver, start)]
+    if not (fits := [*filter(None, map(solver.fit, starts))]):
+        raise _no_value(Template(starts[0]), solver)
+    if is_marked:  # The user's own constants need no defending, so the closest fit wins.
+        return min(fits, key=lambda fit: fit.error).expression
+    climbed = (_best_levels(fit, solver) for fit in fits)
+    return min(climbed, key=lambda fit: fit.score.evidence).expression
+
+
+def _level_starts(
+    form: Expression, solver: Solver, start: Mapping[str, float]
+) -> Iterator[Expression]:
+    """From a fit to all rows, and from one to a single level's, as a wave's phase may differ."""
+    data, marked = solver.data, {each.name: each.column for each in Template(form).varying}
+    shared = Template(with_parameters(form, (v.shared() for v in parameters_in(form).values())))
+    pooled = _started(shared, solver, start).expression
+    categories = [at for at in data.categories_by_column if at in marked.values()]
+    if not marked:
+        yield pooled
+    for column in categories or [*data.categories_by_column][:_MOST_CATEGORIES]:
+        codes, counts = np.unique(data.inputs[:, column], return_counts=True)
+        rows, bases = data.take(data.inputs[:, column] == codes[counts.argmax()]), [pooled]
+        if len(rows.target) > len(shared.labels) and not solver.likelihood.has_known_size:
+            bases.append(_started(shared, replace(solver, data=rows), start).expression)
+        for base in bases:
+            for at in dict.fromkeys([column, *categories]):
+                keys = [key for key in shared.labels if marked.get(key) == at or not marked]
+                base = all_varying(base, keys, at, solver)
+            yield base
+
+
+def _best_levels(fit: Fit, solver: Solver) -> Fit:
+    """One constant at a time comes to vary, or ceases to, while that raises the evidence."""
+    for _ in range(3 * len(fit.template.parameters)):
+        changes = filter(None, map(solver.fit, [*with_fewer(fit), *with_more(fit, solver)]))
+        better = next((f for f in changes if f.score.evidence < fit.score.evidence), None)
+        if better is None:
+            break
+        fit = better
+    return fit
+
+
+def _no_value(template: Template, solver: Solver) -> InputError:
+    advice = " Give other starting values." if template.parameters else ""
+    data = solver.data
+    if not (is_defined := np.isfinite(template.evaluate(data.inputs))).all():
+        return InputError(
+            f"The formula has no value where {data.in_words(is_defined.argmin())}.{advice}"
+        )
+    return InputError(
+        f"No start was found at which the formula's {solver.likelihood.loss} loss has a value in "
+        f"every row.{advice}"
+    )

@@ -1,0 +1,1 @@
+"""Where candidate formulas come from. rs-IGP is the chief source."""

@@ -1,0 +1,93 @@
+"""Small changes to a fitted formula, each kept if it shortens the description."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from paratope.discovery.fillings import form_of, has_ties, untied
+from paratope.discovery.finishing import Finisher, found_keys
+from paratope.fitting.fit import Fit
+from paratope.fitting.level_changes import with_fewer, with_more
+from paratope.formula.expression import Expression
+from paratope.formula.holes import filled, holes
+from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
+from paratope.formula.parameters import level_constants
+from paratope.formula.template import Template
+from paratope.scoring.scorer import Scorer
+from paratope.scoring.standard_curves import as_curve
+
+_MOST_CHANGES = 12
+_WEAK, _MOST_DROPS = 3.0, 3  # Within so many standard errors, so many plain numbers are tried.
+
+
+def refined(
+    draft: Expression, scorer: Scorer, finisher: Finisher, grows: bool, is_late: Callable[[], bool]
+) -> Fit | None:
+    """With the right constants varying by level, and finished. Only if it `grows` may more vary."""
+    grows = grows and bool(scorer.data.categories)
+    tried = {form_of(draft)}
+
+    def climbed(best: Fit, changes: Callable[[Fit], Iterable[Expression]]) -> Fit:
+        for _ in range(_MOST_CHANGES):
+            for change in changes(best):
+                if is_late():
+                    return best
+                if (form := form_of(change)) not in tried:
+                    tried.add(form)
+                    fit = scorer.score(scorer.solver.fit(change), proves=False)
+                    if fit and fit.score.total < best.score.total:
+                        best = fit
+                        break
+            else:
+                break
+        return best
+
+    def level_changes(fit: Fit) -> Iterator[Expression]:
+        yield from with_fewer(fit)
+        if grows:
+            changes = with_more(fit, scorer.solver, scorer.problem.settings.operators)
+            yield from map(_absorbed, changes)
+
+    def all_changes(fit: Fit) -> Iterator[Expression]:
+        yield from level_changes(fit)
+        yield from map(finisher.tidy, _with_plain_numbers(fit, scorer))
+
+    def finished(expression: Expression) -> Fit | None:
+        formula = finisher.finished(expression)
+        return scorer.as_it_stands(formula) if formula else None
+
+    has_levels = grows or Template(draft).varying
+    if has_levels and (fit := scorer.score(scorer.solver.fit(draft), proves=False)):
+        draft = climbed(fit, level_changes).expression
+    if any(hole.is_provisional for hole in holes(draft).values()):
+        return scorer.as_it_stands(draft, proves=False)
+    best = finished(draft)
+    if best and (better := climbed(best, all_changes)) is not best:
+        fit = finished(better.expression)
+        best = fit if fit and fit.score.total < best.score.total else best
+    return best
+
+
+def _absorbed(expression: Expression) -> Expression:
+    """A new level constant takes in the constants beside it, unless some are tied."""
+    for name, hole in holes(expression).items():
+        if level_constants(hole.body) and not (has_ties(hole.body) or as_curve(hole.body)):
+            expression = filled(expression, name, untied(hole.body), hole.is_provisional)
+    return expression
+
+
+def _with_plain_numbers(fit: Fit, scorer: Scorer) -> Iterator[Expression]:
+    """In a law, 0 and ±1 are likelier than in a bred formula, whose neighbours are tried instead.
+    And one that breaks a shape may keep it with a term less."""
+    template, distances = fit.template, {}
+    is_curve = any(as_curve(hole.body) for hole in holes(fit.expression).values())
+    is_law = is_curve or not scorer.problem.is_lone_hole
+    if not (is_law or fit.score.violations or template.varying):
+        return
+    errors, values = fit.covariance.standard_errors + 1e-300, template.values
+    for key in found_keys(template):
+        at = template.spans[key].start
+        for number in (ZERO, ONE if values[at] > 0 else MINUS_ONE) if is_law else (ZERO,):
+            distance = abs(values[at] - number.value) / errors[at]
+            if distance < _WEAK or (fit.score.violations and number is ZERO):
+                distances[key, number] = distance
+    for key, number in sorted(distances, key=distances.__getitem__)[:_MOST_DROPS]:
+        yield template.replaced({key: number})

@@ -1,0 +1,1 @@
+"""What is asked: the rows, the form, the settings and the constraints, as plain data."""

@@ -1,0 +1,53 @@
+"""What the prior believes about the world, in one table.
+
+A price is in nats: minus the log of how often measured laws have that feature. A formula must fit
+better by so much to be worth it. The operators' prices are in `formula/operators`, and those of
+exact numbers in `fitting/exact_numbers`.
+"""
+
+from typing import NamedTuple
+
+
+class Belief(NamedTuple):
+    feature: str
+    nats: float
+    meaning: str
+
+
+# fmt: off
+BELIEFS = (
+    # Any formula
+    Belief("relation", 2.5, "That the target depends on anything at all"),
+    Belief("column", 0.7, "Each use of a column, beside the log of how many there are"),
+    Belief("repeated column", 0.8, "Each use of a column after its first"),
+    Belief("nested function", 2.0, "A function within a function"),
+    Belief("compound angle", 2.0, "A wave whose angle is no column"),
+    Belief("steep power", 4.0, "Each factor of e by which an exponent passes 3"),
+    Belief("constant with units", 8.0, "With units given, each constant that must carry some"),
+    Belief("explained singularity", 4.0, "A pole or an edge that the rows show or keep away from"),
+    # A law is short, may hold anything, and leaves little unexplained.
+    Belief("coincidence in a law", 2.0, "A constant that happens to be exact, as in exp(-t)"),
+    Belief("unexplained law", 8.0, "A law that explains nothing; less, the more it explains"),
+    # An empirical formula is a longer affair of tame parts, each less of a surprise.
+    Belief("empirical formula", 5.0, "That it is one; its parts then cost up to 38% less"),
+    Belief("empirical coincidence", 3.5, "Theory has coincidences, and measured quantities seldom"),
+    # A regression costs little more than saying which columns it has.
+    Belief("kind of regression", 0.7, "Linear, a power law or exponential"),
+    Belief("coefficient", 0.5, "Each of a regression's"),
+    Belief("interaction", 1.0, "A product of two columns, beside the log of the number of pairs"),
+    Belief("repeated in an interaction", 1.5, "A column that stands in another term too"),
+    Belief("ridge penalty", 1.5, "The choice of how far a ridge regression is shrunk"),
+    # Measurements follow the standard curves far more often than their sizes suggest.
+    Belief("standard curve", 1.8, "That it is one, beside the log of which"),
+    Belief("shape constant", 0.5, "A constant whose size follows from the rows' ranges"),
+    Belief("reversed constant", 1.5, "A rate, a scale or a power that is negative"),
+    Belief("unseen middle", 4.0, "A peak or a middle beyond the rows, which show only a tail"),
+    Belief("product as argument", 0.7, "Whether a curve's argument is one column or several"),
+    # What the user knows
+    Belief("coherent units", 2.0, "That a template's quantities need no factors, as in theory"),
+    Belief("unused argument", 1.5, "An argument of an unknown function that does not matter"),
+    Belief("interpolating constant", 10.0, "Each beyond those that the groups' points support"),
+    Belief("long log-odds", 2.0, "Over 25 nodes, where a dozen inputs may each seem to help"),
+)
+# fmt: on
+PRICES = {belief.feature: belief.nats for belief in BELIEFS}

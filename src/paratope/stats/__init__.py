@@ -1,1 +1,0 @@
-"""Noise families, least squares, and the uncertainty of a fit."""

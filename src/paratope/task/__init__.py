@@ -1,1 +1,0 @@
-"""What a search is asked to do."""

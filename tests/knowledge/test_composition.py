@@ -1,0 +1,116 @@
+"""One pipeline: knowledge that says nothing changes nothing, and settings compose."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from paratope import InputError, SymbolicClassifier, SymbolicRegressor, fit_formula, load
+from paratope.report.formula_page import write_report
+
+RANDOM = np.random.default_rng(0)
+X = pd.DataFrame({"t": RANDOM.uniform(0.2, 12, 60)})
+GROUPED = X.assign(lot=np.tile(["a", "b", "c"], 20))
+NOISE = RANDOM.normal(size=60)
+QUICK = {"effort": 0.02, "random_state": 0}
+LAWS = {
+    "rise and decay": 9 * (np.exp(-0.25 * X.t) - np.exp(-1.3 * X.t)) + 0.08 * NOISE,
+    "in no catalogue": 2 + X.t * np.sin(X.t) / 3 + 0.05 * NOISE,
+}
+
+
+@pytest.mark.parametrize("law", LAWS)
+def test_knowledge_that_says_nothing_changes_nothing(law):
+    plain = SymbolicRegressor(**QUICK).fit(X, LAWS[law])
+    assert plain.model_.chosen_fit.rmse < 0.1
+    for settings, table in [
+        ({"template": "f(t)"}, X),
+        ({"output_range": (-1000, None)}, X),
+        ({}, GROUPED),
+    ]:
+        model = SymbolicRegressor(**settings, **QUICK).fit(table, LAWS[law])
+        assert str(model.formula_) == str(plain.formula_)
+
+
+def test_each_formula_says_who_proposed_it(tmp_path):
+    for law, proposer in zip(LAWS.values(), ("catalogue", "rs-IGP"), strict=True):
+        SymbolicRegressor(**QUICK).fit(X, law).save(tmp_path / "model.json")
+        fit = load(tmp_path / "model.json").model_.chosen_fit
+        assert fit.proposer == proposer
+        assert fit.score.total == pytest.approx(sum(fit.score))
+
+
+RISE = 6 * X.t / (2 + X.t)
+SETTINGS = {
+    "bounds": {"bounds": {"a": (0, 5.5)}},
+    "shapes": {"increasing": ["t"], "domain": {"t": (0, 40)}},
+    "loss": {"loss": "huber"},
+    "quantile": {"loss": "quantile", "quantile": 0.8},
+    "error bars": {"sigma": np.full(60, 0.1)},
+    "groups": {},
+}
+TEMPLATES = {"search": None, "template": "a*t/(2 + t) + f(t)", "classes": "a*t/(2 + t) + f(t)"}
+
+
+def fitted(kind, setting, checkpoint):
+    table, options = GROUPED if setting == "groups" else X, dict(SETTINGS[setting])
+    y = RISE * (GROUPED.lot.map({"a": 1, "b": 1.3, "c": 2}) if setting == "groups" else 1)
+    y = y + 0.1 * NOISE
+    if kind == "typed":
+        categorical = ["lot"] if setting == "groups" else None
+        return fit_formula("a*t/(b + t)", table, y, categorical=categorical, **options), table, y
+    sigma = {"sigma": options.pop("sigma")} if "sigma" in options else {}
+    if kind == "classes":
+        template, y = TEMPLATES[kind] if setting == "bounds" else None, y + NOISE > y.median()
+        model = SymbolicClassifier(template=template, **options, **QUICK)
+    else:
+        model = SymbolicRegressor(template=TEMPLATES[kind], **options, **QUICK)
+    return model.fit(table, y, checkpoint=checkpoint, **sigma), table, y
+
+
+# A class has its own loss and no error bars, and a plain search has no named constant to bound.
+CELLS = [
+    (kind, setting)
+    for kind in ("search", "template", "typed", "classes")
+    for setting in SETTINGS
+    if not (kind == "classes" and setting in ("loss", "quantile", "error bars"))
+    and (kind, setting) != ("search", "bounds")
+]
+
+
+@pytest.mark.filterwarnings("ignore:.*has reached its bound")
+@pytest.mark.parametrize(("kind", "setting"), CELLS)
+def test_settings_compose(kind, setting, tmp_path):
+    model, table, y = fitted(kind, setting, path := tmp_path / "model.json")
+    if kind == "typed":
+        model.save(path)
+    again = load(path)
+    core = again if kind == "typed" else again.model_
+    core = core.models[0] if kind == "classes" else core
+    predict = "predict_proba" if kind == "classes" else "predict"
+    np.testing.assert_array_equal(getattr(again, predict)(table), getattr(model, predict)(table))
+    predicted = core.predict(table)
+    assert np.corrcoef(predicted, y)[0, 1] > (0.3 if kind == "classes" else 0.98)
+
+    exec(core.export("numpy"), scope := {})
+    exported = scope["formula"](*(table[name] for name in core.formula.variables))
+    np.testing.assert_allclose(exported, predicted, rtol=1e-12)
+    write_report(tmp_path / "report.html", again, table, y)
+    assert "Noise:" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    if setting == "bounds":
+        assert 0 <= core.constants["a"] <= 5.5
+    if setting == "shapes":
+        assert (np.diff(core.predict({"t": np.linspace(0, 40, 400)})) >= 0).all()
+    if setting == "quantile":
+        assert np.mean(y <= predicted + 1e-3) == pytest.approx(0.8, abs=0.07)
+    if setting == "error bars":
+        assert core.reduced_chi_squared == pytest.approx(1, abs=0.4)
+    if setting == "groups" and kind != "classes":
+        assert set(core.level_constants.level) == {"a", "b", "c"}
+
+
+def test_what_makes_no_sense_is_refused():
+    with pytest.raises(InputError, match="Bounds are for the constants of a template"):
+        SymbolicRegressor(bounds={"a": (0, 1)}).fit(X, RISE)
+    with pytest.raises(InputError, match="cannot be proved to be decreasing in 't'"):
+        fit_formula("a*t/(b + t)", X, RISE, decreasing=["t"])
