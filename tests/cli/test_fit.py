@@ -216,7 +216,7 @@ def test_a_killed_search_goes_on_from_its_checkpoint(hard_table):
     done = paratope(*command, "--effort", 0.001, "--seed", 1, "--json")
     assert "Going on from" in done.err
     no_larger = [row for row in done.json["front"] if row["size"] <= before.formula.size]
-    assert no_larger[-1]["error"] <= before.entry.error * (1 + 1e-9)
+    assert no_larger[-1]["error"] <= before.chosen_fit.error * (1 + 1e-9)
     assert load("long.json").model_.run.warm_start.rounds > before.run.warm_start.rounds
 
 

@@ -93,7 +93,7 @@ def test_letters_are_no_unit_merely_because_they_split_into_a_prefix_and_a_symbo
 
 def test_a_rare_unit_can_be_written_in_full_and_stays_good_in_a_saved_model():
     assert long_name("millibarn") == "millibarn"
-    assert constant_units(Template.typed("k*x", ["x"]), ["s", "mb"]) == ("mb/s",)
+    assert constant_units(Template(parse_form("k*x", ["x"])), ["s", "mb"]) == ("mb/s",)
 
 
 def test_dimensions():

@@ -9,7 +9,7 @@ from paratope.report.formula_page import write_report
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame({"t": RANDOM.uniform(0.2, 12, 60)})
-GROUPED = X.assign(lot=np.tile(["a", "b", "c"], 20))
+GROUPED = X.assign(lot=np.repeat(["a", "b", "c"], 20))
 NOISE = RANDOM.normal(size=60)
 QUICK = {"effort": 0.02, "random_state": 0}
 LAWS = {

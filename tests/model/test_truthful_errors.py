@@ -246,3 +246,12 @@ def test_suggested_points_lie_apart_and_can_be_set():
     whole = fit_formula("a*n/(b + n)", {"n": np.arange(14)}, y).suggest(4).n
     assert not (whole % 1).any()
     assert whole.is_unique
+
+
+@pytest.mark.parametrize("loss", ["squared", "auto", "huber", "absolute", "quantile"])
+@pytest.mark.parametrize("slopes", [(1, 2, 3), (0, 0, 0)])
+def test_residuals_that_are_all_0_are_an_exact_fit(loss, slopes):
+    X = {"lot": LOTS["lot"], "x": np.arange(30.0)}
+    model = fit_formula("k[lot]*x", X, np.repeat(slopes, 10) * X["x"], loss=loss)
+    assert model.level_constants.value.tolist() == pytest.approx(slopes)
+    assert (model.level_constants.standard_error < 1e-9).all()

@@ -1,5 +1,7 @@
 """The models that Paratope 0.1.0 saved open whole, and go on."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,7 +28,8 @@ def test_a_model_is_whole(name, opened):
     errors = {label: float(error) for label, error in said["standard_errors"].items()}
     assert model.standard_errors == pytest.approx(errors)
     assert model.reduced_chi_squared == pytest.approx(said["reduced_chi_squared"])
-    assert paratope("export", f"{name}.json", "--to", "excel").out.strip() == said["excel"]
+    excel = paratope("export", f"{name}.json", "--to", "excel").out.strip()
+    assert re.fullmatch(r"=IF\(COUNT\([^)]+\)=\d,(.+),NA\(\)\)", excel)[1] == said["excel"][1:]
     lines = paratope("predict", f"{name}.json", "table.csv", "--interval", 0.9).out.splitlines()
     assert numbers(lines[1:6]) == pytest.approx(numbers(said["predictions"]))
 

@@ -168,7 +168,19 @@ def test_a_system_simulates_as_it_did(name, opened):
     answer = of_simulations(opened(f"system-{name}"), **SYSTEMS[name]["given"])
     for course, said in zip(answer, SYSTEMS[name]["simulations"], strict=True):
         for column, values in said.items():
-            assert course[column] == pytest.approx(values, rel=1e-4, abs=1e-5), column
+            # 0.2.0 linearised the spread between runs, which gave a new run a wrong band.
+            if not (course is answer[-1] and "per-run" in name and " " in column):
+                assert course[column] == pytest.approx(values, rel=1e-4, abs=1e-5), column
+
+
+@pytest.mark.parametrize("name", ["typed-per-run", "found-per-run"])
+def test_a_new_runs_band_holds_the_runs_that_were_fitted(name):
+    system, times = load(f"system-{name}.json"), SYSTEMS[name]["given"]["times"]
+    with pytest.warns(UserWarning, match="run"):
+        band = system.simulate({"C": 0.5}, times, band=0.9)
+    for run in system.starts.index:
+        course = system.for_run(run).simulate({"C": 0.5}, times)
+        assert course.C.between(band["C low"], band["C high"]).all()
 
 
 @each_system

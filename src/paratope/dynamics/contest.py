@@ -10,6 +10,7 @@ from paratope.dynamics.noise import wiggle_savings
 from paratope.dynamics.prior import Prior
 from paratope.dynamics.shooting import Fit, Shooting, unexplained
 from paratope.dynamics.terms import CONSTANT_NATS, Filling, special_savings
+from paratope.likelihood.summaries import row_lengths
 
 _PASSES = 14
 _DIGITS_NATS = 2.0  # that a constant's digits cost at least
@@ -51,7 +52,7 @@ def evidence_nats(
 
 def widths_of(fit: Fit, is_exponent: Sequence[bool] = ()) -> np.ndarray:
     """A constant's digits are given within its own size, as its magnitude is paid for apart."""
-    widths = np.sqrt(np.mean(fit.constants**2, axis=0)) + 1e-100
+    widths = (row_lengths(fit.constants.T) / math.sqrt(len(fit.constants))).clip(1e-100, 1e100)
     last = slice(len(widths) - len(is_exponent), None)
     widths[last] = np.maximum(widths[last], is_exponent)
     return widths

@@ -27,7 +27,7 @@ _PRECISE = 0.03  # Only a constant that is known to this share of itself may bec
 _MOST_JOINED = 3000  # segments, beyond which slopes by differences lose their digits
 _WHITE = 1.3  # rows for each draw
 _RUNAWAY = 100.0  # times a constant: with such an error, it may have run off towards infinity
-_DECADES = 2.0 ** np.arange(6, -6, -1)  # the steps by which it is brought back
+_DECADES = 2.0 ** np.arange(8, -6, -1)  # the steps by which it is brought back
 _NATS_AT_THE_EDGE = 0.5  # one standard error
 
 
@@ -101,7 +101,7 @@ class Finisher:
             trial = self.shooting.fit(fit.equations, constants, fit.starts, 0)
             return trial if trial and trial.misfit < bar else None
 
-        vanished = scaled(fit, 1e-100)
+        vanished = scaled(fit, 1e-100 / np.abs(fit.constants[moving]).max(initial=1.0))
         if vanished and (np.abs(vanished.constants) < 1e-99 * np.abs(fit.constants)).any():
             return fit
         if not scaled(fit, 0.5):

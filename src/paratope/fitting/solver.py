@@ -21,7 +21,7 @@ from paratope.fitting.unknowns import Prior, Unknowns, crossed_values
 from paratope.formula.expression import Expression, Parameter, evaluate, terms
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood, Reference
-from paratope.likelihood.summaries import TINY, robust_spread, root_mean_square
+from paratope.likelihood.summaries import robust_spread, root_mean_square
 
 MOST_CROSSED = 400  # values of level constants, beside those of the category that has the most
 _VARYING_NATS = 3.0  # to say that a constant varies, and by how much
@@ -116,12 +116,18 @@ class Solver:
     def _plain_table(self) -> Observations:
         return self.likelihood.weighed(self.data)
 
+    @cached_property
+    def _epsilon(self) -> float:
+        """The least noise that float64 can show. Residuals that are all 0 count as that."""
+        if not self.likelihood.is_least_squares:
+            return 1e-100
+        return 1e-15 * root_mean_square(self.data.target * self._plain_table.scales) or 1e-100
+
     def standardised(self, predicted: np.ndarray, freedom: float) -> tuple[np.ndarray, np.ndarray]:
         """The scales of the Jacobian's rows, and the working residuals, in units of the noise."""
         step = self.likelihood.step(self.data, predicted)
-        noise = (
-            max(step.size, TINY) * self._widening(freedom) * math.sqrt(self.likelihood.dispersion)
-        )
+        noise = max(step.size, self._epsilon) * self._widening(freedom)
+        noise *= math.sqrt(self.likelihood.dispersion)
         return step.scales / noise, step.residuals / noise
 
     def _widening(self, freedom: float) -> float:
@@ -157,11 +163,8 @@ class Solver:
         return best
 
     def descent(self, unknowns: Unknowns, freedom: float | None = None) -> Descent:
-        rows, least = len(self.data.target), 0.0
-        if self.likelihood.is_least_squares:
-            least = 1e-15 * root_mean_square(self.data.target * self._plain_table.scales)
-        widening = self._widening(freedom or rows)
-        return Descent(unknowns, self.data, self.likelihood, least, widening)
+        widening = self._widening(freedom or len(self.data.target))
+        return Descent(unknowns, self.data, self.likelihood, self._epsilon, widening)
 
     def _fit(self, template: Template, accuracy: Accuracy) -> Fit | None:
         if template.varying and crossed_values(template) > MOST_CROSSED:
@@ -272,7 +275,7 @@ class Solver:
         if prior and freedom is None:  # How much the priors take up depends on the noise too.
             guess = max(rows - unknowns.count, rows / 5)
             freedom = self.laplace(unknowns, values, prior, residuals, least, guess).freedom
-        noise = max(likelihood.effective_size(residuals), least, TINY)
+        noise = max(likelihood.effective_size(residuals), least, self._epsilon)
         noise *= self._widening(freedom or max(rows - unknowns.count, 0.5))
         noise *= math.sqrt(likelihood.dispersion * len(data.target) / rows)
         predicted, derivatives = unknowns.derivatives(values)

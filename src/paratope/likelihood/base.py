@@ -144,7 +144,8 @@ class Likelihood:
         return root_mean_square(residuals)
 
     def curvatures(self, data: Observations, predicted: np.ndarray) -> np.ndarray | None:
-        """Of each row's expected loss, over their mean, if a sandwich covariance is called for."""
+        """Of each row's expected loss, if a sandwich covariance is called for. All are 1 where
+        `effective_size` tells the whole truth."""
         return None
 
     def error(self, data: Observations, predicted: np.ndarray) -> float:

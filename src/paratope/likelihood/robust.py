@@ -8,6 +8,7 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.likelihood.base import Likelihood
+from paratope.likelihood.sandwich import kernel_width, steadied
 from paratope.likelihood.summaries import TINY, median, robust_spread, root_mean_square
 
 TAILS = 4.0  # the degrees of freedom of Student's t (Lange, Little and Taylor 1989)
@@ -54,6 +55,13 @@ class Absolute(Huber):
 
     def effective_size(self, residuals: np.ndarray) -> float:
         return math.sqrt(math.pi / 2) * robust_spread(residuals)
+
+    def curvatures(self, data: Observations, predicted: np.ndarray) -> np.ndarray | None:
+        residuals = self.residuals(data, predicted)
+        if not (width := kernel_width(residuals)) > 0:
+            return None
+        is_near = np.abs(residuals) < width
+        return steadied(np.where(is_near, self.effective_size(residuals) / width, 0), residuals)
 
     def _average(self, residuals: np.ndarray) -> float:
         return float(np.abs(residuals).mean())

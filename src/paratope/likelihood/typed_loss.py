@@ -15,16 +15,15 @@ from paratope.formula.parse import parse_form
 from paratope.formula.tape import derivative_by
 from paratope.likelihood.base import BestUnder, Likelihood, Step
 from paratope.likelihood.deviance import Deviance
+from paratope.likelihood.sandwich import kernel_width, steadied
 from paratope.likelihood.summaries import (
     EXACT_SHARE,
     TINY,
-    robust_spread,
     root_mean_square,
     spread_of,
 )
 
 _NUDGE = 1e-3  # of the target, to feel how tight the loss is there
-_MEAN_SHARE = 0.1  # of a row's curvature, so that each has some
 _KINK = 1e-7  # of the typical residual: a smaller one is weighed as if it were this large
 
 
@@ -146,10 +145,8 @@ class TypedLoss(Deviance):
         return replace(self, degree=degree, dispersion=dispersion, size=error, centre=centre)
 
     def _curvatures(self, data: Observations, predicted: np.ndarray) -> np.ndarray:
-        """Each row's, averaged over a kernel, as a kinked loss has none (Powell 1991)."""
         scales = self.scales(data, predicted)
-        scaled = (data.target - predicted) * scales
-        width = robust_spread(scaled - np.median(scaled)) * len(scaled) ** -0.2
+        width = kernel_width((data.target - predicted) * scales)
         with np.errstate(all="ignore"):
             below, above = (
                 self._slopes(data, predicted + side * width / scales) * data.scales**2 / scales
@@ -158,10 +155,10 @@ class TypedLoss(Deviance):
             return np.nan_to_num(above - below) / (2 * width)
 
     def curvatures(self, data: Observations, predicted: np.ndarray) -> np.ndarray | None:
-        own = self._curvatures(data, predicted).clip(0)
-        if not 0 < own.mean() < math.inf:
+        own = self._curvatures(data, predicted)
+        if not own.mean() > 0:
             return None
-        return _MEAN_SHARE + (1 - _MEAN_SHARE) * own / own.mean()
+        return steadied(own / own.mean(), (data.target - predicted) * self.scales(data, predicted))
 
     def raw_residuals(self, data: Observations, predicted: np.ndarray) -> np.ndarray:
         return data.target - predicted - self.centre
