@@ -59,6 +59,9 @@ class Observation:
     measured: np.ndarray  # Each measured constraint, or NaN.
     context: np.ndarray
     is_trial: bool = True  # Or else a measurement from outside.
+    # Once corrected for a lag: from the point and context to those that each constraint has felt,
+    offsets: np.ndarray | None = None
+    setting: np.ndarray | None = None  # and the trial toward which the point was on its way.
 
 
 @dataclass

@@ -23,9 +23,9 @@ class Shared:
     cube: Cube
     random: np.random.Generator
     leash: Leash
+    response: Response
     history: History = field(default_factory=History)
     archive: Archive = field(default_factory=Archive)
-    response: Response = field(default_factory=Response)
     resolution: float = 0.0  # The step in which the meter rounds, if it does,
     is_coarse: bool = False  # and whether that hides the shape of a peak.
 
@@ -36,7 +36,7 @@ class Shared:
 
     def readings(self) -> list[Observation]:
         """The history, with each reading at the point that it is really of."""
-        return Response(self.response.delay).replay(self.history.rows)
+        return self.response.replay(self.history.rows)
 
     def is_beyond(self, row: Observation) -> bool:
         """Whether a constraint read beyond its limits."""
@@ -73,6 +73,9 @@ class LocalModel(Protocol):
 
     def tell(self, ticket: int, observation: Observation) -> None:
         """The result of a ticket, or with `NO_TICKET` of a point that it did not ask for."""
+
+    def wait(self) -> None:
+        """Let the time of a trial pass that is not for it to learn from."""
 
     def notify_change(self) -> None: ...
 

@@ -12,13 +12,14 @@ import math
 import numpy as np
 
 from paratope.tracking.immune.cube import distance
+from paratope.tracking.immune.delay.finder import Restart
 from paratope.tracking.immune.exact.model import ExactModel
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.noisy.follower import Follower
 from paratope.tracking.immune.noisy.model import NoisyModel
 from paratope.tracking.immune.surrogate.choice import MAX_COUPLED
 from paratope.tracking.immune.surrogate.fits import MOST_ROWS
-from paratope.tracking.immune.surrogate.model import SurrogateModel
+from paratope.tracking.immune.surrogate.model import FIRST_RADIUS, SurrogateModel
 from paratope.tracking.strategy import Peak
 
 OPENING, OPENING_PER_VARIABLE = 20, 16  # The readings that the surrogate has, up to its window.
@@ -33,7 +34,7 @@ def first(shared: Shared, known: Peak | None = None) -> LocalModel:
     if not _needs_surrogate(shared):
         return ExactModel.at(shared, known)
     if known is not None:
-        return SurrogateModel.at(shared, known[0], shared.history.rows, is_live=True)
+        return SurrogateModel.at(shared, known[0], shared.readings(), is_live=True)
     centre = cube.snap(np.mean(cube.start, axis=0))
     return SurrogateModel.at(shared, centre, [], is_live=cube.start_point is not None)
 
@@ -53,9 +54,12 @@ def successor(model: LocalModel, shared: Shared) -> LocalModel | None:
     return None
 
 
-def anew(shared: Shared, model: LocalModel) -> LocalModel:
-    """A fresh surrogate in place of a model that a delay has misled. It has the start to beat."""
+def anew(shared: Shared, model: LocalModel, restart: Restart) -> LocalModel:
+    """A fresh surrogate in place of a model that a delay has misled."""
     rows, start = shared.readings(), shared.cube.start_point
+    if restart.centre is not None:
+        radius = max(restart.radius, FIRST_RADIUS)
+        return SurrogateModel.at(shared, restart.centre, rows, is_live=True, radius=radius)
     if isinstance(model, ExactModel) and (best := model.best()):
         shared.archive.take_near(best[0])
     if start is None or all(distance(row.point, start) > 1e-12 for row in shared.history.rows):

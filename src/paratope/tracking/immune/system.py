@@ -10,7 +10,7 @@ from paratope.tracking.immune import models
 from paratope.tracking.immune.archive import SAME_POINT
 from paratope.tracking.immune.cube import Cube, distance
 from paratope.tracking.immune.delay.finder import DelayFinder
-from paratope.tracking.immune.delay.suspicion import ReturnCheck
+from paratope.tracking.immune.delay.response import IMMEDIATE, Response
 from paratope.tracking.immune.hold import PATIENCE, Hold
 from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
@@ -42,6 +42,8 @@ class ImmuneSystem:
     recalled: Peak | None = None  # That of an earlier run, until a trial of this one succeeds.
     term: int = 0  # How many models have gone before.
     asked: int = 0
+    trial: tuple[int, np.ndarray] | None = None  # Under a delay each is repeated,
+    repeats: int = 0  # so many more times. The last has its ticket.
     failures: int = 0  # In a row.
     model_since: int = 0
     next_review: int = REVIEW_INTERVALS[0]
@@ -50,20 +52,21 @@ class ImmuneSystem:
     @classmethod
     def begin(cls, box: Box, random: np.random.Generator) -> Self:
         cube = Cube.around(box)
-        shared = Shared(cube, random, Leash.of(cube))
-        start = cube.start_point
-        check = None if start is None else ReturnCheck(start, 2 * cube.widest_probe)
-        return cls(shared, models.first(shared), DelayFinder(shared, check))
+        shared = Shared(cube, random, Leash.of(cube), Response([IMMEDIATE] * (1 + len(box.measured))))
+        return cls(shared, models.first(shared), DelayFinder.begin(shared))
 
     def ask(self, context: np.ndarray) -> tuple[int, np.ndarray]:
         self.asked += 1
         if context.size:
             self._follow_context(context)
-        own = self.finder.ask() if self.hold is None else self.hold.ask(self.shared)
-        if own is not None:
+        if self.hold is None and (own := self.finder.ask()) is not None:
+            self.repeats = 0
             return NO_TICKET, self.shared.cube.to_box(own)
-        ticket, point = self.model.ask()
-        return ticket * TERMS + self.term % TERMS, self.shared.cube.to_box(point)
+        if not self.repeats or self.trial is None:
+            self.trial, self.repeats = self._next_trial(), self.shared.response.dwell
+        self.repeats -= 1
+        ticket, point = self.trial
+        return NO_TICKET if self.repeats else ticket, self.shared.cube.to_box(point)
 
     def tell(self, ticket: int, observation: Observation) -> None:
         history, loss = self.shared.history, observation.loss
@@ -74,12 +77,13 @@ class ImmuneSystem:
         self.failures = self.failures + 1 if loss == math.inf else 0
         if self.recalled and not self.failures:
             self.recalled = None
-        if observation.is_trial and self.finder.tell(observation):
-            self._exchange(models.anew(self.shared, self.model))
-        elif not self.finder.test and (paired := self.shared.response.correct(ticket, observation)):
+        test = self.finder.test if self.asked else None
+        if self.asked and (restart := self.finder.tell(observation)):
+            self._exchange(models.anew(self.shared, self.model, restart))
+        elif test and observation.is_trial:
+            self.model.wait()
+        elif paired := self.shared.response.correct(ticket, observation, history.rows):
             self._route(*paired)
-        elif self.finder.test and observation.is_trial and isinstance(self.model, NoisyModel):
-            self.model.search.follower.wait()  # The optimum drifts on during a step test.
         if self.hold is None and self.finder.test is None and self.asked:
             self._look_after_model(history.time)
 
@@ -129,6 +133,12 @@ class ImmuneSystem:
             self.known = self.recalled = from_box(knowledge.best[0]), knowledge.best[1]
             self._exchange(models.first(shared, self.known))
 
+    def _next_trial(self) -> tuple[int, np.ndarray]:
+        if self.hold is not None:
+            return NO_TICKET, self.hold.ask(self.shared)
+        ticket, point = self.model.ask()
+        return ticket * TERMS + self.term % TERMS, point
+
     def _route(self, ticket: int, observation: Observation) -> None:
         if (hold := self.hold) is not None:
             if not hold.is_confirmed:
@@ -159,6 +169,7 @@ class ImmuneSystem:
     def _follow_context(self, context: np.ndarray) -> None:
         assert isinstance(self.model, SurrogateModel)
         if self.model.set_context(context) and (lock := self.model.lock()):
+            self.repeats = 0
             lock.time = self.shared.history.time
             self.lookout.move_on(lock)
             if self.hold is not None:
@@ -230,7 +241,7 @@ class ImmuneSystem:
             levels = sorted({row.loss for row in rows if row.loss < math.inf})
             self.depth = max(self.depth, levels[len(levels) // 2] - levels[0])
             shared.resolution, shared.is_coarse = step, step > COARSE * self.depth
-        if lock.noise:
+        if lock.noise or len(shared.cube.box.measured):
             self.finder.review(lock)
 
     def _effects(self) -> np.ndarray:
@@ -244,5 +255,6 @@ class ImmuneSystem:
     def _exchange(self, model: LocalModel) -> None:
         self.known = self.model.best() or self.known
         self.lookout.forget()
+        self.repeats = 0
         self.model, self.term, self.model_since = model, self.term + 1, self.shared.history.time
         self.next_review = min(self.next_review, self.model_since + 4 * REVIEW_INTERVALS[0])

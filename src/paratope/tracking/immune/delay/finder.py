@@ -1,12 +1,14 @@
-"""It turns a suspicion of a delay into a step test, and a test's verdict into the response."""
+"""When to run a step test, and how its verdict and later readings set the delays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from paratope.tracking.immune.cube import distance
-from paratope.tracking.immune.delay.response import Response
-from paratope.tracking.immune.delay.step_test import StepTest
+from paratope.tracking.immune.delay.identification import DEAD_TIMES, PRICE, WHITE, Regression
+from paratope.tracking.immune.delay.response import IMMEDIATE, Response, series, slowest
+from paratope.tracking.immune.delay.step_test import AT_REST, RESPONDS, StepTest
 from paratope.tracking.immune.delay.suspicion import ReturnCheck, likelier_delay
 from paratope.tracking.immune.local_model import Lock, Shared
 from paratope.tracking.strategy import Observation
@@ -16,15 +18,38 @@ RECENT, BAD_SHARE = 24, 0.8  # It repeats the probe at this quantile of so many 
 FIRST_PAUSE, PAUSE_GROWTH = 40, 4  # Readings after a test, and after each that changed nothing.
 LONGEST_PAUSE = 1000  # Between two looks at the history.
 SAME_LAG = 0.1
+# Of the readings so far, how many pass between two refits; and while a constraint's delay is unknown.
+REFIT_SHARE, HASTY_REFIT_SHARE = 0.25, 0.06
+MISLEADING = 2.0  # A model is made anew if a delay's length was wrong by this factor.
+
+
+class Restart(NamedTuple):
+    """The model has been misled. A new one begins here, with probes this wide."""
+
+    centre: np.ndarray | None = None  # None for the start.
+    radius: float = 0.0
 
 
 @dataclass
 class DelayFinder:
     shared: Shared
-    check: ReturnCheck | None  # In the first trials from a start.
+    check: ReturnCheck | None = None  # In the first trials from a start.
     test: StepTest | None = None  # While there is one, the model is idle.
     pause: int = FIRST_PAUSE
     next_test: int = 0  # The earliest time for one.
+    next_refit: int = 0
+    unknown: list[int] = field(default_factory=list)  # The quantities that have not yet responded.
+    outside: int = 0  # Measurements that were no trials.
+
+    @classmethod
+    def begin(cls, shared: Shared) -> Self:
+        """A limit cannot be kept under an unknown delay, so with one the test comes first."""
+        cube, start = shared.cube, shared.cube.start_point
+        if start is None:
+            return cls(shared)
+        if len(cube.box.measured):
+            return cls(shared, test=StepTest(shared, cube.snap(start)))
+        return cls(shared, ReturnCheck(start, 2 * cube.widest_probe))
 
     def ask(self) -> np.ndarray | None:
         """A point of its own, if it needs this trial."""
@@ -32,29 +57,69 @@ class DelayFinder:
             return self.test.ask()
         return self.check.start if self.check and self.check.response else None
 
-    def tell(self, observation: Observation) -> bool:
-        """Take in a trial's reading as it came, and say whether the delay has changed."""
+    def tell(self, observation: Observation) -> Restart | None:
+        """Take in a reading as it came."""
+        if not observation.is_trial:
+            self.outside += 1
+            if self.test and not self.test.rows and self.outside > AT_REST:
+                self.test = None  # The caller never tells a trial.
+            return None
         if (test := self.test) is not None:
-            test.rows.append(observation)
-            return test.is_over and self._conclude(test)
+            test.tell(observation)
+            return self._conclude(test) if test.is_over else None
         if (check := self.check) is not None:
             if check.suspects(observation):
                 assert check.farthest is not None
                 self._begin(check.start, check.farthest, stretch=1.0)
             if self.test or check.is_over:
                 self.check = None
-        return False
+        elif self.shared.history.time >= self.next_refit:
+            if self.unknown or not self.shared.response.is_immediate:
+                return self._refit()
+        return None
 
     def review(self, lock: Lock) -> None:
         history, response = self.shared.history, self.shared.response
         if history.time < self.next_test:
             return
         self.next_test = history.time + min(history.time // 2, LONGEST_PAUSE)
-        if (delay := likelier_delay(history.rows, response.delay)) is None:
+        if response.dwell > 1 or (delay := likelier_delay(history.rows, response.delay)) is None:
             return
-        rows = [row for row in Response(delay).replay(history.rows) if self.shared.is_safe(row)]
+        rows = Response([(delay,), *response.paths[1:]]).replay(history.rows)
+        rows = [row for row in rows if self.shared.is_safe(row)]
         if rows := sorted(rows[-RECENT:], key=lambda row: row.loss):
             self._begin(lock.point, rows[int(BAD_SHARE * len(rows))].point, STRETCH)
+
+    def _refit(self) -> Restart | None:
+        """The model's own trials move further than a test's, and show the delays better."""
+        history, response = self.shared.history, self.shared.response
+        self._schedule_refit()
+        places, readings, size = series([row for row in history.rows if row.is_trial])
+        steps, contexts = places[:, :size] - places[0, :size], places[:, size:]
+        skipped = 0 if history.time == len(history.rows) else max(DEAD_TIMES)
+        was_misled = False
+        for index, present in enumerate(response.paths):
+            regression = Regression.of(steps, contexts, readings[:, index], skipped, is_curved=True)
+            if regression is None or (present == IMMEDIATE and index not in self.unknown):
+                continue
+            start = present
+            if index in self.unknown:
+                if (posterior := regression.posterior()).evidence < RESPONDS:
+                    continue
+                start = (posterior.likeliest,)
+                if posterior.is_sure:
+                    self.unknown.remove(index)
+            elif regression.fit(present).independence > WHITE:
+                continue
+            if regression.lead(found := regression.best_near(start, index > 0), present) > 2 * PRICE:
+                shorter, longer = sorted(1 + slowest(each).length for each in (found, present))
+                was_misled |= longer > MISLEADING * shorter
+                response.paths[index] = found
+        return Restart(places[-1, :size]) if was_misled else None
+
+    def _schedule_refit(self) -> None:
+        time, share = self.shared.history.time, HASTY_REFIT_SHARE if self.unknown else REFIT_SHARE
+        self.next_refit = time + min(int(share * time), LONGEST_PAUSE)
 
     def _begin(self, home: np.ndarray, probe: np.ndarray, stretch: float) -> None:
         cube, home = self.shared.cube, self.shared.cube.snap(home)
@@ -62,14 +127,17 @@ class DelayFinder:
             length = min(max(stretch * apart, LEAST_STEP), cube.widest_probe)
             away = probe if len(cube.box.measured) else home + (probe - home) * length / apart
             if distance(home, away := cube.snap(away)):
-                self.test = StepTest(home, away)
+                self.test = StepTest(self.shared, home, away)
 
-    def _conclude(self, test: StepTest) -> bool:
-        response, self.test = self.shared.response, None
-        before, delay = response.delay, test.verdict()
-        is_new = delay is not None and not np.allclose(delay, before, rtol=0, atol=SAME_LAG)
+    def _conclude(self, test: StepTest) -> Restart | None:
+        before, self.test = self.shared.response, None
+        paths = [found or old for found, old in zip(test.verdict, before.paths, strict=True)]
+        self.shared.response = response = Response(paths)
+        is_first = test.away is None
+        is_new = is_first or not np.allclose(response.delay, before.delay, rtol=0, atol=SAME_LAG)
         self.pause = FIRST_PAUSE if is_new else self.pause * PAUSE_GROWTH
         self.next_test = self.shared.history.time + self.pause
-        response.delay = delay or before
-        response.replay(test.rows)
-        return is_new
+        if is_first:
+            self.unknown = [index for index, each in enumerate(test.findings) if not each.is_sure]
+        self._schedule_refit()
+        return Restart(test.home, test.width) if is_first else Restart() if is_new else None

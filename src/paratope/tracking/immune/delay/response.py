@@ -1,71 +1,191 @@
-"""A dead time, and a first-order lag of the meter or of the knobs, and how they are undone."""
+"""The dead time and the lags of the value and of each constraint, and how they are undone."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from paratope.kernel import kernel
 from paratope.tracking.strategy import NO_TICKET, Observation
 
-DEAD_TIMES = range(7)
+DWELL_SHARE = 0.25  # Of the longest delay: for so many readings each trial is repeated.
+MEMORY = 8  # Times that delay: earlier trials have died away.
 
 
 class Delay(NamedTuple):
-    """A lag is the share of the last state that each reading keeps."""
+    """A dead time and up to two first-order lags, each as its pole: the share that a reading keeps.
+
+    The lags act either after the plant's static curve, as a meter's do (a Hammerstein model), or
+    before it, as those of the knobs do (a Wiener model).
+    """
 
     dead_time: int = 0
     meter_lag: float = 0.0
     knob_lag: float = 0.0
+    second_lag: float = 0.0  # In series with whichever of those it has.
 
-    def felt(self, points: np.ndarray) -> np.ndarray:
-        """Where the knobs really stood for each reading, if these points were tried in a row."""
-        late = points[np.maximum(np.arange(len(points)) - self.dead_time, 0)]
-        return lagged(late, self.knob_lag)
+    @classmethod
+    def of(cls, dead_time: int, first: float, second: float, is_of_meter: bool) -> Self:
+        """From time constants, in readings."""
+        fast, slow = sorted(math.exp(-1 / tau) if tau > 0 else 0.0 for tau in (first, second))
+        return cls(dead_time, slow, 0.0, fast) if is_of_meter else cls(dead_time, 0.0, slow, fast)
+
+    @property
+    def poles(self) -> tuple[float, float]:
+        return self.meter_lag or self.knob_lag, self.second_lag
+
+    @property
+    def time_constants(self) -> tuple[float, float]:
+        first, second = (-1 / math.log(pole) if pole else 0.0 for pole in self.poles)
+        return first, second
+
+    @property
+    def length(self) -> float:
+        """The dead time plus the time constants."""
+        return self.dead_time + sum(self.time_constants)
+
+    def applied(self, series: np.ndarray) -> np.ndarray:
+        """The response to the columns of `series`, from rest at its first row."""
+        return _filtered(np.ascontiguousarray(series), self.dead_time, *self.poles)
+
+
+# A quantity's one delay or, where the variables reach a constraint unlike, one for each of them.
+Paths = tuple[Delay, ...]
+IMMEDIATE: Paths = (Delay(),)
+
+
+def slowest(paths: Paths) -> Delay:
+    return max(paths, key=lambda delay: delay.length)
+
+
+def felt(paths: Paths, places: np.ndarray) -> np.ndarray:
+    """The rows of settings and contexts, as they arrive through these paths."""
+    arrived = slowest(paths).applied(places)
+    if len(paths) > 1:
+        for axis, delay in enumerate(paths):
+            arrived[:, axis] = delay.applied(places[:, axis, None])[:, 0]
+    return arrived
 
 
 @dataclass
 class Response:
-    """It pairs each reading with the trial that it is really of, and undoes a lag."""
+    """It turns the readings of a plant that lags into those of one that does not.
 
-    delay: Delay = field(default_factory=Delay)
-    unread: list[tuple[int, np.ndarray]] = field(default_factory=list)  # Tickets and points.
-    last: Observation | None = None  # The last reading, at where the knobs then really stood.
+    Each trial is repeated for a `dwell`, which gives one corrected reading. A constraint is paired
+    with the setting that it has felt by then. So is the value if the knobs lag; if its meter does,
+    the value is extrapolated to its steady state.
+    """
 
-    def correct(self, ticket: int, observation: Observation) -> tuple[int, Observation] | None:
-        """None for the readings that come before that of the first trial."""
-        dead_time, meter_lag, knob_lag = self.delay
-        if not (observation.is_trial and (dead_time or meter_lag or knob_lag)):
+    paths: list[Paths]  # To the value, and then to each constraint.
+    tickets: list[int] = field(default_factory=list)  # Of the trials within the dead time.
+    waited: int = 0  # Readings since the last corrected one,
+    repeats: int = 0  # and how many of them in a row were of one point.
+
+    @property
+    def delay(self) -> Delay:
+        """The value's."""
+        return self.paths[0][0]
+
+    @property
+    def is_immediate(self) -> bool:
+        return self.paths.count(IMMEDIATE) == len(self.paths)
+
+    @property
+    def length(self) -> float:
+        """Of the longest delay."""
+        return max(delay.length for paths in self.paths for delay in paths)
+
+    @property
+    def dwell(self) -> int:
+        return 1 if self.is_immediate else max(int(DWELL_SHARE * self.length), 1)
+
+    def remembered(self, rows: list[Observation]) -> list[Observation]:
+        """The trials among the rows that have not yet died away."""
+        return [row for row in rows[-int(MEMORY * self.length) - 4 :] if row.is_trial]
+
+    def correct(self, ticket: int, observation: Observation, rows: list[Observation]) -> tuple[int, Observation] | None:
+        """The last of the `rows` corrected, and the ticket that it is of. None within a dwell."""
+        if self.is_immediate or not observation.is_trial:
             return ticket, observation
-        self.unread.append((ticket, observation.point))
-        if len(self.unread) <= dead_time:
+        dead_time = self.delay.dead_time
+        ticket, *self.tickets = ([NO_TICKET] * dead_time + [*self.tickets, ticket])[-1 - dead_time :]
+        trials = self.remembered(rows)
+        late = trials[-dead_time - 2 :][:2]
+        is_repeat = len(late) == 2 and (late[0].point == late[1].point).all()
+        self.waited, self.repeats = self.waited + 1, self.repeats + 1 if is_repeat else 1
+        if ticket == NO_TICKET and self.repeats < self.dwell and self.waited < 2 * self.dwell:
             return None
-        (ticket, point), last = self.unread.pop(0), self.last
-        if last is not None and knob_lag:
-            point = point + knob_lag * (last.point - point)
-        loss, rest = observation.loss, (observation.measured, observation.context)
-        self.last = Observation(point, loss, *rest)
-        if not meter_lag or loss == math.inf:
-            return ticket, self.last
-        if last is None or last.loss == math.inf:
-            return None
-        return ticket, replace(self.last, loss=(loss - meter_lag * last.loss) / (1 - meter_lag))
+        self.waited = self.repeats = 0
+        corrected = self._corrected(*series(trials))
+        return corrected and (ticket, corrected)
 
     def replay(self, rows: list[Observation]) -> list[Observation]:
-        """The rows corrected from the first on, which leaves it ready for the next."""
-        self.unread, self.last = [], None
-        if not any(self.delay):
+        """The rows corrected, one for each dwell. Those from outside are of a plant at rest."""
+        if self.is_immediate or not (trials := [row for row in rows if row.is_trial]):
             return rows
-        return [found[1] for row in rows if (found := self.correct(NO_TICKET, row))]
+        places, readings, size = series(trials)
+        ends = range(len(trials), self.delay.dead_time, -self.dwell)[::-1]
+        found = (self._corrected(places[:end], readings[:end], size) for end in ends)
+        return [row for row in rows if not row.is_trial] + [row for row in found if row]
+
+    def _corrected(self, places: np.ndarray, readings: np.ndarray, size: int) -> Observation | None:
+        dwell, delay = self.dwell, self.delay
+        late = Delay(delay.dead_time).applied(places)
+        reached = delay.applied(places) if delay.knob_lag else late
+        found = _at_rest(readings[:, 0], reached, delay.poles if delay.meter_lag else (), dwell)
+        if found is None and np.isfinite(readings[-1, 0]):
+            return None
+        loss, place = found or (math.inf, reached[-1])
+        measured = np.full(len(self.paths) - 1, math.nan)
+        offsets = np.zeros((measured.size, place.size))
+        for index, paths in enumerate(self.paths[1:]):
+            if found := _at_rest(readings[:, 1 + index], felt(paths, places), (), dwell):
+                measured[index], offsets[index] = found[0], found[1] - place
+        return Observation(place[:size], loss, measured, place[size:], True, offsets, late[-1, :size])
 
 
-def lagged(series: np.ndarray, lag: float) -> np.ndarray:
-    """Through a first-order lag that was at rest at the first row."""
-    if not lag:
-        return series
-    # Each row is a sum of geometric weights, which doubling the stride adds up in few passes.
-    summed, stride = (1 - lag) * (series - series[0]), 1
-    while stride < len(series):
-        summed[stride:] += lag**stride * summed[:-stride]
-        stride *= 2
-    return summed + series[0]
+def series(trials: list[Observation]) -> tuple[np.ndarray, np.ndarray, int]:
+    """Rows of the point and the context; rows of the loss and the constraints; the point's size."""
+    points, contexts, losses, measured = (
+        np.array([getattr(row, name) for row in trials])
+        for name in ("point", "context", "loss", "measured")
+    )
+    return np.hstack([points, contexts]), np.column_stack([losses, measured]), points.shape[1]
+
+
+def _at_rest(
+    readings: np.ndarray, places: np.ndarray, poles: tuple[float, ...], count: int
+) -> tuple[float, np.ndarray] | None:
+    """The level that the last `count` readings lead to through these poles, and at which place.
+
+    The inverse filter gives one estimate a reading, and generalised least squares their mean.
+    """
+    taps = np.ones(1)
+    for pole in filter(None, poles):
+        taps = np.convolve(taps, [-pole, 1]) / (1 - pole)
+    count = min(count, len(readings) - taps.size + 1)
+    if count < 1:
+        return None
+    readings = readings[1 - count - taps.size :]
+    inverse = sum(tap * np.eye(count, readings.size, k) for k, tap in enumerate(taps))
+    is_read = np.isfinite(readings)
+    if not (usable := (inverse[:, ~is_read] == 0).all(axis=1)).any():
+        return None
+    inverse, places = inverse[usable][:, is_read], places[-count:][usable]
+    weights = np.linalg.solve(inverse @ inverse.T, np.ones(len(inverse)))
+    weights /= weights.sum()
+    level = float(weights @ inverse @ readings[is_read])
+    return level, places[-1] + weights @ (places - places[-1])
+
+
+@kernel
+def _filtered(series: np.ndarray, dead_time: int, first: float, second: float) -> np.ndarray:
+    response = np.empty(series.shape)
+    for column in range(series.shape[1]):
+        inner = outer = series[0, column]
+        for row in range(len(series)):
+            late = series[max(row - dead_time, 0), column]
+            inner = late + first * (inner - late)
+            outer = response[row, column] = inner + second * (outer - inner)
+    return response

@@ -1,67 +1,246 @@
-"""Measuring a delay by switching between two points, where the landscape's shape plays no part."""
+"""Measuring delays by steps around one point, which are small until their effect is known.
+
+Pulses come first, which is all that a plant with no delay needs. Then one variable after another
+steps up, and one after another down, in rounds as long as the delays that are still plausible.
+"""
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from paratope.tracking.immune.delay.response import DEAD_TIMES, Delay, lagged
-from paratope.tracking.immune.readings import RIDGE
+from paratope.tracking.immune.cube import distance
+from paratope.tracking.immune.delay.identification import DEAD_TIMES, Regression
+from paratope.tracking.immune.delay.response import IMMEDIATE, Delay, Paths, series, slowest
+from paratope.tracking.immune.local_model import Shared
 from paratope.tracking.strategy import Observation
 
-# Where each trial goes. Long stays show a lag, and short ones a dead time. The first are at home
-# so that earlier trials die away.
-PATTERN = "000000" + "1111110000010110011100000000"
-UNSETTLED = 6
-LAGS = np.arange(0.2, 0.89, 0.02).round(2).tolist()
-# Falls in −2 ln(likelihood): for each part that a delay has, and for a test to show anything.
-PRICE, CONCLUSIVE = 12.0, 20.0
-EXPLAINED = 0.7  # The least share of the readings' variance that a delay must account for.
+AT_REST = 3  # Readings of each quantity, before anything moves.
+# Between two points: long stays show a lag, and short ones a dead time. The first are at home so
+# that earlier trials die away.
+PATTERN, UNSETTLED = "000000" + "1111110000010110011100000000", 6
+# Shares of the range. A lag smooths a pulse away, so it may be wider than the first long step.
+FIRST_PULSE, WIDEST_PULSE, FIRST_STEP, WIDEST_STEP = 0.006, 0.08, 0.03, 0.12
+PULSES = 18  # Trials.
+MOST_GROUPS = 4  # With more variables than this, several step at once.
+FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
+SHORTEST_STAY, BLIND_ROUND, LONGEST_ROUND = 4, max(DEAD_TIMES) + 6, 75  # Readings.
+ROUND, DURATION = 1.5, 4.0  # Of a delay's length: a round, and all rounds together.
+MARGIN_SHARE = 0.5  # How much of the way to a limit a step may take,
+LEAST_MARGIN = 4.0  # which counts as at least so many times the noise.
+STRONG = 50.0  # Times the noise: a response that needs no wider step.
+RESPONDS = 5.0  # The log Bayes factor that shows a response.
+
+
+class Finding(NamedTuple):
+    """What a test has shown so far of one quantity."""
+
+    delay: Delay | None = None  # None until it responds.
+    is_sure: bool = False
+    longest: float = BLIND_ROUND  # The longest delay that is plausible.
+    noise: float = 0.0
+    gains: np.ndarray | None = None
 
 
 @dataclass
 class StepTest:
+    """It goes back and forth between `home` and `away`, or with None any way that is safe."""
+
+    shared: Shared
     home: np.ndarray
-    away: np.ndarray
-    asked: int = 0
+    away: np.ndarray | None = None
     rows: list[Observation] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    queue: list[np.ndarray] = field(default_factory=list)  # The next trials, last first.
+    way: np.ndarray | None = None  # The direction of the last pulse, or of this round's steps,
+    width: float = FIRST_PULSE  # and its length.
+    offset: np.ndarray | None = None  # From home, of the present stay.
+    pulses: int = 0  # Trials.
+    starts: list[int] = field(default_factory=list)  # The rows at which the steps began.
+    verdict: list[Paths | None] = field(default_factory=list)  # None for no response.
+    next_look: int = 0
+    is_over: bool = False
+
+    def __post_init__(self) -> None:
+        if self.away is not None and not self.pulses:
+            self.queue = [self.away if mark == "1" else self.home for mark in PATTERN[::-1]]
+            self.pulses = self.next_look = len(PATTERN)
 
     @property
-    def is_over(self) -> bool:
-        return self.asked >= len(PATTERN)
+    def has_moved(self) -> bool:
+        return self.pulses > 0
+
+    @property
+    def groups(self) -> int:
+        """How many steps make a round."""
+        return min(self.home.size, MOST_GROUPS) if self.away is None else 1
 
     def ask(self) -> np.ndarray:
-        self.asked += 1
-        return self.away if PATTERN[self.asked - 1 : self.asked] == "1" else self.home
+        if not self.queue:
+            self.queue = self._plan()
+        return self.queue.pop()
 
-    def verdict(self) -> Delay | None:
-        """The simplest delay that explains the readings, or None if they hardly respond."""
-        way = self.away - self.home
-        shares = np.array([[(row.point - self.home) @ way / (way @ way)] for row in self.rows])
-        losses = np.array([row.loss for row in self.rows])
-        read = (losses < math.inf) & (np.arange(losses.size) >= UNSETTLED)
-        if read.sum() < len(PATTERN) / 2 or not np.ptp(losses[read]):
-            return None
-        values = (losses[read] - losses[read].mean()) / np.ptp(losses[read])
-        time = np.linspace(0, 1, losses.size)[:, None]
-        baseline = np.hstack([time**0, time, *[[row.context for row in self.rows]]])
+    def tell(self, observation: Observation) -> None:
+        self.rows.append(observation)
+        if not self.has_moved:
+            return
+        if self.offset is not None and self._is_alarming(observation):
+            self.queue, self.offset = [self.home] * SHORTEST_STAY, None
+            self.width /= 2
+        elif len(self.rows) >= self.next_look or not self.queue:
+            self._look()
 
-        def misfit(delay: Delay | None) -> float:
-            features = baseline
-            if delay is not None:  # The landscape along the way is taken for a parabola.
-                felt = delay.felt(shares)
-                features = np.hstack([baseline, lagged(felt ** [1, 2], delay.meter_lag)])
-            features = features[read]
-            gram = features.T @ features + RIDGE * np.eye(len(features.T))
-            errors = values - features @ np.linalg.solve(gram, values @ features)
-            return math.log(errors @ errors + 1e-6)
+    def _regressions(self) -> list[Regression | None]:
+        places, readings, size = series(self.rows)
+        skipped = 0 if self.away is None else UNSETTLED
+        if self.away is not None and self.starts:
+            skipped = min(max(DEAD_TIMES), len(self.rows) // 2)
+        steps, contexts = places[:, :size] - self.home, places[:, size:]
+        return [Regression.of(steps, contexts, each, skipped) for each in readings.T]
 
-        def cost(delay: Delay) -> float:
-            # Between two points, a lag of the knobs can mimic one of the meter, but not in reverse.
-            parts = sum(map(bool, delay)) + bool(delay.knob_lag) / 2
-            return values.size * misfit(delay) + PRICE * parts
+    def _look(self) -> None:
+        """Weigh the readings, and end the present stay or the whole test if they allow it."""
+        count, regressions = len(self.rows), self._regressions()
+        self.next_look = count + max(SHORTEST_STAY, count // 8)
+        before = self.findings or [Finding()] * len(regressions)
+        self.findings = [*map(_finding, regressions, before)]
+        length = max([each.delay.length for each in self.findings if each.delay], default=0)
+        if not self.starts:
+            is_enough = length < len(PATTERN) / DURATION if self.away is not None else not length
+            if is_enough and all(each.is_sure for each in self.findings):
+                self._conclude(regressions)
+            return
+        length = max([length, *(slowest(paths).length for paths in self.verdict if paths)])
+        stay = max(ROUND * length, *(each.longest for each in self.findings)) / self.groups
+        if (rest := self.starts[-1] + max(stay, SHORTEST_STAY) - count) > 0 and self.queue:
+            self.next_look = count + math.ceil(min(rest, max(SHORTEST_STAY, count / 4)))
+            return
+        self.queue, rounds = [], len(self.starts) / self.groups
+        is_known = all(each.is_sure or each.delay is None for each in self.findings)
+        is_long = count - self.starts[0] >= DURATION * length and rounds >= FEWEST_ROUNDS
+        if (is_known and is_long) or rounds >= MOST_ROUNDS:
+            self._conclude(regressions)
 
-        lags = [(0.0, 0.0), *((lag, 0.0) for lag in LAGS), *((0.0, lag) for lag in LAGS)]
-        best = min((Delay(dead_time, *lag) for dead_time in DEAD_TIMES for lag in lags), key=cost)
-        gain = misfit(None) - misfit(best)
-        return best if gain > max(CONCLUSIVE / values.size, -math.log(1 - EXPLAINED)) else None
+    def _conclude(self, regressions: list[Regression | None]) -> None:
+        """The test goes on if a closer fit shows a path too slow for its length so far."""
+        self.verdict = [None] * len(regressions)
+        for index, (finding, regression) in enumerate(zip(self.findings, regressions, strict=True)):
+            if finding.delay == Delay():
+                self.verdict[index] = IMMEDIATE
+            elif regression and finding.delay:
+                self.verdict[index] = regression.best_near((finding.delay,), index > 0)
+        length = max([slowest(paths).length for paths in self.verdict if paths], default=0)
+        is_long = not self.starts or len(self.rows) - self.starts[0] >= (DURATION - 1) * length
+        self.is_over = is_long or len(self.starts) >= MOST_ROUNDS * self.groups
+
+    def _plan(self) -> list[np.ndarray]:
+        if not self.has_moved:
+            counts = np.isfinite(series(self.rows)[1]).sum(axis=0) if self.rows else 0
+            if np.min(counts) < AT_REST:
+                return [self.home]
+        lags = any(each.is_sure and each.delay and any(each.delay) for each in self.findings)
+        if self.pulses < PULSES and not lags and not self.starts:
+            return self._pulses()
+        self.starts.append(len(self.rows))
+        self.next_look = len(self.rows) + SHORTEST_STAY
+        if self.away is not None:
+            return [self.away if len(self.starts) % 2 else self.home] * LONGEST_ROUND
+        return [self._step()] * (LONGEST_ROUND // self.groups)
+
+    def _pulses(self) -> list[np.ndarray]:
+        """One in a new direction, a wider one the other way, and home."""
+        is_informed = len(self.rows) >= AT_REST + self.pulses
+        self.pulses, self.next_look = self.pulses + 3, len(self.rows) + 3
+        way = self.way = self._new_way()
+        first = self._allowed(way, self.width, MARGIN_SHARE)
+        wider = self._wider(WIDEST_PULSE) if is_informed else self.width
+        second = self._allowed(-way, wider, MARGIN_SHARE)
+        self.width = max(first, second)
+        return [self.home, self._at(-second * way), self._at(first * way)]
+
+    def _step(self) -> np.ndarray:
+        """The next group of variables goes over to its other side."""
+        rounds, group = divmod(len(self.starts) - 1, self.groups)
+        assert self.way is not None
+        if not group and not rounds:
+            self.way = np.sign(self._new_way()) / math.sqrt(self.home.size)
+            self.width = min(2 * self.width, FIRST_STEP, self.shared.cube.widest_probe)
+        elif not group:
+            self.way, self.width = -self.way, self._wider(WIDEST_STEP)
+        is_member = np.arange(self.home.size) % self.groups == group
+        way = np.where(is_member, self.way, 0.0)
+        step = way * self._allowed(way, self.width, MARGIN_SHARE / self.groups)
+        self.offset = np.where(is_member, step, 0.0 if self.offset is None else self.offset)
+        return self._at(self.offset)
+
+    def _new_way(self) -> np.ndarray:
+        """At right angles to the last, and inward from any bound at which home lies."""
+        way = self.shared.random.standard_normal(self.home.size)
+        if self.way is not None and way.size > 1:
+            way -= (way @ self.way) * self.way
+        way = np.where(self.home < FIRST_PULSE, np.abs(way), way)
+        way = np.where(self.home > 1 - FIRST_PULSE, -np.abs(way), way)
+        return way / math.hypot(*way)
+
+    def _wider(self, widest: float) -> float:
+        """Twice the last width, unless trials fail or every response is strong already."""
+        if any(row.loss == math.inf for row in self.rows[-3:]):
+            return self.width
+        is_strong = self.findings and all(
+            each.gains is not None and math.hypot(*each.gains) * self.width > STRONG * each.noise
+            for each in self.findings
+        )
+        return min(self.width * (1 if is_strong else 2), widest, self.shared.cube.widest_probe)
+
+    def _allowed(self, way: np.ndarray, width: float, share: float) -> float:
+        """The width, or less if a step of that many times `way` takes over this share of a margin."""
+        for finding, (below, above) in zip(self.findings[1:], self._margins(), strict=False):
+            if finding.gains is not None:
+                rise, steepest = finding.gains @ way, math.hypot(*finding.gains) * math.hypot(*way)
+                # The gains are known only roughly, so no direction counts as level.
+                for slope, margin in ((rise, above), (-rise, below)):
+                    slope = max(slope, steepest / 2 if slope > -steepest / 2 else steepest / 8)
+                    width = min(width, share * margin / (slope + 1e-300))
+        return max(width, FIRST_PULSE / 8)
+
+    def _at(self, offset: np.ndarray) -> np.ndarray:
+        """The point there, or a whole step away if rounding would leave it at home."""
+        cube = self.shared.cube
+        point = cube.snap(self.home + offset)
+        if cube.has_integers and not distance(point, self.home):
+            axis = np.argmax(np.abs(offset) * cube.box.integer)
+            point[axis] += math.copysign(cube.grain(self.home)[axis], offset[axis])
+        return cube.snap(point)
+
+    def _margins(self) -> np.ndarray:
+        """For each constraint, how far its level at home lies from its lower and upper limit."""
+        noises = np.array([each.noise for each in self.findings[1:]] or 0.0)
+        margins = (self.shared.cube.box.measured.T - self._levels()) * [[-1], [1]]
+        return np.maximum(margins, LEAST_MARGIN * noises).T
+
+    def _levels(self) -> np.ndarray:
+        columns = series(self.rows)[1][:, 1:].T
+        return np.array([each[np.isfinite(each)][:AT_REST].mean() for each in columns])
+
+    def _is_alarming(self, observation: Observation) -> bool:
+        """Whether a constraint has lately taken its share of the margin, and still rises."""
+        if len(self.rows) - self.starts[-1] < 2:
+            return False
+        rises = observation.measured - self._levels()
+        below, above = MARGIN_SHARE * self._margins().T
+        trend = observation.measured - self.rows[-SHORTEST_STAY].measured
+        return bool(((rises > above) & (trend > 0) | (-rises > below) & (trend < 0)).any())
+
+
+def _finding(regression: Regression | None, before: Finding) -> Finding:
+    if regression is None:
+        return Finding()
+    if before.is_sure and before.delay == Delay():
+        fit = regression.fit(IMMEDIATE)
+        return before._replace(noise=fit.noise, gains=fit.gains)
+    posterior = regression.posterior()
+    delay, fit = posterior.likeliest, regression.fit((posterior.likeliest,))
+    if posterior.evidence < RESPONDS:
+        return Finding(noise=fit.noise)
+    return Finding(delay, posterior.is_sure, posterior.longest, fit.noise, fit.gains)

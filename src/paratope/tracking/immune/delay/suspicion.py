@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.tracking.immune.cube import distance
-from paratope.tracking.immune.delay.response import DEAD_TIMES, Delay, lagged
+from paratope.tracking.immune.delay.response import Delay
 from paratope.tracking.immune.readings import RIDGE
 from paratope.tracking.strategy import Observation
 
 RETURNS, OPENING = 2, 60  # So many returns to the start are made, within so many readings.
 CLEAR, LINGERING = 10.0, 0.25  # A response, in the start's scatter; and the share that may remain.
 STEADY = 0.2  # Of that scatter: readings that bend less lie on a trend, which will go on.
-TRIAL_LAGS = (0.45, 0.8)
+TRIAL_DEAD_TIMES, TRIAL_LAGS = range(7), (0.45, 0.8, 0.93)
 FEWEST, MOST = 14, 160  # Readings.
 SURE = 3.5  # Standard errors.
 # Falls in the logarithm of a typical error: against the present delay, and against no fit at all.
@@ -66,8 +66,7 @@ def likelier_delay(rows: list[Observation], present: Delay) -> Delay | None:
         return None
     fits = _Fits(np.array([row.point for row in trials]), np.array([row.loss for row in trials]))
     lagging = [Delay(present.dead_time, lag) for lag in TRIAL_LAGS]
-    lagging += [Delay(present.dead_time, 0.0, max(present[1:]))] * any(present[1:])
-    best = min([*map(Delay, DEAD_TIMES), *lagging], key=fits.score)
+    best = min([*map(Delay, TRIAL_DEAD_TIMES), *lagging], key=fits.score)
     is_sound = fits.is_better(best, None, SOUND)
     return best if is_sound and fits.is_better(best, present, WORTHWHILE) else None
 
@@ -112,7 +111,9 @@ class _Fits:
 
     def _features(self, delay: Delay) -> np.ndarray:
         count, size = self.points.shape
-        z = delay.felt(self.points) - np.median(self.points, axis=0)
+        knobs = delay._replace(meter_lag=0.0, second_lag=delay.second_lag if delay.knob_lag else 0.0)
+        meter = delay._replace(dead_time=0) if delay.meter_lag else Delay()
+        z = knobs.applied(self.points) - np.median(self.points, axis=0)
         squares = (z * z).sum(axis=1, keepdims=True)
         squares /= np.sort(squares, axis=None)[count * 7 // 10] or 1.0
         time, room = np.linspace(-1, 1, count)[:, None], self.read.sum() / 3
@@ -122,4 +123,4 @@ class _Fits:
         if room > 3 * size + size * (size - 1) / 2:
             first, second = np.triu_indices(size, 1)
             kinds += [z[:, first] * z[:, second], z * time]
-        return np.hstack([lagged(np.hstack(kinds), delay.meter_lag), time])
+        return np.hstack([meter.applied(np.hstack(kinds)), time])

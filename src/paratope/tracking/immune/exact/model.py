@@ -89,6 +89,9 @@ class ExactModel:
         if self.detector.sentinel is None:
             self._guard_best(self.now)
 
+    def wait(self) -> None:
+        """Its clock counts only its own readings."""
+
     def notify_change(self) -> None:
         self.detector.announced = True
         self._change()

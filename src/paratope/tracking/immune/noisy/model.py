@@ -51,6 +51,9 @@ class NoisyModel:
         if owner == CHECK:
             self.check.record(number, observation.loss)
 
+    def wait(self) -> None:
+        self.search.follower.wait()
+
     def notify_change(self) -> None:
         self.search.follower.notify_change()
         self.check.end()

@@ -40,7 +40,8 @@ class Fits:
     def empty(cls, shared: Shared) -> Self:
         box = shared.cube.box
         size, contexts, count = box.low.size, len(box.context), 1 + len(box.measured)
-        window = Window(np.zeros((0, size + contexts + count - JUMPS)), size, size + contexts)
+        rows = np.zeros((0, size + contexts + count - JUMPS))
+        window = Window(rows, size, size + contexts, np.zeros((0, count - 1, size + contexts)))
         declared = np.where(np.isfinite(box.context), box.context, [math.inf, -math.inf])
         is_lasting = contexts + count > 1
         return cls(
@@ -80,6 +81,8 @@ class Fits:
         for index, values in enumerate(window.readings.T):
             if index == 1:
                 inputs[:, -2] = rows[:, CONSTRAINT_JUMPS] - self.constraint_jumps
+            if index:
+                inputs[:, :-2] = window.places + window.offsets[:, index - 1]
             if not (read := np.isfinite(values)).any():
                 if not index:  # What is known of a constraint is better than nothing.
                     self.processes[0] = None
@@ -106,12 +109,13 @@ class Fits:
 
     def errors(self, observation: Observation) -> tuple[np.ndarray, np.ndarray]:
         """How far each quantity is above its forecast, or 0, and the deviation of that error."""
-        inputs = self.inputs_at(observation.point[None], observation.context)
+        inputs = self.inputs_at(np.tile(observation.point, (len(self.processes), 1)), observation.context)
+        inputs[1:, :-2] += self.window.offsets_of(observation)
         errors, deviations = np.zeros(len(self.processes)), np.ones(len(self.processes))
         values = (observation.loss, *observation.measured.tolist())
         for index, (process, value) in enumerate(zip(self.processes, values, strict=True)):
             if process is not None and math.isfinite(value):
-                mean, deviation, _ = process.forecast(inputs)
+                mean, deviation, _ = process.forecast(inputs[index, None])
                 errors[index] = value - mean[0]
                 deviations[index] = math.hypot(deviation[0], process.noise_at(value))
         return errors, deviations

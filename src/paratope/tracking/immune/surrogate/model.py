@@ -52,9 +52,16 @@ class SurrogateModel:
     told: int = 0
 
     @classmethod
-    def at(cls, shared: Shared, centre: np.ndarray, rows: list[Observation], is_live: bool) -> Self:
-        """From this point, with what these earlier readings show."""
-        radius = FIRST_RADIUS if is_live else WIDEST * math.sqrt(centre.size)
+    def at(
+        cls,
+        shared: Shared,
+        centre: np.ndarray,
+        rows: list[Observation],
+        is_live: bool,
+        radius: float = FIRST_RADIUS,
+    ) -> Self:
+        """From this point, with what these earlier readings show. `radius` is for a live one."""
+        radius = radius if is_live else WIDEST * math.sqrt(centre.size)
         model = cls(shared, Fits.empty(shared), centre, radius, is_live)
         shared.leash.tie(centre)
         model.has_left = not is_live
@@ -98,6 +105,9 @@ class SurrogateModel:
             return
         is_usual = fits.is_mature and observation.is_trial
         self._refit(is_thorough=not is_usual or self.shared.is_beyond(observation))
+
+    def wait(self) -> None:
+        """Its clock counts only its own readings."""
 
     def notify_change(self) -> None:
         self.fits.jumps += 1
@@ -155,13 +165,13 @@ class SurrogateModel:
 
     def _weigh(self, observation: Observation, is_probe: bool) -> bool:
         """Add a reading to the fits, unless it surprises them and has to wait for a check."""
-        fits, apart = self.fits, distance(observation.point, self.centre)
+        fits = self.fits
         errors, deviations = fits.errors(observation)
         surprises = errors / deviations
         if fits.is_mature and errors[0]:
             self.misses = [*self.misses[1 - RECENT :], abs(float(errors[0]))]
-        if is_probe and apart:
-            self._adapt_radius(observation, apart, surprises)
+        if is_probe:
+            self._adapt_radius(observation, surprises)
         if (suspect := self.suspect) is not None and observation.loss < math.inf:
             self.suspect = None
             if abs(surprises[0]) > CLEAR:
@@ -196,10 +206,16 @@ class SurrogateModel:
                 window.remove(lowest)
         fits.add(observation, doubt)
 
-    def _adapt_radius(self, observation: Observation, apart: float, surprises: np.ndarray) -> None:
+    def _adapt_radius(self, observation: Observation, surprises: np.ndarray) -> None:
         """It grows while probes at its edge read no worse, and shrinks when one is a surprise."""
         cube, rise = self.shared.cube, observation.loss - self.level
         assert self.fits.loss is not None
+        probe = observation.point if observation.setting is None else observation.setting
+        if not (apart := distance(probe, self.centre)):
+            return
+        if probe is not observation.point:  # Under a lag, the plant has not yet got there.
+            here, there = self.fits.forecast(np.array([observation.point, probe])).mean
+            rise += there - here
         if rise < math.inf:
             self.probes = [*self.probes[1 - RECENT :], (apart, rise)]
         if rise == math.inf or surprises[0] > CLEAR or (np.abs(surprises[1:]) > CLEAR).any():

@@ -27,6 +27,7 @@ class Window:
     rows: np.ndarray
     size: int
     contexts_end: int
+    offsets: np.ndarray  # For each row and constraint, from the place to the one that it has felt.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,13 +52,20 @@ class Window:
     def add(self, observation: Observation, last_columns: tuple[float, ...]) -> None:
         parts = observation.point, observation.context, [observation.loss], observation.measured
         self.rows = np.concatenate([self.rows, np.concatenate([*parts, last_columns])[None]])
+        self.offsets = np.concatenate([self.offsets, self.offsets_of(observation)[None]])
 
     def remove(self, row: int) -> None:
         self.rows = np.concatenate([self.rows[:row], self.rows[row + 1 :]])
+        self.offsets = np.delete(self.offsets, row, axis=0)
+
+    def offsets_of(self, observation: Observation) -> np.ndarray:
+        offsets = observation.offsets
+        return np.zeros(self.offsets.shape[1:]) if offsets is None else offsets
 
     def repeats_of(self, observation: Observation) -> np.ndarray:
         place = np.concatenate([observation.point, observation.context])
-        return np.flatnonzero((self.places == place).all(axis=1))
+        is_alike = (self.offsets == self.offsets_of(observation)).all(axis=(1, 2))
+        return np.flatnonzero((self.places == place).all(axis=1) & is_alike)
 
     def least_needed(self, context_spans: np.ndarray) -> int:
         """The oldest row of the commonest context, but rare ones show the wider ground."""
