@@ -1,7 +1,8 @@
 """Holding still while readings carry no information: they fail, or the signal is gone.
 
 A suspicion costs one trial, which reads the last good lock again. If that reads as it did, or
-differs from a probe beside it, the local model goes on. Otherwise the hold lasts until it does.
+differs from the probes beside it, the local model goes on. The signal counts as gone only once the
+probes surely fall short of the response that the lock promised, which takes longer the fainter it is.
 """
 
 import math
@@ -12,11 +13,15 @@ import numpy as np
 
 from paratope.tracking.immune.cube import distance
 from paratope.tracking.immune.local_model import Lock, Shared
-from paratope.tracking.strategy import Observation
+from paratope.tracking.strategy import Observation, Peak
 
 RESPONSE = 4.0  # Times the noise.
 WIDER = (2.0, 3.0, 4.0)  # The hold's probes, in widths of the lock's.
-CONFIRMED = 8  # Readings, after which a hold is no mere suspicion.
+CONFIRMED, UNDECIDED = 8, 120  # Readings: the fewest that confirm a hold, and the most to wait for.
+# Standard errors that show a faint response: in a suspicion, and in a hold that may last for long.
+ALIVE, REVIVED = 3.0, 4.5
+GONE, GONE_ERRORS = 0.25, 2.0  # A response is gone if it is so surely below this share of the usual,
+DARK = 0.1  # or if none shows, and the value is down to this share.
 # If the box may be explored, the probes widen after so many readings, and double in so many more.
 PATIENCE, DOUBLING = 300, 30
 LONG, REMEMBERED = 30, 60  # Readings.
@@ -30,16 +35,17 @@ class Hold:
     refuges: list[np.ndarray]  # Nearby points that have lately succeeded.
     readings: list[Observation]
     withheld: list[tuple[int, Observation]]  # From the model, in case the alarm is false.
-    contrast: np.ndarray | None = None  # Under measured constraints: a safe point that reads worse.
+    contrast: Peak | None = None  # Under measured constraints: a safe point, and how much worse it is.
     asked: int = 0
     told: int = 0
     waited: int = 0  # Trials that count toward its patience.
     failures: int = 0  # In a row.
+    is_gone: bool = False
     at_lock: list[float] = field(default_factory=list)
 
     @property
     def is_confirmed(self) -> bool:
-        return self.told >= CONFIRMED or self.failures >= 2
+        return self.is_gone or self.failures >= 2
 
     @property
     def has_lost_touch(self) -> bool:
@@ -55,8 +61,8 @@ class Hold:
         if cube.may_roam and self.waited > PATIENCE:
             growth = 2 ** min((self.waited - PATIENCE) / DOUBLING, 40)
             width = min(width * growth, math.sqrt(lock.point.size)) * shared.random.random()
-        elif self.contrast is not None and not self.failures and (turn < 3 or turn % 10 == 0):
-            return self.contrast
+        elif self.contrast is not None and not self.failures and (turn % 10 == 0 or not self.is_gone):
+            return self.contrast[0]
         elif self.failures or len(cube.box.measured):  # Nothing shows that a new point is safe.
             return self.refuges[turn % len(self.refuges)]
         elif not cube.may_roam:
@@ -67,7 +73,7 @@ class Hold:
             lock.point + np.copysign(np.maximum(abs(step), cube.grain(lock.point)), step)
         )
 
-    def move_to(self, point: np.ndarray, contrast: np.ndarray | None) -> None:
+    def move_to(self, point: np.ndarray, contrast: Peak | None) -> None:
         self.lock, self.refuges, self.contrast = replace(self.lock, point=point), [point], contrast
 
     def finds_better_than(self, other: Lock) -> bool:
@@ -79,6 +85,7 @@ class Hold:
         lock, loss = self.lock, observation.loss
         self.failures = self.failures + 1 if loss == math.inf else 0
         if loss == math.inf:
+            self.is_gone |= self.told >= CONFIRMED
             return None
         self.readings = [*self.readings[1 - REMEMBERED :], observation]
         if distance(observation.point, lock.point) <= 0.01 * lock.width:
@@ -93,11 +100,38 @@ class Hold:
         responds |= self.told <= CONFIRMED and offs[-1] > 2 * least  # Later, it may be a spike.
         best = min(latest, key=lambda reading: reading.loss)
         is_back = sum(_is_back(reading.loss, lock) for reading in latest) > 1
+        if self.told >= CONFIRMED:
+            share, error = self._response(least_noise)
+            responds |= share > (REVIVED if self.is_gone else ALIVE) * error
+            is_dark = all(abs(each.loss) < DARK * abs(lock.loss) for each in latest)
+            if not (responds or is_back):
+                self.is_gone |= is_dark or share + GONE_ERRORS * error < GONE
         if not (responds or is_back):
-            return None
+            return lock if self.told >= UNDECIDED and not self.is_gone else None
         is_far = distance(best.point, lock.point) > WIDER[-1] * 1.01 * lock.width
         beats_lock = best.loss < min(self.at_lock[-2:], default=math.inf) - least
         return replace(lock, point=best.point, loss=best.loss) if is_far and beats_lock else lock
+
+    def _response(self, least_noise: float) -> tuple[float, float]:
+        """The share that the readings show of the rises expected of their points, and its error.
+
+        Their differences are fitted, which a level that swings leaves alone.
+        """
+        lock, rows = self.lock, self.readings[-self.told :]
+        steps, rises = np.array([row.point for row in rows]) - lock.point, np.diff([row.loss for row in rows])
+        if not rises.any() and not least_noise:
+            return 0.0, 0.0
+        if self.contrast is None:
+            expected = np.diff(lock.cost * (steps * steps).sum(axis=1) / lock.width**2)
+        else:
+            way = self.contrast[0] - lock.point
+            expected = np.diff(self.contrast[1] * steps @ way / (way @ way))
+        if not (squares := expected @ expected):
+            return 0.0, math.inf
+        share = float(rises @ expected / squares)
+        noise = max(float(np.std(rises - share * expected)) / math.sqrt(2), least_noise)
+        # Each reading is in two differences.
+        return share, 2 * max(noise, min(lock.noise, 2 * noise)) / math.sqrt(squares)
 
     def _noise(self) -> float:
         """It may be more in the dark than it was; that it is less takes longer to believe."""

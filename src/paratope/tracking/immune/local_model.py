@@ -76,6 +76,23 @@ class LocalModel(Protocol):
 
     def wait(self) -> None:
         """Let the time of a trial pass that is not for it to learn from."""
+        return
+
+    def set_context(self, context: np.ndarray) -> bool:
+        """Take in the present context, and say whether it is new."""
+        return False
+
+    def govern(self, point: np.ndarray) -> np.ndarray:
+        """The trial nearest to this point that keeps the measured limits on the way."""
+        return point
+
+    def safe_hold(self, lock: Lock) -> tuple[np.ndarray, Peak | None]:
+        """A safe point to hold in the lock's place; and one that reads clearly worse, by how much."""
+        return lock.point, None
+
+    def is_unsafe(self, point: np.ndarray) -> bool:
+        """Whether a measured constraint is known to be beyond its limits there."""
+        return False
 
     def notify_change(self) -> None: ...
 

@@ -11,13 +11,11 @@ from paratope.tracking.immune.archive import SAME_POINT
 from paratope.tracking.immune.cube import Cube, distance
 from paratope.tracking.immune.delay.finder import DelayFinder
 from paratope.tracking.immune.delay.response import IMMEDIATE, Response
-from paratope.tracking.immune.hold import PATIENCE, Hold
+from paratope.tracking.immune.hold import CONFIRMED, PATIENCE, Hold
 from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.lookout import ABRUPT, LOCAL, Lookout
-from paratope.tracking.immune.noisy.model import NoisyModel
 from paratope.tracking.immune.readings import effects, find_resolution
-from paratope.tracking.immune.surrogate.model import SurrogateModel
 from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Peak, Status
 
 LARGEST_LOSS = 1e100  # Losses are clipped to this, so that their squares stay finite.
@@ -80,7 +78,7 @@ class ImmuneSystem:
         test = self.finder.test if self.asked else None
         if self.asked and (restart := self.finder.tell(observation)):
             self._exchange(models.anew(self.shared, self.model, restart))
-        elif test and observation.is_trial:
+        elif test and test.has_moved and observation.is_trial:
             self.model.wait()
         elif paired := self.shared.response.correct(ticket, observation, history.rows):
             self._route(*paired)
@@ -96,7 +94,9 @@ class ImmuneSystem:
         hold = self.hold if self.hold and self.hold.is_confirmed else None
         best = (hold.lock.point, hold.lock.loss) if hold else self.model.best()
         best = self.recalled or best or self.known
-        return best and (self.shared.cube.to_box(best[0]), best[1])
+        if best is None or self.model.is_unsafe(best[0]):
+            return None
+        return (self.shared.cube.to_box(best[0]), best[1])
 
     def status(self) -> Status:
         shared, hold = self.shared, self.hold
@@ -104,6 +104,8 @@ class ImmuneSystem:
             return Status.HOLDING if hold.failures else Status.LOST
         if self.failures >= UNRESPONSIVE and not shared.cube.may_roam:
             return Status.HOLDING
+        if (test := self.finder.test) and test.away is None and test.has_moved:
+            return Status.SEARCHING
         if shared.history.has_responded:
             return Status.LOCKED if self.model.is_on_top() else Status.SEARCHING
         is_overdue = shared.history.time >= UNRESPONSIVE * (2 + shared.cube.span.size)
@@ -135,9 +137,9 @@ class ImmuneSystem:
 
     def _next_trial(self) -> tuple[int, np.ndarray]:
         if self.hold is not None:
-            return NO_TICKET, self.hold.ask(self.shared)
+            return NO_TICKET, self.model.govern(self.hold.ask(self.shared))
         ticket, point = self.model.ask()
-        return ticket * TERMS + self.term % TERMS, point
+        return ticket * TERMS + self.term % TERMS, self.model.govern(point)
 
     def _route(self, ticket: int, observation: Observation) -> None:
         if (hold := self.hold) is not None:
@@ -145,6 +147,8 @@ class ImmuneSystem:
                 hold.withheld.append((ticket, observation))
             if observation.is_trial and (lock := hold.tell(observation, self.shared.least_noise)):
                 self._release(hold, lock)
+            elif not hold.is_confirmed and self.shared.is_beyond(observation) and hold.told > CONFIRMED:
+                self._release(hold, hold.lock)  # The model must hear of this.
             elif hold.is_confirmed and np.isfinite(observation.measured).any():
                 self.model.tell(NO_TICKET, replace(observation, loss=math.nan))
                 self._keep_hold_safe(hold)
@@ -163,11 +167,9 @@ class ImmuneSystem:
 
     def _keep_hold_safe(self, hold: Hold) -> None:
         """A point that was safe may not stay so, as a limit drifts or the context changes."""
-        assert isinstance(self.model, SurrogateModel)
         hold.move_to(*self.model.safe_hold(hold.lock))
 
     def _follow_context(self, context: np.ndarray) -> None:
-        assert isinstance(self.model, SurrogateModel)
         if self.model.set_context(context) and (lock := self.model.lock()):
             self.repeats = 0
             lock.time = self.shared.history.time

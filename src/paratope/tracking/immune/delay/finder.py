@@ -18,7 +18,8 @@ RECENT, BAD_SHARE = 24, 0.8  # It repeats the probe at this quantile of so many 
 FIRST_PAUSE, PAUSE_GROWTH = 40, 4  # Readings after a test, and after each that changed nothing.
 LONGEST_PAUSE = 1000  # Between two looks at the history.
 SAME_LAG = 0.1
-# Of the readings so far, how many pass between two refits; and while a constraint's delay is unknown.
+# Of the readings so far, how many pass between two refits; and in the first climb,
+# or while a delay is in doubt.
 REFIT_SHARE, HASTY_REFIT_SHARE = 0.25, 0.06
 MISLEADING = 2.0  # A model is made anew if a delay's length was wrong by this factor.
 
@@ -38,7 +39,7 @@ class DelayFinder:
     pause: int = FIRST_PAUSE
     next_test: int = 0  # The earliest time for one.
     next_refit: int = 0
-    unknown: list[int] = field(default_factory=list)  # The quantities that have not yet responded.
+    hasty_until: int = 0
     outside: int = 0  # Measurements that were no trials.
 
     @classmethod
@@ -74,7 +75,7 @@ class DelayFinder:
             if self.test or check.is_over:
                 self.check = None
         elif self.shared.history.time >= self.next_refit:
-            if self.unknown or not self.shared.response.is_immediate:
+            if self.shared.response.unknown or not self.shared.response.is_immediate:
                 return self._refit()
         return None
 
@@ -100,15 +101,15 @@ class DelayFinder:
         was_misled = False
         for index, present in enumerate(response.paths):
             regression = Regression.of(steps, contexts, readings[:, index], skipped, is_curved=True)
-            if regression is None or (present == IMMEDIATE and index not in self.unknown):
+            if regression is None or (response.is_immediate and index not in response.unknown):
                 continue
             start = present
-            if index in self.unknown:
+            if index in response.unknown:
                 if (posterior := regression.posterior()).evidence < RESPONDS:
                     continue
                 start = (posterior.likeliest,)
                 if posterior.is_sure:
-                    self.unknown.remove(index)
+                    response.unknown.remove(index)
             elif regression.fit(present).independence > WHITE:
                 continue
             if regression.lead(found := regression.best_near(start, index > 0), present) > 2 * PRICE:
@@ -118,7 +119,9 @@ class DelayFinder:
         return Restart(places[-1, :size]) if was_misled else None
 
     def _schedule_refit(self) -> None:
-        time, share = self.shared.history.time, HASTY_REFIT_SHARE if self.unknown else REFIT_SHARE
+        time = self.shared.history.time
+        is_hasty = self.shared.response.unknown or time < self.hasty_until
+        share = HASTY_REFIT_SHARE if is_hasty else REFIT_SHARE
         self.next_refit = time + min(int(share * time), LONGEST_PAUSE)
 
     def _begin(self, home: np.ndarray, probe: np.ndarray, stretch: float) -> None:
@@ -132,12 +135,13 @@ class DelayFinder:
     def _conclude(self, test: StepTest) -> Restart | None:
         before, self.test = self.shared.response, None
         paths = [found or old for found, old in zip(test.verdict, before.paths, strict=True)]
-        self.shared.response = response = Response(paths)
+        self.shared.response = response = Response(paths, before.unknown)
         is_first = test.away is None
         is_new = is_first or not np.allclose(response.delay, before.delay, rtol=0, atol=SAME_LAG)
         self.pause = FIRST_PAUSE if is_new else self.pause * PAUSE_GROWTH
         self.next_test = self.shared.history.time + self.pause
         if is_first:
-            self.unknown = [index for index, each in enumerate(test.findings) if not each.is_sure]
+            self.hasty_until = 2 * self.shared.history.time
+            response.unknown = [index for index, each in enumerate(test.findings) if not each.is_sure]
         self._schedule_refit()
         return Restart(test.home, test.width) if is_first else Restart() if is_new else None

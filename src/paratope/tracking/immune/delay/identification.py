@@ -155,20 +155,25 @@ class Regression:
         )
         best = knobs if self.lead(knobs, meter) > PRICE else meter
         may_differ = is_constraint and 1 < self.size <= MOST_PATHS and len(self.axes) >= self.size
-        if may_differ and self.fit(best).independence < WHITE:
+        if may_differ:
             several = paths if len(paths) > 1 else meter * self.size
             for axis in [*range(self.size)] * 2:
-                several = self._refine(several, axis, factor=2.5)
+                several = self._refine(several, axis, is_wide=True)
             if self.lead(several, best) > PRICE:
                 return several
         return best
 
-    def _refine(self, paths: Paths, axis: int, factor: float = 1.5) -> Paths:
-        """A pattern search for one of the paths, among the delays of its form."""
-        fit, is_of_meter = self.fit(paths), not paths[axis].knob_lag
+    def _refine(self, paths: Paths, axis: int, is_wide: bool = False) -> Paths:
+        """A pattern search for one of the paths, among the delays of its form.
+
+        A wide one first tries lags of every length.
+        """
+        fit, is_of_meter, factor = self.fit(paths), not paths[axis].knob_lag, 1.5
         score = fit.independence * fit.evidence - _price(paths)
+        far = [(paths[axis].dead_time, lag, 0.0) for lag in LAGS] if is_wide else []
         while factor > 1.03:
-            delays = {Delay.of(*each, is_of_meter) for each in _neighbours(paths[axis], factor)}
+            delays = {Delay.of(*each, is_of_meter) for each in _neighbours(paths[axis], factor) + far}
+            far = []
             near = [(*paths[:axis], delay, *paths[axis + 1 :]) for delay in sorted(delays)]
             evidence = self._solve(np.array([self._features(each) for each in near]))[0]
             scores = fit.independence * evidence - [_price(each) for each in near]

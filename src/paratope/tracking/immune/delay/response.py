@@ -9,7 +9,7 @@ import numpy as np
 from paratope.kernel import kernel
 from paratope.tracking.strategy import NO_TICKET, Observation
 
-DWELL_SHARE = 0.25  # Of the longest delay: for so many readings each trial is repeated.
+DWELL_SHARE = 0.4  # Of the longest delay: for so many readings each trial is repeated.
 MEMORY = 8  # Times that delay: earlier trials have died away.
 
 
@@ -45,6 +45,10 @@ class Delay(NamedTuple):
         """The dead time plus the time constants."""
         return self.dead_time + sum(self.time_constants)
 
+    def stretched(self, factor: float) -> "Delay":
+        """One that is so many times as long."""
+        return Delay(round(self.dead_time * factor), *(pole ** (1 / factor) for pole in self[1:]))
+
     def applied(self, series: np.ndarray) -> np.ndarray:
         """The response to the columns of `series`, from rest at its first row."""
         return _filtered(np.ascontiguousarray(series), self.dead_time, *self.poles)
@@ -78,6 +82,7 @@ class Response:
     """
 
     paths: list[Paths]  # To the value, and then to each constraint.
+    unknown: list[int] = field(default_factory=list)  # The quantities whose paths are in doubt.
     tickets: list[int] = field(default_factory=list)  # Of the trials within the dead time.
     waited: int = 0  # Readings since the last corrected one,
     repeats: int = 0  # and how many of them in a row were of one point.
@@ -98,11 +103,12 @@ class Response:
 
     @property
     def dwell(self) -> int:
-        return 1 if self.is_immediate else max(int(DWELL_SHARE * self.length), 1)
+        return 1 if self.is_immediate else max(round(DWELL_SHARE * self.length), 1)
 
-    def remembered(self, rows: list[Observation]) -> list[Observation]:
-        """The trials among the rows that have not yet died away."""
-        return [row for row in rows[-int(MEMORY * self.length) - 4 :] if row.is_trial]
+    @staticmethod
+    def remembered(rows: list[Observation], length: float) -> list[Observation]:
+        """The trials among the rows that have not yet died away, under a delay of this length."""
+        return [row for row in rows[-int(MEMORY * length) - 4 :] if row.is_trial]
 
     def correct(self, ticket: int, observation: Observation, rows: list[Observation]) -> tuple[int, Observation] | None:
         """The last of the `rows` corrected, and the ticket that it is of. None within a dwell."""
@@ -110,7 +116,7 @@ class Response:
             return ticket, observation
         dead_time = self.delay.dead_time
         ticket, *self.tickets = ([NO_TICKET] * dead_time + [*self.tickets, ticket])[-1 - dead_time :]
-        trials = self.remembered(rows)
+        trials = self.remembered(rows, self.length)
         late = trials[-dead_time - 2 :][:2]
         is_repeat = len(late) == 2 and (late[0].point == late[1].point).all()
         self.waited, self.repeats = self.waited + 1, self.repeats + 1 if is_repeat else 1

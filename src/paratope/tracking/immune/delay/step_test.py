@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.tracking.immune.cube import distance
-from paratope.tracking.immune.delay.identification import DEAD_TIMES, Regression
+from paratope.tracking.immune.delay.identification import DEAD_TIMES, WHITE, Regression
 from paratope.tracking.immune.delay.response import IMMEDIATE, Delay, Paths, series, slowest
 from paratope.tracking.immune.local_model import Shared
 from paratope.tracking.strategy import Observation
@@ -22,10 +22,12 @@ AT_REST = 3  # Readings of each quantity, before anything moves.
 PATTERN, UNSETTLED = "000000" + "1111110000010110011100000000", 6
 # Shares of the range. A lag smooths a pulse away, so it may be wider than the first long step.
 FIRST_PULSE, WIDEST_PULSE, FIRST_STEP, WIDEST_STEP = 0.006, 0.08, 0.03, 0.12
+PULSE_GROWTH, STEP_GROWTH = 2.0, 3.0
 PULSES = 18  # Trials.
 MOST_GROUPS = 4  # With more variables than this, several step at once.
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
 SHORTEST_STAY, BLIND_ROUND, LONGEST_ROUND = 4, max(DEAD_TIMES) + 6, 75  # Readings.
+SHORTEST_ROUND = 24  # Where one variable acts quickly, another may yet be slow.
 ROUND, DURATION = 1.5, 4.0  # Of a delay's length: a round, and all rounds together.
 MARGIN_SHARE = 0.5  # How much of the way to a limit a step may take,
 LEAST_MARGIN = 4.0  # which counts as at least so many times the noise.
@@ -108,11 +110,14 @@ class StepTest:
         length = max([each.delay.length for each in self.findings if each.delay], default=0)
         if not self.starts:
             is_enough = length < len(PATTERN) / DURATION if self.away is not None else not length
-            if is_enough and all(each.is_sure for each in self.findings):
+            # A start beyond a limit is no place to wait for a response that may never come.
+            must_leave = self.pulses >= PULSES and self.shared.is_beyond(self.rows[-1])
+            if is_enough and (must_leave or all(each.is_sure for each in self.findings)):
                 self._conclude(regressions)
             return
         length = max([length, *(slowest(paths).length for paths in self.verdict if paths)])
-        stay = max(ROUND * length, *(each.longest for each in self.findings)) / self.groups
+        shortest = SHORTEST_ROUND if self.groups > 1 and length else 0
+        stay = max(shortest, ROUND * length, *(each.longest for each in self.findings)) / self.groups
         if (rest := self.starts[-1] + max(stay, SHORTEST_STAY) - count) > 0 and self.queue:
             self.next_look = count + math.ceil(min(rest, max(SHORTEST_STAY, count / 4)))
             return
@@ -125,13 +130,16 @@ class StepTest:
     def _conclude(self, regressions: list[Regression | None]) -> None:
         """The test goes on if a closer fit shows a path too slow for its length so far."""
         self.verdict = [None] * len(regressions)
+        has_lags = any(each.delay and any(each.delay) for each in self.findings)
         for index, (finding, regression) in enumerate(zip(self.findings, regressions, strict=True)):
-            if finding.delay == Delay():
+            if finding.delay == Delay() and not (index and has_lags):
                 self.verdict[index] = IMMEDIATE
             elif regression and finding.delay:
                 self.verdict[index] = regression.best_near((finding.delay,), index > 0)
         length = max([slowest(paths).length for paths in self.verdict if paths], default=0)
         is_long = not self.starts or len(self.rows) - self.starts[0] >= (DURATION - 1) * length
+        if self.starts and any(paths and len(paths) > 1 for paths in self.verdict):
+            is_long &= len(self.starts) >= (FEWEST_ROUNDS + 1) * self.groups
         self.is_over = is_long or len(self.starts) >= MOST_ROUNDS * self.groups
 
     def _plan(self) -> list[np.ndarray]:
@@ -154,7 +162,7 @@ class StepTest:
         self.pulses, self.next_look = self.pulses + 3, len(self.rows) + 3
         way = self.way = self._new_way()
         first = self._allowed(way, self.width, MARGIN_SHARE)
-        wider = self._wider(WIDEST_PULSE) if is_informed else self.width
+        wider = self._wider(PULSE_GROWTH, WIDEST_PULSE) if is_informed else self.width
         second = self._allowed(-way, wider, MARGIN_SHARE)
         self.width = max(first, second)
         return [self.home, self._at(-second * way), self._at(first * way)]
@@ -167,7 +175,7 @@ class StepTest:
             self.way = np.sign(self._new_way()) / math.sqrt(self.home.size)
             self.width = min(2 * self.width, FIRST_STEP, self.shared.cube.widest_probe)
         elif not group:
-            self.way, self.width = -self.way, self._wider(WIDEST_STEP)
+            self.way, self.width = -self.way, self._wider(STEP_GROWTH, WIDEST_STEP)
         is_member = np.arange(self.home.size) % self.groups == group
         way = np.where(is_member, self.way, 0.0)
         step = way * self._allowed(way, self.width, MARGIN_SHARE / self.groups)
@@ -183,15 +191,15 @@ class StepTest:
         way = np.where(self.home > 1 - FIRST_PULSE, -np.abs(way), way)
         return way / math.hypot(*way)
 
-    def _wider(self, widest: float) -> float:
-        """Twice the last width, unless trials fail or every response is strong already."""
+    def _wider(self, growth: float, widest: float) -> float:
+        """The last width grown, unless trials fail or every response is strong already."""
         if any(row.loss == math.inf for row in self.rows[-3:]):
             return self.width
         is_strong = self.findings and all(
             each.gains is not None and math.hypot(*each.gains) * self.width > STRONG * each.noise
             for each in self.findings
         )
-        return min(self.width * (1 if is_strong else 2), widest, self.shared.cube.widest_probe)
+        return min(self.width * (1 if is_strong else growth), widest, self.shared.cube.widest_probe)
 
     def _allowed(self, way: np.ndarray, width: float, share: float) -> float:
         """The width, or less if a step of that many times `way` takes over this share of a margin."""
@@ -237,8 +245,8 @@ def _finding(regression: Regression | None, before: Finding) -> Finding:
     if regression is None:
         return Finding()
     if before.is_sure and before.delay == Delay():
-        fit = regression.fit(IMMEDIATE)
-        return before._replace(noise=fit.noise, gains=fit.gains)
+        if (fit := regression.fit(IMMEDIATE)).independence > WHITE:
+            return before._replace(noise=fit.noise, gains=fit.gains)
     posterior = regression.posterior()
     delay, fit = posterior.likeliest, regression.fit((posterior.likeliest,))
     if posterior.evidence < RESPONDS:

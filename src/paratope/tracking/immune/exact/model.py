@@ -10,7 +10,7 @@ from paratope.tracking.immune.cube import distance
 from paratope.tracking.immune.exact.budget import LIVE_THRIFT
 from paratope.tracking.immune.exact.changes import INTERVAL, ChangeDetector
 from paratope.tracking.immune.exact.network import Network
-from paratope.tracking.immune.local_model import Lock, Shared
+from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.strategy import NO_TICKET, Observation, Peak
 
 NETWORK, CHECK = range(2)  # Whom a trial is for. A ticket holds this, and a number of theirs.
@@ -22,7 +22,7 @@ MAX_ANSWERS, ANSWERS_IN_A_ROW = 1000, 300  # and so many are given before a chec
 
 
 @dataclass
-class ExactModel:
+class ExactModel(LocalModel):
     """Its times count the trials asked, but for the stops of a walk."""
 
     shared: Shared
@@ -88,9 +88,6 @@ class ExactModel:
         network.tell(number, loss)
         if self.detector.sentinel is None:
             self._guard_best(self.now)
-
-    def wait(self) -> None:
-        """Its clock counts only its own readings."""
 
     def notify_change(self) -> None:
         self.detector.announced = True

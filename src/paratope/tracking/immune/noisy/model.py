@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from paratope.tracking.immune.local_model import Lock, Shared
+from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.noisy.follower import Follower
 from paratope.tracking.immune.noisy.peak_search import PeakSearch
 from paratope.tracking.immune.noisy.stationarity import StationarityCheck
@@ -16,7 +16,7 @@ OWNERS = 3
 
 
 @dataclass
-class NoisyModel:
+class NoisyModel(LocalModel):
     shared: Shared
     search: PeakSearch  # It holds the follower, which it may replace by one on another peak.
     check: StationarityCheck = field(default_factory=StationarityCheck)

@@ -8,7 +8,7 @@ import numpy as np
 from paratope.tracking.immune import walls
 from paratope.tracking.immune.cube import newton_step
 from paratope.tracking.immune.surrogate.fits import Fits
-from paratope.tracking.immune.surrogate.safety import Safety
+from paratope.tracking.immune.surrogate.safety import MARGIN, Outlook, Safety
 
 SHARES = np.array([1.0, 0.6, 0.3, 0.1])[:, None]  # Of the Newton step, tried as the centre.
 CANDIDATES, NEAREST = 48, 0.03  # Probes to choose from, and their least share of the radius.
@@ -17,6 +17,7 @@ LOCAL_PREFERENCE = 4.0  # A local probe also sharpens the answer, which its impr
 FLATTEST = 1e-8  # Of the steepest curvature.
 MAX_COUPLED = 30  # With more variables, their interactions are left out of the Newton step.
 RESPONSE = 6.0  # Standard deviations, by which two points surely differ.
+SHADOW = 0.8
 UNREAD = 2.0  # Times its noise: an unsafe centre that is more in doubt is first read itself.
 RISK_ALLOWED = 0.5  # Times its noise: how much further a probe may go than an unsafe centre is.
 
@@ -102,6 +103,8 @@ def next_probe(
             if (outlook.gaps[0] > 0).any():
                 return points[1 + outlook.excesses(-optimism)[1:].max(axis=1).argmin()]
             excesses -= np.maximum(excesses[0] + RISK_ALLOWED * safety.noises, 0.0)
+        if fits.shared.response.length and SHADOW:
+            scores -= SHADOW * _price_of_doubt(fits, safety, centre, outlook)
         scores[(excesses > 0).any(axis=1)] = math.inf
     scores[0] = math.inf  # The centre, unless no other will do.
     return points[scores.argmin()]
@@ -122,6 +125,16 @@ def distant_probe(fits: Fits, centre: np.ndarray, probe: np.ndarray) -> np.ndarr
     improvements[1] *= LOCAL_PREFERENCE
     row = 1 + improvements[1:].argmax()
     return None if row == 1 else points[row]
+
+
+def _price_of_doubt(fits: Fits, safety: Safety, centre: np.ndarray, outlook: Outlook) -> np.ndarray:
+    """The loss that each point suffers for keeping a wider margin than the first, the centre."""
+    assert fits.loss is not None
+    slope = fits.loss.scale * fits.loss.slope(fits.inputs_at(centre[None])[0], centre.size)
+    multipliers = np.maximum(-safety.slopes @ slope, 0) / ((safety.slopes**2).sum(axis=1) + 1e-300)
+    wider = MARGIN * (outlook.deviations - outlook.deviations[0])
+    retreats = np.maximum(np.minimum(wider, outlook.gaps[0] - outlook.gaps), 0)
+    return (retreats * multipliers).max(axis=1)
 
 
 def _allowed(fits: Fits, centre: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 
 from paratope.tracking.immune.cube import distance
-from paratope.tracking.immune.local_model import Lock, Shared
+from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.surrogate import choice
 from paratope.tracking.immune.surrogate.fits import MOST_ROWS, Fits
+from paratope.tracking.immune.surrogate.governor import govern
 from paratope.tracking.immune.surrogate.safety import Safety
 from paratope.tracking.immune.surrogate.window import TIME
 from paratope.tracking.strategy import Observation, Peak
@@ -29,11 +30,12 @@ CLEAR, SURPRISE = 3.0, 4.5  # a difference that is no noise; and a reading that 
 FAINT = 2.0  # Times the noise: probes that cost less are bolder, unless a system runs on them.
 CONTRAST = 10.0  # Times the noise.
 STAYING_MARGIN = 1.0  # Standard deviations within its limits, at which a hold need not move.
+BEYOND, LATEST = 2.0, 4  # Standard errors that show a limit to be broken, in so many readings.
 RECENT = 10  # Probes, whose width and cost are averaged.
 
 
 @dataclass
-class SurrogateModel:
+class SurrogateModel(LocalModel):
     """The `centre` is the best safe point, and probes lie within `radius` of it."""
 
     shared: Shared
@@ -96,6 +98,9 @@ class SurrogateModel:
             return DISTANT, distant
         return LOCAL, probe
 
+    def govern(self, point: np.ndarray) -> np.ndarray:
+        return govern(self.fits, point)
+
     def tell(self, ticket: int, observation: Observation) -> None:
         """A loss of NaN is none at all: only the constraints were read."""
         fits, self.told = self.fits, self.told + 1
@@ -105,9 +110,6 @@ class SurrogateModel:
             return
         is_usual = fits.is_mature and observation.is_trial
         self._refit(is_thorough=not is_usual or self.shared.is_beyond(observation))
-
-    def wait(self) -> None:
-        """Its clock counts only its own readings."""
 
     def notify_change(self) -> None:
         self.fits.jumps += 1
@@ -144,16 +146,24 @@ class SurrogateModel:
 
     def is_on_top(self) -> bool:
         lock = self.lock() if self.fits.is_mature else None
-        return lock is not None and sum(self.gains) < CLEAR * lock.noise + RECENT * lock.cost / 2
+        if lock is None or self._reads_beyond() or self.is_unsafe(self.centre):
+            return False
+        return sum(self.gains) < CLEAR * lock.noise + RECENT * lock.cost / 2
 
-    def safe_hold(self, lock: Lock) -> tuple[np.ndarray, np.ndarray | None]:
+    def is_unsafe(self, point: np.ndarray) -> bool:
+        if not len(self.shared.cube.box.measured):
+            return False
+        outlook = Safety.around(self.fits, point).outlook(point[None])
+        return bool((outlook.gaps > outlook.deviations).any())
+
+    def safe_hold(self, lock: Lock) -> tuple[np.ndarray, Peak | None]:
         """The lock's point, or else the centre; and the best safe point that is clearly worse."""
         points = np.vstack([lock.point, self.fits.window.points])
         outlook = Safety.around(self.fits, lock.point).outlook(points)
         is_safe, may_stay = outlook.risks() <= 0, (outlook.excesses(STAYING_MARGIN)[0] <= 0).all()
         rises = (means := self.fits.forecast(points).mean) - means[0]
         fit = is_safe & (rises > CONTRAST * lock.noise)
-        contrast = points[fit][rises[fit].argmin()] if fit.any() else None
+        contrast = (points[fit][rises[fit].argmin()], float(rises[fit].min())) if fit.any() else None
         return lock.point if may_stay else self.centre, contrast
 
     def probe_frame(self, cost: float) -> np.ndarray:
@@ -162,6 +172,19 @@ class SurrogateModel:
         bends, axes = choice.principal_curvatures(self.fits, self.centre)
         widths = np.sqrt(2 * cost / self.fits.loss.scale / bends)
         return axes * np.clip(widths, 1e-6, self.radius) @ axes.T
+
+    def _reads_beyond(self) -> bool:
+        """Whether the last reading, or the mean of the last few, is surely beyond a limit."""
+        rows, dwell = self.shared.history.rows[-LATEST:], self.shared.response.dwell
+        readings = np.array([row.measured for row in rows if row.is_trial][::-1])
+        for index, (low, high) in enumerate(self.shared.cube.box.measured if readings.size else []):
+            process, read = self.fits.processes[1 + index], readings[:, index]
+            noise = process.noise * math.sqrt(dwell) if process else 0.0  # It is fitted to means.
+            read = read[np.isfinite(read)]
+            sums = np.maximum(read - high, low - read).cumsum()
+            if (sums > BEYOND * noise * np.sqrt(np.arange(1, 1 + sums.size))).any():
+                return True
+        return False
 
     def _weigh(self, observation: Observation, is_probe: bool) -> bool:
         """Add a reading to the fits, unless it surprises them and has to wait for a check."""

@@ -1,0 +1,86 @@
+"""A command governor: under a lag, it keeps the limits on the way to a point that is safe at rest."""
+
+import math
+
+import numpy as np
+
+from paratope.tracking.immune.delay.response import IMMEDIATE, Delay, Paths, felt, series, slowest
+from paratope.tracking.immune.surrogate.fits import Fits
+from paratope.tracking.immune.surrogate.process import Process
+from paratope.tracking.polytope import nearest_within
+
+LEAD = 0.2  # Of the range: how far a trial may lie from the setting that a constraint has felt.
+APPROACH = 0.55  # The share of its present margin that a trial may take, once it is at rest.
+MISTIMING = 1.3  # A rise may come so many times sooner than expected, and a fall later.
+MARGIN = 1.0  # Standard deviations of the forecast, on the way.
+HORIZON, CHECKS = 4.0, 14  # The way is checked for so many lengths of the delay, so many times.
+PRESUMED: Paths = (Delay.of(0, 15.0, 0.0, True),)  # Where none has shown yet.
+
+
+def govern(fits: Fits, wanted: np.ndarray) -> np.ndarray:
+    """The trial nearest to `wanted` that may follow the earlier ones. Integers stay as wanted."""
+    shared, cube = fits.shared, fits.shared.cube
+    response, is_free = shared.response, ~cube.box.integer
+    lagging = [
+        (process, PRESUMED if paths == IMMEDIATE else paths, cube.box.measured[index - 1])
+        for index, (process, paths) in enumerate(zip(fits.processes, response.paths, strict=True))
+        if index and process and (paths != IMMEDIATE or index in response.unknown)
+    ]
+    if not lagging or not is_free.any():
+        return wanted
+    length = max(response.length, PRESUMED[0].length)
+    if not (trials := response.remembered(shared.history.rows, length)):
+        return wanted
+    places, point = series(trials)[0], wanted
+    for _, paths, _ in lagging:
+        lead = (point - felt(paths, places)[-1, : point.size]) * is_free
+        if (apart := math.hypot(*lead)) > LEAD:
+            point = point - lead * (1 - LEAD / apart)
+    limits = [cube.limits_at(point), (np.eye(point.size), 1 - point), (-np.eye(point.size), point)]
+    limits += [
+        _limits_on_the_way(fits, process, paths, places, point, sign, limit)
+        for process, paths, ends in lagging
+        for sign, limit in zip((-1.0, 1.0), ends.tolist(), strict=True)
+        if math.isfinite(limit)
+    ]
+    normals, room = map(np.concatenate, zip(*limits, strict=True))
+    binds = np.abs(normals[:, is_free]).any(axis=1)
+    step = nearest_within(np.zeros(is_free.sum()), normals[binds][:, is_free], room[binds])
+    if step is not None and step.any():
+        point = point.copy()
+        point[is_free] += step
+    return point if point is wanted else cube.snap(point)
+
+
+def _limits_on_the_way(
+    fits: Fits,
+    process: Process,
+    paths: Paths,
+    places: np.ndarray,
+    point: np.ndarray,
+    sign: float,
+    limit: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """One side of a constraint, as normals·step ≤ room for a step from `point`.
+
+    No row asks for more than staying at the last trial would give, so some step keeps to them all.
+    """
+    size, goal, now = point.size, np.append(point, fits.context), felt(paths, places)[-1]
+    slopes = sign * process.scale * process.slope(fits.inputs_at(point[None])[0], size)
+    is_rising = slopes * (point - now[:size]) > 0
+    worst = tuple(
+        delay.stretched(1 / MISTIMING if rises else MISTIMING)
+        for delay, rises in zip(paths * (size // len(paths)), is_rising, strict=True)
+    )
+    horizon = math.ceil(HORIZON * slowest(worst).length) + 1
+    times = np.unique(np.geomspace(1, horizon, CHECKS).astype(int))
+    way = felt(worst, np.vstack([places, np.tile(goal, (horizon, 1))]))[len(places) - 1 :]
+    earlier = felt(PRESUMED, places)[-1]  # A quick path may hide a slow one.
+    way = np.vstack([now, earlier, now + way[times] - way[0], goal])
+    shares = felt(worst, np.vstack([np.zeros(size), np.ones((horizon, size))]))[times]
+    normals = np.vstack([shares, np.ones(size)]) * slopes
+    mean, deviation, _ = process.forecast(fits.inputs_at(way[:, :size], way[:, size:]))
+    gaps = sign * (mean - limit)
+    room = -gaps[2:] - MARGIN * deviation[2:]
+    room[-1] = (1 - APPROACH) * min(*gaps[:2], 0.0) - gaps[-1]
+    return normals, np.maximum(room, normals @ (places[-1, :size] - point))
