@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 from importlib import import_module
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -50,6 +50,14 @@ class Box:
     context: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # and for the context.
 
 
+class Transit(NamedTuple):
+    """Where a plant that lags was, on its way to a setting. The rows are of the constraints."""
+
+    setting: np.ndarray
+    offsets: np.ndarray  # From the observation's point and context to those that each has felt,
+    errors: np.ndarray  # and how far that may be off, as its delay is known only roughly.
+
+
 @dataclass(slots=True)
 class Observation:
     """What was read at a point, as it was really tried."""
@@ -59,9 +67,7 @@ class Observation:
     measured: np.ndarray  # Each measured constraint, or NaN.
     context: np.ndarray
     is_trial: bool = True  # Or else a measurement from outside.
-    # Once corrected for a lag: from the point and context to those that each constraint has felt,
-    offsets: np.ndarray | None = None
-    setting: np.ndarray | None = None  # and the trial toward which the point was on its way.
+    transit: Transit | None = None  # Once it has been corrected for a delay.
 
 
 @dataclass

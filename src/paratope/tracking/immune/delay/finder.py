@@ -8,7 +8,7 @@ import numpy as np
 from paratope.tracking.immune.cube import distance
 from paratope.tracking.immune.delay.identification import DEAD_TIMES, PRICE, WHITE, Regression
 from paratope.tracking.immune.delay.response import IMMEDIATE, Response, series, slowest
-from paratope.tracking.immune.delay.step_test import AT_REST, RESPONDS, StepTest
+from paratope.tracking.immune.delay.step_test import AT_REST, FIRST_STEP, RESPONDS, StepTest
 from paratope.tracking.immune.delay.suspicion import ReturnCheck, likelier_delay
 from paratope.tracking.immune.local_model import Lock, Shared
 from paratope.tracking.strategy import Observation
@@ -71,7 +71,7 @@ class DelayFinder:
         if (check := self.check) is not None:
             if check.suspects(observation):
                 assert check.farthest is not None
-                self._begin(check.start, check.farthest, stretch=1.0)
+                self._begin(check.start, check.farthest, stretch=1.0, blind_rounds=1)
             if self.test or check.is_over:
                 self.check = None
         elif self.shared.history.time >= self.next_refit:
@@ -89,7 +89,7 @@ class DelayFinder:
         rows = Response([(delay,), *response.paths[1:]]).replay(history.rows)
         rows = [row for row in rows if self.shared.is_safe(row)]
         if rows := sorted(rows[-RECENT:], key=lambda row: row.loss):
-            self._begin(lock.point, rows[int(BAD_SHARE * len(rows))].point, STRETCH)
+            self._begin(lock.point, rows[int(BAD_SHARE * len(rows))].point, STRETCH, blind_rounds=0)
 
     def _refit(self) -> Restart | None:
         """The model's own trials move further than a test's, and show the delays better."""
@@ -103,9 +103,11 @@ class DelayFinder:
             regression = Regression.of(steps, contexts, readings[:, index], skipped, is_curved=True)
             if regression is None or (response.is_immediate and index not in response.unknown):
                 continue
+            if not index:
+                regression = regression.against_drift(present)
             start = present
             if index in response.unknown:
-                if (posterior := regression.posterior()).evidence < RESPONDS:
+                if (posterior := regression.posterior).evidence < RESPONDS:
                     continue
                 start = (posterior.likeliest,)
                 if posterior.is_sure:
@@ -116,7 +118,7 @@ class DelayFinder:
                 shorter, longer = sorted(1 + slowest(each).length for each in (found, present))
                 was_misled |= longer > MISLEADING * shorter
                 response.paths[index] = found
-        return Restart(places[-1, :size]) if was_misled else None
+        return Restart(places[-1, :size], FIRST_STEP) if was_misled else None
 
     def _schedule_refit(self) -> None:
         time = self.shared.history.time
@@ -124,13 +126,13 @@ class DelayFinder:
         share = HASTY_REFIT_SHARE if is_hasty else REFIT_SHARE
         self.next_refit = time + min(int(share * time), LONGEST_PAUSE)
 
-    def _begin(self, home: np.ndarray, probe: np.ndarray, stretch: float) -> None:
+    def _begin(self, home: np.ndarray, probe: np.ndarray, stretch: float, blind_rounds: int) -> None:
         cube, home = self.shared.cube, self.shared.cube.snap(home)
         if apart := distance(home, probe):
             length = min(max(stretch * apart, LEAST_STEP), cube.widest_probe)
             away = probe if len(cube.box.measured) else home + (probe - home) * length / apart
             if distance(home, away := cube.snap(away)):
-                self.test = StepTest(self.shared, home, away)
+                self.test = StepTest(self.shared, home, away, blind_rounds)
 
     def _conclude(self, test: StepTest) -> Restart | None:
         before, self.test = self.shared.response, None

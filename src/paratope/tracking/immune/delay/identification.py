@@ -1,8 +1,8 @@
 """Which delay explains a series of readings: a Bayesian comparison of output-error regressions."""
 
 import math
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -20,6 +20,7 @@ MOST_PATHS = 6  # With more variables, all share one delay.
 WHITE = 0.7  # Residuals that are so independent leave nothing to explain.
 PRECISION = 1e-6  # The least share of the readings' variance that is taken for noise.
 MOST_CORRELATION = 0.8
+DRIFT_POLE, DRIFT_GAIN = 0.5, 0.9  # The filter is used if it leaves this share of the noise.
 RIDGE = 1e-9
 # It is sure of no delay with this probability, and of a delay's length to this share with that.
 SURE_OF_NONE, TOLERANCE, SURE = 0.998, 0.25, 0.95
@@ -82,6 +83,7 @@ class Regression:
     scale: float  # and in this unit.
     is_curved: bool  # Whether the curve is a full quadratic, or else has one curvature.
     is_settled: bool  # Whether the plant was at rest at the first row.
+    is_drifting: bool = False  # Whether the level wanders, so that all is high-pass filtered.
 
     @classmethod
     def of(
@@ -114,6 +116,27 @@ class Regression:
         readout = is_read, baseline, values / rest, rest * spread
         return cls(moves, unit, steps.shape[1], axes, *readout, *curve)
 
+    def against_drift(self, paths: Paths | None = None) -> Self:
+        """The same for a level that wanders, if that fits better with these or the best paths."""
+
+        def fit(each: Regression) -> Fit:
+            return each.fit(paths or (each.posterior.likeliest,))
+
+        if (own := fit(self)).independence > WHITE:
+            return self
+        # A missing reading repeats the last, and what the filter first lets through is baseline.
+        latest = np.maximum(self.is_read.cumsum() - 1, 0)
+        filtered = _high_pass(np.column_stack([self.values, self.baseline])[latest])[self.is_read]
+        first = DRIFT_POLE ** np.arange(len(filtered))
+        baseline = _principal_axes(np.column_stack([first, filtered[:, 1:]]).T, None).T
+        values = filtered[:, 0] - baseline @ (filtered[:, 0] @ baseline)
+        rest = math.hypot(*values)
+        drifting = replace(
+            self, baseline=baseline, values=values / rest, scale=self.scale * rest, is_drifting=True
+        )
+        return drifting if fit(drifting).noise < DRIFT_GAIN * own.noise else self
+
+    @cached_property
     def posterior(self) -> Posterior:
         """Half of the prior is on no delay."""
         rows = np.maximum(np.arange(len(self.moves)) - np.array(DEAD_TIMES)[:, None], 0)
@@ -194,6 +217,8 @@ class Regression:
             features = self._curve(delay.applied(self.moves @ self.axes.T))
         else:
             features = delay.applied(self._curve(self.moves @ self.axes.T))
+        if self.is_drifting:
+            features = _high_pass(features)
         if self.is_settled:
             return features
         # What is left of earlier trials dies away as the response to a pulse does.
@@ -227,6 +252,11 @@ class Regression:
 
 
 _pairs = cache(np.triu_indices)
+
+
+def _high_pass(series: np.ndarray) -> np.ndarray:
+    """It whitens a random walk that is read with noise."""
+    return series - Delay(1, DRIFT_POLE).applied(series)
 
 
 def _price(paths: Paths) -> float:

@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paratope.kernel import kernel
-from paratope.tracking.strategy import NO_TICKET, Observation
+from paratope.tracking.strategy import NO_TICKET, Observation, Transit
 
 DWELL_SHARE = 0.4  # Of the longest delay: for so many readings each trial is repeated.
+TIMING_ERROR = 1.15  # The factor by which the length of a delay may be off.
 MEMORY = 8  # Times that delay: earlier trials have died away.
 
 
@@ -144,11 +145,15 @@ class Response:
             return None
         loss, place = found or (math.inf, reached[-1])
         measured = np.full(len(self.paths) - 1, math.nan)
-        offsets = np.zeros((measured.size, place.size))
+        offsets, errors = np.zeros((2, measured.size, place.size))
         for index, paths in enumerate(self.paths[1:]):
-            if found := _at_rest(readings[:, 1 + index], felt(paths, places), (), dwell):
-                measured[index], offsets[index] = found[0], found[1] - place
-        return Observation(place[:size], loss, measured, place[size:], True, offsets, late[-1, :size])
+            later = tuple(each.stretched(TIMING_ERROR) for each in paths)
+            both = np.hstack([felt(paths, places), felt(later, places)])
+            if found := _at_rest(readings[:, 1 + index], both, (), dwell):
+                measured[index], (here, there) = found[0], np.split(found[1], 2)
+                offsets[index], errors[index] = here - place, np.abs(there - here)
+        transit = Transit(late[-1, :size], offsets, errors)
+        return Observation(place[:size], loss, measured, place[size:], transit=transit)
 
 
 def series(trials: list[Observation]) -> tuple[np.ndarray, np.ndarray, int]:

@@ -52,6 +52,7 @@ class StepTest:
     shared: Shared
     home: np.ndarray
     away: np.ndarray | None = None
+    blind_rounds: int = 0  # Between two points: for how many it waits for a first response.
     rows: list[Observation] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     queue: list[np.ndarray] = field(default_factory=list)  # The next trials, last first.
@@ -99,7 +100,8 @@ class StepTest:
         if self.away is not None and self.starts:
             skipped = min(max(DEAD_TIMES), len(self.rows) // 2)
         steps, contexts = places[:, :size] - self.home, places[:, size:]
-        return [Regression.of(steps, contexts, each, skipped) for each in readings.T]
+        value, *others = (Regression.of(steps, contexts, each, skipped) for each in readings.T)
+        return [value and value.against_drift(), *others]
 
     def _look(self) -> None:
         """Weigh the readings, and end the present stay or the whole test if they allow it."""
@@ -108,6 +110,11 @@ class StepTest:
         before = self.findings or [Finding()] * len(regressions)
         self.findings = [*map(_finding, regressions, before)]
         length = max([each.delay.length for each in self.findings if each.delay], default=0)
+        is_blind = all(each.delay is None for each in self.findings)
+        if self.away is not None and is_blind and len(self.starts) >= self.blind_rounds:
+            if not self.starts or count - self.starts[-1] >= BLIND_ROUND:
+                self._conclude(regressions)
+                return
         if not self.starts:
             is_enough = length < len(PATTERN) / DURATION if self.away is not None else not length
             # A start beyond a limit is no place to wait for a response that may never come.
@@ -247,7 +254,7 @@ def _finding(regression: Regression | None, before: Finding) -> Finding:
     if before.is_sure and before.delay == Delay():
         if (fit := regression.fit(IMMEDIATE)).independence > WHITE:
             return before._replace(noise=fit.noise, gains=fit.gains)
-    posterior = regression.posterior()
+    posterior = regression.posterior
     delay, fit = posterior.likeliest, regression.fit((posterior.likeliest,))
     if posterior.evidence < RESPONDS:
         return Finding(noise=fit.noise)

@@ -41,7 +41,7 @@ class Fits:
         box = shared.cube.box
         size, contexts, count = box.low.size, len(box.context), 1 + len(box.measured)
         rows = np.zeros((0, size + contexts + count - JUMPS))
-        window = Window(rows, size, size + contexts, np.zeros((0, count - 1, size + contexts)))
+        window = Window(rows, size, size + contexts, np.zeros((0, 2, count - 1, size + contexts)))
         declared = np.where(np.isfinite(box.context), box.context, [math.inf, -math.inf])
         is_lasting = contexts + count > 1
         return cls(
@@ -81,8 +81,10 @@ class Fits:
         for index, values in enumerate(window.readings.T):
             if index == 1:
                 inputs[:, -2] = rows[:, CONSTRAINT_JUMPS] - self.constraint_jumps
+            doubts = rows[:, DOUBT]
             if index:
-                inputs[:, :-2] = window.places + window.offsets[:, index - 1]
+                offsets, errors = window.transits[:, :, index - 1].swapaxes(0, 1)
+                inputs[:, :-2], doubts = window.places + offsets, self._doubts(index, errors, centre)
             if not (read := np.isfinite(values)).any():
                 if not index:  # What is known of a constraint is better than nothing.
                     self.processes[0] = None
@@ -94,7 +96,7 @@ class Fits:
             process = self.processes[index] = self.processes[index] or Process.expecting(prior)
             is_due = self.time % len(self.processes) == index
             passes = YOUNG_PASSES if len(rows) < YOUNG or not process.scale else int(is_due)
-            process.fit(known, values, rows[read, DOUBT] * (not index), origin, prior, passes)
+            process.fit(known, values, doubts[read], origin, prior, passes)
 
     def inputs_at(self, points: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
         inputs = np.zeros((len(points), self.window.contexts_end + 2))
@@ -110,15 +112,24 @@ class Fits:
     def errors(self, observation: Observation) -> tuple[np.ndarray, np.ndarray]:
         """How far each quantity is above its forecast, or 0, and the deviation of that error."""
         inputs = self.inputs_at(np.tile(observation.point, (len(self.processes), 1)), observation.context)
-        inputs[1:, :-2] += self.window.offsets_of(observation)
+        offsets, felt_errors = self.window.transit_of(observation)
+        inputs[1:, :-2] += offsets
         errors, deviations = np.zeros(len(self.processes)), np.ones(len(self.processes))
         values = (observation.loss, *observation.measured.tolist())
         for index, (process, value) in enumerate(zip(self.processes, values, strict=True)):
             if process is not None and math.isfinite(value):
                 mean, deviation, _ = process.forecast(inputs[index, None])
                 errors[index] = value - mean[0]
-                deviations[index] = math.hypot(deviation[0], process.noise_at(value))
+                doubt = self._doubts(index, felt_errors[index - 1], observation.point) if index else 0
+                deviations[index] = math.hypot(deviation[0], process.noise_at(value), doubt)
         return errors, deviations
+
+    def _doubts(self, index: int, errors: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """How far a constraint's readings may be off, for these errors in the places it has felt."""
+        if not errors.any() or (process := self.processes[index]) is None:
+            return np.zeros(errors.shape[:-1])
+        slope = process.slope(self.inputs_at(near[None])[0], errors.shape[-1])
+        return errors @ np.abs(process.scale * slope)
 
     def _note_repeat(self, earlier: np.ndarray, observation: Observation) -> None:
         pairs = zip(earlier.tolist(), (observation.loss, *observation.measured), strict=True)

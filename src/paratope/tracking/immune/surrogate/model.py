@@ -70,7 +70,8 @@ class SurrogateModel(LocalModel):
         for row in rows[-MOST_ROWS:]:
             model._add(row)
         repeats = sum(distance(row.point, centre) == 0 and row.is_trial for row in rows)
-        model.checks = [centre] * (REPEATS - repeats - (not is_live))
+        if shared.response.dwell == 1:  # Or else each would take long, and show little.
+            model.checks = [centre] * (REPEATS - repeats - (not is_live))
         if rows:
             model._refit(is_thorough=True)
         return model
@@ -233,10 +234,10 @@ class SurrogateModel(LocalModel):
         """It grows while probes at its edge read no worse, and shrinks when one is a surprise."""
         cube, rise = self.shared.cube, observation.loss - self.level
         assert self.fits.loss is not None
-        probe = observation.point if observation.setting is None else observation.setting
+        probe = observation.transit.setting if observation.transit else observation.point
         if not (apart := distance(probe, self.centre)):
             return
-        if probe is not observation.point:  # Under a lag, the plant has not yet got there.
+        if observation.transit:  # Under a lag, the plant has not yet got there.
             here, there = self.fits.forecast(np.array([observation.point, probe])).mean
             rise += there - here
         if rise < math.inf:

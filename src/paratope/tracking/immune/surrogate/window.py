@@ -27,7 +27,7 @@ class Window:
     rows: np.ndarray
     size: int
     contexts_end: int
-    offsets: np.ndarray  # For each row and constraint, from the place to the one that it has felt.
+    transits: np.ndarray  # For each row, the offsets and the errors of its `Transit`, or zeros.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,19 +52,19 @@ class Window:
     def add(self, observation: Observation, last_columns: tuple[float, ...]) -> None:
         parts = observation.point, observation.context, [observation.loss], observation.measured
         self.rows = np.concatenate([self.rows, np.concatenate([*parts, last_columns])[None]])
-        self.offsets = np.concatenate([self.offsets, self.offsets_of(observation)[None]])
+        self.transits = np.concatenate([self.transits, self.transit_of(observation)[None]])
 
     def remove(self, row: int) -> None:
         self.rows = np.concatenate([self.rows[:row], self.rows[row + 1 :]])
-        self.offsets = np.delete(self.offsets, row, axis=0)
+        self.transits = np.delete(self.transits, row, axis=0)
 
-    def offsets_of(self, observation: Observation) -> np.ndarray:
-        offsets = observation.offsets
-        return np.zeros(self.offsets.shape[1:]) if offsets is None else offsets
+    def transit_of(self, observation: Observation) -> np.ndarray:
+        transit = observation.transit
+        return np.array(transit[1:]) if transit else np.zeros(self.transits.shape[1:])
 
     def repeats_of(self, observation: Observation) -> np.ndarray:
         place = np.concatenate([observation.point, observation.context])
-        is_alike = (self.offsets == self.offsets_of(observation)).all(axis=(1, 2))
+        is_alike = (self.transits == self.transit_of(observation)).all(axis=(1, 2, 3))
         return np.flatnonzero((self.places == place).all(axis=1) & is_alike)
 
     def least_needed(self, context_spans: np.ndarray) -> int:
