@@ -20,7 +20,7 @@ WIDER = (2.0, 3.0, 4.0)  # The hold's probes, in widths of the lock's.
 CONFIRMED, UNDECIDED = 8, 120  # Readings: the fewest that confirm a hold, and the most to wait for.
 # Standard errors that show a faint response: in a suspicion, and in a hold that may last for long.
 ALIVE, REVIVED = 3.0, 4.5
-GONE, GONE_ERRORS = 0.25, 2.0  # A response is gone if it is so surely below this share of the usual,
+GONE, GONE_ERRORS = 0.25, 3.5  # A response is gone if it is so surely below this share of the usual,
 DARK = 0.1  # or if none shows, and the value is down to this share.
 # If the box may be explored, the probes widen after so many readings, and double in so many more.
 PATIENCE, DOUBLING = 300, 30
@@ -105,7 +105,7 @@ class Hold:
             responds |= share > (REVIVED if self.is_gone else ALIVE) * error
             is_dark = all(abs(each.loss) < DARK * abs(lock.loss) for each in latest)
             if not (responds or is_back):
-                self.is_gone |= is_dark or share + GONE_ERRORS * error < GONE
+                self.is_gone |= is_dark or max(share, 0.0) + GONE_ERRORS * error < GONE
         if not (responds or is_back):
             return lock if self.told >= UNDECIDED and not self.is_gone else None
         is_far = distance(best.point, lock.point) > WIDER[-1] * 1.01 * lock.width

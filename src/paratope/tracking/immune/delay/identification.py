@@ -21,6 +21,7 @@ WHITE = 0.7  # Residuals that are so independent leave nothing to explain.
 PRECISION = 1e-6  # The least share of the readings' variance that is taken for noise.
 MOST_CORRELATION = 0.8
 DRIFT_POLE, DRIFT_GAIN = 0.5, 0.9  # The filter is used if it leaves this share of the noise.
+DECAYS = (2.0, 6.0, 18.0)  # Time constants, in which the effect of unknown trials may die away.
 RIDGE = 1e-9
 # It is sure of no delay with this probability, and of a delay's length to this share with that.
 SURE_OF_NONE, TOLERANCE, SURE = 0.998, 0.25, 0.95
@@ -54,6 +55,7 @@ class Fit(NamedTuple):
     evidence: float  # The log Bayes factor against no response.
     noise: float
     gains: np.ndarray  # The slope at rest along each variable.
+    explained: float  # The share of the variance about the baseline.
     independence: float  # The share of the residuals that count as independent.
 
 
@@ -78,11 +80,10 @@ class Regression:
     size: int  # How many variables there are.
     axes: np.ndarray  # Orthonormal rows, along which the curve is fitted.
     is_read: np.ndarray
-    baseline: np.ndarray  # Orthonormal columns, for the level, its trend and the context.
+    baseline: np.ndarray  # Orthonormal columns, for the level, its trend, the context and decays.
     values: np.ndarray  # Less their baseline,
     scale: float  # and in this unit.
     is_curved: bool  # Whether the curve is a full quadratic, or else has one curvature.
-    is_settled: bool  # Whether the plant was at rest at the first row.
     is_drifting: bool = False  # Whether the level wanders, so that all is high-pass filtered.
 
     @classmethod
@@ -100,8 +101,10 @@ class Regression:
         if values.size < 6 or not np.ptp(values) or not np.ptp(steps, axis=0).any():
             return None
         contexts = (contexts - contexts[0]) / np.where(spans := np.ptp(contexts, axis=0), spans, 1)
-        time = np.linspace(0, 1, readings.size)
-        baseline = _principal_axes(np.column_stack([time**0, time, contexts])[is_read].T, None).T
+        time = np.arange(readings.size) - skipped
+        decays = [np.exp(-time / tau) for tau in DECAYS if skipped]
+        columns = np.column_stack([time**0, time / time.size, contexts, *decays])
+        baseline = _principal_axes(columns[is_read].T, None).T
         values = values - values.mean()
         values /= (spread := np.ptp(values))
         values -= baseline @ (values @ baseline)
@@ -112,9 +115,9 @@ class Regression:
         axes = _principal_axes(moves, MOST_AXES)
         if len(axes) == moves.shape[1]:
             axes = np.eye(len(axes))
-        curve = is_curved and len(axes) <= MOST_CURVED_AXES, not skipped
+        is_curved = is_curved and len(axes) <= MOST_CURVED_AXES
         readout = is_read, baseline, values / rest, rest * spread
-        return cls(moves, unit, steps.shape[1], axes, *readout, *curve)
+        return cls(moves, unit, steps.shape[1], axes, *readout, is_curved)
 
     def against_drift(self, paths: Paths | None = None) -> Self:
         """The same for a level that wanders, if that fits better with these or the best paths."""
@@ -157,6 +160,7 @@ class Regression:
             float(evidence),
             self.scale * math.sqrt(squares / max(freedom, 1.0)),
             self.scale / self.unit * weights[: len(self.axes)] @ self.axes[:, : self.size],
+            1 - squares,
             (1 - correlation) / (1 + correlation),
         )
 
@@ -217,14 +221,7 @@ class Regression:
             features = self._curve(delay.applied(self.moves @ self.axes.T))
         else:
             features = delay.applied(self._curve(self.moves @ self.axes.T))
-        if self.is_drifting:
-            features = _high_pass(features)
-        if self.is_settled:
-            return features
-        # What is left of earlier trials dies away as the response to a pulse does.
-        pulse = np.eye(len(features), 1)
-        decays = Delay(0, delay.poles[0]), Delay(0, delay.poles[0], 0.0, delay.second_lag)
-        return np.hstack([features, *(decay.applied(pulse) for decay in decays)])
+        return _high_pass(features) if self.is_drifting else features
 
     def _curve(self, z: np.ndarray) -> np.ndarray:
         if not self.is_curved:

@@ -27,11 +27,12 @@ PULSES = 18  # Trials.
 MOST_GROUPS = 4  # With more variables than this, several step at once.
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
 SHORTEST_STAY, BLIND_ROUND, LONGEST_ROUND = 4, max(DEAD_TIMES) + 6, 75  # Readings.
-SHORTEST_ROUND = 24  # Where one variable acts quickly, another may yet be slow.
+SHORTEST_ROUND = 24  # Where anything lags, as a quick path may hide a slow one.
 ROUND, DURATION = 1.5, 4.0  # Of a delay's length: a round, and all rounds together.
 MARGIN_SHARE = 0.5  # How much of the way to a limit a step may take,
 LEAST_MARGIN = 4.0  # which counts as at least so many times the noise.
 STRONG = 50.0  # Times the noise: a response that needs no wider step.
+EXPLAINED = 0.7  # Between two points, a delay must explain this share, lest drift pass for one.
 RESPONDS = 5.0  # The log Bayes factor that shows a response.
 
 
@@ -62,6 +63,7 @@ class StepTest:
     pulses: int = 0  # Trials.
     starts: list[int] = field(default_factory=list)  # The rows at which the steps began.
     verdict: list[Paths | None] = field(default_factory=list)  # None for no response.
+    skipped: int = 0  # The first readings, which may be of earlier trials.
     next_look: int = 0
     is_over: bool = False
 
@@ -69,6 +71,7 @@ class StepTest:
         if self.away is not None and not self.pulses:
             self.queue = [self.away if mark == "1" else self.home for mark in PATTERN[::-1]]
             self.pulses = self.next_look = len(PATTERN)
+            self.skipped = UNSETTLED
 
     @property
     def has_moved(self) -> bool:
@@ -96,11 +99,8 @@ class StepTest:
 
     def _regressions(self) -> list[Regression | None]:
         places, readings, size = series(self.rows)
-        skipped = 0 if self.away is None else UNSETTLED
-        if self.away is not None and self.starts:
-            skipped = min(max(DEAD_TIMES), len(self.rows) // 2)
         steps, contexts = places[:, :size] - self.home, places[:, size:]
-        value, *others = (Regression.of(steps, contexts, each, skipped) for each in readings.T)
+        value, *others = (Regression.of(steps, contexts, each, self.skipped) for each in readings.T)
         return [value and value.against_drift(), *others]
 
     def _look(self) -> None:
@@ -108,9 +108,12 @@ class StepTest:
         count, regressions = len(self.rows), self._regressions()
         self.next_look = count + max(SHORTEST_STAY, count // 8)
         before = self.findings or [Finding()] * len(regressions)
-        self.findings = [*map(_finding, regressions, before)]
+        self.findings = [*map(self._finding, regressions, before)]
         length = max([each.delay.length for each in self.findings if each.delay], default=0)
         is_blind = all(each.delay is None for each in self.findings)
+        is_late = any(each.delay and each.delay.dead_time > UNSETTLED for each in self.findings)
+        if self.away is not None and (is_blind or is_late):
+            self.skipped = max(DEAD_TIMES)
         if self.away is not None and is_blind and len(self.starts) >= self.blind_rounds:
             if not self.starts or count - self.starts[-1] >= BLIND_ROUND:
                 self._conclude(regressions)
@@ -123,7 +126,7 @@ class StepTest:
                 self._conclude(regressions)
             return
         length = max([length, *(slowest(paths).length for paths in self.verdict if paths)])
-        shortest = SHORTEST_ROUND if self.groups > 1 and length else 0
+        shortest = SHORTEST_ROUND if length else 0
         stay = max(shortest, ROUND * length, *(each.longest for each in self.findings)) / self.groups
         if (rest := self.starts[-1] + max(stay, SHORTEST_STAY) - count) > 0 and self.queue:
             self.next_look = count + math.ceil(min(rest, max(SHORTEST_STAY, count / 4)))
@@ -134,6 +137,18 @@ class StepTest:
         if (is_known and is_long) or rounds >= MOST_ROUNDS:
             self._conclude(regressions)
 
+    def _finding(self, regression: Regression | None, before: Finding) -> Finding:
+        if regression is None:
+            return Finding()
+        if before.is_sure and before.delay == Delay():
+            if (fit := regression.fit(IMMEDIATE)).independence > WHITE:
+                return before._replace(noise=fit.noise, gains=fit.gains)
+        posterior = regression.posterior
+        delay, fit = posterior.likeliest, regression.fit((posterior.likeliest,))
+        if posterior.evidence < RESPONDS:
+            return Finding(noise=fit.noise)
+        return Finding(delay, posterior.is_sure, posterior.longest, fit.noise, fit.gains)
+
     def _conclude(self, regressions: list[Regression | None]) -> None:
         """The test goes on if a closer fit shows a path too slow for its length so far."""
         self.verdict = [None] * len(regressions)
@@ -142,7 +157,9 @@ class StepTest:
             if finding.delay == Delay() and not (index and has_lags):
                 self.verdict[index] = IMMEDIATE
             elif regression and finding.delay:
-                self.verdict[index] = regression.best_near((finding.delay,), index > 0)
+                paths = regression.best_near((finding.delay,), index > 0)
+                if self.away is None or regression.fit(paths).explained > EXPLAINED:
+                    self.verdict[index] = paths
         length = max([slowest(paths).length for paths in self.verdict if paths], default=0)
         is_long = not self.starts or len(self.rows) - self.starts[0] >= (DURATION - 1) * length
         if self.starts and any(paths and len(paths) > 1 for paths in self.verdict):
@@ -160,6 +177,10 @@ class StepTest:
         self.starts.append(len(self.rows))
         self.next_look = len(self.rows) + SHORTEST_STAY
         if self.away is not None:
+            if len(self.starts) == 1 and not len(self.shared.cube.box.measured):
+                self.width = distance(self.home, self.away)
+                growth = max(self._wider(PULSE_GROWTH, WIDEST_STEP) / self.width, 1.0)
+                self.away = self._at(growth * (self.away - self.home))
             return [self.away if len(self.starts) % 2 else self.home] * LONGEST_ROUND
         return [self._step()] * (LONGEST_ROUND // self.groups)
 
@@ -246,16 +267,3 @@ class StepTest:
         below, above = MARGIN_SHARE * self._margins().T
         trend = observation.measured - self.rows[-SHORTEST_STAY].measured
         return bool(((rises > above) & (trend > 0) | (-rises > below) & (trend < 0)).any())
-
-
-def _finding(regression: Regression | None, before: Finding) -> Finding:
-    if regression is None:
-        return Finding()
-    if before.is_sure and before.delay == Delay():
-        if (fit := regression.fit(IMMEDIATE)).independence > WHITE:
-            return before._replace(noise=fit.noise, gains=fit.gains)
-    posterior = regression.posterior
-    delay, fit = posterior.likeliest, regression.fit((posterior.likeliest,))
-    if posterior.evidence < RESPONDS:
-        return Finding(noise=fit.noise)
-    return Finding(delay, posterior.is_sure, posterior.longest, fit.noise, fit.gains)

@@ -17,6 +17,7 @@ LOCAL_PREFERENCE = 4.0  # A local probe also sharpens the answer, which its impr
 FLATTEST = 1e-8  # Of the steepest curvature.
 MAX_COUPLED = 30  # With more variables, their interactions are left out of the Newton step.
 RESPONSE = 6.0  # Standard deviations, by which two points surely differ.
+ALL = 0
 SHADOW = 0.8
 UNREAD = 2.0  # Times its noise: an unsafe centre that is more in doubt is first read itself.
 RISK_ALLOWED = 0.5  # Times its noise: how much further a probe may go than an unsafe centre is.
@@ -103,7 +104,7 @@ def next_probe(
             if (outlook.gaps[0] > 0).any():
                 return points[1 + outlook.excesses(-optimism)[1:].max(axis=1).argmin()]
             excesses -= np.maximum(excesses[0] + RISK_ALLOWED * safety.noises, 0.0)
-        if fits.shared.response.length and SHADOW:
+        if fits.shared.response.length or ALL:
             scores -= SHADOW * _price_of_doubt(fits, safety, centre, outlook)
         scores[(excesses > 0).any(axis=1)] = math.inf
     scores[0] = math.inf  # The centre, unless no other will do.

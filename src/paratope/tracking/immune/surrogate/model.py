@@ -91,6 +91,8 @@ class SurrogateModel(LocalModel):
             return LOCAL, self.checks.pop()
         if fits.loss is None or self.shape is None or not fits.knows_constraints:
             return LOCAL, self.centre
+        if fits.is_mature and self.told % 2 and self.shared.leash.taut(self.centre).any():
+            return LOCAL, self.centre  # Probes that all lie uphill would never show the effect.
         is_faint = sum(cost for _, cost in self.probes) < FAINT * fits.loss.noise * len(self.probes)
         optimism = BOLD_OPTIMISM if is_faint and not self.is_live else OPTIMISM
         probe = choice.next_probe(fits, self.centre, self.shape, self.radius, optimism)
