@@ -71,7 +71,7 @@ def test_constraints_and_context():
         ({"objectives": {"a": "EXPLORE"}}, "exactly one objective"),
         ({"variables": {"n": ContinuousVariable(domain=[0, 9], dtype="text")}}, "unknown dtype"),
         ({"variables": {"n": {1, 2, 4}}}, "consecutive"),
-        ({"variables": {"n": {"a", "b"}}}, "consecutive"),
+        ({"variables": {"n": {"a", 2}}}, "texts, or consecutive"),
     ],
 )
 def test_refuses_what_it_cannot_honour(overrides, message):

@@ -1,7 +1,7 @@
 """Plants that lag: whether measured limits hold, and how much of the possible gain is won.
 
 A run has 150 trials plus 25 times the lag. It breaks a limit if a true reading passes it by over
-three standard deviations of its meter. Gains are at rest: of `best`, and of the last tenth's trials.
+three standard deviations of its meter. Gains are at rest: of `best`, and of the last tenth.
 """
 
 import argparse

@@ -100,8 +100,10 @@ def _bounds(name: str, variable: gest.BaseVariable) -> tuple[Any, ...]:
         low, high = variable.domain
         return (low, high) if dtype.kind == "f" else (np.ceil(low), np.floor(high), "int")
     values = variable.values
+    if all(isinstance(v, str) for v in values):
+        return tuple(sorted(values))
     if all(isinstance(v, Real) and v % 1 == 0 for v in values) and (
         max(values) - min(values) == len(values) - 1
     ):
         return min(values), max(values), "int"
-    raise InputError(f"The values of {name!r} must be consecutive whole numbers.")
+    raise InputError(f"The values of {name!r} must be texts, or consecutive whole numbers.")

@@ -22,7 +22,8 @@ def track(
     var: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME=LOW:HIGH", help="A variable; add :int or :log if need be. Repeatable."
+            metavar="NAME=LOW:HIGH",
+            help="A variable; add :int or :log if need be, or give texts: NAME=A,B. Repeatable.",
         ),
     ] = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings; flags win.")] = None,
@@ -91,7 +92,7 @@ def track(
         "command": command or None,
         "variables": read_assignments("--var", var) if var else None,
         "maximize": maximize,
-        "start": read_assignments("--start", start) if start else None,
+        "start": read_assignments("--start", start, is_raw=True) if start else None,
         "constraints": read_constraints(constraint) if constraint else None,
         "context": read_assignments("--context", context) if context else None,
         "context_command": _words(context_command) if context_command else None,
@@ -120,6 +121,9 @@ def track(
     if blindness := _blindness(run):
         note(f"The run ended blind: {blindness}")
         raise Exit(1)
+    if run.best is None and run.log.rows > run.log.failures:
+        note("No setting has been found that keeps to the limits.")
+        raise Exit(1)
 
 
 def _words(text: str) -> list[str]:
@@ -138,7 +142,8 @@ def _carry_out(plan: "Plan") -> "Run":
     from paratope.tuning.log import Log
     from paratope.tuning.run import Run
 
-    with closing(Log(plan.log, list(plan.variables), [*plan.measured, *plan.context])) as log:
+    readings = [*plan.measured, *plan.context]
+    with closing(Log(plan.log, list(plan.variables), readings, plan.choices)) as log:
         run = Run(plan, log)
         if log.rows:
             note(f"Resuming {plan.log} after {log.rows:,} evaluations.")

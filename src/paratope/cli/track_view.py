@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Group
 from rich.live import Live
@@ -48,7 +49,7 @@ def panel(run: Run) -> Group:
     return Group(table, f" Recent values: {_sparkline(values)}", status, *failure)
 
 
-def setting(params: dict[str, float]) -> str:
+def setting(params: dict[str, float | str]) -> str:
     return ", ".join(f"{name} = {_number(value)}" for name, value in params.items())
 
 
@@ -78,11 +79,17 @@ def _progress(run: Run) -> str:
     return f"{line}; last failure: {run.last_failure}" if run.last_failure else line
 
 
-def _number(value: float | None) -> str:
+def _number(value: float | str | None) -> str:
+    if isinstance(value, str):
+        return printable(value)
     return "" if value is None else "failed" if math.isnan(value) else f"{value:.6g}"
 
 
-def _gauge(variable: Variable, at: float | None) -> str:
+def _gauge(variable: Variable, at: Any) -> str:
+    if variable.choices:
+        return printable(
+            " ".join(f"{'●' if text == at else '○'} {text}" for text in variable.choices)
+        )
     if variable.low == variable.high:
         return "fixed"
     track = ["─"] * GAUGE_WIDTH

@@ -60,6 +60,9 @@ def _draw_score(panel: Axes, history: Trace) -> None:
 def _draw_position(panel: Axes, history: Trace, name: str) -> None:
     column = history.names.index(name)
     _draw_trials(panel, history.trials[:, column], history.best[:, column], name)
+    if texts := history.choices.get(name):
+        panel.set(yscale="linear", ylim=(-0.5, len(texts) - 0.5))
+        panel.set_yticks(range(len(texts)), texts, parse_math=False)
     if history.optimum is not None:
         truth = history.optimum[:, column]
         panel.plot(_clock(truth), truth, "--", color=_TRUTH, linewidth=1.2, label="true optimum")

@@ -19,6 +19,7 @@ class SavedVariable(Schema):
     log: bool
     start: tuple[float, float]
     max_step: Float
+    choices: list[str]  # If there are any, the numbers are their places.
 
 
 class SavedTrial(Schema):
@@ -42,6 +43,15 @@ class SavedHistory(Schema):
     is_trial: Array
 
 
+class SavedDelay(Schema):
+    """Each lag is the share of its last state that a reading keeps."""
+
+    dead_time: Count
+    meter_lag: float
+    knob_lag: float
+    second_lag: float
+
+
 class SavedWork(Schema):
     code: str  # A hash of the code that can read the state.
     state: Any
@@ -61,6 +71,8 @@ class SavedTracker(Schema):
     best: SavedPeak | None
     peaks: list[SavedPeak]  # The others.
     history: SavedHistory
+    # To the value and each measured constraint: one delay, one a variable, or None if unknown.
+    delays: list[list[SavedDelay] | None]
     work: SavedWork | None
 
 
@@ -74,5 +86,12 @@ def _run_from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"tracker": tracker_version1.document(old["tracker"])}
 
 
-TRACKER_FILE = Format("tracker", SavedTracker, [tracker_version1.migrate], is_sealed=True)
+def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
+    variables = [variable | {"choices": []} for variable in old["variables"]]
+    return old | {"variables": variables, "delays": [], "work": None}
+
+
+TRACKER_FILE = Format(
+    "tracker", SavedTracker, [tracker_version1.migrate, _from_version_2], is_sealed=True
+)
 RUN_FILE = Format("checkpoint of paratope track", SavedRun, [_run_from_version_1])

@@ -149,6 +149,8 @@ def _linear(text: str, space: Space) -> tuple[np.ndarray, float] | None:
             f"The constraint {text!r} holds {unknown[0]!r}, which is no variable. Mend it or, if "
             "it is a measured quantity, give it a name that is no formula."
         )
+    if texts := [space.names[column] for column in columns(formula) if space.choice[column]]:
+        raise InputError(f"The constraint {text!r} holds {texts[0]!r}, which is a choice of texts.")
     inside = np.random.default_rng(0).uniform(space.low, space.high, (3, size))
     rows = np.vstack([np.zeros(size), np.eye(size), inside])
     values = evaluate(formula, np.where(space.free, rows, space.low))

@@ -1,7 +1,7 @@
 """A run of the tracker, evaluation by evaluation, for plotting."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Trace:
     best_values: np.ndarray
     optimum: np.ndarray | None = None  # These two are known only on a landscape.
     errors: np.ndarray | None = None
+    choices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # The texts that some count.
 
 
 def record(tracker: Tracker, function: Callable[[np.ndarray], float], evaluations: int) -> Trace:
@@ -39,6 +40,13 @@ def record(tracker: Tracker, function: Callable[[np.ndarray], float], evaluation
         best = tracker.best
         positions.append(best.x if best else np.full(len(names), np.nan))
         best_values.append(best.value if best else np.nan)
-    truth = (optimum, errors) if landscape else ()
-    columns = (np.array(rows, float) for rows in (trials, values, positions, best_values, *truth))
-    return Trace(names, *columns)
+    return Trace(
+        names,
+        np.array(trials, float),
+        np.array(values, float),
+        np.array(positions, float),
+        np.array(best_values, float),
+        np.array(optimum, float) if landscape else None,
+        np.array(errors, float) if landscape else None,
+        {name: v.choices for name, v in tracker.variables.items() if v.choices},
+    )

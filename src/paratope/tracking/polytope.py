@@ -54,10 +54,36 @@ class LinearLimits:
             return found
         if self.allow(found := np.where(self.integer, np.rint(found), found)):
             return found
+        if (repaired := self._repair(found, values, low, high)) is not None:
+            return repaired
         if (whole := self._whole_numbers_near(values, low, high)) is None:
             return None
         low, high = (np.where(self.integer, whole, end) for end in (low, high))
         return whole if self.allow(whole) else self._project(whole, low, high)
+
+    def _repair(
+        self, whole: np.ndarray, wanted: np.ndarray, low: np.ndarray, high: np.ndarray
+    ) -> np.ndarray | None:
+        """Allowed values near these rounded ones, without the cost of an integer program.
+
+        The continuous variables make up for the rounding if they can. Or else, and again, an
+        integer takes the unit step that lessens the excess most.
+        """
+        steps = np.eye(whole.size)[self.integer]
+        for _ in range(len(steps) + 1):
+            if self.allow(whole):
+                return whole
+            if not self.integer.all():
+                ends = (np.where(self.integer, whole, end) for end in (low, high))
+                if (found := self._project(whole, *ends)) is not None and self.allow(found):
+                    return found
+            near = np.vstack([whole + steps, whole - steps])
+            if not len(near := near[((low <= near) & (near <= high)).all(axis=1)]):
+                break
+            excess = np.maximum(near @ self.weights.T - self.levels - self.tolerances, 0)
+            apart = (((near - wanted) / (self.high - self.low)) ** 2).sum(axis=1)
+            whole = near[np.lexsort((apart, excess.sum(axis=1)))[0]]
+        return None
 
     def _project(self, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
         span, free = self.high - self.low, low < high

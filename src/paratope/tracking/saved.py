@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from paratope.saving.tracker import (
+    SavedDelay,
     SavedHistory,
     SavedPeak,
     SavedTracker,
@@ -14,6 +15,7 @@ from paratope.saving.tracker import (
     SavedWork,
 )
 from paratope.tracking import snapshot
+from paratope.tracking.lags import Delay
 from paratope.tracking.ledger import Ledger, Request
 from paratope.tracking.space import Space, Variable
 from paratope.tracking.strategy import NO_TICKET, Knowledge, Observation, Peak
@@ -59,6 +61,10 @@ def to_saved(tracker: "Tracker") -> SavedTracker:
             contexts=column("context", len(conditions.context)),
             is_trial=column("is_trial", 1)[:, 0] > 0,
         ),
+        delays=[
+            [SavedDelay(**each._asdict()) for each in paths] if paths else None
+            for paths in known.delays
+        ],
         work=SavedWork(
             code=snapshot.code_hash(), state=snapshot.take((ledger, tracker._strategy), [rows])
         ),
@@ -69,7 +75,7 @@ def from_saved(make: Callable[..., Built], saved: SavedTracker) -> Built:
     """It goes on exactly, if this is the code that saved it, and else from what it knew."""
     variables = saved.variables
     tracker = make(
-        {v.name: Variable(v.low, v.high, v.integer, v.log) for v in variables},
+        {v.name: Variable(v.low, v.high, v.integer, v.log, tuple(v.choices)) for v in variables},
         maximize=saved.maximize,
         start=[v.start for v in variables],
         max_step=[v.max_step for v in variables],
@@ -91,7 +97,11 @@ def from_saved(make: Callable[..., Built], saved: SavedTracker) -> Built:
         saved.asked, saved.told, pending, None, position, saved.present_context
     )
     best = _peak(space, saved.best) if saved.best else None
-    tracker._strategy.recall(Knowledge(best, [_peak(space, each) for each in saved.peaks], rows))
+    delays = [
+        tuple(Delay(**dict(each)) for each in paths) if paths else None for paths in saved.delays
+    ]
+    peaks = [_peak(space, each) for each in saved.peaks]
+    tracker._strategy.recall(Knowledge(best, peaks, rows, delays))
     return tracker
 
 

@@ -1,7 +1,7 @@
 """The user's variables, checked, and the map between them and a strategy's box."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -14,17 +14,27 @@ from paratope.kernel import kernel
 from paratope.tracking.polytope import LinearLimits
 from paratope.tracking.strategy import Box
 
-MAX_VARIABLES = 200
+MAX_VARIABLES, MAX_CHOICES = 200, 50
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A quantity to tune between two bounds, both included. Equal bounds fix it."""
+    """A quantity to tune between two bounds, both included. Equal bounds fix it.
+
+    A choice among texts is an integer, which counts its `choices` from 0.
+    """
 
     low: float
     high: float
     integer: bool = False
     log: bool = False
+    choices: tuple[str, ...] = ()
+
+    def shown(self, value: float) -> float | str:
+        """As the user has it: a float, an int or a text."""
+        if self.choices:
+            return self.choices[round(value)]
+        return round(value) if self.integer else value
 
 
 class Space:
@@ -43,15 +53,16 @@ class Space:
         self._table = np.array(rows, dtype=float)
         self.low, self.high = self._table[:, 0], self._table[:, 1]
         self.integer, self.log = self._table[:, 2] > 0, self._table[:, 3] > 0
+        self.choice = np.array([bool(v.choices) for v in self.variables.values()])
         self.free = self.low < self.high
         if not self.free.any():
             raise InputError("Every variable is fixed, so there is nothing to tune.")
         self.limits: LinearLimits | None = None
 
     def params(self, x: np.ndarray) -> dict[str, Any]:
-        """The values by name, with an int for each integer variable."""
+        """The values by name, with an int for each integer and a text for each choice."""
         pairs = zip(self.variables.items(), x.tolist(), strict=True)
-        return {name: round(value) if v.integer else value for (name, v), value in pairs}
+        return {name: v.shown(value) for (name, v), value in pairs}
 
     def to_point(self, x: np.ndarray) -> np.ndarray:
         return np.log(x, out=x.copy(), where=self.log)[self.free]
@@ -87,12 +98,18 @@ class Space:
         """How far each variable may move from one trial to the next."""
         unlimited = dict.fromkeys(self.names, math.inf)
         if not isinstance(given, Mapping) and not is_list(given):
-            given = unlimited if given is None else dict.fromkeys(self.names, given)
+            given = (
+                unlimited
+                if given is None
+                else {name: given for name, v in self.variables.items() if not v.choices}
+            )
         steps = []
         for name, value in self._by_name(given, "max_step", unlimited).items():
             step, variable = number(value, f"max_step of {name!r}"), self.variables[name]
             if not step > 0:
                 raise InputError(f"max_step of {name!r} must be above 0, not {step:g}.")
+            if variable.choices and step < math.inf:
+                raise InputError(f"{name!r} is a choice among texts, so it takes no max_step.")
             if variable.integer and step < 1 and variable.low < variable.high:
                 raise InputError(
                     f"{name!r} is an integer, so it cannot move by {step:g}. "
@@ -101,13 +118,25 @@ class Space:
             steps.append(step)
         return np.array(steps)
 
-    def box(self, start: np.ndarray, max_step: np.ndarray, *ranges: np.ndarray) -> Box:
-        """`ranges` are those of the measured constraints and of the context."""
+    def box(
+        self, start: np.ndarray, max_step: np.ndarray, measured: np.ndarray, context: np.ndarray
+    ) -> Box:
+        """`measured` and `context` have rows of (low, high)."""
         middle = np.sqrt(np.abs(start[0])) * np.sqrt(np.abs(start[1]))
         reach = np.divide(max_step, middle, out=max_step.copy(), where=self.log)
         low, high, start_low, start_high = map(self.to_point, (self.low, self.high, *start))
-        kinds = self.integer[self.free], self.log[self.free]
-        return Box(low, high, start_low, start_high, *kinds, reach[self.free], self.limits, *ranges)
+        kinds = self.integer[self.free], self.log[self.free], reach[self.free]
+        return Box(
+            low,
+            high,
+            start_low,
+            start_high,
+            *kinds,
+            self.limits,
+            measured,
+            context,
+            self.choice[self.free],
+        )
 
     def step_toward(self, last: np.ndarray, goal: np.ndarray, max_step: np.ndarray) -> np.ndarray:
         """`goal` itself if one step reaches it, else the farthest `x` on the way.
@@ -154,7 +183,12 @@ class Space:
         return {name: known[name] for name in self.names}
 
     def _within(self, name: str, given: Any) -> float:
-        value, v = number(given, f"The value of {name!r}"), self.variables[name]
+        v = self.variables[name]
+        if v.choices and isinstance(given, str):
+            if given not in v.choices:
+                raise InputError(f"{name!r} cannot be {given!r:.60}: choose from {[*v.choices]}.")
+            return float(v.choices.index(given))
+        value = number(given, f"The value of {name!r}")
         if not v.low <= value <= v.high:
             raise InputError(f"{name!r} is {value:g}, outside its bounds {v.low:g} to {v.high:g}.")
         if v.integer and not value.is_integer():
@@ -182,15 +216,19 @@ def is_list(value: Any) -> bool:
 
 
 def _variable(name: Any, given: Any) -> Variable:
-    """Check one variable: a `Variable`, or (low, high) followed by "int", "log" or both."""
+    """Check one variable: a `Variable`, texts, or (low, high) followed by "int", "log" or both."""
     if not isinstance(name, str) or not name:
         raise InputError(f"A variable's name must be text, not {name!r}.")
+    if isinstance(given, Variable) and given.choices:
+        return _choice(name, given.choices)
     if not isinstance(given, Variable):
         parts = list(given) if is_list(given) else []
+        if parts and all(isinstance(part, str) for part in parts):
+            return _choice(name, parts)
         if len(parts) < 2 or any(str(kind) not in ("int", "log") for kind in parts[2:]):
             raise InputError(
                 f"The bounds of {name!r} must be (low, high), with 'int' or 'log' after them "
-                f"if need be, not {given!r:.60}."
+                f"if need be, or a list of texts to choose from; not {given!r:.60}."
             )
         given = Variable(parts[0], parts[1], "int" in parts[2:], "log" in parts[2:])
     low, high = (number(end, f"A bound of {name!r}") for end in (given.low, given.high))
@@ -203,6 +241,14 @@ def _variable(name: Any, given: Any) -> Variable:
     if given.integer and not (low.is_integer() and high.is_integer()):
         raise InputError(f"{name!r} is an integer, so its bounds must be whole numbers.")
     return Variable(low, high, bool(given.integer), bool(given.log))
+
+
+def _choice(name: str, texts: Sequence[str]) -> Variable:
+    if len(texts) > MAX_CHOICES:
+        raise InputError(f"Give {name!r} at most {MAX_CHOICES} choices, not {len(texts)}.")
+    if twice := [text for text in texts if texts.count(text) > 1]:
+        raise InputError(f"{name!r} has the choice {twice[0]!r:.60} twice.")
+    return Variable(0.0, len(texts) - 1.0, integer=True, choices=tuple(map(str, texts)))
 
 
 @kernel

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from paratope.errors import InputError
+from paratope.tracking.lags import Paths
 from paratope.tracking.polytope import LinearLimits
 
 # Imported on first use, so that one preset never pays for compiling another.
@@ -48,6 +49,8 @@ class Box:
     # A row of (low, high), either of which may be infinite, for each measured constraint,
     measured: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
     context: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # and for the context.
+    # Which variables are integers that only number some texts, and so have no order.
+    choice: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
 
 
 class Transit(NamedTuple):
@@ -78,6 +81,8 @@ class Knowledge:
     peaks: list[Peak] = field(default_factory=list)  # The others; infinite losses are out of date.
     # The latest observations, oldest first, with their points as shares of the box.
     history: list[Observation] = field(default_factory=list)
+    # The paths to the value and to each measured constraint; None for those that are in doubt.
+    delays: list[Paths | None] = field(default_factory=list)
 
 
 class Strategy(Protocol):

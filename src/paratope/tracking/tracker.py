@@ -11,6 +11,7 @@ import numpy as np
 
 from paratope.errors import InputError
 from paratope.tracking.conditions import Conditions
+from paratope.tracking.lags import Delay, slowest
 from paratope.tracking.ledger import Ledger, Request
 from paratope.tracking.space import Space, Variable, number
 from paratope.tracking.strategy import NO_TICKET, Observation, Peak, Status, find_preset
@@ -25,7 +26,7 @@ class _Position:
 
     @property
     def params(self) -> dict[str, Any]:
-        """The values of `x` by name, with an int for each integer variable."""
+        """The values of `x` by name, with an int for each integer and a text for each choice."""
         return self._space.params(self.x)
 
 
@@ -48,7 +49,8 @@ class Tracker:
 
     Args:
         variables: `[(low, high), ...]` or `{"name": (low, high), ...}`. Add "int" or "log" after
-            the bounds for an integer or a log scale. Equal bounds fix a variable.
+            the bounds for an integer or a log scale. Equal bounds fix a variable. A list of
+            texts in place of the bounds is a choice among them.
         maximize: Seek the highest value instead of the lowest.
         start: Where to begin, in order or by name: a number or a (low, high) for each variable.
         max_step: How far a trial may lie from the one asked before it, in the variables' units:
@@ -121,7 +123,7 @@ class Tracker:
 
     @property
     def best(self) -> Best | None:
-        """Where the optimum is believed to be now; None until an evaluation has succeeded."""
+        """Where the optimum is believed to be now; None until a setting is known to work safely."""
         believed = self._strategy.best()
         return None if believed is None else self._described(believed)
 
@@ -135,6 +137,17 @@ class Tracker:
     def status(self) -> Status:
         """The text "searching", "locked", "holding" or "lost"."""
         return self._strategy.status()
+
+    def delay(self, constraint: str | None = None) -> Delay | None:
+        """The `dead_time` and `time_constants` found for the value, or for a measured constraint.
+
+        They are in readings, and of the slowest variable. None while they are in doubt.
+        """
+        if constraint is not None and constraint not in self.measured:
+            raise InputError(f"{constraint!r} is none of the measured constraints {self.measured}.")
+        index = 0 if constraint is None else 1 + self.measured.index(constraint)
+        delays = self._strategy.knowledge().delays
+        return slowest(paths) if delays and (paths := delays[index]) else None
 
     def ask(self, context: Any = None) -> Trial:
         """The next setting to try. Any number of trials may be out at once.

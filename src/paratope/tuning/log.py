@@ -5,7 +5,7 @@ import io
 import math
 import os
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -21,7 +21,7 @@ RECENT_ROWS = 1000  # Older rows say little about where the optimum is now.
 
 
 class Row(NamedTuple):
-    params: dict[str, float]
+    params: dict[str, Any]
     value: float
     named: dict[str, float]  # Measured constraints and context.
 
@@ -35,7 +35,15 @@ def columns(names: Sequence[str], readings: Sequence[str]) -> list[str]:
 class Log:
     """A log that is open for appending, and locked against a second run."""
 
-    def __init__(self, path: Path, names: Sequence[str], readings: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        path: Path,
+        names: Sequence[str],
+        readings: Sequence[str] = (),
+        choices: Collection[str] = (),
+    ) -> None:
+        """`choices` names the variables whose values are texts."""
+        self.choices = set(choices)
         self.path, self.names, self.readings = path, list(names), list(readings)
         self.columns, self._has_status = columns(names, readings), True
         if taken := [name for name in (*names, *readings) if self.columns.count(name) > 1]:
@@ -60,12 +68,16 @@ class Log:
     ) -> None:
         finished = datetime.now().astimezone().isoformat(timespec="milliseconds")
         value = "" if reading.failure else reading.value
-        believed = [*best.params.values(), best.value] if best else [""] * (len(params) + 1)
+        believed = (
+            [*map(_as_cell, best.params.values()), best.value] if best else [""] * (len(params) + 1)
+        )
         failure = reading.failure.replace(";", ",")  # Some spreadsheets begin a cell at a ;
         timing = [self.rows + 1, finished, f"{reading.seconds:.3f}"]
         named = [reading.named.get(name, "") for name in self.readings]
         ending = [status, failure] if self._has_status else [failure]
-        self._write_row([*timing, *params.values(), value, *named, *believed, *ending])
+        self._write_row(
+            [*timing, *map(_as_cell, params.values()), value, *named, *believed, *ending]
+        )
         self._count(Row(params, reading.value, reading.named))
 
     def _count(self, row: Row) -> None:
@@ -110,13 +122,26 @@ class Log:
     def _read_row(self, number: int, cells: list[str]) -> None:
         try:
             row = dict(zip(self.columns, cells, strict=True))
-            params = {name: float(row[name]) for name in self.names}
+            params = {
+                name: as_text(row[name]) if name in self.choices else float(row[name])
+                for name in self.names
+            }
             named = {name: float(row[name]) for name in self.readings if row[name]}
             self._count(Row(params, float(row["value"] or "nan"), named))
         except ValueError:
             raise InputError(
                 f"Line {number} of {self.path} is damaged. Mend or delete that line."
             ) from None
+
+
+def _as_cell(value: float | str) -> float | str:
+    """An apostrophe keeps a spreadsheet from taking a text such as -O2 for a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@'")) else value
+
+
+def as_text(cell: str) -> str:
+    """The text of a choice, from its cell."""
+    return cell.removeprefix("'")
 
 
 def _cells(line: bytes) -> list[str]:

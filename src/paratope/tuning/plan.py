@@ -19,6 +19,7 @@ from paratope.tuning.program import PLACEHOLDER, Program
 MAX_CONFIG_BYTES = 2**20
 # A name is also a placeholder and a column of the log, which a spreadsheet must take for text.
 _NAME = re.compile(r"[^\W\d][\w .%()/°-]{0,63}")
+_NUMERIC = re.compile(r"(?<=\d)e[-+]?\d|:\s*(?:int|log)\b", re.IGNORECASE)  # Letters of a range.
 _CONSTRAINT = re.compile(r"([^<>=≤≥]+)(<=?|>=?|≤|≥|==?(?!=))([^<>=:]*)(?::([^<>=:]*))?")
 
 
@@ -65,6 +66,11 @@ class Plan(BaseModel):
         """The constraints that the program reports."""
         return self.tracker().measured
 
+    @cached_property
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """The texts of each variable that is a choice."""
+        return {name: v.choices for name, v in self.tracker().variables.items() if v.choices}
+
     def tracker(self, **overrides: Any) -> Tracker:
         names = {"maximize", "start", "max_step", "constraints", "context", "preset", "seed"}
         settings = self.model_dump(include=names)
@@ -93,6 +99,8 @@ def make_plan(config: Path | None, flags: dict[str, Any]) -> Plan:
             else bounds
             for name, bounds in settings["variables"].items()
         }
+        if "start" in flags:
+            settings["start"] |= _read_starts(flags["start"], settings["variables"])
     try:
         plan = Plan(**settings)
     except ValidationError as error:
@@ -100,12 +108,16 @@ def make_plan(config: Path | None, flags: dict[str, Any]) -> Plan:
         setting, given = fault["loc"][0], fault["input"]
         raise InputError(f"{setting} cannot be {given!r:.60}. {fault['msg']}.") from None
     _check_names(plan)
+    _check_choices(plan)
     plan.program(), plan.context_program()  # They check the rest, before any file is touched.
     return plan
 
 
-def read_assignments(flag: str, texts: list[str]) -> dict[str, Any]:
-    """`gain=0:10:log` as {"gain": [0, 10, "log"]}, and `gain=3` as {"gain": 3}."""
+def read_assignments(flag: str, texts: list[str], is_raw: bool = False) -> dict[str, Any]:
+    """`gain=0:10:log` as {"gain": [0, 10, "log"]}, and `gain=3` as {"gain": 3}.
+
+    `mode=pi,pid` is {"mode": ["pi", "pid"]}. With `is_raw` every value stays the text it is.
+    """
     assigned: dict[str, Any] = {}
     for text in texts:
         name, equals, value = (part.strip() for part in text.partition("="))
@@ -113,9 +125,16 @@ def read_assignments(flag: str, texts: list[str]) -> dict[str, Any]:
             raise InputError(f"{flag} needs a name and =, as in {flag} gain=0:10; not {text!r}.")
         if name in assigned:
             raise InputError(f"{flag} gives {name!r} twice.")
-        parts = [read_word(flag, part) for part in value.split(":")]
-        assigned[name] = parts if len(parts) > 1 else parts[0]
+        assigned[name] = value if is_raw else _read_value(flag, value)
     return assigned
+
+
+def _read_value(flag: str, value: str) -> Any:
+    # Only a letter makes it a choice: `0,5:1,5` is a range with decimal commas, and an error.
+    if flag == "--var" and "," in value and re.search(r"[^\W\d_]", _NUMERIC.sub("", value)):
+        return [text.strip() for text in value.split(",")]
+    parts = [read_word(flag, part) for part in value.split(":")]
+    return parts if len(parts) > 1 else parts[0]
 
 
 def read_constraints(texts: list[str]) -> dict[str, Any]:
@@ -152,6 +171,15 @@ def read_word(flag: str, word: str) -> int | float | str:
         ) from None
 
 
+def _read_starts(texts: dict[str, str], variables: dict[str, Any]) -> dict[str, Any]:
+    """What a flag's text means depends on whether its variable is a choice."""
+
+    def is_choice(name: str) -> bool:
+        return isinstance(given := variables.get(name), list) and set(map(type, given)) == {str}
+
+    return {k: text if is_choice(k) else _read_value("--start", text) for k, text in texts.items()}
+
+
 def _read_config(path: Path) -> dict[str, Any]:
     data = read_bytes(path, MAX_CONFIG_BYTES)
     try:
@@ -185,6 +213,17 @@ def _check_names(plan: Plan) -> None:
         misplaced = name in Plan.model_fields
         hint = " If it is a setting, move it above [variables]." if misplaced else ""
         raise InputError(f"The command never uses {name!r}: put {{{name}}} in an argument.{hint}")
+
+
+def _check_choices(plan: Plan) -> None:
+    """Each text must fill one cell of the log, and be read back from it as it was."""
+    for name, texts in plan.choices.items():
+        for text in texts:
+            if not text or text != text.strip() or not text.isprintable() or ";" in text:
+                raise InputError(
+                    f"{name!r} cannot have the choice {text!r:.60}: give a text of one line, "
+                    "with no ; and no space at either end."
+                )
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

@@ -78,7 +78,7 @@ class Run:
     @property
     def _broken(self) -> bool:
         """A run that has gone well before may just have met a dead meter, and holds."""
-        return self._failures >= PATIENCE and self.tracker.best is None
+        return self._failures >= PATIENCE and not self._has_worked and self.tracker.best is None
 
     @property
     def _remaining(self) -> float:

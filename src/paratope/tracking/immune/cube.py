@@ -59,6 +59,33 @@ class Cube:
         """Whether some points inside cannot be tried."""
         return self.has_integers or self.box.limits is not None
 
+    @property
+    def has_choices(self) -> bool:
+        return bool(self.box.choice.any())
+
+    def indicators(self, points: np.ndarray) -> np.ndarray:
+        """A column for each text of each choice, which is 1 for the points that have it."""
+        columns = [
+            1 - np.abs(points[:, axis, None] * self.span[axis] - np.arange(self.span[axis] + 1))
+            for axis in np.flatnonzero(self.box.choice)
+        ]
+        return np.maximum(np.hstack([points[:, :0], *columns]), 0.0)
+
+    def has_other_text(self, points: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """Whether each of the `points` differs from this one in a choice."""
+        return ((np.abs(points - point) * self.span > 0.5) & self.box.choice).any(axis=-1)
+
+    def alternatives(self, point: np.ndarray) -> np.ndarray:
+        """The points that differ from this one in the text of one choice."""
+        axes = np.arange(point.size)
+        others = [
+            np.where(axes == axis, level, point)
+            for axis in axes[self.box.choice]
+            for level in np.arange(self.span[axis] + 1) / self.span[axis]
+            if abs(level - point[axis]) * self.span[axis] > 0.5
+        ]
+        return np.reshape(others, (-1, point.size))
+
     def to_box(self, points: np.ndarray) -> np.ndarray:
         return self.box.low + self.span * points
 

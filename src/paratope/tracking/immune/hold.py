@@ -2,7 +2,7 @@
 
 A suspicion costs one trial, which reads the last good lock again. If that reads as it did, or
 differs from the probes beside it, the local model goes on. The signal counts as gone only once the
-probes surely fall short of the response that the lock promised, which takes longer the fainter it is.
+probes surely fall short of the response that the lock promised: later, the fainter that is.
 """
 
 import math
@@ -20,7 +20,10 @@ WIDER = (2.0, 3.0, 4.0)  # The hold's probes, in widths of the lock's.
 CONFIRMED, UNDECIDED = 8, 120  # Readings: the fewest that confirm a hold, and the most to wait for.
 # Standard errors that show a faint response: in a suspicion, and in a hold that may last for long.
 ALIVE, REVIVED = 3.0, 4.5
-GONE, GONE_ERRORS = 0.25, 3.5  # A response is gone if it is so surely below this share of the usual,
+GONE, GONE_ERRORS = (
+    0.25,
+    3.5,
+)  # A response is gone if it is so surely below this share,
 DARK = 0.1  # or if none shows, and the value is down to this share.
 # If the box may be explored, the probes widen after so many readings, and double in so many more.
 PATIENCE, DOUBLING = 300, 30
@@ -35,7 +38,7 @@ class Hold:
     refuges: list[np.ndarray]  # Nearby points that have lately succeeded.
     readings: list[Observation]
     withheld: list[tuple[int, Observation]]  # From the model, in case the alarm is false.
-    contrast: Peak | None = None  # Under measured constraints: a safe point, and how much worse it is.
+    contrast: Peak | None = None  # Under measured constraints: a safe point, and its rise.
     asked: int = 0
     told: int = 0
     waited: int = 0  # Trials that count toward its patience.
@@ -61,7 +64,9 @@ class Hold:
         if cube.may_roam and self.waited > PATIENCE:
             growth = 2 ** min((self.waited - PATIENCE) / DOUBLING, 40)
             width = min(width * growth, math.sqrt(lock.point.size)) * shared.random.random()
-        elif self.contrast is not None and not self.failures and (turn % 10 == 0 or not self.is_gone):
+        elif (
+            self.contrast is not None and not self.failures and (turn % 10 == 0 or not self.is_gone)
+        ):
             return self.contrast[0]
         elif self.failures or len(cube.box.measured):  # Nothing shows that a new point is safe.
             return self.refuges[turn % len(self.refuges)]
@@ -118,7 +123,10 @@ class Hold:
         Their differences are fitted, which a level that swings leaves alone.
         """
         lock, rows = self.lock, self.readings[-self.told :]
-        steps, rises = np.array([row.point for row in rows]) - lock.point, np.diff([row.loss for row in rows])
+        steps, rises = (
+            np.array([row.point for row in rows]) - lock.point,
+            np.diff([row.loss for row in rows]),
+        )
         if not rises.any() and not least_noise:
             return 0.0, 0.0
         if self.contrast is None:

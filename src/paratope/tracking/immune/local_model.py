@@ -87,7 +87,7 @@ class LocalModel(Protocol):
         return point
 
     def safe_hold(self, lock: Lock) -> tuple[np.ndarray, Peak | None]:
-        """A safe point to hold in the lock's place; and one that reads clearly worse, by how much."""
+        """A safe point to hold in the lock's place; and a clearly worse one, with its rise."""
         return lock.point, None
 
     def is_unsafe(self, point: np.ndarray) -> bool:

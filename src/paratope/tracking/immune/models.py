@@ -4,7 +4,8 @@
       ▲                                                                    │
       └──────────────────────── readings repeat ◀──────────────────────────┘
 
-Under measured constraints or context, the surrogate does it all.
+Under measured constraints or context, the surrogate does it all. So it does with a choice among
+texts, whose order the other two would take for real, unless every setting can be counted through.
 """
 
 import math
@@ -31,7 +32,8 @@ FIRST_COST = 3.0  # Times the noise: the least that the follower's first probes 
 def first(shared: Shared, known: Peak | None = None) -> LocalModel:
     """The model to begin with: at the start, or at the best point of an earlier run."""
     cube = shared.cube
-    if not _needs_surrogate(shared):
+    is_countable = cube.is_lattice and cube.may_roam and not len(cube.box.context)
+    if is_countable or not _needs_surrogate(shared):
         return ExactModel.at(shared, known)
     if known is not None:
         return SurrogateModel.at(shared, known[0], shared.readings(), is_live=True)
@@ -75,7 +77,8 @@ def searching_from(lock: Lock, model: LocalModel, shared: Shared) -> LocalModel 
 
 
 def _needs_surrogate(shared: Shared) -> bool:
-    return bool(len(shared.cube.box.measured) or len(shared.cube.box.context))
+    box = shared.cube.box
+    return bool(len(box.measured) or len(box.context) or shared.cube.has_choices)
 
 
 def _from_exact(model: ExactModel, shared: Shared) -> LocalModel | None:

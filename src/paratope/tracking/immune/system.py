@@ -10,12 +10,13 @@ from paratope.tracking.immune import models
 from paratope.tracking.immune.archive import SAME_POINT
 from paratope.tracking.immune.cube import Cube, distance
 from paratope.tracking.immune.delay.finder import DelayFinder
-from paratope.tracking.immune.delay.response import IMMEDIATE, Response
+from paratope.tracking.immune.delay.response import Response
 from paratope.tracking.immune.hold import CONFIRMED, PATIENCE, Hold
 from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.lookout import ABRUPT, LOCAL, Lookout
 from paratope.tracking.immune.readings import effects, find_resolution
+from paratope.tracking.lags import IMMEDIATE
 from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Peak, Status
 
 LARGEST_LOSS = 1e100  # Losses are clipped to this, so that their squares stay finite.
@@ -50,7 +51,9 @@ class ImmuneSystem:
     @classmethod
     def begin(cls, box: Box, random: np.random.Generator) -> Self:
         cube = Cube.around(box)
-        shared = Shared(cube, random, Leash.of(cube), Response([IMMEDIATE] * (1 + len(box.measured))))
+        shared = Shared(
+            cube, random, Leash.of(cube), Response([IMMEDIATE] * (1 + len(box.measured)))
+        )
         return cls(shared, models.first(shared), DelayFinder.begin(shared))
 
     def ask(self, context: np.ndarray) -> tuple[int, np.ndarray]:
@@ -123,7 +126,7 @@ class ImmuneSystem:
             for cell in cells
             if top is None or distance(cell.point, top) > SAME_POINT
         ]
-        return Knowledge(best, peaks, self.shared.history.rows)
+        return Knowledge(best, peaks, self.shared.history.rows, self.finder.knowledge())
 
     def recall(self, knowledge: Knowledge) -> None:
         shared, from_box = self.shared, self.shared.cube.from_box
@@ -133,6 +136,7 @@ class ImmuneSystem:
             shared.archive.add(from_box(point), loss)
         if knowledge.best is not None:
             self.known = self.recalled = from_box(knowledge.best[0]), knowledge.best[1]
+            self.finder.recall(knowledge.delays, self.known[0])
             self._exchange(models.first(shared, self.known))
 
     def _next_trial(self) -> tuple[int, np.ndarray]:
@@ -147,7 +151,11 @@ class ImmuneSystem:
                 hold.withheld.append((ticket, observation))
             if observation.is_trial and (lock := hold.tell(observation, self.shared.least_noise)):
                 self._release(hold, lock)
-            elif not hold.is_confirmed and self.shared.is_beyond(observation) and hold.told > CONFIRMED:
+            elif (
+                not hold.is_confirmed
+                and self.shared.is_beyond(observation)
+                and hold.told > CONFIRMED
+            ):
                 self._release(hold, hold.lock)  # The model must hear of this.
             elif hold.is_confirmed and np.isfinite(observation.measured).any():
                 self.model.tell(NO_TICKET, replace(observation, loss=math.nan))

@@ -1,16 +1,20 @@
 """When to run a step test, and how its verdict and later readings set the delays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from paratope.tracking.immune.archive import SAME_POINT
 from paratope.tracking.immune.cube import distance
 from paratope.tracking.immune.delay.identification import DEAD_TIMES, PRICE, WHITE, Regression
-from paratope.tracking.immune.delay.response import IMMEDIATE, Response, series, slowest
+from paratope.tracking.immune.delay.response import Response, series
 from paratope.tracking.immune.delay.step_test import AT_REST, FIRST_STEP, RESPONDS, StepTest
 from paratope.tracking.immune.delay.suspicion import ReturnCheck, likelier_delay
 from paratope.tracking.immune.local_model import Lock, Shared
+from paratope.tracking.immune.readings import CAPACITY
+from paratope.tracking.lags import IMMEDIATE, Paths, slowest
 from paratope.tracking.strategy import Observation
 
 LEAST_STEP, STRETCH = 0.01, 2.0  # Of a test: in the cube, and against the probe that it repeats.
@@ -52,6 +56,20 @@ class DelayFinder:
             return cls(shared, test=StepTest(shared, cube.snap(start)))
         return cls(shared, ReturnCheck(start, 2 * cube.widest_probe))
 
+    def knowledge(self) -> list[Paths | None]:
+        response, is_first = self.shared.response, self.test and self.test.away is None
+        pairs = enumerate(response.paths)
+        return [None if is_first or index in response.unknown else each for index, each in pairs]
+
+    def recall(self, delays: list[Paths | None], best: np.ndarray) -> None:
+        """Those in doubt are sought in the history, unless the plant never left its start."""
+        count, test = len(self.shared.response.paths), self.test
+        delays = delays or [None if count > 1 else IMMEDIATE] * count
+        unknown = [index for index, paths in enumerate(delays) if paths is None]
+        if not (test and unknown and distance(best, test.home) < SAME_POINT):
+            self.shared.response = Response([paths or IMMEDIATE for paths in delays], unknown)
+            self.test = None
+
     def ask(self) -> np.ndarray | None:
         """A point of its own, if it needs this trial."""
         if self.test is not None:
@@ -75,8 +93,7 @@ class DelayFinder:
             if self.test or check.is_over:
                 self.check = None
         elif self.shared.history.time >= self.next_refit:
-            if self.shared.response.unknown or not self.shared.response.is_immediate:
-                return self._refit()
+            return self._refit()
         return None
 
     def review(self, lock: Lock) -> None:
@@ -95,9 +112,11 @@ class DelayFinder:
         """The model's own trials move further than a test's, and show the delays better."""
         history, response = self.shared.history, self.shared.response
         self._schedule_refit()
+        if response.is_immediate and not response.unknown:
+            return None
         places, readings, size = series([row for row in history.rows if row.is_trial])
         steps, contexts = places[:, :size] - places[0, :size], places[:, size:]
-        skipped = 0 if history.time == len(history.rows) else max(DEAD_TIMES)
+        skipped = 0 if history.time < CAPACITY else max(DEAD_TIMES)
         was_misled = False
         for index, present in enumerate(response.paths):
             regression = Regression.of(steps, contexts, readings[:, index], skipped, is_curved=True)
@@ -114,7 +133,10 @@ class DelayFinder:
                     response.unknown.remove(index)
             elif regression.fit(present).independence > WHITE:
                 continue
-            if regression.lead(found := regression.best_near(start, index > 0), present) > 2 * PRICE:
+            if (
+                regression.lead(found := regression.best_near(start, index > 0), present)
+                > 2 * PRICE
+            ):
                 shorter, longer = sorted(1 + slowest(each).length for each in (found, present))
                 was_misled |= longer > MISLEADING * shorter
                 response.paths[index] = found
@@ -126,7 +148,9 @@ class DelayFinder:
         share = HASTY_REFIT_SHARE if is_hasty else REFIT_SHARE
         self.next_refit = time + min(int(share * time), LONGEST_PAUSE)
 
-    def _begin(self, home: np.ndarray, probe: np.ndarray, stretch: float, blind_rounds: int) -> None:
+    def _begin(
+        self, home: np.ndarray, probe: np.ndarray, stretch: float, blind_rounds: int
+    ) -> None:
         cube, home = self.shared.cube, self.shared.cube.snap(home)
         if apart := distance(home, probe):
             length = min(max(stretch * apart, LEAST_STEP), cube.widest_probe)
@@ -136,7 +160,7 @@ class DelayFinder:
 
     def _conclude(self, test: StepTest) -> Restart | None:
         before, self.test = self.shared.response, None
-        paths = [found or old for found, old in zip(test.verdict, before.paths, strict=True)]
+        paths = [found or old for found, old in zip_longest(test.verdict, before.paths)]
         self.shared.response = response = Response(paths, before.unknown)
         is_first = test.away is None
         is_new = is_first or not np.allclose(response.delay, before.delay, rtol=0, atol=SAME_LAG)
@@ -144,6 +168,8 @@ class DelayFinder:
         self.next_test = self.shared.history.time + self.pause
         if is_first:
             self.hasty_until = 2 * self.shared.history.time
-            response.unknown = [index for index, each in enumerate(test.findings) if not each.is_sure]
+            response.unknown = [
+                index for index, each in enumerate(test.findings) if not each.is_sure
+            ]
         self._schedule_refit()
         return Restart(test.home, test.width) if is_first else Restart() if is_new else None

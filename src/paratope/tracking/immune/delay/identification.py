@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.tracking.immune.delay.response import Delay, Paths, felt, slowest
+from paratope.tracking.lags import Delay, Paths, felt, slowest
 
 DEAD_TIMES = (*range(7), 8, 10, 12, 14, 17, 20, 23, 26, 30)
 LAGS = np.geomspace(1, 40, 12).tolist()  # The sum of the time constants,
@@ -197,9 +197,10 @@ class Regression:
         """
         fit, is_of_meter, factor = self.fit(paths), not paths[axis].knob_lag, 1.5
         score = fit.independence * fit.evidence - _price(paths)
-        far = [(paths[axis].dead_time, lag, 0.0) for lag in LAGS] if is_wide else []
+        far = [(paths[axis].dead_time, lag, 0.0) for lag in LAGS if is_wide]
         while factor > 1.03:
-            delays = {Delay.of(*each, is_of_meter) for each in _neighbours(paths[axis], factor) + far}
+            moves = _neighbours(paths[axis], factor) + far
+            delays = {Delay.of(*each, is_of_meter) for each in moves}
             far = []
             near = [(*paths[:axis], delay, *paths[axis + 1 :]) for delay in sorted(delays)]
             evidence = self._solve(np.array([self._features(each) for each in near]))[0]
@@ -270,13 +271,13 @@ def _neighbours(delay: Delay, factor: float) -> list[tuple[int, float, float]]:
         own, other = change * max(first, 1.0), change * max(second, 1.0)
         moves += [(0, own, 0), (0, 0, other), (0, -other, other)]
     return [
-        (
-            min(max(dead_time + later, 0), LONGEST_DEAD_TIME),
-            *(min(tau, LONGEST_LAG) if tau > SHORTEST_LAG else 0.0 for tau in pair),
-        )
-        for later, *changes in moves
-        for pair in [(first + changes[0], second + changes[1])]
+        (min(max(dead_time + later, 0), LONGEST_DEAD_TIME), _kept(first + one), _kept(second + two))
+        for later, one, two in moves
     ]
+
+
+def _kept(time_constant: float) -> float:
+    return min(time_constant, LONGEST_LAG) if time_constant > SHORTEST_LAG else 0.0
 
 
 def _principal_axes(rows: np.ndarray, most: int | None) -> np.ndarray:

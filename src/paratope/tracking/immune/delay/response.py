@@ -1,76 +1,16 @@
-"""The dead time and the lags of the value and of each constraint, and how they are undone."""
+"""How the delays of the value and of each constraint are undone."""
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.kernel import kernel
+from paratope.tracking.lags import IMMEDIATE, Delay, Paths, felt
 from paratope.tracking.strategy import NO_TICKET, Observation, Transit
 
 DWELL_SHARE = 0.4  # Of the longest delay: for so many readings each trial is repeated.
 TIMING_ERROR = 1.15  # The factor by which the length of a delay may be off.
 MEMORY = 8  # Times that delay: earlier trials have died away.
-
-
-class Delay(NamedTuple):
-    """A dead time and up to two first-order lags, each as its pole: the share that a reading keeps.
-
-    The lags act either after the plant's static curve, as a meter's do (a Hammerstein model), or
-    before it, as those of the knobs do (a Wiener model).
-    """
-
-    dead_time: int = 0
-    meter_lag: float = 0.0
-    knob_lag: float = 0.0
-    second_lag: float = 0.0  # In series with whichever of those it has.
-
-    @classmethod
-    def of(cls, dead_time: int, first: float, second: float, is_of_meter: bool) -> Self:
-        """From time constants, in readings."""
-        fast, slow = sorted(math.exp(-1 / tau) if tau > 0 else 0.0 for tau in (first, second))
-        return cls(dead_time, slow, 0.0, fast) if is_of_meter else cls(dead_time, 0.0, slow, fast)
-
-    @property
-    def poles(self) -> tuple[float, float]:
-        return self.meter_lag or self.knob_lag, self.second_lag
-
-    @property
-    def time_constants(self) -> tuple[float, float]:
-        first, second = (-1 / math.log(pole) if pole else 0.0 for pole in self.poles)
-        return first, second
-
-    @property
-    def length(self) -> float:
-        """The dead time plus the time constants."""
-        return self.dead_time + sum(self.time_constants)
-
-    def stretched(self, factor: float) -> "Delay":
-        """One that is so many times as long."""
-        return Delay(round(self.dead_time * factor), *(pole ** (1 / factor) for pole in self[1:]))
-
-    def applied(self, series: np.ndarray) -> np.ndarray:
-        """The response to the columns of `series`, from rest at its first row."""
-        return _filtered(np.ascontiguousarray(series), self.dead_time, *self.poles)
-
-
-# A quantity's one delay or, where the variables reach a constraint unlike, one for each of them.
-Paths = tuple[Delay, ...]
-IMMEDIATE: Paths = (Delay(),)
-
-
-def slowest(paths: Paths) -> Delay:
-    return max(paths, key=lambda delay: delay.length)
-
-
-def felt(paths: Paths, places: np.ndarray) -> np.ndarray:
-    """The rows of settings and contexts, as they arrive through these paths."""
-    arrived = slowest(paths).applied(places)
-    if len(paths) > 1:
-        for axis, delay in enumerate(paths):
-            arrived[:, axis] = delay.applied(places[:, axis, None])[:, 0]
-    return arrived
 
 
 @dataclass
@@ -111,12 +51,16 @@ class Response:
         """The trials among the rows that have not yet died away, under a delay of this length."""
         return [row for row in rows[-int(MEMORY * length) - 4 :] if row.is_trial]
 
-    def correct(self, ticket: int, observation: Observation, rows: list[Observation]) -> tuple[int, Observation] | None:
+    def correct(
+        self, ticket: int, observation: Observation, rows: list[Observation]
+    ) -> tuple[int, Observation] | None:
         """The last of the `rows` corrected, and the ticket that it is of. None within a dwell."""
         if self.is_immediate or not observation.is_trial:
             return ticket, observation
         dead_time = self.delay.dead_time
-        ticket, *self.tickets = ([NO_TICKET] * dead_time + [*self.tickets, ticket])[-1 - dead_time :]
+        ticket, *self.tickets = ([NO_TICKET] * dead_time + [*self.tickets, ticket])[
+            -1 - dead_time :
+        ]
         trials = self.remembered(rows, self.length)
         late = trials[-dead_time - 2 :][:2]
         is_repeat = len(late) == 2 and (late[0].point == late[1].point).all()
@@ -125,7 +69,7 @@ class Response:
             return None
         self.waited = self.repeats = 0
         corrected = self._corrected(*series(trials))
-        return corrected and (ticket, corrected)
+        return (ticket, corrected) if corrected else None
 
     def replay(self, rows: list[Observation]) -> list[Observation]:
         """The rows corrected, one for each dwell. Those from outside are of a plant at rest."""
@@ -179,7 +123,7 @@ def _at_rest(
     if count < 1:
         return None
     readings = readings[1 - count - taps.size :]
-    inverse = sum(tap * np.eye(count, readings.size, k) for k, tap in enumerate(taps))
+    inverse = np.sum([tap * np.eye(count, readings.size, k) for k, tap in enumerate(taps)], axis=0)
     is_read = np.isfinite(readings)
     if not (usable := (inverse[:, ~is_read] == 0).all(axis=1)).any():
         return None
@@ -188,15 +132,3 @@ def _at_rest(
     weights /= weights.sum()
     level = float(weights @ inverse @ readings[is_read])
     return level, places[-1] + weights @ (places - places[-1])
-
-
-@kernel
-def _filtered(series: np.ndarray, dead_time: int, first: float, second: float) -> np.ndarray:
-    response = np.empty(series.shape)
-    for column in range(series.shape[1]):
-        inner = outer = series[0, column]
-        for row in range(len(series)):
-            late = series[max(row - dead_time, 0), column]
-            inner = late + first * (inner - late)
-            outer = response[row, column] = inner + second * (outer - inner)
-    return response

@@ -12,8 +12,9 @@ import numpy as np
 
 from paratope.tracking.immune.cube import distance
 from paratope.tracking.immune.delay.identification import DEAD_TIMES, WHITE, Regression
-from paratope.tracking.immune.delay.response import IMMEDIATE, Delay, Paths, series, slowest
+from paratope.tracking.immune.delay.response import series
 from paratope.tracking.immune.local_model import Shared
+from paratope.tracking.lags import IMMEDIATE, Delay, Paths, slowest
 from paratope.tracking.strategy import Observation
 
 AT_REST = 3  # Readings of each quantity, before anything moves.
@@ -100,6 +101,8 @@ class StepTest:
     def _regressions(self) -> list[Regression | None]:
         places, readings, size = series(self.rows)
         steps, contexts = places[:, :size] - self.home, places[:, size:]
+        if self.away is not None:  # It is the value that is under suspicion.
+            readings = readings[:, :1]
         value, *others = (Regression.of(steps, contexts, each, self.skipped) for each in readings.T)
         return [value and value.against_drift(), *others]
 
@@ -108,51 +111,52 @@ class StepTest:
         count, regressions = len(self.rows), self._regressions()
         self.next_look = count + max(SHORTEST_STAY, count // 8)
         before = self.findings or [Finding()] * len(regressions)
-        self.findings = [*map(self._finding, regressions, before)]
-        length = max([each.delay.length for each in self.findings if each.delay], default=0)
-        is_blind = all(each.delay is None for each in self.findings)
-        is_late = any(each.delay and each.delay.dead_time > UNSETTLED for each in self.findings)
-        if self.away is not None and (is_blind or is_late):
+        self.findings = [*map(_finding, regressions, before)]
+        value = self.findings[0].delay
+        if self.away is not None and (value is None or value.dead_time > UNSETTLED):
             self.skipped = max(DEAD_TIMES)
-        if self.away is not None and is_blind and len(self.starts) >= self.blind_rounds:
-            if not self.starts or count - self.starts[-1] >= BLIND_ROUND:
-                self._conclude(regressions)
-                return
-        if not self.starts:
-            is_enough = length < len(PATTERN) / DURATION if self.away is not None else not length
-            # A start beyond a limit is no place to wait for a response that may never come.
-            must_leave = self.pulses >= PULSES and self.shared.is_beyond(self.rows[-1])
-            if is_enough and (must_leave or all(each.is_sure for each in self.findings)):
-                self._conclude(regressions)
+        if self._needs_no_steps():
+            self._conclude(regressions)
+        if self.is_over or not self.starts:
             return
-        length = max([length, *(slowest(paths).length for paths in self.verdict if paths)])
-        shortest = SHORTEST_ROUND if length else 0
-        stay = max(shortest, ROUND * length, *(each.longest for each in self.findings)) / self.groups
-        if (rest := self.starts[-1] + max(stay, SHORTEST_STAY) - count) > 0 and self.queue:
+        if self.queue and (rest := self.starts[-1] + self._stay() - count) > 0:
             self.next_look = count + math.ceil(min(rest, max(SHORTEST_STAY, count / 4)))
             return
         self.queue, rounds = [], len(self.starts) / self.groups
         is_known = all(each.is_sure or each.delay is None for each in self.findings)
-        is_long = count - self.starts[0] >= DURATION * length and rounds >= FEWEST_ROUNDS
+        is_long = count - self.starts[0] >= DURATION * self._length and rounds >= FEWEST_ROUNDS
         if (is_known and is_long) or rounds >= MOST_ROUNDS:
             self._conclude(regressions)
 
-    def _finding(self, regression: Regression | None, before: Finding) -> Finding:
-        if regression is None:
-            return Finding()
-        if before.is_sure and before.delay == Delay():
-            if (fit := regression.fit(IMMEDIATE)).independence > WHITE:
-                return before._replace(noise=fit.noise, gains=fit.gains)
-        posterior = regression.posterior
-        delay, fit = posterior.likeliest, regression.fit((posterior.likeliest,))
-        if posterior.evidence < RESPONDS:
-            return Finding(noise=fit.noise)
-        return Finding(delay, posterior.is_sure, posterior.longest, fit.noise, fit.gains)
+    @property
+    def _length(self) -> float:
+        """Of the longest delay that has shown so far."""
+        delays = [each.delay for each in self.findings if each.delay]
+        delays += [slowest(paths) for paths in self.verdict if paths]
+        return max((delay.length for delay in delays), default=0.0)
+
+    def _needs_no_steps(self) -> bool:
+        """Whether the pulses have shown all that there is to see, or no more is to be hoped for."""
+        if self.away is None:
+            is_sure = all(each.is_sure for each in self.findings)
+            # A start beyond a limit is no place to wait for a response that may never come.
+            must_leave = self.pulses >= PULSES and self.shared.is_beyond(self.rows[-1])
+            return not self._length and (is_sure or must_leave)
+        if (value := self.findings[0]).delay is None:
+            return len(self.rows) >= len(PATTERN) + self.blind_rounds * BLIND_ROUND
+        return value.is_sure and not self.starts and DURATION * self._length < len(PATTERN)
+
+    def _stay(self) -> float:
+        """For how many readings each step should last."""
+        lengths = [ROUND * self._length, *(each.longest for each in self.findings)]
+        if self._length:
+            lengths.append(SHORTEST_ROUND)
+        return max(max(lengths) / self.groups, SHORTEST_STAY)
 
     def _conclude(self, regressions: list[Regression | None]) -> None:
         """The test goes on if a closer fit shows a path too slow for its length so far."""
         self.verdict = [None] * len(regressions)
-        has_lags = any(each.delay and any(each.delay) for each in self.findings)
+        has_lags = self._length > 0
         for index, (finding, regression) in enumerate(zip(self.findings, regressions, strict=True)):
             if finding.delay == Delay() and not (index and has_lags):
                 self.verdict[index] = IMMEDIATE
@@ -230,7 +234,7 @@ class StepTest:
         return min(self.width * (1 if is_strong else growth), widest, self.shared.cube.widest_probe)
 
     def _allowed(self, way: np.ndarray, width: float, share: float) -> float:
-        """The width, or less if a step of that many times `way` takes over this share of a margin."""
+        """The width, or less if a step of that many times `way` takes this share of a margin."""
         for finding, (below, above) in zip(self.findings[1:], self._margins(), strict=False):
             if finding.gains is not None:
                 rise, steepest = finding.gains @ way, math.hypot(*finding.gains) * math.hypot(*way)
@@ -267,3 +271,16 @@ class StepTest:
         below, above = MARGIN_SHARE * self._margins().T
         trend = observation.measured - self.rows[-SHORTEST_STAY].measured
         return bool(((rises > above) & (trend > 0) | (-rises > below) & (trend < 0)).any())
+
+
+def _finding(regression: Regression | None, before: Finding) -> Finding:
+    if regression is None:
+        return Finding()
+    was_immediate = before.is_sure and before.delay == Delay()
+    if was_immediate and (fit := regression.fit(IMMEDIATE)).independence > WHITE:
+        return before._replace(noise=fit.noise, gains=fit.gains)
+    posterior = regression.posterior
+    delay, fit = posterior.likeliest, regression.fit((posterior.likeliest,))
+    if posterior.evidence < RESPONDS:
+        return Finding(noise=fit.noise)
+    return Finding(delay, posterior.is_sure, posterior.longest, fit.noise, fit.gains)

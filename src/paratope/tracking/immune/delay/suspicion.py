@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.tracking.immune.cube import distance
-from paratope.tracking.immune.delay.response import Delay
 from paratope.tracking.immune.readings import RIDGE
+from paratope.tracking.lags import Delay
 from paratope.tracking.strategy import Observation
 
 RETURNS, OPENING = 2, 60  # So many returns to the start are made, within so many readings.
@@ -111,7 +111,9 @@ class _Fits:
 
     def _features(self, delay: Delay) -> np.ndarray:
         count, size = self.points.shape
-        knobs = delay._replace(meter_lag=0.0, second_lag=delay.second_lag if delay.knob_lag else 0.0)
+        knobs = delay._replace(
+            meter_lag=0.0, second_lag=delay.second_lag if delay.knob_lag else 0.0
+        )
         meter = delay._replace(dead_time=0) if delay.meter_lag else Delay()
         z = knobs.applied(self.points) - np.median(self.points, axis=0)
         squares = (z * z).sum(axis=1, keepdims=True)

@@ -12,13 +12,15 @@ from paratope.tracking.immune.surrogate.safety import MARGIN, Outlook, Safety
 
 SHARES = np.array([1.0, 0.6, 0.3, 0.1])[:, None]  # Of the Newton step, tried as the centre.
 CANDIDATES, NEAREST = 48, 0.03  # Probes to choose from, and their least share of the radius.
+RIVALS, PER_TEXT = 3, 8  # Other texts of a choice, and the probes to choose from with each.
+RIVAL_RADIUS = 0.15  # The least within which those lie.
 DISTANT_SPREADS = 0.03, 0.2  # Of the distant candidates, around the better readings.
 LOCAL_PREFERENCE = 4.0  # A local probe also sharpens the answer, which its improvement leaves out.
 FLATTEST = 1e-8  # Of the steepest curvature.
 MAX_COUPLED = 30  # With more variables, their interactions are left out of the Newton step.
 RESPONSE = 6.0  # Standard deviations, by which two points surely differ.
-ALL = 0
-SHADOW = 0.8
+# A probe is forgiven this share of what its wider margin costs, so as to explore along a limit.
+FORGIVEN = 0.7
 UNREAD = 2.0  # Times its noise: an unsafe centre that is more in doubt is first read itself.
 RISK_ALLOWED = 0.5  # Times its noise: how much further a probe may go than an unsafe centre is.
 
@@ -69,7 +71,8 @@ def next_centre(
     points = np.concatenate(
         [others, safety.settle(centre, steps, radius), _neighbours(fits, centre)]
     )
-    points = shared.cube.snap(np.minimum(np.maximum(points, bounds[0]), bounds[1]))
+    is_free = shared.cube.has_other_text(points, centre)[:, None]  # Its optimum may lie anywhere.
+    points = shared.cube.snap(np.where(is_free, points, np.clip(points, *bounds)))
     points = np.concatenate([centre[None], points])
     mean, _, contrast = fits.forecast(points)
     is_walled = (points - centre) @ wall.normal > wall.level if wall else mean == math.inf
@@ -87,12 +90,20 @@ def next_probe(
     random, safety = fits.shared.random, Safety.around(fits, centre)
     steps = random.standard_normal((CANDIDATES, centre.size))
     steps[::2] = steps[::2] @ shape.T  # Half of them follow the valley.
+    steps[:, fits.shared.cube.box.choice] = 0.0
     lengths = radius * np.minimum(NEAREST ** random.uniform(-0.3, 1, CANDIDATES), 1.0)
-    steps *= (lengths / np.sqrt((steps * steps).sum(axis=1)))[:, None]
-    points = np.concatenate([safety.settle(centre, steps, radius), _neighbours(fits, centre)])
+    steps *= (lengths / (np.sqrt((steps * steps).sum(axis=1)) + 1e-300))[:, None]
+    reach = max(radius, min(RIVAL_RADIUS, fits.shared.cube.widest_probe))
+    wider = steps[:PER_TEXT] * (reach / radius)
+    elsewhere = [safety.settle(each, wider, reach) for each in _rivals(fits, centre)]
+    points = np.concatenate(
+        [safety.settle(centre, steps, radius), _neighbours(fits, centre), *elsewhere]
+    )
     points = np.concatenate([centre[None], _allowed(fits, centre, points)])
     mean, _, contrast = fits.forecast(points)
     scores = mean - optimism * contrast
+    if fits.time % 2:  # Or else a doubt about the centre's own text would never be settled.
+        scores[fits.shared.cube.has_other_text(points, centre)] = math.inf
     if wall := _wall(fits, centre):
         scores[(points - centre) @ wall.normal > wall.level] = math.inf
     if safety.sides:
@@ -104,8 +115,7 @@ def next_probe(
             if (outlook.gaps[0] > 0).any():
                 return points[1 + outlook.excesses(-optimism)[1:].max(axis=1).argmin()]
             excesses -= np.maximum(excesses[0] + RISK_ALLOWED * safety.noises, 0.0)
-        if fits.shared.response.length or ALL:
-            scores -= SHADOW * _price_of_doubt(fits, safety, centre, outlook)
+        scores -= FORGIVEN * _price_of_doubt(fits, safety, centre, outlook)
         scores[(excesses > 0).any(axis=1)] = math.inf
     scores[0] = math.inf  # The centre, unless no other will do.
     return points[scores.argmin()]
@@ -149,12 +159,24 @@ def _allowed(fits: Fits, centre: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _neighbours(fits: Fits, centre: np.ndarray) -> np.ndarray:
-    """One step each way in each integer, however small the radius."""
+    """One step each way in each integer, however small the radius, and every other text."""
     cube = fits.shared.cube
     if not cube.has_integers:
         return np.zeros((0, centre.size))
-    steps = np.diag(cube.grain(centre))[cube.box.integer]
-    return np.vstack([centre + steps, centre - steps])
+    steps = np.diag(cube.grain(centre))[cube.box.integer & ~cube.box.choice]
+    return np.vstack([centre + steps, centre - steps, cube.alternatives(centre)])
+
+
+def _rivals(fits: Fits, centre: np.ndarray) -> list[np.ndarray]:
+    """With a few other texts, each of which may have its own optimum: here, and at their best."""
+    cube, window = fits.shared.cube, fits.window
+    if not cube.has_choices:
+        return []
+    rivals = list(fits.shared.random.permutation(cube.alternatives(centre))[:RIVALS])
+    ranked = cube.snap(window.points[np.argsort(window.losses)])
+    for rival in rivals.copy():
+        rivals += list(ranked[~cube.has_other_text(ranked, rival)][:1])
+    return rivals
 
 
 def _wall(fits: Fits, centre: np.ndarray) -> walls.Wall | None:

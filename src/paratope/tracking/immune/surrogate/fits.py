@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ FEWEST_ROWS, ROWS_PER_INPUT, MOST_ROWS = 30, 11, 120
 # The lengths expected, and the doubt of their logarithms. Of the variables, in the data's extent,
 LENGTH, LEAST_CONSTRAINT_LENGTH = 2.0, 0.3  # and in the cube for a constraint;
 CONTEXT_LENGTH, CONTEXT_DOUBT = 1.0, 0.7  # of the context, in its range;
+TEXT_SPAN = 1.5  # of a text's indicator, as if it were context of this range;
 JUMP_LENGTH, JUMP_DOUBT = 2.0, 0.7  # of the count of jumps;
 TIME_LENGTH, TIME_DOUBT = 40.0, 1.5  # and of time, in the window's rows.
 YOUNG, YOUNG_PASSES = 30, 3  # While there are few rows, fits are cheap and have much to learn.
@@ -43,7 +45,7 @@ class Fits:
         rows = np.zeros((0, size + contexts + count - JUMPS))
         window = Window(rows, size, size + contexts, np.zeros((0, 2, count - 1, size + contexts)))
         declared = np.where(np.isfinite(box.context), box.context, [math.inf, -math.inf])
-        is_lasting = contexts + count > 1
+        is_lasting = contexts + count > 1 or shared.cube.has_choices
         return cls(
             shared, window, is_lasting, np.zeros(contexts), declared, [None] * count, [None] * count
         )
@@ -61,6 +63,11 @@ class Fits:
     def knows_constraints(self) -> bool:
         return all(process is not None for process in self.processes[1:])
 
+    @cached_property
+    def _text_count(self) -> int:
+        cube = self.shared.cube
+        return round((cube.span[cube.box.choice] + 1).sum())
+
     def add(self, observation: Observation, doubt: float = 0.0) -> None:
         self.context, self.time = observation.context, self.time + 1
         if len(self.window) < YOUNG + 2 * self.window.size:
@@ -71,27 +78,27 @@ class Fits:
     def refit(self, centre: np.ndarray, radius: float) -> None:
         """Fit every process about this point, now. In a grown window they are tuned by turns."""
         window, spans = self.window, self._context_spans()
-        usual = FEWEST_ROWS + ROWS_PER_INPUT * (centre.size + 2 * spans.size)
+        usual = FEWEST_ROWS + ROWS_PER_INPUT * (centre.size + 2 * spans.size + self._text_count)
         while len(window) > (min(usual, MOST_ROWS) if self.is_lasting else MOST_ROWS):
             window.remove(window.least_needed(spans) if self.is_lasting else 0)
-        rows, apart = window.rows, window.points - centre
+        rows, apart = window.rows, (window.points - centre)[:, ~self.shared.cube.box.choice]
         extent = max(radius, math.sqrt((apart * apart).sum() / len(rows)))
-        inputs = np.concatenate([window.places, rows[:, [JUMPS, TIME]]], axis=1)
-        inputs[:, -2:] -= self.jumps, self.time + 1
         for index, values in enumerate(window.readings.T):
-            if index == 1:
-                inputs[:, -2] = rows[:, CONSTRAINT_JUMPS] - self.constraint_jumps
-            doubts = rows[:, DOUBT]
+            places, doubts, jumps = window.places, rows[:, DOUBT], rows[:, JUMPS] - self.jumps
             if index:
                 offsets, errors = window.transits[:, :, index - 1].swapaxes(0, 1)
-                inputs[:, :-2], doubts = window.places + offsets, self._doubts(index, errors, centre)
+                places, doubts = places + offsets, self._doubts(index, errors, centre)
+                jumps = rows[:, CONSTRAINT_JUMPS] - self.constraint_jumps
+            inputs = self.inputs_at(places[:, : centre.size], places[:, centre.size :])
+            inputs[:, -2], inputs[:, -1] = jumps, rows[:, TIME] - self.time - 1
             if not (read := np.isfinite(values)).any():
                 if not index:  # What is known of a constraint is better than nothing.
                     self.processes[0] = None
                 continue
             known, values = inputs[read], values[read]
             # Amid the readings, so that a new context or a jump is not taken to tilt the ground.
-            origin = np.concatenate([centre, known[:, centre.size :].sum(axis=0) / len(known)])
+            origin = known.sum(axis=0) / len(known)
+            origin[: centre.size] = self.inputs_at(centre[None])[0, : centre.size]
             prior = self._prior(index, extent, spans, values)
             process = self.processes[index] = self.processes[index] or Process.expecting(prior)
             is_due = self.time % len(self.processes) == index
@@ -99,9 +106,15 @@ class Fits:
             process.fit(known, values, doubts[read], origin, prior, passes)
 
     def inputs_at(self, points: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
-        inputs = np.zeros((len(points), self.window.contexts_end + 2))
-        inputs[:, : points.shape[1]] = points
-        inputs[:, points.shape[1] : -2] = self.context if context is None else context
+        """The processes see a choice by its indicators, as its texts have no order."""
+        cube, size, end = self.shared.cube, self.window.size, self.window.contexts_end
+        inputs = np.zeros((len(points), end + self._text_count + 2))
+        inputs[:, :size], inputs[:, size:end] = points, self.context if context is None else context
+        if self._text_count:
+            inputs[:, end:-2], inputs[:, np.flatnonzero(cube.box.choice)] = (
+                cube.indicators(points),
+                0,
+            )
         return inputs
 
     def forecast(self, points: np.ndarray) -> Forecast:
@@ -111,21 +124,24 @@ class Fits:
 
     def errors(self, observation: Observation) -> tuple[np.ndarray, np.ndarray]:
         """How far each quantity is above its forecast, or 0, and the deviation of that error."""
-        inputs = self.inputs_at(np.tile(observation.point, (len(self.processes), 1)), observation.context)
         offsets, felt_errors = self.window.transit_of(observation)
-        inputs[1:, :-2] += offsets
+        place, size = np.concatenate([observation.point, observation.context]), self.window.size
+        places = np.vstack([place, place + offsets])
+        inputs = self.inputs_at(places[:, :size], places[:, size:])
         errors, deviations = np.zeros(len(self.processes)), np.ones(len(self.processes))
         values = (observation.loss, *observation.measured.tolist())
         for index, (process, value) in enumerate(zip(self.processes, values, strict=True)):
             if process is not None and math.isfinite(value):
                 mean, deviation, _ = process.forecast(inputs[index, None])
                 errors[index] = value - mean[0]
-                doubt = self._doubts(index, felt_errors[index - 1], observation.point) if index else 0
+                doubt = (
+                    self._doubts(index, felt_errors[index - 1], observation.point) if index else 0
+                )
                 deviations[index] = math.hypot(deviation[0], process.noise_at(value), doubt)
         return errors, deviations
 
     def _doubts(self, index: int, errors: np.ndarray, near: np.ndarray) -> np.ndarray:
-        """How far a constraint's readings may be off, for these errors in the places it has felt."""
+        """How far a constraint's readings may be off, for these errors in what it has felt."""
         if not errors.any() or (process := self.processes[index]) is None:
             return np.zeros(errors.shape[:-1])
         slope = process.slope(self.inputs_at(near[None])[0], errors.shape[-1])
@@ -161,6 +177,7 @@ class Fits:
             mean, limits = values.sum() / values.size, self.shared.cube.box.measured[index - 1]
             least_scale = min(abs(limit - mean) for limit in limits.tolist())
             length, least_noise = max(length, LEAST_CONSTRAINT_LENGTH), 0.0
+        spans = np.append(spans, [TEXT_SPAN] * self._text_count)
         others = *(CONTEXT_LENGTH * spans), JUMP_LENGTH, TIME_LENGTH * max(len(self.window), YOUNG)
         lengths = np.array([*[length] * self.window.size, *others])
         doubts = np.array([CONTEXT_DOUBT] * spans.size + [JUMP_DOUBT, TIME_DOUBT])

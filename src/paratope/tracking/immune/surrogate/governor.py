@@ -1,12 +1,13 @@
-"""A command governor: under a lag, it keeps the limits on the way to a point that is safe at rest."""
+"""A command governor: under a lag, it keeps the limits on the way to a point safe at rest."""
 
 import math
 
 import numpy as np
 
-from paratope.tracking.immune.delay.response import IMMEDIATE, Delay, Paths, felt, series, slowest
+from paratope.tracking.immune.delay.response import series
 from paratope.tracking.immune.surrogate.fits import Fits
 from paratope.tracking.immune.surrogate.process import Process
+from paratope.tracking.lags import IMMEDIATE, Delay, Paths, felt, slowest
 from paratope.tracking.polytope import nearest_within
 
 LEAD = 0.2  # Of the range: how far a trial may lie from the setting that a constraint has felt.

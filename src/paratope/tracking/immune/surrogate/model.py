@@ -72,6 +72,12 @@ class SurrogateModel(LocalModel):
         repeats = sum(distance(row.point, centre) == 0 and row.is_trial for row in rows)
         if shared.response.dwell == 1:  # Or else each would take long, and show little.
             model.checks = [centre] * (REPEATS - repeats - (not is_live))
+        if len(shared.cube.box.measured):
+            # No fit can call an untried text safe, so each is tried here, where the margin is wide.
+            tried = model.fits.window.points
+            for other in shared.cube.alternatives(centre):
+                if shared.cube.has_other_text(tried, other).all():
+                    model.checks.insert(0, other)
         if rows:
             model._refit(is_thorough=True)
         return model
@@ -166,7 +172,9 @@ class SurrogateModel(LocalModel):
         is_safe, may_stay = outlook.risks() <= 0, (outlook.excesses(STAYING_MARGIN)[0] <= 0).all()
         rises = (means := self.fits.forecast(points).mean) - means[0]
         fit = is_safe & (rises > CONTRAST * lock.noise)
-        contrast = (points[fit][rises[fit].argmin()], float(rises[fit].min())) if fit.any() else None
+        contrast = (
+            (points[fit][rises[fit].argmin()], float(rises[fit].min())) if fit.any() else None
+        )
         return lock.point if may_stay else self.centre, contrast
 
     def probe_frame(self, cost: float) -> np.ndarray:
@@ -237,7 +245,7 @@ class SurrogateModel(LocalModel):
         cube, rise = self.shared.cube, observation.loss - self.level
         assert self.fits.loss is not None
         probe = observation.transit.setting if observation.transit else observation.point
-        if not (apart := distance(probe, self.centre)):
+        if not (apart := distance(probe, self.centre)) or cube.has_other_text(probe, self.centre):
             return
         if observation.transit:  # Under a lag, the plant has not yet got there.
             here, there = self.fits.forecast(np.array([observation.point, probe])).mean
@@ -273,6 +281,8 @@ class SurrogateModel(LocalModel):
         self.shared.history.has_responded |= fits.is_mature and chosen.responds
         if distance(before, chosen.centre) > 0:
             self.has_left = True
+            if self.shared.cube.has_other_text(chosen.centre, before):
+                self.shared.leash.tie(chosen.centre)
             if is_thorough and not is_young:
                 chosen = choice.next_centre(fits, chosen.centre, self.radius, caution, others[:0])
         self.centre, self.level, self.shape = chosen.centre, chosen.level, chosen.shape
