@@ -19,6 +19,7 @@ class History:
 
     rows: list[Observation] = field(default_factory=list)
     time: int = 0
+    capacity: int = CAPACITY
     has_responded: bool = False  # Whether any variable has ever shown an effect.
 
     def add(self, observation: Observation, is_head_start: bool) -> None:
@@ -27,7 +28,7 @@ class History:
         rows.append(observation)
         self.time += 1
         if not is_head_start:
-            del rows[:-CAPACITY]
+            del rows[: -self.capacity]
         elif len(rows) > HEAD_START_CAPACITY:
             del rows[max(range(len(rows)), key=lambda row: rows[row].loss)]
 

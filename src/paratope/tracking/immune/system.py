@@ -11,7 +11,7 @@ from paratope.tracking.immune.archive import SAME_POINT
 from paratope.tracking.immune.cube import Cube, distance
 from paratope.tracking.immune.delay.finder import DelayFinder
 from paratope.tracking.immune.delay.response import Response
-from paratope.tracking.immune.hold import CONFIRMED, PATIENCE, Hold
+from paratope.tracking.immune.hold import PATIENCE, Hold
 from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.lookout import ABRUPT, LOCAL, Lookout
@@ -85,6 +85,11 @@ class ImmuneSystem:
             self.model.wait()
         elif paired := self.shared.response.correct(ticket, observation, history.rows):
             self._route(*paired)
+        if self.hold and self.finder.test:  # Only one of them can choose the trials.
+            if self.hold.is_confirmed:
+                self.finder.test = None
+            else:
+                self._release(self.hold, self.hold.lock)
         if self.hold is None and self.finder.test is None and self.asked:
             self._look_after_model(history.time)
 
@@ -107,12 +112,11 @@ class ImmuneSystem:
             return Status.HOLDING if hold.failures else Status.LOST
         if self.failures >= UNRESPONSIVE and not shared.cube.may_roam:
             return Status.HOLDING
-        if (test := self.finder.test) and test.away is None and test.has_moved:
+        if (test := self.finder.test) and test.is_first and test.has_moved:
             return Status.SEARCHING
         if shared.history.has_responded:
             return Status.LOCKED if self.model.is_on_top() else Status.SEARCHING
-        is_overdue = shared.history.time >= UNRESPONSIVE * (2 + shared.cube.span.size)
-        return Status.HOLDING if is_overdue else Status.SEARCHING
+        return Status.HOLDING if self._is_overdue else Status.SEARCHING
 
     def withdraws(self, ticket: int) -> bool:
         return ticket != NO_TICKET and self.hold is not None and self.hold.is_confirmed
@@ -139,6 +143,11 @@ class ImmuneSystem:
             self.finder.recall(knowledge.delays, self.known[0])
             self._exchange(models.first(shared, self.known))
 
+    @property
+    def _is_overdue(self) -> bool:
+        """Whether some effect should have shown by now."""
+        return self.shared.history.time >= UNRESPONSIVE * (2 + self.shared.cube.span.size)
+
     def _next_trial(self) -> tuple[int, np.ndarray]:
         if self.hold is not None:
             return NO_TICKET, self.model.govern(self.hold.ask(self.shared))
@@ -148,22 +157,24 @@ class ImmuneSystem:
     def _route(self, ticket: int, observation: Observation) -> None:
         if (hold := self.hold) is not None:
             if not hold.is_confirmed:
-                hold.withheld.append((ticket, observation))
+                hold.withheld.append((ticket, self._tell_constraints(observation)))
+            elif np.isfinite(observation.measured).any():
+                self._tell_constraints(observation)
+                self._keep_hold_safe(hold)
             if observation.is_trial and (lock := hold.tell(observation, self.shared.least_noise)):
                 self._release(hold, lock)
-            elif (
-                not hold.is_confirmed
-                and self.shared.is_beyond(observation)
-                and hold.told > CONFIRMED
-            ):
-                self._release(hold, hold.lock)  # The model must hear of this.
-            elif hold.is_confirmed and np.isfinite(observation.measured).any():
-                self.model.tell(NO_TICKET, replace(observation, loss=math.nan))
+            elif self.shared.is_beyond(observation):
                 self._keep_hold_safe(hold)
         elif observation.is_trial and (lock := self.lookout.suspects(observation)):
             self._begin_hold(lock, ticket, observation)
         else:
             self._tell_model(ticket, observation)
+
+    def _tell_constraints(self, observation: Observation) -> Observation:
+        """The limits must be watched even in a hold. This gives what is left of the observation."""
+        if np.isfinite(observation.measured).any():
+            self.model.tell(NO_TICKET, replace(observation, loss=math.nan))
+        return replace(observation, measured=np.full(observation.measured.size, math.nan))
 
     def _begin_hold(self, lock: Lock, ticket: int, observation: Observation) -> None:
         fallen = self.lookout.fallen[-ABRUPT:]
@@ -253,6 +264,8 @@ class ImmuneSystem:
             shared.resolution, shared.is_coarse = step, step > COARSE * self.depth
         if lock.noise or len(shared.cube.box.measured):
             self.finder.review(lock)
+        if self._is_overdue and not (shared.history.has_responded or self.finder.test):
+            self.finder.suspect_long_lag()
 
     def _effects(self) -> np.ndarray:
         shared, size = self.shared, self.shared.cube.span.size

@@ -1,5 +1,6 @@
 """When to run a step test, and how its verdict and later readings set the delays."""
 
+import math
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple, Self
@@ -14,7 +15,7 @@ from paratope.tracking.immune.delay.step_test import AT_REST, FIRST_STEP, RESPON
 from paratope.tracking.immune.delay.suspicion import ReturnCheck, likelier_delay
 from paratope.tracking.immune.local_model import Lock, Shared
 from paratope.tracking.immune.readings import CAPACITY
-from paratope.tracking.lags import IMMEDIATE, Paths, slowest
+from paratope.tracking.lags import IMMEDIATE, Paths
 from paratope.tracking.strategy import Observation
 
 LEAST_STEP, STRETCH = 0.01, 2.0  # Of a test: in the cube, and against the probe that it repeats.
@@ -25,7 +26,8 @@ SAME_LAG = 0.1
 # Of the readings so far, how many pass between two refits; and in the first climb,
 # or while a delay is in doubt.
 REFIT_SHARE, HASTY_REFIT_SHARE = 0.25, 0.06
-MISLEADING = 2.0  # A model is made anew if a delay's length was wrong by this factor.
+MOST_CAPACITIES = 3  # Under a long delay the history grows up to so many times as long.
+MISLEADING = 1.5  # A model is made anew if a delay's length was wrong by this factor.
 
 
 class Restart(NamedTuple):
@@ -44,6 +46,7 @@ class DelayFinder:
     next_test: int = 0  # The earliest time for one.
     next_refit: int = 0
     hasty_until: int = 0
+    has_stepped: bool = False  # Whether each variable has had long steps of its own.
     outside: int = 0  # Measurements that were no trials.
 
     @classmethod
@@ -53,11 +56,13 @@ class DelayFinder:
         if start is None:
             return cls(shared)
         if len(cube.box.measured):
-            return cls(shared, test=StepTest(shared, cube.snap(start)))
+            return cls(
+                shared, test=StepTest(shared, cube.snap(start), is_first=True), has_stepped=True
+            )
         return cls(shared, ReturnCheck(start, 2 * cube.widest_probe))
 
     def knowledge(self) -> list[Paths | None]:
-        response, is_first = self.shared.response, self.test and self.test.away is None
+        response, is_first = self.shared.response, self.test and self.test.is_first
         pairs = enumerate(response.paths)
         return [None if is_first or index in response.unknown else each for index, each in pairs]
 
@@ -108,6 +113,15 @@ class DelayFinder:
         if rows := sorted(rows[-RECENT:], key=lambda row: row.loss):
             self._begin(lock.point, rows[int(BAD_SHARE * len(rows))].point, STRETCH, blind_rounds=0)
 
+    def suspect_long_lag(self) -> None:
+        """No probe from the start has shown an effect. A long lag would smooth them all away."""
+        shared, start = self.shared, self.shared.cube.start_point
+        if start is None or self.has_stepped or not shared.response.is_immediate:
+            return
+        if sum(row.loss < math.inf for row in shared.history.rows) > len(shared.history.rows) / 2:
+            self.test, self.check = StepTest(shared, shared.cube.snap(start)), None
+            self.has_stepped = True
+
     def _refit(self) -> Restart | None:
         """The model's own trials move further than a test's, and show the delays better."""
         history, response = self.shared.history, self.shared.response
@@ -116,7 +130,7 @@ class DelayFinder:
             return None
         places, readings, size = series([row for row in history.rows if row.is_trial])
         steps, contexts = places[:, :size] - places[0, :size], places[:, size:]
-        skipped = 0 if history.time < CAPACITY else max(DEAD_TIMES)
+        skipped = 0 if history.time == len(history.rows) != CAPACITY else max(DEAD_TIMES)
         was_misled = False
         for index, present in enumerate(response.paths):
             regression = Regression.of(steps, contexts, readings[:, index], skipped, is_curved=True)
@@ -137,15 +151,16 @@ class DelayFinder:
                 regression.lead(found := regression.best_near(start, index > 0), present)
                 > 2 * PRICE
             ):
-                shorter, longer = sorted(1 + slowest(each).length for each in (found, present))
-                was_misled |= longer > MISLEADING * shorter
+                old, new = (np.log1p([each.length for each in paths]) for paths in (present, found))
+                was_misled |= bool(np.abs(new - old).max() > math.log(MISLEADING))
                 response.paths[index] = found
-        return Restart(places[-1, :size], FIRST_STEP) if was_misled else None
+        return Restart(places[-1, :size], 2 * FIRST_STEP) if was_misled else None
 
     def _schedule_refit(self) -> None:
         time = self.shared.history.time
         is_hasty = self.shared.response.unknown or time < self.hasty_until
         share = HASTY_REFIT_SHARE if is_hasty else REFIT_SHARE
+        self.shared.history.capacity = CAPACITY * min(self.shared.response.dwell, MOST_CAPACITIES)
         self.next_refit = time + min(int(share * time), LONGEST_PAUSE)
 
     def _begin(
@@ -162,7 +177,7 @@ class DelayFinder:
         before, self.test = self.shared.response, None
         paths = [found or old for found, old in zip_longest(test.verdict, before.paths)]
         self.shared.response = response = Response(paths, before.unknown)
-        is_first = test.away is None
+        is_first = test.is_first
         is_new = is_first or not np.allclose(response.delay, before.delay, rtol=0, atol=SAME_LAG)
         self.pause = FIRST_PAUSE if is_new else self.pause * PAUSE_GROWTH
         self.next_test = self.shared.history.time + self.pause
@@ -172,4 +187,6 @@ class DelayFinder:
                 index for index, each in enumerate(test.findings) if not each.is_sure
             ]
         self._schedule_refit()
-        return Restart(test.home, test.width) if is_first else Restart() if is_new else None
+        if not is_new:
+            return None
+        return Restart(test.home, test.width) if test.away is None else Restart()

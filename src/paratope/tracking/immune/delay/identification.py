@@ -17,6 +17,7 @@ LONGEST_DEAD_TIME, LONGEST_LAG, SHORTEST_LAG = 40, 60.0, 0.25
 PRICE = 3.0  # Nats that a dead time, a lag or a second lag must gain.
 MOST_AXES, MOST_CURVED_AXES = 12, 4  # Of the trials, that are fitted; and with a full quadratic.
 MOST_PATHS = 6  # With more variables, all share one delay.
+PATH_SPREAD = 0.7  # The deviation expected among the logarithms of their lengths.
 WHITE = 0.7  # Residuals that are so independent leave nothing to explain.
 PRECISION = 1e-6  # The least share of the readings' variance that is taken for noise.
 MOST_CORRELATION = 0.8
@@ -200,7 +201,7 @@ class Regression:
         far = [(paths[axis].dead_time, lag, 0.0) for lag in LAGS if is_wide]
         while factor > 1.03:
             moves = _neighbours(paths[axis], factor) + far
-            delays = {Delay.of(*each, is_of_meter) for each in moves}
+            delays = {Delay.of(dead_time, one, two, is_of_meter) for dead_time, one, two in moves}
             far = []
             near = [(*paths[:axis], delay, *paths[axis + 1 :]) for delay in sorted(delays)]
             evidence = self._solve(np.array([self._features(each) for each in near]))[0]
@@ -258,7 +259,10 @@ def _high_pass(series: np.ndarray) -> np.ndarray:
 
 
 def _price(paths: Paths) -> float:
-    return PRICE * sum(bool(part) for delay in paths for part in delay)
+    """The negative log prior: each part costs, and so do paths that differ in length."""
+    logs = [math.log1p(delay.length) for delay in paths]
+    spread = sum((each - sum(logs) / len(logs)) ** 2 for each in logs) / (2 * PATH_SPREAD**2)
+    return PRICE * sum(bool(part) for delay in paths for part in delay) + spread
 
 
 def _neighbours(delay: Delay, factor: float) -> list[tuple[int, float, float]]:

@@ -33,7 +33,7 @@ ROUND, DURATION = 1.5, 4.0  # Of a delay's length: a round, and all rounds toget
 MARGIN_SHARE = 0.5  # How much of the way to a limit a step may take,
 LEAST_MARGIN = 4.0  # which counts as at least so many times the noise.
 STRONG = 50.0  # Times the noise: a response that needs no wider step.
-EXPLAINED = 0.7  # Between two points, a delay must explain this share, lest drift pass for one.
+EXPLAINED = 0.7  # In a later test a delay must explain this share, lest drift pass for one.
 RESPONDS = 5.0  # The log Bayes factor that shows a response.
 
 
@@ -55,11 +55,13 @@ class StepTest:
     home: np.ndarray
     away: np.ndarray | None = None
     blind_rounds: int = 0  # Between two points: for how many it waits for a first response.
+    is_first: bool = False  # Whether it begins a run, from a plant at rest.
     rows: list[Observation] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     queue: list[np.ndarray] = field(default_factory=list)  # The next trials, last first.
     way: np.ndarray | None = None  # The direction of the last pulse, or of this round's steps,
     width: float = FIRST_PULSE  # and its length.
+    order: np.ndarray | None = None  # Each variable's turn in this round.
     offset: np.ndarray | None = None  # From home, of the present stay.
     pulses: int = 0  # Trials.
     starts: list[int] = field(default_factory=list)  # The rows at which the steps began.
@@ -69,9 +71,14 @@ class StepTest:
     is_over: bool = False
 
     def __post_init__(self) -> None:
-        if self.away is not None and not self.pulses:
+        if self.is_first or self.pulses:  # A restored one has begun already.
+            return
+        self.pulses = self.next_look = len(PATTERN)
+        if self.away is None:
+            self.queue, self.skipped = [self.home] * max(DEAD_TIMES), max(DEAD_TIMES)
+            self.width = FIRST_STEP
+        else:
             self.queue = [self.away if mark == "1" else self.home for mark in PATTERN[::-1]]
-            self.pulses = self.next_look = len(PATTERN)
             self.skipped = UNSETTLED
 
     @property
@@ -92,7 +99,7 @@ class StepTest:
         self.rows.append(observation)
         if not self.has_moved:
             return
-        if self.offset is not None and self._is_alarming(observation):
+        if self.is_first and self.offset is not None and self._is_alarming(observation):
             self.queue, self.offset = [self.home] * SHORTEST_STAY, None
             self.width /= 2
         elif len(self.rows) >= self.next_look or not self.queue:
@@ -123,7 +130,7 @@ class StepTest:
             self.next_look = count + math.ceil(min(rest, max(SHORTEST_STAY, count / 4)))
             return
         self.queue, rounds = [], len(self.starts) / self.groups
-        is_known = all(each.is_sure or each.delay is None for each in self.findings)
+        is_known = self.verdict or all(each.is_sure or not each.delay for each in self.findings)
         is_long = count - self.starts[0] >= DURATION * self._length and rounds >= FEWEST_ROUNDS
         if (is_known and is_long) or rounds >= MOST_ROUNDS:
             self._conclude(regressions)
@@ -131,9 +138,10 @@ class StepTest:
     @property
     def _length(self) -> float:
         """Of the longest delay that has shown so far."""
-        delays = [each.delay for each in self.findings if each.delay]
-        delays += [slowest(paths) for paths in self.verdict if paths]
-        return max((delay.length for delay in delays), default=0.0)
+        lengths = [each.delay.length for each in self.findings if each.delay]
+        # A path that has hardly been seen yet may seem far longer than it is.
+        lengths += [min(slowest(paths).length, SHORTEST_ROUND) for paths in self.verdict if paths]
+        return max(lengths, default=0.0)
 
     def _needs_no_steps(self) -> bool:
         """Whether the pulses have shown all that there is to see, or no more is to be hoped for."""
@@ -162,10 +170,11 @@ class StepTest:
                 self.verdict[index] = IMMEDIATE
             elif regression and finding.delay:
                 paths = regression.best_near((finding.delay,), index > 0)
-                if self.away is None or regression.fit(paths).explained > EXPLAINED:
+                if self.is_first or regression.fit(paths).explained > EXPLAINED:
                     self.verdict[index] = paths
-        length = max([slowest(paths).length for paths in self.verdict if paths], default=0)
-        is_long = not self.starts or len(self.rows) - self.starts[0] >= (DURATION - 1) * length
+        is_long = (
+            not self.starts or len(self.rows) - self.starts[0] >= (DURATION - 1) * self._length
+        )
         if self.starts and any(paths and len(paths) > 1 for paths in self.verdict):
             is_long &= len(self.starts) >= (FEWEST_ROUNDS + 1) * self.groups
         self.is_over = is_long or len(self.starts) >= MOST_ROUNDS * self.groups
@@ -202,13 +211,14 @@ class StepTest:
     def _step(self) -> np.ndarray:
         """The next group of variables goes over to its other side."""
         rounds, group = divmod(len(self.starts) - 1, self.groups)
-        assert self.way is not None
-        if not group and not rounds:
+        if self.way is None or not (group or rounds):
             self.way = np.sign(self._new_way()) / math.sqrt(self.home.size)
             self.width = min(2 * self.width, FIRST_STEP, self.shared.cube.widest_probe)
         elif not group:
             self.way, self.width = -self.way, self._wider(STEP_GROWTH, WIDEST_STEP)
-        is_member = np.arange(self.home.size) % self.groups == group
+        if not group:  # In a fixed order, one variable's step could pass for another's, late.
+            self.order = self.shared.random.permutation(self.home.size) % self.groups
+        is_member = self.order == group
         way = np.where(is_member, self.way, 0.0)
         step = way * self._allowed(way, self.width, MARGIN_SHARE / self.groups)
         self.offset = np.where(is_member, step, 0.0 if self.offset is None else self.offset)

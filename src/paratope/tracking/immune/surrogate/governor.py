@@ -14,6 +14,7 @@ LEAD = 0.2  # Of the range: how far a trial may lie from the setting that a cons
 APPROACH = 0.55  # The share of its present margin that a trial may take, once it is at rest.
 MISTIMING = 1.3  # A rise may come so many times sooner than expected, and a fall later.
 MARGIN = 1.0  # Standard deviations of the forecast, on the way.
+SURE = 2.0  # Times the noise.
 HORIZON, CHECKS = 4.0, 14  # The way is checked for so many lengths of the delay, so many times.
 PRESUMED: Paths = (Delay.of(0, 15.0, 0.0, True),)  # Where none has shown yet.
 
@@ -23,7 +24,7 @@ def govern(fits: Fits, wanted: np.ndarray) -> np.ndarray:
     shared, cube = fits.shared, fits.shared.cube
     response, is_free = shared.response, ~cube.box.integer
     lagging = [
-        (process, PRESUMED if paths == IMMEDIATE else paths, cube.box.measured[index - 1])
+        (index, process, PRESUMED if paths == IMMEDIATE else paths)
         for index, (process, paths) in enumerate(zip(fits.processes, response.paths, strict=True))
         if index and process and (paths != IMMEDIATE or index in response.unknown)
     ]
@@ -32,18 +33,18 @@ def govern(fits: Fits, wanted: np.ndarray) -> np.ndarray:
     length = max(response.length, PRESUMED[0].length)
     if not (trials := response.remembered(shared.history.rows, length)):
         return wanted
-    places, point = series(trials)[0], wanted
-    for _, paths, _ in lagging:
+    (places, readings, _), point = series(trials), wanted
+    for _, _, paths in lagging:
         lead = (point - felt(paths, places)[-1, : point.size]) * is_free
         if (apart := math.hypot(*lead)) > LEAD:
             point = point - lead * (1 - LEAD / apart)
     limits = [cube.limits_at(point), (np.eye(point.size), 1 - point), (-np.eye(point.size), point)]
-    limits += [
-        _limits_on_the_way(fits, process, paths, places, point, sign, limit)
-        for process, paths, ends in lagging
-        for sign, limit in zip((-1.0, 1.0), ends.tolist(), strict=True)
-        if math.isfinite(limit)
-    ]
+    for index, process, paths in lagging:
+        bias = _bias(fits, process, felt(response.paths[index], places), readings[:, index])
+        for sign, limit in zip((-1.0, 1.0), cube.box.measured[index - 1].tolist(), strict=True):
+            if math.isfinite(limit):
+                level = limit - bias if sign * bias > 0 else limit
+                limits.append(_limits_on_the_way(fits, process, paths, places, point, sign, level))
     normals, room = map(np.concatenate, zip(*limits, strict=True))
     binds = np.abs(normals[:, is_free]).any(axis=1)
     step = nearest_within(np.zeros(is_free.sum()), normals[binds][:, is_free], room[binds])
@@ -51,6 +52,17 @@ def govern(fits: Fits, wanted: np.ndarray) -> np.ndarray:
         point = point.copy()
         point[is_free] += step
     return point if point is wanted else cube.snap(point)
+
+
+def _bias(fits: Fits, process: Process, places: np.ndarray, readings: np.ndarray) -> float:
+    """By how much the last readings surely lie above the fit, which doubts those in transit."""
+    size, dwell = fits.window.size, fits.shared.response.dwell
+    inputs = fits.inputs_at(places[-dwell:, :size], places[-dwell:, size:])
+    residuals = readings[-dwell:] - process.forecast(inputs).mean
+    if not np.isfinite(residuals).any():
+        return 0.0
+    mean = float(np.nanmean(residuals))
+    return math.copysign(max(abs(mean) - SURE * process.noise, 0.0), mean)
 
 
 def _limits_on_the_way(
@@ -64,7 +76,7 @@ def _limits_on_the_way(
 ) -> tuple[np.ndarray, np.ndarray]:
     """One side of a constraint, as normals·step ≤ room for a step from `point`.
 
-    No row asks for more than staying at the last trial would give, so some step keeps to them all.
+    But for keeping the limit at rest, no row asks for more than staying at the last trial gives.
     """
     size, goal, now = point.size, np.append(point, fits.context), felt(paths, places)[-1]
     slopes = sign * process.scale * process.slope(fits.inputs_at(point[None])[0], size)
@@ -84,4 +96,6 @@ def _limits_on_the_way(
     gaps = sign * (mean - limit)
     room = -gaps[2:] - MARGIN * deviation[2:]
     room[-1] = (1 - APPROACH) * min(*gaps[:2], 0.0) - gaps[-1]
-    return normals, np.maximum(room, normals @ (places[-1, :size] - point))
+    room = np.maximum(room, normals @ (places[-1, :size] - point))
+    room[-1] = min(room[-1], -gaps[-1])
+    return normals, room
