@@ -186,6 +186,17 @@ def setpoint(random) -> Plant:
     return plant
 
 
+def profit(random) -> Plant:
+    """The yield lags, and the cost of the settings does not."""
+    plant = heaters(random, dead_share=0.3)
+    linear, step, start = plant.at_rest, plant.step, plant.start
+    yields = np.array([linear(start + axis)[0] for axis in np.eye(start.size)]) - linear(start)[0]
+    costs = np.zeros((2, start.size))
+    costs[0] = yields * random.uniform(0.1, 0.7, start.size)
+    plant.at_rest, plant.step = lambda x: linear(x) - costs @ x, lambda x: step(x) - costs @ x
+    return plant
+
+
 def reactor(random) -> Plant:
     """The Williams-Otto reactor, with a lag and a dead time on each of its three meters."""
 
@@ -221,5 +232,5 @@ def tclab(random) -> Plant:
     )
 
 
-TUNED_ON = [heaters, tight_heaters, oven, hill, setpoint, unlike_paths, free_hill]
+TUNED_ON = [heaters, tight_heaters, oven, hill, setpoint, profit, unlike_paths, free_hill]
 HELD_OUT = [late_heaters, saturating, slow_knobs, reactor, tclab]

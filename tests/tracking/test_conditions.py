@@ -158,6 +158,15 @@ def test_linear_limits_with_integers(max_step):
     assert not max_step or (np.abs(np.diff(trials, axis=0)) <= [1, 1, 0.5]).all()
 
 
+@pytest.mark.parametrize("second", [(0, 10), (0, 10, "int")])
+def test_an_integer_under_a_plain_limit_needs_no_integer_program(monkeypatch, second):
+    monkeypatch.setattr("scipy.optimize.milp", None)
+    random, trials = np.random.default_rng(0), []
+    tracker = Tracker({"a": (0, 10, "int"), "b": second}, constraints={"a + b": (0, 9.5)}, seed=0)
+    best = tracker.run(lambda x: trials.append(x) or random.normal(sum((x - 8) ** 2), 0.1), 100)
+    assert np.sum(trials, axis=1).max() <= 9.5 and best.x[0] in (4, 5) and best.x.sum() >= 9
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

@@ -94,7 +94,7 @@ class DelayFinder:
         if (check := self.check) is not None:
             if check.suspects(observation):
                 assert check.farthest is not None
-                self._begin(check.start, check.farthest, stretch=1.0, blind_rounds=1)
+                self._begin(check.start, check.farthest, stretch=1.0)
             if self.test or check.is_over:
                 self.check = None
         elif self.shared.history.time >= self.next_refit:
@@ -111,7 +111,7 @@ class DelayFinder:
         rows = Response([(delay,), *response.paths[1:]]).replay(history.rows)
         rows = [row for row in rows if self.shared.is_safe(row)]
         if rows := sorted(rows[-RECENT:], key=lambda row: row.loss):
-            self._begin(lock.point, rows[int(BAD_SHARE * len(rows))].point, STRETCH, blind_rounds=0)
+            self._begin(lock.point, rows[int(BAD_SHARE * len(rows))].point, STRETCH)
 
     def suspect_long_lag(self) -> None:
         """No probe from the start has shown an effect. A long lag would smooth them all away."""
@@ -134,27 +134,34 @@ class DelayFinder:
         was_misled = False
         for index, present in enumerate(response.paths):
             regression = Regression.of(steps, contexts, readings[:, index], skipped, is_curved=True)
-            if regression is None or (response.is_immediate and index not in response.unknown):
-                continue
-            if not index:
-                regression = regression.against_drift(present)
-            start = present
-            if index in response.unknown:
-                if (posterior := regression.posterior).evidence < RESPONDS:
-                    continue
-                start = (posterior.likeliest,)
-                if posterior.is_sure:
-                    response.unknown.remove(index)
-            elif regression.fit(present).independence > WHITE:
-                continue
-            if (
-                regression.lead(found := regression.best_near(start, index > 0), present)
-                > 2 * PRICE
-            ):
+            if regression and (found := self._better_paths(regression, index)):
                 old, new = (np.log1p([each.length for each in paths]) for paths in (present, found))
                 was_misled |= bool(np.abs(new - old).max() > math.log(MISLEADING))
                 response.paths[index] = found
         return Restart(places[-1, :size], 2 * FIRST_STEP) if was_misled else None
+
+    def _better_paths(self, regression: Regression, index: int) -> Paths | None:
+        """To this quantity, if the readings clearly show any."""
+        response = self.shared.response
+        present = start = response.paths[index]
+        is_unknown = index in response.unknown
+        if not is_unknown and (
+            response.is_immediate or regression.fit(present).independence > WHITE
+        ):
+            return None
+        if not index:
+            regression = regression.for_value(None if present == IMMEDIATE else present)
+        if is_unknown or (present == IMMEDIATE and regression.has_direct):
+            if (posterior := regression.posterior).evidence < RESPONDS:
+                return None
+            start = (posterior.likeliest,)
+            if is_unknown and posterior.is_sure:
+                response.unknown.remove(index)
+        found = regression.best_near(start, index > 0)
+        is_better = regression.lead(found, present) > 2 * PRICE
+        if not index and (is_better or (regression.has_direct and present != IMMEDIATE)):
+            response.direct = regression.fit(found if is_better else present).direct
+        return found if is_better else None
 
     def _schedule_refit(self) -> None:
         time = self.shared.history.time
@@ -163,20 +170,19 @@ class DelayFinder:
         self.shared.history.capacity = CAPACITY * min(self.shared.response.dwell, MOST_CAPACITIES)
         self.next_refit = time + min(int(share * time), LONGEST_PAUSE)
 
-    def _begin(
-        self, home: np.ndarray, probe: np.ndarray, stretch: float, blind_rounds: int
-    ) -> None:
+    def _begin(self, home: np.ndarray, probe: np.ndarray, stretch: float) -> None:
         cube, home = self.shared.cube, self.shared.cube.snap(home)
         if apart := distance(home, probe):
             length = min(max(stretch * apart, LEAST_STEP), cube.widest_probe)
             away = probe if len(cube.box.measured) else home + (probe - home) * length / apart
             if distance(home, away := cube.snap(away)):
-                self.test = StepTest(self.shared, home, away, blind_rounds)
+                self.test = StepTest(self.shared, home, away)
 
     def _conclude(self, test: StepTest) -> Restart | None:
         before, self.test = self.shared.response, None
         paths = [found or old for found, old in zip_longest(test.verdict, before.paths)]
         self.shared.response = response = Response(paths, before.unknown)
+        response.direct = test.direct if test.verdict[0] else before.direct
         is_first = test.is_first
         is_new = is_first or not np.allclose(response.delay, before.delay, rtol=0, atol=SAME_LAG)
         self.pause = FIRST_PAUSE if is_new else self.pause * PAUSE_GROWTH
@@ -187,6 +193,9 @@ class DelayFinder:
                 index for index, each in enumerate(test.findings) if not each.is_sure
             ]
         self._schedule_refit()
+        self.shared.history.has_responded |= test.verdict[0] is not None
+        if test.verdict[0] is None:
+            self.suspect_long_lag()
         if not is_new:
             return None
         return Restart(test.home, test.width) if test.away is None else Restart()

@@ -21,7 +21,8 @@ PATH_SPREAD = 0.7  # The deviation expected among the logarithms of their length
 WHITE = 0.7  # Residuals that are so independent leave nothing to explain.
 PRECISION = 1e-6  # The least share of the readings' variance that is taken for noise.
 MOST_CORRELATION = 0.8
-DRIFT_POLE, DRIFT_GAIN = 0.5, 0.9  # The filter is used if it leaves this share of the noise.
+DRIFT_POLE = 0.5
+CLEARLY = 0.85  # A richer form is used if it leaves this share of the noise.
 DECAYS = (2.0, 6.0, 18.0)  # Time constants, in which the effect of unknown trials may die away.
 RIDGE = 1e-9
 # It is sure of no delay with this probability, and of a delay's length to this share with that.
@@ -56,6 +57,7 @@ class Fit(NamedTuple):
     evidence: float  # The log Bayes factor against no response.
     noise: float
     gains: np.ndarray  # The slope at rest along each variable.
+    direct: np.ndarray | None  # The part of it that acts at once, if there is such a part.
     explained: float  # The share of the variance about the baseline.
     independence: float  # The share of the residuals that count as independent.
 
@@ -86,6 +88,7 @@ class Regression:
     scale: float  # and in this unit.
     is_curved: bool  # Whether the curve is a full quadratic, or else has one curvature.
     is_drifting: bool = False  # Whether the level wanders, so that all is high-pass filtered.
+    has_direct: bool = False  # Whether the variables also act at once, in proportion.
 
     @classmethod
     def of(
@@ -120,14 +123,27 @@ class Regression:
         readout = is_read, baseline, values / rest, rest * spread
         return cls(moves, unit, steps.shape[1], axes, *readout, is_curved)
 
-    def against_drift(self, paths: Paths | None = None) -> Self:
-        """The same for a level that wanders, if that fits better with these or the best paths."""
+    def for_value(self, paths: Paths | None = None) -> Self:
+        """The same with direct action, or a level that wanders, where that fits clearly better.
+
+        A profit may lag in its yield and not in its cost. It is judged by these or the best paths.
+        """
 
         def fit(each: Regression) -> Fit:
             return each.fit(paths or (each.posterior.likeliest,))
 
-        if (own := fit(self)).independence > WHITE:
-            return self
+        best = self
+        if fit(best).independence <= WHITE and self.size <= MOST_AXES:
+            direct = replace(self, has_direct=True)
+            if fit(direct).noise < CLEARLY * fit(best).noise:
+                best = direct
+        if fit(best).independence <= WHITE:
+            drifting = best._high_passed()
+            if fit(drifting).noise < CLEARLY * fit(best).noise:
+                best = drifting
+        return best
+
+    def _high_passed(self) -> Self:
         # A missing reading repeats the last, and what the filter first lets through is baseline.
         latest = np.maximum(self.is_read.cumsum() - 1, 0)
         filtered = _high_pass(np.column_stack([self.values, self.baseline])[latest])[self.is_read]
@@ -135,10 +151,9 @@ class Regression:
         baseline = _principal_axes(np.column_stack([first, filtered[:, 1:]]).T, None).T
         values = filtered[:, 0] - baseline @ (filtered[:, 0] @ baseline)
         rest = math.hypot(*values)
-        drifting = replace(
+        return replace(
             self, baseline=baseline, values=values / rest, scale=self.scale * rest, is_drifting=True
         )
-        return drifting if fit(drifting).noise < DRIFT_GAIN * own.noise else self
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -161,6 +176,7 @@ class Regression:
             float(evidence),
             self.scale * math.sqrt(squares / max(freedom, 1.0)),
             self.scale / self.unit * weights[: len(self.axes)] @ self.axes[:, : self.size],
+            self.scale / self.unit * weights[-self.size :] if self.has_direct else None,
             1 - squares,
             (1 - correlation) / (1 + correlation),
         )
@@ -236,6 +252,10 @@ class Regression:
 
         The evidence is that of Zellner's g-prior, with the g that makes it greatest.
         """
+        if self.has_direct:
+            direct = self.moves[:, : self.size]
+            direct = _high_pass(direct) if self.is_drifting else direct
+            features = np.dstack([features, np.tile(direct, (len(features), 1, 1))])
         features = features[:, self.is_read]
         features = features - self.baseline @ (self.baseline.T @ features)
         gram = features.transpose(0, 2, 1) @ features

@@ -24,6 +24,7 @@ class Response:
 
     paths: list[Paths]  # To the value, and then to each constraint.
     unknown: list[int] = field(default_factory=list)  # The quantities whose paths are in doubt.
+    direct: np.ndarray | None = None  # The slopes of a part of the loss that does not lag.
     tickets: list[int] = field(default_factory=list)  # Of the trials within the dead time.
     waited: int = 0  # Readings since the last corrected one,
     repeats: int = 0  # and how many of them in a row were of one point.
@@ -84,10 +85,13 @@ class Response:
         dwell, delay = self.dwell, self.delay
         late = Delay(delay.dead_time).applied(places)
         reached = delay.applied(places) if delay.knob_lag else late
-        found = _at_rest(readings[:, 0], reached, delay.poles if delay.meter_lag else (), dwell)
+        direct = np.zeros(size) if self.direct is None else self.direct
+        lagging = readings[:, 0] - places[:, :size] @ direct
+        found = _at_rest(lagging, reached, delay.poles if delay.meter_lag else (), dwell)
         if found is None and np.isfinite(readings[-1, 0]):
             return None
         loss, place = found or (math.inf, reached[-1])
+        loss += float(place[:size] @ direct)
         measured = np.full(len(self.paths) - 1, math.nan)
         offsets, errors = np.zeros((2, measured.size, place.size))
         for index, paths in enumerate(self.paths[1:]):

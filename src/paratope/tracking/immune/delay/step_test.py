@@ -54,7 +54,6 @@ class StepTest:
     shared: Shared
     home: np.ndarray
     away: np.ndarray | None = None
-    blind_rounds: int = 0  # Between two points: for how many it waits for a first response.
     is_first: bool = False  # Whether it begins a run, from a plant at rest.
     rows: list[Observation] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -66,6 +65,7 @@ class StepTest:
     pulses: int = 0  # Trials.
     starts: list[int] = field(default_factory=list)  # The rows at which the steps began.
     verdict: list[Paths | None] = field(default_factory=list)  # None for no response.
+    direct: np.ndarray | None = None  # The value's direct action, by the verdict.
     skipped: int = 0  # The first readings, which may be of earlier trials.
     next_look: int = 0
     is_over: bool = False
@@ -76,7 +76,7 @@ class StepTest:
         self.pulses = self.next_look = len(PATTERN)
         if self.away is None:
             self.queue, self.skipped = [self.home] * max(DEAD_TIMES), max(DEAD_TIMES)
-            self.width = FIRST_STEP
+            self.width = WIDEST_STEP
         else:
             self.queue = [self.away if mark == "1" else self.home for mark in PATTERN[::-1]]
             self.skipped = UNSETTLED
@@ -111,7 +111,7 @@ class StepTest:
         if self.away is not None:  # It is the value that is under suspicion.
             readings = readings[:, :1]
         value, *others = (Regression.of(steps, contexts, each, self.skipped) for each in readings.T)
-        return [value and value.against_drift(), *others]
+        return [value and value.for_value(), *others]
 
     def _look(self) -> None:
         """Weigh the readings, and end the present stay or the whole test if they allow it."""
@@ -120,7 +120,7 @@ class StepTest:
         before = self.findings or [Finding()] * len(regressions)
         self.findings = [*map(_finding, regressions, before)]
         value = self.findings[0].delay
-        if self.away is not None and (value is None or value.dead_time > UNSETTLED):
+        if self.away is not None and value and value.dead_time > UNSETTLED:
             self.skipped = max(DEAD_TIMES)
         if self._needs_no_steps():
             self._conclude(regressions)
@@ -147,11 +147,11 @@ class StepTest:
         """Whether the pulses have shown all that there is to see, or no more is to be hoped for."""
         if self.away is None:
             is_sure = all(each.is_sure for each in self.findings)
-            # A start beyond a limit is no place to wait for a response that may never come.
-            must_leave = self.pulses >= PULSES and self.shared.is_beyond(self.rows[-1])
-            return not self._length and (is_sure or must_leave)
+            # A start beyond a limit is no place to stay for long. Later refits must do instead.
+            must_leave = self.is_first and self.pulses >= PULSES and (self._margins(0.0) == 0).any()
+            return must_leave or (is_sure and not self._length)
         if (value := self.findings[0]).delay is None:
-            return len(self.rows) >= len(PATTERN) + self.blind_rounds * BLIND_ROUND
+            return not self.starts
         return value.is_sure and not self.starts and DURATION * self._length < len(PATTERN)
 
     def _stay(self) -> float:
@@ -175,6 +175,8 @@ class StepTest:
         is_long = (
             not self.starts or len(self.rows) - self.starts[0] >= (DURATION - 1) * self._length
         )
+        value, found = regressions[0], self.verdict[0]
+        self.direct = value.fit(found).direct if value and found and found != IMMEDIATE else None
         if self.starts and any(paths and len(paths) > 1 for paths in self.verdict):
             is_long &= len(self.starts) >= (FEWEST_ROUNDS + 1) * self.groups
         self.is_over = is_long or len(self.starts) >= MOST_ROUNDS * self.groups
@@ -212,8 +214,9 @@ class StepTest:
         """The next group of variables goes over to its other side."""
         rounds, group = divmod(len(self.starts) - 1, self.groups)
         if self.way is None or not (group or rounds):
+            widest = FIRST_STEP if self.is_first else WIDEST_STEP
             self.way = np.sign(self._new_way()) / math.sqrt(self.home.size)
-            self.width = min(2 * self.width, FIRST_STEP, self.shared.cube.widest_probe)
+            self.width = min(2 * self.width, widest, self.shared.cube.widest_probe)
         elif not group:
             self.way, self.width = -self.way, self._wider(STEP_GROWTH, WIDEST_STEP)
         if not group:  # In a fixed order, one variable's step could pass for another's, late.
@@ -263,11 +266,14 @@ class StepTest:
             point[axis] += math.copysign(cube.grain(self.home)[axis], offset[axis])
         return cube.snap(point)
 
-    def _margins(self) -> np.ndarray:
-        """For each constraint, how far its level at home lies from its lower and upper limit."""
+    def _margins(self, least: float = LEAST_MARGIN) -> np.ndarray:
+        """For each constraint, how far its level at home lies from its lower and upper limit.
+
+        No margin counts as less than `least` times the noise.
+        """
         noises = np.array([each.noise for each in self.findings[1:]] or 0.0)
         margins = (self.shared.cube.box.measured.T - self._levels()) * [[-1], [1]]
-        return np.maximum(margins, LEAST_MARGIN * noises).T
+        return np.maximum(margins, least * noises).T
 
     def _levels(self) -> np.ndarray:
         columns = series(self.rows)[1][:, 1:].T

@@ -30,7 +30,7 @@ CLEAR, SURPRISE = 3.0, 4.5  # a difference that is no noise; and a reading that 
 FAINT = 2.0  # Times the noise: probes that cost less are bolder, unless a system runs on them.
 CONTRAST = 10.0  # Times the noise.
 STAYING_MARGIN = 1.0  # Standard deviations within its limits, at which a hold need not move.
-BEYOND, LATEST = 2.0, 4  # Standard errors that show a limit to be broken, in so many readings.
+BEYOND, LATEST = 3.0, 4  # Standard errors that show a limit to be broken, in so many readings.
 RECENT = 10  # Probes, whose width and cost are averaged.
 
 
