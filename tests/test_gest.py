@@ -29,6 +29,17 @@ def test_suggests_and_ingests_by_id():
         generator.ingest([{"_id": 999, "power": 0.0}])
 
 
+def test_a_set_of_texts_is_a_choice():
+    generator = TrackerGenerator(vocs(variables={"x": [-5, 5], "lens": {"a", "b", "c"}}), seed=0)
+    generator.ingest([{"x": 0.0, "lens": "a", "power": -3.0}])
+    for _ in range(30):
+        points = generator.suggest(2)
+        generator.ingest(
+            [p | laser(p | {"n": {"a": 1, "b": 3, "c": 2}[p["lens"]]}) for p in points]
+        )
+    assert generator.tracker.best.params == {"x": pytest.approx(1, abs=0.1), "lens": "b"}
+
+
 def test_takes_outside_measurements_failures_and_ids_from_a_data_frame():
     generator = TrackerGenerator(vocs(), seed=0)
     [point] = generator.suggest()

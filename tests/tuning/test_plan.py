@@ -63,3 +63,24 @@ def test_a_mistake_in_the_file_is_named(tmp_path, old, new, message):
 def test_a_mistake_in_a_flag_is_named(texts, message):
     with pytest.raises(InputError, match=message):
         read_assignments("--var", texts)
+
+
+def test_texts_between_commas_are_a_choice_and_a_start_keeps_its_spelling():
+    flags = {
+        "command": [sys.executable, "{mode}", "{gain}"],
+        "variables": read_assignments("--var", ["mode=PI, 3,int", "gain=0:10"]),
+        "start": read_assignments("--start", ["mode=3", "gain=3"], is_raw=True),
+    }
+    plan = make_plan(None, flags)
+    assert plan.choices == {"mode": ("PI", "3", "int")}
+    assert plan.tracker().ask().params == {"mode": "3", "gain": 3.0}
+    for texts in ("a,", "a;=1,b", "a\nb,c"):
+        flags["variables"] |= read_assignments("--var", [f"mode=3,{texts}"])
+        with pytest.raises(InputError, match="cannot have the choice"):
+            make_plan(None, flags)
+
+
+@pytest.mark.parametrize("text", ["gain=0,5", "gain=1,5e-3:2:log", "gain=pi"])
+def test_a_mistyped_range_is_no_choice(text):
+    with pytest.raises(InputError, match="cannot take"):
+        read_assignments("--var", [text])

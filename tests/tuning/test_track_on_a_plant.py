@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import json
 import os
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from commands import paratope
 from paratope import InputError
 from paratope.tuning.plan import read_constraints
 from paratope.tuning.program import Program, Reading
+from paratope.tuning.replay import read_history
 from paratope.tuning.run import Run
 
 
@@ -139,3 +141,42 @@ def test_the_spellings_of_a_constraint():
     for wrong in (["G"], ["1<G<2"], ["G<=1:2"], ["G<=1", "G<=2"], ["G<=high"]):
         with pytest.raises(InputError, match="--constraint"):
             read_constraints(wrong)
+
+
+def test_a_choice_is_tuned_logged_as_text_resumed_and_drawn(monkeypatch):
+    losses = {"-O2": 2.0, "NA": 3.0, "none": 1.0, "=fast": 0.0}
+
+    def measure(self, params, stopped):
+        assert self.arguments(params)[1] in losses
+        return Reading(losses[params["flag"]] + (params["x"] - 3) ** 2 / 10, 0.0)
+
+    monkeypatch.setattr(Program, "measure", measure)
+    words = [
+        "track",
+        "--var",
+        f"flag={','.join(losses)}",
+        "--var",
+        "x=0:10",
+        "--seed",
+        "0",
+        "--json",
+    ]
+    command = ["--", "echo", "{flag}", "{x}"]
+    assert paratope(*words, "--evaluations", "30", *command).json["evaluations"] == 30
+    Path("track.csv.state.json").unlink()  # The log alone must do.
+    done = paratope(*words, "--evaluations", "50", "--plot", "run.png", *command)
+    assert done.json["best"] == {"flag": "=fast", "x": pytest.approx(3, abs=0.2)}
+    assert {row["flag"] for row in rows()} == {"'-O2", "NA", "none", "'=fast"}
+    history = read_history(Path("track.csv"))
+    drawn = [history.choices["flag"][int(place)] for place in history.trials[:, 0]]
+    assert drawn == [row["flag"].lstrip("'") for row in rows()] and Path("run.png").exists()
+
+
+def test_a_run_that_finds_no_safe_setting_names_no_best(monkeypatch):
+    monkeypatch.setattr(Program, "measure", lambda *_: Reading(1.0, 0.0, named={"heat": 9.0}))
+    flags = "--var x=0:1 --start x=0.5 --constraint heat<=5 --evaluations 5 --json -- echo {x}"
+    done = paratope("track", *flags.split())
+    assert (done.status, json.loads(done.out)["best"]) == (
+        1,
+        None,
+    ) and "keeps to the limits" in done.err

@@ -14,7 +14,7 @@ def nearest_within(point: np.ndarray, normals: np.ndarray, levels: np.ndarray) -
     """
     from scipy.optimize import nnls
 
-    lengths = np.sqrt((normals * normals).sum(axis=1)) + 1e-300
+    lengths = np.sqrt((normals * normals).sum(axis=1)) + 1e-150
     beyond = (normals @ point - levels) / lengths
     if not (scale := beyond.max(initial=0.0)) > 0:
         return point

@@ -81,13 +81,17 @@ class Hold:
     def move_to(self, point: np.ndarray, contrast: Peak | None) -> None:
         self.lock, self.refuges, self.contrast = replace(self.lock, point=point), [point], contrast
 
+    def is_dark(self, observation: Observation) -> bool:
+        """Whether next to nothing is left of the lock's value."""
+        return abs(observation.loss) < DARK * abs(self.lock.loss)
+
     def finds_better_than(self, other: Lock) -> bool:
         return bool(self.at_lock) and self.at_lock[-1] < other.loss - other.least_fall
 
-    def tell(self, observation: Observation, least_noise: float) -> Lock | None:
+    def tell(self, observation: Observation, shared: Shared) -> Lock | None:
         """The lock to go on from, once the readings carry information again."""
         self.told += 1
-        lock, loss = self.lock, observation.loss
+        lock, loss, least_noise = self.lock, observation.loss, shared.least_noise
         self.failures = self.failures + 1 if loss == math.inf else 0
         if loss == math.inf:
             self.is_gone |= self.told >= CONFIRMED
@@ -108,9 +112,12 @@ class Hold:
         if self.told >= CONFIRMED:
             share, error = self._response(least_noise)
             responds |= share > (REVIVED if self.is_gone else ALIVE) * error
-            is_dark = all(abs(each.loss) < DARK * abs(lock.loss) for each in latest)
+            # A weaker source gives a weaker response, and one that never showed cannot be lost.
+            strength = min(abs(level / lock.loss), 1.0) if lock.loss else 1.0
+            is_absent = max(share, 0.0) + GONE_ERRORS * error <= GONE * strength
+            is_absent &= shared.history.has_responded
             if not (responds or is_back):
-                self.is_gone |= is_dark or max(share, 0.0) + GONE_ERRORS * error < GONE
+                self.is_gone |= is_absent or all(map(self.is_dark, latest))
         if not (responds or is_back):
             return lock if self.told >= UNDECIDED and not self.is_gone else None
         is_far = distance(best.point, lock.point) > WIDER[-1] * 1.01 * lock.width

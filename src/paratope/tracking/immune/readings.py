@@ -10,6 +10,7 @@ from paratope.tracking.strategy import Observation
 CAPACITY, HEAD_START_CAPACITY = 256, 500
 FEWEST_LEVELS = 4  # Distinct readings, from which the rounding is found.
 FINEST = 1e-3  # Of their least gap: a finer grid fits any numbers.
+JUMP = 2.0  # Times the larger rises between readings: more is a jump, which would drown the rest.
 RIDGE = 1e-9  # Keeps a regression solvable when variables move together.
 
 
@@ -78,6 +79,8 @@ def _effects(points: np.ndarray, losses: np.ndarray) -> np.ndarray:
     features = np.diff(np.hstack([*kinds, time]), axis=0)
     features /= np.sqrt((features * features).sum(axis=0)) + 1e-300
     rises = np.diff(losses)
+    most = JUMP * np.quantile(np.abs(rises), 0.9) or math.inf
+    rises = np.clip(rises, -most, most)
     rises /= np.abs(rises).max() or 1.0
     inverse = np.linalg.inv(features.T @ features + RIDGE * np.eye(features.shape[1]))
     weights = inverse @ (rises @ features)

@@ -161,7 +161,7 @@ class ImmuneSystem:
             elif np.isfinite(observation.measured).any():
                 self._tell_constraints(observation)
                 self._keep_hold_safe(hold)
-            if observation.is_trial and (lock := hold.tell(observation, self.shared.least_noise)):
+            if observation.is_trial and (lock := hold.tell(observation, self.shared)):
                 self._release(hold, lock)
             elif self.shared.is_beyond(observation):
                 self._keep_hold_safe(hold)
@@ -181,7 +181,8 @@ class ImmuneSystem:
         self.hold = hold = Hold(lock, self._refuges(lock), fallen, [(ticket, observation)])
         if len(self.shared.cube.box.measured):
             self._keep_hold_safe(hold)
-            if hold.contrast is None and observation.loss < math.inf:  # Nothing could end it.
+            may_return = observation.loss == math.inf or hold.is_dark(observation)
+            if hold.contrast is None and not may_return:  # Nothing could end it.
                 self._release(hold, lock)
 
     def _keep_hold_safe(self, hold: Hold) -> None:

@@ -158,6 +158,8 @@ class DelayFinder:
             if is_unknown and posterior.is_sure:
                 response.unknown.remove(index)
         found = regression.best_near(start, index > 0)
+        if regression.fit(found).has_jump:  # A lag would be bent to follow it.
+            return None
         is_better = regression.lead(found, present) > 2 * PRICE
         if not index and (is_better or (regression.has_direct and present != IMMEDIATE)):
             response.direct = regression.fit(found if is_better else present).direct

@@ -24,6 +24,7 @@ MOST_CORRELATION = 0.8
 DRIFT_POLE = 0.5
 CLEARLY = 0.85  # A richer form is used if it leaves this share of the noise.
 DECAYS = (2.0, 6.0, 18.0)  # Time constants, in which the effect of unknown trials may die away.
+JUMP_SHARE = 0.3  # Of the squared changes in the residuals.
 RIDGE = 1e-9
 # It is sure of no delay with this probability, and of a delay's length to this share with that.
 SURE_OF_NONE, TOLERANCE, SURE = 0.998, 0.25, 0.95
@@ -58,6 +59,7 @@ class Fit(NamedTuple):
     noise: float
     gains: np.ndarray  # The slope at rest along each variable.
     direct: np.ndarray | None  # The part of it that acts at once, if there is such a part.
+    has_jump: bool  # Whether one change in the residuals stands out, as when a source trips.
     explained: float  # The share of the variance about the baseline.
     independence: float  # The share of the residuals that count as independent.
 
@@ -170,13 +172,14 @@ class Regression:
         evidence, weights, residuals, freedom = (
             each[0] for each in self._solve(self._features(paths)[None])
         )
-        squares = residuals @ residuals + PRECISION
+        squares, changes = residuals @ residuals + PRECISION, np.diff(residuals) ** 2
         correlation = min(max(residuals[1:] @ residuals[:-1] / squares, 0.0), MOST_CORRELATION)
         return Fit(
             float(evidence),
             self.scale * math.sqrt(squares / max(freedom, 1.0)),
             self.scale / self.unit * weights[: len(self.axes)] @ self.axes[:, : self.size],
             self.scale / self.unit * weights[-self.size :] if self.has_direct else None,
+            bool(changes.max() > JUMP_SHARE * changes.sum()),
             1 - squares,
             (1 - correlation) / (1 + correlation),
         )

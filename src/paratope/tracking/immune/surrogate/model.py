@@ -48,6 +48,7 @@ class SurrogateModel(LocalModel):
     has_left: bool = False  # Whether anything has beaten its first centre.
     suspect: Observation | None = None  # A surprise that waits for a reading of the centre.
     checks: list[np.ndarray] = field(default_factory=list)  # Points to read next.
+    untried: list[np.ndarray] = field(default_factory=list)  # And then these, for their texts.
     probes: list[tuple[float, float]] = field(default_factory=list)  # Their widths and costs.
     misses: list[float] = field(default_factory=list)  # Of the last forecasts.
     gains: list[float] = field(default_factory=list)  # Of the centre's last moves.
@@ -72,12 +73,12 @@ class SurrogateModel(LocalModel):
         repeats = sum(distance(row.point, centre) == 0 and row.is_trial for row in rows)
         if shared.response.dwell == 1:  # Or else each would take long, and show little.
             model.checks = [centre] * (REPEATS - repeats - (not is_live))
-        if len(shared.cube.box.measured):
-            # No fit can call an untried text safe, so each is tried here, where the margin is wide.
-            tried = model.fits.window.points
-            for other in shared.cube.alternatives(centre):
-                if shared.cube.has_other_text(tried, other).all():
-                    model.checks.insert(0, other)
+        if len(shared.cube.box.measured) and (start := shared.cube.start_point) is not None:
+            # No fit can call a new text safe, so each is tried at the start, far from the limits.
+            tried, others = model.fits.window.points, shared.cube.alternatives(start)
+            model.untried = [
+                each for each in others if shared.cube.has_other_text(tried, each).all()
+            ]
         if rows:
             model._refit(is_thorough=True)
         return model
@@ -97,6 +98,8 @@ class SurrogateModel(LocalModel):
             return LOCAL, self.checks.pop()
         if fits.loss is None or self.shape is None or not fits.knows_constraints:
             return LOCAL, self.centre
+        if self.untried:
+            return DISTANT, self.untried.pop()
         if fits.is_mature and self.told % 2 and self.shared.leash.taut(self.centre).any():
             return LOCAL, self.centre  # Probes that all lie uphill would never show the effect.
         is_faint = sum(cost for _, cost in self.probes) < FAINT * fits.loss.noise * len(self.probes)
