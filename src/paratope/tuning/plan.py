@@ -100,7 +100,8 @@ def make_plan(config: Path | None, flags: dict[str, Any]) -> Plan:
             for name, bounds in settings["variables"].items()
         }
         if "start" in flags:
-            settings["start"] |= _read_starts(flags["start"], settings["variables"])
+            starts = _read_starts(flags["start"], settings["variables"])
+            settings["start"] = settings["start"] | starts
     try:
         plan = Plan(**settings)
     except ValidationError as error:
