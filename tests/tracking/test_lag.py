@@ -120,6 +120,14 @@ def test_a_limit_close_to_the_start_holds_during_the_step_test():
     assert plant.hottest < 43 + 3 * NOISE
 
 
+def test_the_step_test_waits_at_the_start_while_a_meter_is_dead():
+    plant, tracker = Heaters(), tracker_of_heaters()
+    plant.operate(tracker, 30)
+    trials = plant.operate(tracker, 150, read=lambda reading: reading * [1, math.nan])
+    assert (trials[10:] == START).all() and tracker.status == "holding"
+    assert share_won(plant.operate(tracker)) > 0.9 and plant.hottest < 55 + 3 * NOISE
+
+
 def test_a_plant_with_no_lag_is_soon_known_for_one():
     tracker = tracker_of_heaters()
     Heaters((0,), (0,)).operate(tracker, 18)

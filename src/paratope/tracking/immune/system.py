@@ -113,7 +113,7 @@ class ImmuneSystem:
         if self.failures >= UNRESPONSIVE and not shared.cube.may_roam:
             return Status.HOLDING
         if (test := self.finder.test) and test.is_first and test.has_moved:
-            return Status.SEARCHING
+            return Status.HOLDING if test.is_waiting else Status.SEARCHING
         if shared.history.has_responded:
             return Status.LOCKED if self.model.is_on_top() else Status.SEARCHING
         return Status.HOLDING if self._is_overdue else Status.SEARCHING

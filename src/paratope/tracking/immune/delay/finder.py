@@ -68,10 +68,11 @@ class DelayFinder:
 
     def recall(self, delays: list[Paths | None], best: np.ndarray) -> None:
         """Those in doubt are sought in the history, unless the plant never left its start."""
-        count, test = len(self.shared.response.paths), self.test
+        count = len(self.shared.response.paths)
         delays = delays or [None if count > 1 else IMMEDIATE] * count
         unknown = [index for index, paths in enumerate(delays) if paths is None]
-        if not (test and unknown and distance(best, test.home) < SAME_POINT):
+        self.has_stepped |= not self._is_start(best)  # It must not go back there for a test.
+        if not (self.test and unknown and self._is_start(best)):
             self.shared.response = Response([paths or IMMEDIATE for paths in delays], unknown)
             self.test = None
 
@@ -119,8 +120,12 @@ class DelayFinder:
         if start is None or self.has_stepped or not shared.response.is_immediate:
             return
         if sum(row.loss < math.inf for row in shared.history.rows) > len(shared.history.rows) / 2:
-            self.test, self.check = StepTest(shared, shared.cube.snap(start)), None
+            self.test, self.check = StepTest.of_long_steps(shared, shared.cube.snap(start)), None
             self.has_stepped = True
+
+    def _is_start(self, point: np.ndarray) -> bool:
+        start = self.shared.cube.start_point
+        return start is not None and distance(point, start) < SAME_POINT
 
     def _refit(self) -> Restart | None:
         """The model's own trials move further than a test's, and show the delays better."""
@@ -178,7 +183,7 @@ class DelayFinder:
             length = min(max(stretch * apart, LEAST_STEP), cube.widest_probe)
             away = probe if len(cube.box.measured) else home + (probe - home) * length / apart
             if distance(home, away := cube.snap(away)):
-                self.test = StepTest(self.shared, home, away)
+                self.test = StepTest.between(self.shared, home, away)
 
     def _conclude(self, test: StepTest) -> Restart | None:
         before, self.test = self.shared.response, None
@@ -196,7 +201,7 @@ class DelayFinder:
             ]
         self._schedule_refit()
         self.shared.history.has_responded |= test.verdict[0] is not None
-        if test.verdict[0] is None:
+        if test.verdict[0] is None and self._is_start(test.home):
             self.suspect_long_lag()
         if not is_new:
             return None

@@ -6,7 +6,7 @@ steps up, and one after another down, in rounds as long as the delays that are s
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from paratope.tracking.lags import IMMEDIATE, Delay, Paths, slowest
 from paratope.tracking.strategy import Observation
 
 AT_REST = 3  # Readings of each quantity, before anything moves.
+OUTAGE = 6  # Readings that fail in a row, after which it waits for one that does not.
 # Between two points: long stays show a lag, and short ones a dead time. The first are at home so
 # that earlier trials die away.
 PATTERN, UNSETTLED = "000000" + "1111110000010110011100000000", 6
@@ -70,20 +71,30 @@ class StepTest:
     next_look: int = 0
     is_over: bool = False
 
-    def __post_init__(self) -> None:
-        if self.is_first or self.pulses:  # A restored one has begun already.
-            return
-        self.pulses = self.next_look = len(PATTERN)
-        if self.away is None:
-            self.queue, self.skipped = [self.home] * max(DEAD_TIMES), max(DEAD_TIMES)
-            self.width = WIDEST_STEP
-        else:
-            self.queue = [self.away if mark == "1" else self.home for mark in PATTERN[::-1]]
-            self.skipped = UNSETTLED
+    @classmethod
+    def between(cls, shared: Shared, home: np.ndarray, away: np.ndarray) -> Self:
+        """Between two points that are known to be safe, where the landscape's shape is no matter."""
+        test = cls(shared, home, away, skipped=UNSETTLED)
+        test.queue = [away if mark == "1" else home for mark in PATTERN[::-1]]
+        test.pulses = test.next_look = len(PATTERN)
+        return test
+
+    @classmethod
+    def of_long_steps(cls, shared: Shared, home: np.ndarray) -> Self:
+        """With no pulses, after a wait for the earlier trials' dead time."""
+        test = cls(shared, home, width=WIDEST_STEP, skipped=max(DEAD_TIMES))
+        test.queue = [home] * test.skipped
+        test.pulses = test.next_look = len(PATTERN)
+        return test
 
     @property
     def has_moved(self) -> bool:
         return self.pulses > 0
+
+    @property
+    def is_waiting(self) -> bool:
+        """For a meter that has failed."""
+        return self._is_blind(self.rows)
 
     @property
     def groups(self) -> int:
@@ -91,11 +102,15 @@ class StepTest:
         return min(self.home.size, MOST_GROUPS) if self.away is None else 1
 
     def ask(self) -> np.ndarray:
+        if self.is_waiting:
+            return self.home
         if not self.queue:
             self.queue = self._plan()
         return self.queue.pop()
 
     def tell(self, observation: Observation) -> None:
+        if self.is_waiting and self._is_blind([*self.rows, observation]):
+            return  # It waits at home, however long.
         self.rows.append(observation)
         if not self.has_moved:
             return
@@ -104,6 +119,10 @@ class StepTest:
             self.width /= 2
         elif len(self.rows) >= self.next_look or not self.queue:
             self._look()
+
+    def _is_blind(self, rows: list[Observation]) -> bool:
+        """Whether some quantity has had no reading for a while."""
+        return len(rows) >= OUTAGE and not np.isfinite(series(rows[-OUTAGE:])[1]).any(axis=0).all()
 
     def _regressions(self) -> list[Regression | None]:
         places, readings, size = series(self.rows)
