@@ -73,7 +73,7 @@ class StepTest:
 
     @classmethod
     def between(cls, shared: Shared, home: np.ndarray, away: np.ndarray) -> Self:
-        """Between two points that are known to be safe, where the landscape's shape is no matter."""
+        """Between two points that are known to be safe, so that the landscape plays no part."""
         test = cls(shared, home, away, skipped=UNSETTLED)
         test.queue = [away if mark == "1" else home for mark in PATTERN[::-1]]
         test.pulses = test.next_look = len(PATTERN)
