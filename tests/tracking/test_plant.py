@@ -176,3 +176,9 @@ def test_few_noisy_trials_find_the_floor_of_a_rotated_valley(seed):
     random, tracker = np.random.default_rng(seed + 9), Tracker([(-5, 5)] * 6, seed=seed)
     best = tracker.run(lambda x: valley(x) * random.normal(1, 0.01), 100)
     assert valley(best.x) < 0.1  # A random point costs about 1,500.
+
+
+def test_readings_that_fail_anywhere_make_no_second_peak_to_visit(seed):
+    tracker, random = Tracker(BOUNDS, start=CENTRE - 1, seed=seed), np.random.default_rng(seed)
+    trials = drive(tracker, lambda x: bowl(x) if random.random() > 0.2 else math.nan, 1500, 0.01)[0]
+    assert sum(bowl(x) > 2 for x in trials[500:]) <= 15  # A survey or two.

@@ -85,14 +85,19 @@ class Challenger:
         """The points at which to look for a ridge between this peak and a better one."""
         return self.cell.centre + RIDGE_STOPS[:, None] * (better - self.cell.centre)
 
-    def judge_ridge(self, points: np.ndarray, losses: list[float], least: float) -> bool:
+    def judge_ridge(
+        self, points: np.ndarray, losses: list[float], least: float, failures_count: bool
+    ) -> bool:
         """Whether the losses on that way rise by the `least` that counts as a ridge.
 
-        If so, it moves to the best stop before the highest ridge.
+        If so, it moves to the best stop before the highest ridge. A failure is a ridge too,
+        unless trials fail anywhere.
         """
         self.visits_to_test = RETEST
         with np.errstate(invalid="ignore"):
-            rises = np.nan_to_num(losses - np.minimum.accumulate(losses), posinf=np.inf)
+            rises = np.nan_to_num(
+                losses - np.minimum.accumulate(losses), posinf=np.inf if failures_count else 0.0
+            )
         if rises.max() <= least:
             return False
         if stop := int(np.argmin(losses[: rises.argmax()])):

@@ -234,7 +234,10 @@ class PeakSearch:
             if challenger.judge_duel(batch.losses, self.shared.cube.may_roam):
                 self._crown(self._dismiss(key), batch)
         elif not challenger.judge_ridge(
-            batch.points, batch.losses, RIDGE_IN_NOISE * noise + LOWEST_RIDGE * self.toll
+            batch.points,
+            batch.losses,
+            RIDGE_IN_NOISE * noise + LOWEST_RIDGE * self.toll,
+            not self.follower.fails_at_times,
         ):
             self._dismiss(key)
             self.fruitless = min(self.fruitless + 1, MAX_FRUITLESS)
