@@ -255,3 +255,13 @@ def test_residuals_that_are_all_0_are_an_exact_fit(loss, slopes):
     model = fit_formula("k[lot]*x", X, np.repeat(slopes, 10) * X["x"], loss=loss)
     assert model.level_constants.value.tolist() == pytest.approx(slopes)
     assert (model.level_constants.standard_error < 1e-9).all()
+
+
+def test_a_rate_too_fast_for_the_rows_is_printed_as_the_slowest_that_they_allow():
+    t = np.tile([0.0, 1, 2, 3, 4, 6, 8], 6)
+    y = np.where(t == 0, 10, 2) + np.random.default_rng(1).normal(0, 0.2, len(t))
+    y[t == 1] -= 0.2  # No finite rate is the best.
+    guess = {"guesses": ["2 + 8*exp(-1e200*t)"], "operators": ["+", "*", "exp"]}
+    model = SymbolicRegressor(effort=0.005, random_state=0, **guess).fit({"t": t}, y)
+    assert model.score({"t": t}, y) > 0.99
+    assert max(map(abs, model.constants_.values())) < 100

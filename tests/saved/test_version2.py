@@ -23,7 +23,7 @@ from saved_answers import (
 )
 from scipy.integrate import solve_ivp
 
-from paratope import load
+from paratope import ExtrapolationWarning, load
 
 pytestmark = [pytest.mark.usefixtures("in_a_copy"), pytest.mark.parametrize("version", [2])]
 MODELS, SYSTEMS = recorded(2, "models"), recorded(2, "systems")
@@ -176,7 +176,7 @@ def test_a_system_simulates_as_it_did(name, opened):
 @pytest.mark.parametrize("name", ["typed-per-run", "found-per-run"])
 def test_a_new_runs_band_holds_the_runs_that_were_fitted(name):
     system, times = load(f"system-{name}.json"), SYSTEMS[name]["given"]["times"]
-    with pytest.warns(UserWarning, match="run"):
+    with pytest.warns(ExtrapolationWarning, match="Each run has its own"):
         band = system.simulate({"C": 0.5}, times, band=0.9)
     for run in system.starts.index:
         course = system.for_run(run).simulate({"C": 0.5}, times)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from paratope.discovery.fillings import tidied, without_neutral_numbers
 from paratope.fitting.descent import AS_IT_STANDS, FINE, QUICK
 from paratope.fitting.exact_numbers import Gaussian, rounded, shortened, snap
 from paratope.fitting.fit import Fit
+from paratope.fitting.runaways import RUNAWAY, least_factor
 from paratope.fitting.solver import Solver
 from paratope.formula.expression import Constant, Expression, Variable, evaluate, size
 from paratope.formula.holes import closed, filled, holes, sites
@@ -171,6 +173,7 @@ class Finisher:
         fit = solver.fit(expression, AS_IT_STANDS) if Template(expression).spans else None
         if fit is None:
             return expression
+        fit = self._brought_back(fit)
         template, shared = fit.template, len(fit.template.labels)
         count = shared + math.sqrt(len(template.values) - shared)
         allowed = solver.misfit(expression) + _NATS_FOR_ROUNDING * count
@@ -183,6 +186,24 @@ class Finisher:
         best = first_as_good(by_errors, template)
         # Constants that nearly stand in for each other have no standard errors to go by.
         return first_as_good(shortened(best.values), best).expression
+
+    def _brought_back(self, fit: Fit) -> Fit:
+        """A rate that is too fast for the rows to show becomes the slowest that they allow."""
+        template, solver, errors = fit.template, self._solver, fit.covariance.standard_errors
+        values = template.values
+        places = (template.spans[key].start for key in found_keys(template))
+        if not (runaways := [at for at in places if errors[at] > RUNAWAY * abs(values[at])]):
+            return fit
+        allowed = solver.misfit(fit.expression) + _NATS_FOR_ROUNDING / 2
+
+        def is_as_good(at: int, factor: float) -> bool:
+            trial = values.copy()
+            trial[at] *= factor
+            return solver.misfit(template.with_values(trial).expression) <= allowed
+
+        for at in runaways:
+            values[at] *= least_factor(abs(values[at]), partial(is_as_good, at))
+        return solver.fit(template.with_values(values).expression, AS_IT_STANDS) or fit
 
 
 def _moved(values: np.ndarray, direction: np.ndarray, at: int, number: float) -> np.ndarray:

@@ -16,6 +16,7 @@ from paratope.dynamics.shooting import LOOSE, Fit, Shooting
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import special_savings
 from paratope.fitting import exact_numbers
+from paratope.fitting.runaways import RUNAWAY, least_factor
 from paratope.formula.expression import Call, Constant, Expression, Variable, call, nodes
 
 _SETTLED = 1e-6  # nats
@@ -26,8 +27,6 @@ _TIE_SAVING = 2.0  # nats that two constants must save to be made one
 _PRECISE = 0.03  # Only a constant that is known to this share of itself may become exact.
 _MOST_JOINED = 3000  # segments, beyond which slopes by differences lose their digits
 _WHITE = 1.3  # rows for each draw
-_RUNAWAY = 100.0  # times a constant: with such an error, it may have run off towards infinity
-_DECADES = 2.0 ** np.arange(8, -6, -1)  # the steps by which it is brought back
 _NATS_AT_THE_EDGE = 0.5  # one standard error
 
 
@@ -79,7 +78,7 @@ class Finisher:
         Out there they have no slope, so that a linearised band would not show what they might do.
         """
         estimate, fit = self.estimate, self.fit
-        is_loose = estimate.errors[:, estimate.states :] > _RUNAWAY * np.abs(fit.constants)
+        is_loose = estimate.errors[:, estimate.states :] > RUNAWAY * np.abs(fit.constants)
         is_loose &= fit.constants != 0
         if not is_loose.any():
             return estimate
@@ -96,19 +95,16 @@ class Finisher:
         """With the constants `moving` as small as the rows allow, if they allow half but not 0."""
         bar = self.fit.misfit + _NATS_AT_THE_EDGE * self.rows_per_draw
 
-        def scaled(fit: Fit, factor: float) -> Fit | None:
+        def scaled(factor: float) -> Fit | None:
             constants = np.where(moving, factor * fit.constants, fit.constants)
             trial = self.shooting.fit(fit.equations, constants, fit.starts, 0)
-            return trial if trial and trial.misfit < bar else None
+            # A bound may have held them where they were.
+            is_moved = trial is not None and np.array_equal(trial.constants, constants)
+            return trial if trial and is_moved and trial.misfit < bar else None
 
-        vanished = scaled(fit, 1e-100 / np.abs(fit.constants[moving]).max(initial=1.0))
-        if vanished and (np.abs(vanished.constants) < 1e-99 * np.abs(fit.constants)).any():
-            return fit
-        if not scaled(fit, 0.5):
-            return fit
-        for decades in _DECADES:
-            fit = scaled(fit, 10**-decades) or fit
-        return fit
+        size = np.abs(fit.constants[moving]).max()
+        factor = least_factor(size, lambda each: scaled(each) is not None)
+        return fit if factor == 1 else scaled(factor) or fit
 
     @property
     def _found(self) -> list[int]:

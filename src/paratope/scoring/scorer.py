@@ -109,7 +109,9 @@ class Scorer:
         nats = form_nats(body, self.limits.dimensions(hole), unexplained, must_be_law, rows)
         if as_curve(body):
             table = np.column_stack([tree.evaluate(q, self.data.inputs) for q in hole.quantities])
-            nats = min(nats, curve_nats(body, table))
+            nats = min(nats, curve_nats(body, table) + PRICES["unexplained law"] * unexplained)
+        if self.likelihood.has_known_size and tree.columns(body):
+            nats -= PRICES["relation"]  # No formula can flatter itself by shrinking such noise.
         if not self.problem.is_lone_hole:
             if self.problem.dimensions is None:
                 coherent = form_nats(body, [0.0] * (width + 1), unexplained, must_be_law, rows)

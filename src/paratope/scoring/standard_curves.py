@@ -56,6 +56,7 @@ CURVES = {name: Template(parse_form(text, ["x"])) for name, text in (_COMMON | _
 
 _COMMON_ODDS = 3.0  # beside a rarer curve's
 _USUALLY_POSITIVE = ("b", "k", "q", "n")
+_OF_X = ("b", "k", "q", "m", "s", "w")  # Their values depend on the unit of x.
 
 
 class Match(NamedTuple):
@@ -95,7 +96,8 @@ def curve_nats(formula: Expression, inputs: np.ndarray) -> float:
     width = inputs.shape[1]
     if (found := as_curve(formula)) is None:
         return math.inf
-    choices = width if isinstance(found.argument, Variable) else 3**width
+    is_column = isinstance(found.argument, Variable)
+    choices = width if is_column else 3**width
     odds = _COMMON_ODDS if found.name in _COMMON else 1.0
     share = odds / (_COMMON_ODDS * len(_COMMON) + len(_RARER))
     nats = (
@@ -106,6 +108,8 @@ def curve_nats(formula: Expression, inputs: np.ndarray) -> float:
     for name, number in found.constants.items():
         own = FITTED_NATS if name == "a" else PRICES["shape constant"]
         nats += own if number.fitted else exact_nats(number.value)
+        if not number.fitted and number.value and name in _OF_X and is_column:
+            nats += PRICES["coincidence in a law"]
         nats += PRICES["reversed constant"] * (name in _USUALLY_POSITIVE and number.value < 0)
     if (second := found.constants.get("c")) and second.fitted and second.value:
         # Its digits are given within the first height, or a tiny one would cost nothing.

@@ -179,6 +179,9 @@ def _best_draws(name: str, along: np.ndarray, few: Observations) -> list[Express
     inputs = np.r_[along[: len(few.target)], along.min(), along.max()][:, None]
     table = Observations(inputs, np.r_[few.target, 0, 0]).with_scales(np.r_[few.scales, 0, 0])
     starts, costs = projected(curve, linear, draws, table)
+    if name.startswith("rise and decay"):  # With a height of the other sign, the two change places.
+        heights = starts[:, curve.labels.index("a")]
+        costs = np.where(heights * few.target.sum() < 0, math.inf, costs)
     # Each further constant that bends the curve brings further minima.
     best = np.argsort(costs)[: min(2 * np.count_nonzero(~linear) - 1, np.isfinite(costs).sum())]
     return [as_numbers(curve.with_values(each).expression) for each in starts[best]]
