@@ -128,11 +128,18 @@ def test_the_installed_command(table):
 
     table.to_csv("table.csv", index=False)
     assert "--formula" in run("fit", "--help")
-    run("fit", "table.csv", "--effort", "0.02", "--save", "model.json", "--report", "report.html")
+    said = run("fit", "table.csv", "--effort", "0.02", "--save", "model.json")
+    assert "row  size" in said
     predictions = pd.read_csv(io.StringIO(run("predict", "model.json", "table.csv")))
     assert predictions.prediction.to_numpy() == pytest.approx(table.E)
     assert "double formula(double m, double v)" in run("export", "model.json", "--to", "c")
-    assert "<svg" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_a_report_is_filled_in_from_the_installed_templates(table):
+    table.rename(columns={"E": "<E>"}).to_csv("table.csv", index=False)
+    printed("fit", "table.csv", "--effort", "0.02", "--report", "report.html")
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert all(part in page for part in ("A formula for &lt;E&gt;", "<svg", "<math", "@media"))
 
 
 def test_a_plot(table):

@@ -181,7 +181,11 @@ def test_bad_input_exits_with_2_and_its_cause(line, arguments, cause):
     [
         (["fit", "--help"], {"numpy", "rich"}),
         (["predict", "line.json", "line.csv"], {"numba", "sklearn", "pandas", "scipy"}),
-        (["fit", "line.csv", "--effort", "0.001"], {"sklearn", "pandas", "matplotlib", "sympy"}),
+        (
+            ["fit", "line.csv", "--effort", "0.001"],
+            {"sklearn", "pandas", "matplotlib", "sympy", "jinja2"},
+        ),
+        (["fit", "line.csv", "--formula", "a*x"], {"jinja2", "matplotlib", "rich"}),
     ],
 )
 def test_commands_import_only_what_they_need(line, arguments, heavy):

@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 
 from paratope import SymbolicRegressor, fit_formula
 from paratope.errors import InputError
-from paratope.report.chart import Axis, Band, Chart, Dots, Line
-from paratope.report.formula_facts import constant_rows, cross_validated
+from paratope.report.chart import Axis, Band, Chart, Curve, Dots
 from paratope.report.formula_page import write_report
 from paratope.report.formula_plots import (
     as_fitted,
@@ -23,6 +22,7 @@ from paratope.report.formula_plots import (
     plot_residuals,
 )
 from paratope.report.svg import to_svg
+from paratope.report.validation import cross_validated
 
 NAME = r"""</math>"><script>document.title='x'</script> $\oops{$ & 温度"""
 TARGET = '</title>"><img src=x onerror=alert(1)> $title ${'
@@ -47,7 +47,7 @@ class Page(HTMLParser):
             self.pictures.append(dict(attributes)["aria-label"])
 
     def handle_data(self, data):
-        self.text += data
+        self.text += data.strip("\n")
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def models():
     fits = [fit_formula(formula, {"u": X}, Y) for formula in formulas]
     entries = tuple(fit.chosen_fit for fit in fits)
     doubts = (entries[1], 0.7), (entries[2], 0.3)
-    return replace(fits[1], entries=entries, chosen=1, contenders=doubts), fits
+    return replace(fits[1], fits=entries, chosen=1, contenders=doubts), fits
 
 
 @pytest.fixture(scope="module")
@@ -122,9 +122,9 @@ def test_a_row_is_picked_by_key_and_by_click_and_is_printed(models, tab, tmp_pat
     tab.goto((tmp_path / "page.html").as_uri())
 
     def assert_shows(row):
-        assert tab.locator("pre:visible").all_inner_texts() == [str(fits[row].formula)]
-        assert tab.locator("dd:visible").first.inner_text() == f"{fits[row].entry.rmse:.4g}"
-        constants = tab.locator(".pane td:first-child:visible").all_inner_texts()
+        assert tab.locator("pre:visible").all_inner_texts() == [str(fits[row].rounded_formula)]
+        assert tab.locator("dd:visible").first.inner_text() == f"{fits[row].chosen_fit.rmse:.4g}"
+        constants = tab.locator(".constants td:first-child:visible").all_inner_texts()
         assert constants == list(fits[row].constants)
         assert tab.locator(".chart:visible").count() == 3
         return tab.locator(".chart:visible").first.inner_html()
@@ -133,7 +133,7 @@ def test_a_row_is_picked_by_key_and_by_click_and_is_printed(models, tab, tmp_pat
     tab.keyboard.press("Tab")
     tab.keyboard.press("ArrowRight")
     plots.add(assert_shows(2))
-    tab.locator(".picks-0 td.code").click()
+    tab.locator(".picks-0 td:last-child").click()
     plots.add(assert_shows(0))
     assert len(plots) == 3
     tab.get_by_title(repr(fits[2])).click()
@@ -148,7 +148,7 @@ def test_formulas_in_doubt_are_listed_and_drawn_and_a_measurement_is_suggested(m
     text = report(model, X, Y).text
     assert f"A70%1{fits[1].formula}" in text and f"B30%2{fits[2].formula}" in text
     assert "alternative B (30%)" in text
-    assert f"Where to measure nextu{model.suggested_rows(1)[0]['u']:g}" in text
+    assert f"Where to measure nextu = {model.suggested_rows(1)[0]['u']:g}" in text
     assert "measure next" not in report(fits[1], X, Y).text
 
 
@@ -157,8 +157,8 @@ def test_an_alternative_is_not_drawn_without_its_columns_nor_where_it_agrees():
     formulas = "a*u**2 + 0*v", "a*u**2 + 1e-9*v", "a*u**2 + 9*log(1 + v)"
     first, *others = (fit_formula(formula, table, Y) for formula in formulas)
     alone = fit_formula("a*u**2", table[["u"]], Y).chosen_fit
-    doubts = (alone, 0.5), *((other.entry, 0.25) for other in others)
-    model = replace(first, entries=(alone,), contenders=doubts)
+    doubts = (alone, 0.5), *((other.chosen_fit, 0.25) for other in others)
+    model = replace(first, fits=(alone,), contenders=doubts)
 
     def labels(rows):
         return [line.get_label() for line in plot_fit(model, rows, Y, ax=Figure().subplots()).lines]
@@ -209,7 +209,7 @@ def test_a_long_front_of_wide_formulas_stays_small(tmp_path):
     inputs = random.uniform(1, 3, (2000, 30))
     target = inputs.sum(axis=1) + random.normal(size=2000)
     fit = fit_formula(f"a*({'+'.join(f'x{n}' for n in range(30))})", inputs, target)
-    write_report(tmp_path / "page.html", replace(fit, entries=fit.fits * 10), inputs, target)
+    write_report(tmp_path / "page.html", replace(fit, fits=fit.fits * 10), inputs, target)
     assert (tmp_path / "page.html").stat().st_size < 1.5e6
 
 
@@ -271,7 +271,7 @@ def test_svg_ticks_say_where_they_are(low, high, is_log):
 
 def test_svg_marks_break_where_they_have_no_value():
     x, y, axis = np.arange(5.0), np.array([0, 1, np.nan, 3, 4]), Axis("", 0, 4)
-    marks = [Band(x, y - np.inf, y + 1), Dots(x, y), Line(x, y)]
+    marks = [Band(x, y - np.inf, y + 1), Dots(x, y), Curve(x, y)]
     area = ElementTree.fromstring(to_svg(Chart(axis, axis, marks)))[0]
     band, dots, line = (path.get("d") for path in area)
     assert (band.count("M"), dots.count("M"), line.count("M")) == (2, 4, 2)
@@ -284,13 +284,6 @@ def test_cross_validation_exposes_too_many_constants():
         cross_validated(fit, fit.chosen_fit, as_fitted(fit, X[::5], Y[::5])[1]).rmse
         > 2 * fit.chosen_fit.rmse
     )
-
-
-def test_constants_are_shown_to_their_errors():
-    assert constant_rows(fit_formula("a*x + b", [1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9])) == [
-        ["a", "1.960", "0.057", ""],
-        ["b", "1.10", "0.15", ""],
-    ]
 
 
 def test_plots_from_python_show_the_data():

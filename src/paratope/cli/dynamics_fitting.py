@@ -7,16 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from paratope.cli.dynamics_options import DynamicsOptions
-from paratope.cli.dynamics_view import live_progress, print_json, print_result, summary
+from paratope.cli.dynamics_view import live_progress, what_was_read
 from paratope.cli.signals import Interrupts
-from paratope.cli.table_options import (
-    bounds_in,
-    functions_in,
-    names_in,
-    numbers_in,
-    pairs_in,
-    read_options,
-)
+from paratope.cli.summary_view import print_summary
+from paratope.cli.table_options import bounds_in, functions_in, names_in, numbers_in, pairs_in
 from paratope.cli.terminal import note
 from paratope.data.files import read_table
 from paratope.dynamics.columns import FileColumns
@@ -26,6 +20,7 @@ from paratope.dynamics.system import System
 from paratope.errors import InputError
 from paratope.problem.arguments import as_operators
 from paratope.problem.settings import Settings
+from paratope.report.dynamics_summary import summarise
 from paratope.saving.dynamics import SYSTEM_FILE
 from paratope.saving.outputs import REPORT, check_outputs
 
@@ -34,24 +29,15 @@ def run(options: DynamicsOptions) -> None:
     operators, functions = as_operators(options.operators), functions_in(options.function)
     settings = Settings(options.max_time, options.effort, operators, functions=functions)
     check_outputs([(options.save, SYSTEM_FILE.kind), (options.report, REPORT)], [options.file])
-    reading = read_options(
-        options.sheet,
-        options.header,
-        options.rows,
-        options.decimal,
-        options.day_first,
-        options.year_first,
-        options.missing,
-        [options.time, options.runs, *names_in(options.states), *names_in(options.inputs)],
-        options.encoding,
-    )
+    named = [options.time, options.runs, *names_in(options.states), *names_in(options.inputs)]
+    reading = options.reading(named)
     table = read_table(options.file, reading)
     columns, interrupts = FileColumns(table, reading), Interrupts()
     with interrupts.heeded(), with_flags():
         with live_progress() as report:
             request = _request(options, columns.names)
             discovery = Discovery(columns, request, settings, options.seed, report)
-            note(summary(discovery.problem, table))
+            note(what_was_read(discovery.problem, table))
             system = discovery.run()
         with suppress(KeyboardInterrupt), interrupts.held():
             _deliver(options, system)
@@ -116,6 +102,6 @@ def _deliver(options: DynamicsOptions, system: System) -> None:
             from paratope.report.dynamics_page import write_report
 
             later.callback(write_report, options.report, system)
-        later.callback(print_json if options.json else print_result, system)
+        later.callback(lambda: print_summary(summarise(system), options.json))
         if options.save:
             system.save(options.save)

@@ -4,80 +4,86 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
-from paratope.cli.fit_options import option
-from paratope.cli.table_options import (
-    DayFirst,
-    DecimalMark,
-    Encoding,
-    File,
-    HeaderLine,
-    Missing,
-    Rows,
-    Sheet,
-    YearFirst,
-)
-
-_Many = list[str] | None
+from paratope.cli.fit_options import Definitions, Json, KeepsUnits, Many, Page, Unit
+from paratope.cli.table_options import TableOptions
+from paratope.cli.topics import Topic, flag, option
 
 
 @dataclass
-class DynamicsOptions:
-    file: File
-    time: Annotated[str, option("NAME", "The column of numbers, dates or clock times.")] = "t"
-    states: Annotated[_Many, option("A,B", "The columns to explain. Default: all others.")] = None
-    inputs: Annotated[_Many, option("A,B", "Columns that drive them; the time may be one.")] = None
-    runs: Annotated[str | None, option("NAME", "The column that names each row's run.")] = None
-    order: Annotated[
-        _Many, option("N", "1 or 2, or by state as in x=2. Default: 1, unless 2 fits far better.")
+class DynamicsOptions(TableOptions):
+    time: Annotated[
+        str, option(Topic.COLUMNS, "NAME", "The column of numbers, dates or clock times.")
+    ] = "t"
+    states: Annotated[
+        Many, option(Topic.COLUMNS, "A,B", "The columns to explain. Default: all others.")
     ] = None
-    sheet: Sheet = None
-    encoding: Encoding = None
-    header: HeaderLine = None
-    rows: Rows = None
-    decimal: DecimalMark = None
-    day_first: DayFirst = None
-    year_first: YearFirst = False
-    missing: Missing = None
+    inputs: Annotated[
+        Many, option(Topic.COLUMNS, "A,B", "Columns that drive them; the time may be one.")
+    ] = None
+    runs: Annotated[
+        str | None, option(Topic.COLUMNS, "NAME", "The column that names each row's run.")
+    ] = None
+    order: Annotated[
+        Many,
+        option(
+            Topic.KNOWLEDGE,
+            "N",
+            "1 or 2, or by state as in x=2. Default: 1, unless 2 fits far better.",
+        ),
+    ] = None
 
     equation: Annotated[
-        _Many,
-        Option(
+        Many,
+        option(
+            Topic.GIVEN,
+            "TEXT",
+            "As in 'dx/dt = -k*x'. Unknown names are fitted; k[run] for each run.",
             "--equation",
             "--equations",
-            metavar="TEXT",
-            help="As in 'dx/dt = -k*x'. Unknown names are fitted; k[run] for each run.",
         ),
     ] = None
     template: Annotated[
-        _Many, option("TEXT", "An equation with functions to search for, as in 'dx/dt = u - f(x)'.")
+        Many,
+        option(
+            Topic.KNOWLEDGE,
+            "TEXT",
+            "An equation with functions to search for, as in 'dx/dt = u - f(x)'.",
+        ),
     ] = None
     per_run: Annotated[
         bool | None,
-        Option(
+        flag(
+            Topic.KNOWLEDGE,
             "--per-run/--no-per-run",
-            help="Whether constants may differ between runs. Default: if that fits far better.",
-            show_default=False,
+            "Whether constants may differ between runs. Default: if that fits far better.",
         ),
     ] = None
-    start: Annotated[_Many, option("NAME=VALUE", "A starting value for a typed constant.")] = None
-    bound: Annotated[_Many, option("NAME=LOW:HIGH", "Bounds on one, as in k=0:.")] = None
-    initial: Annotated[
-        _Many, option("NAME=VALUE", "Known values at each start, and its time, as in t=0,B=0.")
+    start: Annotated[
+        Many, option(Topic.GIVEN, "NAME=VALUE", "A starting value for a typed constant.")
     ] = None
-    units: Annotated[
-        bool, Option("--units", help="Keep to the units in headers such as 'x (m)', or under them.")
-    ] = False
-    unit: Annotated[_Many, option("NAME=UNIT", "A column's unit. Implies --units.")] = None
-    operators: Annotated[_Many, option("LIST", "What equations are built from, as in +,*.")] = None
-    function: Annotated[_Many, option("TEXT", "Your own, as in 'gate(z) = 1/(1 + exp(-z))'.")] = (
-        None
-    )
+    bound: Annotated[
+        Many, option(Topic.GIVEN, "NAME=LOW:HIGH", "Bounds on a typed constant, as in k=0:.")
+    ] = None
+    initial: Annotated[
+        Many,
+        option(
+            Topic.KNOWLEDGE,
+            "NAME=VALUE",
+            "Known values at each start, and its time, as in t=0,B=0.",
+        ),
+    ] = None
+    units: KeepsUnits = False
+    unit: Unit = None
+    operators: Annotated[
+        Many, option(Topic.FORMS, "LIST", "What equations are built from, as in +,*.")
+    ] = None
+    function: Definitions = None
 
-    effort: Annotated[float, option("X", "The budget of work.")] = 1.0
-    max_time: Annotated[float | None, option("SECONDS", "Search for at most this long.")] = None
-    seed: Annotated[int, Option(metavar="N", min=0, help="One seed gives one system.")] = 0
-    save: Annotated[Path | None, option("FILE", "Save the system, as JSON.")] = None
-    report: Annotated[Path | None, option("FILE", "Write a self-contained HTML page.")] = None
-    json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False
+    effort: Annotated[float, option(Topic.RUNNING, "X", "The budget of work.")] = 1.0
+    max_time: Annotated[
+        float | None, option(Topic.RUNNING, "SECONDS", "Search for at most this long.")
+    ] = None
+    seed: Annotated[int, option(Topic.RUNNING, "N", "One seed gives one system.", min=0)] = 0
+    save: Annotated[Path | None, option(Topic.OUTPUT, "FILE", "Save the system, as JSON.")] = None
+    report: Page = None
+    json: Json = False

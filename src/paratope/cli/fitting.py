@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from paratope.cli.add_levels import with_levels_from
 from paratope.cli.fit_options import FitOptions
 from paratope.cli.fit_rows import Rows, read_rows
-from paratope.cli.fit_view import live_progress, print_json, print_result
+from paratope.cli.fit_view import live_progress
 from paratope.cli.resuming import (
     check_same_question,
     run_of,
@@ -17,16 +18,10 @@ from paratope.cli.resuming import (
     with_saved_knowledge,
 )
 from paratope.cli.signals import Interrupts
-from paratope.cli.table_options import (
-    bounds_in,
-    functions_in,
-    names_in,
-    numbers_in,
-    read_options,
-)
+from paratope.cli.summary_view import print_summary
+from paratope.cli.table_options import bounds_in, functions_in, names_in, numbers_in
 from paratope.cli.terminal import note
 from paratope.data.files import read_table
-from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
 from paratope.errors import InputError
 from paratope.formula.parse import left_hand_side, operators_in
@@ -34,10 +29,11 @@ from paratope.model.findings import Run
 from paratope.model.given_formula import fit_given
 from paratope.model.model import Model
 from paratope.model.searching import Search
-from paratope.model.several import Outputs, models_of
+from paratope.model.several import Outputs
 from paratope.model.several_searches import Running, find_classes, find_outputs
 from paratope.problem.knowledge import Knowledge
 from paratope.problem.settings import Settings
+from paratope.report.formula_summary import summarise
 from paratope.saving.outputs import MODEL, REPORT, check_outputs
 
 _CLUSTER_SECONDS = 15
@@ -85,15 +81,14 @@ def _deliver(
     options: FitOptions, found: Model | Outputs, rows: Rows | None, held_out: Rows | None
 ) -> None:
     """Each output is tried, so that a closed pipe or a full disk costs no hours of search."""
-    tests: list[Observations | None] = [None] * len(models_of(found))
-    if held_out:
-        tests = [each if len(each.target) else None for each in held_out.tables_of(found)]
+    tests = held_out.tables_of(found) if held_out else None
+    summary = partial(summarise, found, held_out=tests, suggestions=options.suggest)
     with ExitStack() as later:
-        if options.report and rows:
-            from paratope.report.formula_page import write_page
+        if (page := options.report) and rows:
+            from paratope.report.page import write_page
 
-            later.callback(write_page, options.report, found, rows.tables_of(found), tests)
-        later.callback(print_json if options.json else print_result, found, tests, options.suggest)
+            later.callback(lambda: write_page(page, summary(rows.tables_of(found))))
+        later.callback(lambda: print_summary(summary(), options.json))
         if options.save:
             found.save(options.save)
 
@@ -167,23 +162,8 @@ def _check_outputs(options: FitOptions) -> None:
 
 def _reading(options: FitOptions) -> ReadOptions:
     left, sign, _ = (options.formula or options.template or "").partition("=")
-    return read_options(
-        options.sheet,
-        options.header,
-        options.rows,
-        options.decimal,
-        options.day_first,
-        options.year_first,
-        options.missing,
-        expected=[
-            options.target,
-            *names_in([options.target or ""]),
-            left.strip(" `") if sign else None,
-            options.sigma,
-            *names_in(options.inputs),
-        ],
-        encoding=options.encoding,
-    )
+    targets = [options.target, *names_in([options.target or ""]), left.strip(" `") if sign else ""]
+    return options.reading([*targets, options.sigma, *names_in(options.inputs)])
 
 
 def _search(

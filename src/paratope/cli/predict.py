@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from paratope.cli.table_options import (
     DayFirst,
@@ -23,6 +23,7 @@ from paratope.cli.table_options import (
     read_options,
 )
 from paratope.cli.terminal import note
+from paratope.cli.topics import Topic, option
 from paratope.errors import InputError
 from paratope.wording import numbered
 
@@ -37,7 +38,7 @@ SavedModel = Annotated[
     Path, Argument(metavar="MODEL", help="A file from `fit --save` or `dynamics --save`.")
 ]
 Select = Annotated[
-    int | None, Option("--select", metavar="ROW", help="Use this row of the front instead.")
+    int | None, option(Topic.OUTPUT, "ROW", "Use this row of the front instead.", "--select")
 ]
 
 
@@ -59,10 +60,10 @@ def predict(
     saved: SavedModel,
     file: File,
     interval: Annotated[
-        float | None, Option(metavar="LEVEL", help="Add bounds for a new measurement, as in 0.9.")
+        float | None, option(Topic.OUTPUT, "LEVEL", "Add bounds for a new measurement, as in 0.9.")
     ] = None,
     sigma: Annotated[
-        str | None, Option(metavar="NAME", help="The column of error bars, for --interval.")
+        str | None, option(Topic.OUTPUT, "NAME", "The column of error bars, for --interval.")
     ] = None,
     select: Select = None,
     sheet: Sheet = None,

@@ -3,11 +3,13 @@
 import re
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
+from paratope.cli.topics import Topic, flag, option
 from paratope.data.options import ReadOptions
 from paratope.errors import InputError
 
@@ -22,40 +24,59 @@ File = Annotated[
 ]
 Target = Annotated[
     str | None,
-    Option(metavar="NAME", help="The column to explain. Default: the last one of numbers."),
+    option(Topic.COLUMNS, "NAME", "The column to explain. Default: the last one of numbers."),
 ]
 Inputs = Annotated[
     list[str] | None,
-    Option(metavar="A,B", help="The columns to use. Default: all others of numbers."),
+    option(Topic.COLUMNS, "A,B", "The columns to use. Default: all others of numbers."),
 ]
 Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="A workbook's sheet. Default: the first with a table.")
+    str | None,
+    option(Topic.READING, "NAME", "A workbook's sheet. Default: the first with a table."),
 ]
 Encoding = Annotated[
     str | None,
-    Option(metavar="NAME", help="As in cp1250 or shift_jis. Default: UTF-8, UTF-16 or cp1252."),
+    option(Topic.READING, "NAME", "As in cp1250 or shift_jis. Default: UTF-8, UTF-16 or cp1252."),
 ]
 DecimalMark = Annotated[
-    Decimal | None, Option("--decimal", help="The decimal mark, where 1,234 could be either.")
+    Decimal | None,
+    option(Topic.READING, "point|comma", "The decimal mark, where 1,234 could be either."),
 ]
 DayFirst = Annotated[
-    bool | None,
-    Option("--day-first/--month-first", help="How to read 01/02/2024.", show_default=False),
+    bool | None, flag(Topic.READING, "--day-first/--month-first", "How to read 01/02/2024.")
 ]
-YearFirst = Annotated[bool, Option("--year-first", help="Read 24-01-05 as 5 January 2024.")]
+YearFirst = Annotated[bool, flag(Topic.READING, "--year-first", "Read 24-01-05 as 5 January 2024.")]
 HeaderLine = Annotated[
-    int | None, Option(metavar="LINE", min=0, help="The line of the names, from 1; 0 for none.")
+    int | None, option(Topic.READING, "LINE", "The line of the names, from 1; 0 for none.", min=0)
 ]
 Rows = Annotated[
-    str | None, Option(metavar="FIRST-LAST", help="The lines of the data, as in 12-80 or 12-.")
+    str | None, option(Topic.READING, "FIRST-LAST", "The lines of the data, as in 12-80 or 12-.")
 ]
 Missing = Annotated[
     list[str] | None,
-    Option(
-        metavar="CODES",
-        help="More codes that mean no value, as in -1, depth=0 or NA; none keeps even -999.",
+    option(
+        Topic.READING,
+        "CODES",
+        "More codes that mean no value, as in -1, depth=0 or NA; none keeps even -999.",
     ),
 ]
+
+
+@dataclass
+class TableOptions:
+    file: File
+    sheet: Sheet = None
+    encoding: Encoding = None
+    header: HeaderLine = None
+    rows: Rows = None
+    decimal: DecimalMark = None
+    day_first: DayFirst = None
+    year_first: YearFirst = False
+    missing: Missing = None
+
+    def reading(self, expected: Sequence[str | None]) -> ReadOptions:
+        layout, dates = (self.sheet, self.header, self.rows), (self.day_first, self.year_first)
+        return read_options(*layout, self.decimal, *dates, self.missing, expected, self.encoding)
 
 
 def read_options(

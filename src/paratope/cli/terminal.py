@@ -4,6 +4,9 @@ import io
 import os
 import re
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
 from paratope.errors import InputError
@@ -80,3 +83,34 @@ def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str, list[str]], None]]:
+    """Yields `show(stage, best)`, which says on standard error how a search is getting on.
+
+    `best` has a line for each equation. On a terminal the text changes in place. A log gets a
+    line for each change of `best`, at most one a second.
+    """
+    live, logged, due = None, None, 0.0
+    if sys.stderr.isatty():
+        from rich.live import Live
+
+        live = Live(console=console(stderr=True), transient=True, auto_refresh=False)
+
+    def show(stage: str, best: list[str]) -> None:
+        nonlocal logged, due
+        if live:
+            live.start()
+            hint = "\nCtrl-C stops, and keeps the best." if best else ""
+            text = stage + ("\n" + " " * len(stage)).join(best)
+            live.update(printable(text) + hint, refresh=True)
+        elif (best or stage) != logged and time.monotonic() >= due:
+            note(stage + "; ".join(best))
+            logged, due = best or stage, time.monotonic() + 1
+
+    try:
+        yield show
+    finally:
+        if live:
+            live.stop()

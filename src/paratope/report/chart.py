@@ -22,6 +22,8 @@ DATA, FORMULA, TESTED = Pen("#3d4b59"), Pen("#0b62b0"), Pen("#d98200")
 OTHERS = Pen("#c8500a", (4, 2)), Pen("#00865f", (1, 1.6)), Pen("#a8488a", (5, 1.6, 1, 1.6))
 BAND_OPACITY, SHADE = 0.16, "#eeeeee"
 MANY_DOTS = 300  # from so many on, they are drawn smaller
+MAX_DOTS = 2000  # in one chart; a larger table shows a sample
+LEVEL = 0.9  # of every band
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Dots:
 
 
 @dataclass(frozen=True)
-class Line:
+class Curve:
     """It breaks where a value is NaN."""
 
     x: np.ndarray
@@ -68,7 +70,7 @@ class Outside:
     label: str = ""
 
 
-Mark = Dots | Line | Band | Ring | Outside
+Mark = Dots | Curve | Band | Ring | Outside
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ class Axis:
 class Chart:
     x: Axis
     y: Axis
-    marks: Sequence[Mark]
+    marks: list[Mark]
 
 
 def spans_decades(values: np.ndarray) -> bool:

@@ -6,21 +6,31 @@ from itertools import combinations
 
 import numpy as np
 
-from paratope.data.dates import since
 from paratope.dynamics.record import Trace
 from paratope.dynamics.series import cubics_at
 from paratope.dynamics.system import System
-from paratope.report.chart import DATA, OTHERS, Axis, Band, Chart, Dots, Line, Mark
+from paratope.report.chart import (
+    DATA,
+    LEVEL,
+    MAX_DOTS,
+    OTHERS,
+    Axis,
+    Band,
+    Chart,
+    Curve,
+    Dots,
+    Mark,
+)
+from paratope.report.notation import with_unit
 
-LEVEL = 0.9
 _LEAST_POINTS = 400  # of a line
-_MOST_DOTS, _LEAST_DOTS = 2000, 150  # in the phase plane, and of each run there
+_LEAST_DOTS = 150  # of each run in the phase plane
 _MOST_PLANES = 3
 _OTHER_STARTS = 3  # along each axis of the phase plane
 
 
 @dataclass(frozen=True)
-class Course:
+class SolvedRun:
     """One run: what was measured, and the fitted solution on finer times."""
 
     name: str
@@ -32,7 +42,7 @@ class Course:
     band: np.ndarray | None  # the lows and the highs
 
 
-def courses(system: System, trace: Trace) -> list[Course]:
+def solved_runs(system: System, trace: Trace) -> list[SolvedRun]:
     series, found = trace.series, []
     for name, run in zip(series.names.runs, series.runs, strict=True):
         times = own = series.times[run]
@@ -45,7 +55,7 @@ def courses(system: System, trace: Trace) -> list[Course]:
                 frame = system.for_run(name).simulate(None, times, given, LEVEL).to_numpy()
             path, ends = np.split(frame, [path.shape[1]], axis=1)
             band = np.array([ends[:, ::2], ends[:, 1::2]])
-        found.append(Course(name, own, series.values[run], times, inputs, path, band))
+        found.append(SolvedRun(name, own, series.values[run], times, inputs, path, band))
     return found
 
 
@@ -55,35 +65,34 @@ def _every(count: int, most: int) -> slice:
 
 def _title(system: System, name: str) -> str:
     names = system.names
-    unit = since(names.origin) if name == names.time and names.origin else names.units.get(name)
-    return f"{name} ({unit})" if unit and unit != "1" else name
+    return with_unit(name, names.units, names.origin if name == names.time else None)
 
 
-def over_time(system: System, course: Course) -> list[Chart]:
-    time, charts = Axis.around(_title(system, system.names.time), course.times, margin=0.02), []
+def over_time(system: System, run: SolvedRun) -> list[Chart]:
+    time, charts = Axis.around(_title(system, system.names.time), run.times, margin=0.02), []
     for at, state in enumerate(system.states):
-        measured, path = course.measured[:, at], course.path[:, at]
-        marks: list[Mark] = [Line(course.times, path, "solution")]
+        measured, path = run.measured[:, at], run.path[:, at]
+        marks: list[Mark] = [Curve(run.times, path, "solution")]
         if not np.isnan(measured).all():
-            marks.append(Dots(course.measured_at, measured, "measured"))
-        if course.band is not None:
-            low, high = course.band[:, :, at]
-            marks.append(Band(course.times, low, high, f"{LEVEL:.0%} band"))
+            marks.append(Dots(run.measured_at, measured, "measured"))
+        if run.band is not None:
+            low, high = run.band[:, :, at]
+            marks.append(Band(run.times, low, high, f"{LEVEL:.0%} band"))
         charts.append(Chart(time, Axis.around(_title(system, state), np.r_[measured, path]), marks))
-    for name, values in zip(system.names.inputs, course.inputs.T, strict=True):
-        line = Line(course.times, values, "input", DATA)
+    for name, values in zip(system.names.inputs, run.inputs.T, strict=True):
+        line = Curve(run.times, values, "input", DATA)
         charts.append(Chart(time, Axis.around(_title(system, name), values), [line]))
     return charts
 
 
-def phase_planes(system: System, runs: list[Course]) -> list[Chart]:
+def phase_planes(system: System, runs: list[SolvedRun]) -> list[Chart]:
     """Pairs of states against each other; or one state's rate against the state."""
     if len(system.states) == 1:
         return [_phase_line(system, runs)]
     charts = []
     for a, b in list(combinations(range(len(system.states)), 2))[:_MOST_PLANES]:
-        marks: list[Mark] = [Line(run.path[:, a], run.path[:, b], "solution") for run in runs]
-        most = max(_MOST_DOTS // len(runs), _LEAST_DOTS)
+        marks: list[Mark] = [Curve(run.path[:, a], run.path[:, b], "solution") for run in runs]
+        most = max(MAX_DOTS // len(runs), _LEAST_DOTS)
         dots = np.vstack([run.measured[_every(len(run.measured), most)] for run in runs])
         if (dots := dots[~np.isnan(dots[:, [a, b]]).any(axis=1)]).size:
             marks.append(Dots(dots[:, a], dots[:, b], "measured"))
@@ -96,7 +105,7 @@ def phase_planes(system: System, runs: list[Course]) -> list[Chart]:
     return charts
 
 
-def _other_starts(system: System, run: Course, x: Axis, y: Axis) -> list[Line]:
+def _other_starts(system: System, run: SolvedRun, x: Axis, y: Axis) -> list[Curve]:
     """Only two states that nothing drives have a plane of their own."""
     if len(system.states) > 2 or any(
         max(f.columns, default=0) > 1 for f in system.equations.values()
@@ -107,14 +116,14 @@ def _other_starts(system: System, run: Course, x: Axis, y: Axis) -> list[Line]:
     xs, ys = (axis.spaced(2 * _OTHER_STARTS + 1)[1::2] for axis in (x, y))
     with warnings.catch_warnings(action="ignore"):
         paths = [system.simulate([a, b], times).to_numpy() for a in xs for b in ys]
-    return [Line(path[:, 0], path[:, 1], "from other starts", OTHERS[1]) for path in paths]
+    return [Curve(path[:, 0], path[:, 1], "from other starts", OTHERS[1]) for path in paths]
 
 
-def _phase_line(system: System, runs: list[Course]) -> Chart:
-    (state,), marks, rates = system.states, [], []
+def _phase_line(system: System, runs: list[SolvedRun]) -> Chart:
+    (state,), marks, rates = system.states, list[Mark](), []
     for run in runs:
         formula = system.for_run(run.name).equations[state]
         rates.append(formula(np.column_stack([run.path, run.inputs, run.times])))
-        marks.append(Line(run.path[:, 0], rates[-1], "solution"))
+        marks.append(Curve(run.path[:, 0], rates[-1], "solution"))
     x = Axis.around(_title(system, state), np.concatenate([run.path[:, 0] for run in runs]))
     return Chart(x, Axis.around(f"d{state}/d{system.names.time}", np.concatenate(rates)), marks)

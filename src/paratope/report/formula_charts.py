@@ -6,28 +6,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from paratope.data.dates import since
 from paratope.data.observations import Observations
-from paratope.formula.names import split_unit
 from paratope.model.model import Model
 from paratope.report.chart import (
     FORMULA,
+    LEVEL,
     OTHERS,
     TESTED,
     Axis,
     Band,
     Chart,
+    Curve,
     Dots,
-    Line,
     Mark,
     Outside,
     Ring,
     spans_decades,
     suits_log,
 )
-from paratope.report.formula_facts import alternative_name, error_name
+from paratope.report.notation import alternative_name, with_unit, within
 
-LEVEL = 0.9
 _BEYOND = 0.2  # of an input's range, at each end
 _CURVE_POINTS = 300
 _LEVELS_DRAWN, _LEVEL_POINTS = 12, 60
@@ -96,7 +94,7 @@ def input_chart(
     drawn = drawn[drawn > 0] if is_log else drawn
     reach = np.concatenate([measured, drawn.clip(room.low, room.high)])
     y = Axis.around(_title(model, data.target_name), reach, is_log)
-    marks: list[Mark] = [*dots, Line(grid, curve, "formula")]
+    marks: list[Mark] = [*dots, Curve(grid, curve, "formula")]
     marks += [Band(grid, *band, f"{LEVEL:.0%} interval"), Outside(*fitted, "beyond the data")]
     return Chart(x, y, marks + [line for line in others if _parts_from(curve, line.y, y)])
 
@@ -119,7 +117,7 @@ def level_chart(model: Model, data: Observations, column: int) -> Chart:
         curve = model.prediction(_varied(data.inputs[row], column, grid))
         marks += [
             Dots(along[own], data.target[own], "", pen),
-            Line(grid, curve, label if len(first) <= len(pens) else "", pen),
+            Curve(grid, curve, label if len(first) <= len(pens) else "", pen),
         ]
     drawn = data.target[group.ravel() < _LEVELS_DRAWN]
     return Chart(
@@ -129,9 +127,10 @@ def level_chart(model: Model, data: Observations, column: int) -> Chart:
 
 def describe(model: Model, column: int, row: np.ndarray) -> str:
     """Such as "T = 300" or "batch = A"."""
-    name, category = model.domain.names[column], model.domain.categories_by_column.get(column)
-    value = category.levels[category.places(row[column])] if category else f"{row[column]:g}"
-    return f"{name} = {value}"
+    domain = model.domain
+    if category := domain.categories_by_column.get(column):
+        return f"{domain.names[column]} = {category.levels[category.places(row[column])]}"
+    return f"{domain.names[column]} = {within(row[column], *domain.ranges[column])}"
 
 
 def _varied(row: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
@@ -155,7 +154,7 @@ def _partial_residuals(model: Model, data: Observations, column: int, typical: n
 
 def _alternative_curves(
     model: Model, data: Observations, points: np.ndarray, grid: np.ndarray
-) -> list[Line]:
+) -> list[Curve]:
     """Those of the weightiest others, if the formula is itself one of the alternatives."""
     if all(fit.template != model.chosen_fit.template for fit, _ in model.contenders):
         return []
@@ -166,7 +165,7 @@ def _alternative_curves(
         if fit.template != model.chosen_fit.template and given >= set(model.formula_of(fit).columns)
     ]
     return [
-        Line(
+        Curve(
             grid,
             model.likelihood.expected(fit.template.evaluate(points)),
             f"alternative {name} ({weight:.0%})",
@@ -187,7 +186,7 @@ def agreement_chart(model: Model, data: Observations) -> Chart:
     both = np.concatenate([predicted, data.target])
     y = Axis.around(title, both, suits_log(both))
     dots, ends = Dots(predicted, data.target, "data", bars=_error_bars(data)), y.spaced(2)
-    return Chart(replace(y, title=f"predicted {title}"), y, [dots, Line(ends, ends, "formula")])
+    return Chart(replace(y, title=f"predicted {title}"), y, [dots, Curve(ends, ends, "formula")])
 
 
 def residual_chart(model: Model, data: Observations) -> Chart:
@@ -201,12 +200,13 @@ def residual_chart(model: Model, data: Observations) -> Chart:
     residuals, kind = data.target - predicted, "measured − predicted"
     if (bars := _error_bars(data)) is not None:
         residuals, kind = residuals / bars, "residual, in error bars"
-    elif "relative" in error_name(model):
+    elif "relative" in model.likelihood.error_name:
         residuals, kind = model.likelihood.residuals(data, predicted), "relative residual"
         if getattr(model.likelihood, "is_proportional", False):
             kind = "log(measured / predicted)"
-    x, y = Axis.around(title, along, suits_log(along)), Axis.around(kind, np.append(residuals, 0))
-    return Chart(x, y, [Dots(along, residuals), Line(x.spaced(2), np.zeros(2))])
+    is_log = suits_log(along) and not (model.likelihood.is_log_odds and along is predicted)
+    x, y = Axis.around(title, along, is_log), Axis.around(kind, np.append(residuals, 0))
+    return Chart(x, y, [Dots(along, residuals), Curve(x.spaced(2), np.zeros(2))])
 
 
 def front_chart(model: Model, tested: Sequence[float] = (), label: str = "") -> Chart:
@@ -218,13 +218,13 @@ def front_chart(model: Model, tested: Sequence[float] = (), label: str = "") -> 
     others = np.maximum(tested, floor)
     marks: list[Mark] = [
         Dots(sizes, errors, "fitted rows", FORMULA),
-        Line(sizes.repeat(2)[1:], errors.repeat(2)[:-1]),
+        Curve(sizes.repeat(2)[1:], errors.repeat(2)[:-1]),
         *([Dots(sizes, others, label, TESTED)] if len(others) else []),
         Ring(sizes[model.chosen], errors[model.chosen], "this formula"),
     ]
     reach = np.concatenate([errors, others.clip(max=2 * errors.max())])
     x = replace(Axis.around("size, in nodes", sizes), is_whole=True)
-    return Chart(x, Axis.around(error_name(model), reach, spans_decades(errors)), marks)
+    return Chart(x, Axis.around(model.likelihood.error_name, reach, spans_decades(errors)), marks)
 
 
 def _error_bars(data: Observations) -> np.ndarray | None:
@@ -232,7 +232,4 @@ def _error_bars(data: Observations) -> np.ndarray | None:
 
 
 def _title(model: Model, name: str) -> str:
-    if name in model.domain.origins:
-        return f"{name} ({since(model.domain.origins[name])})"
-    unit = model.domain.units.get(name)
-    return name if not unit or split_unit(name)[1] else f"{name} ({unit})"
+    return with_unit(name, model.domain.units, model.domain.origins.get(name))

@@ -17,13 +17,13 @@ from paratope.formula.names import find_column
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs
 from paratope.report import formula_charts as charts
-from paratope.report.formula_facts import scores
+from paratope.report.chart import MAX_DOTS
 from paratope.report.pictures import draw_chart
+from paratope.report.validation import metrics
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_DOTS = 2000  # a larger table shows a random sample
 _PLOTS_ACROSS = 3
 
 
@@ -86,7 +86,7 @@ def plot_front(model: Any, X: Any = None, y: Any = None, ax: "Axes | None" = Non
     model, errors = getattr(model, "model_", model), []
     if X is not None:
         model, data = as_fitted(model, X, y)
-        errors = [scores(model, fit, data).error for fit in model.fits]
+        errors = [metrics(model, fit, data).error for fit in model.fits]
     elif isinstance(model, Outputs):
         model = _only(model)
     # Nothing here can know whether they were held out.

@@ -11,8 +11,8 @@ from paratope.report.chart import (
     SHADE,
     Band,
     Chart,
+    Curve,
     Dots,
-    Line,
     Mark,
     Outside,
     Ring,
@@ -49,7 +49,7 @@ def _draw_mark(ax: "Axes", mark: Mark) -> None:
             ax.errorbar(
                 x, y, bars, fmt="o", ms=size, mew=0, alpha=alpha, c=pen.colour, lw=0.8, label=label
             )
-        case Line(x, y, label, pen):
+        case Curve(x, y, label, pen):
             ax.plot(x, y, color=pen.colour, ls=(0, pen.dashes) if pen.dashes else "-", label=label)
         case Band(x, low, high, label, pen):
             ax.fill_between(x, low, high, color=pen.colour, alpha=BAND_OPACITY, lw=0, label=label)

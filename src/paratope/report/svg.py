@@ -1,7 +1,6 @@
-"""A chart as SVG within a page, lighter and quicker than Matplotlib's. `page.html` styles it."""
+"""A chart as SVG within a page, lighter and quicker than Matplotlib's. `page.css` styles it."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 
@@ -16,8 +15,8 @@ from paratope.report.chart import (
     Axis,
     Band,
     Chart,
+    Curve,
     Dots,
-    Line,
     Mark,
     Outside,
     Ring,
@@ -28,7 +27,7 @@ _WIDTH, _HEIGHT, _TOP, _RIGHT, _BOTTOM = 1000, 760, 20, 40, 120
 _DIGIT, _TITLE_ROOM, _LINE_WIDTH = 21, 75, 5
 _MOST_TICKS = 6
 _TICK_DIGITS = 5  # Ticks that would need more are counted from the first of them.
-_LAYERS = [Outside, Band, Dots, Line, Ring]
+_LAYERS = [Outside, Band, Dots, Curve, Ring]
 _FAR = 5  # in lengths of an axis: what lies further off is drawn there
 
 
@@ -63,16 +62,6 @@ def to_svg(chart: Chart) -> str:
     )
 
 
-def legend(charts: Iterable[Chart]) -> str:
-    """One key for all of the charts."""
-    marks = {mark.label: mark for chart in charts for mark in chart.marks if mark.label}
-    items = (
-        f'<li><svg viewBox="0 0 80 44" aria-hidden="true">{_sample(mark)}</svg>{escape(label)}</li>'
-        for label, mark in marks.items()
-    )
-    return f'<ul class="legend">{"".join(items)}</ul>'
-
-
 @dataclass(frozen=True)
 class _Area:
     x: Axis
@@ -90,7 +79,7 @@ class _Area:
         match mark:
             case Dots():
                 return self._dots(mark)
-            case Line():
+            case Curve():
                 return _stroke(mark, _outline(self.across(mark.x), self.down(mark.y)))
             case Band():
                 x, low, high = self.across(mark.x), self.down(mark.low), self.down(mark.high)
@@ -119,11 +108,12 @@ class _Area:
         return bars + _spots(dots, path, 14 if len(x) < MANY_DOTS else 9)
 
 
-def _sample(mark: Mark) -> str:
+def legend_key(mark: Mark) -> str:
+    """A sample of the mark, 80 wide and 44 high."""
     match mark:
         case Dots():
             return _spots(mark, "M40 22h0", 18)
-        case Line():
+        case Curve():
             return _stroke(mark, "M0 22H80")
         case Ring():
             return _ring(40, 22)
@@ -134,7 +124,7 @@ def _spots(dots: Dots, path: str, size: int) -> str:
     return f'<path class="dots" stroke="{dots.pen.colour}" stroke-width="{size}" d="{path}"/>'
 
 
-def _stroke(line: Line, path: str) -> str:
+def _stroke(line: Curve, path: str) -> str:
     dashes = " ".join(f"{_LINE_WIDTH * length:g}" for length in line.pen.dashes) or "none"
     pen = f'stroke="{line.pen.colour}" stroke-width="{_LINE_WIDTH}" stroke-dasharray="{dashes}"'
     return f'<path fill="none" {pen} d="{path}"/>'
@@ -165,8 +155,9 @@ def _outline(x: np.ndarray, y: np.ndarray) -> str:
 
 
 def _title(text: str, place: str, room: int) -> str:
-    squeezed = f' textLength="{room}" lengthAdjust="spacingAndGlyphs"'
-    return f"<text {place}{squeezed * (0.9 * _DIGIT * len(text) > room)}>{escape(text)}</text>"
+    if 0.9 * _DIGIT * len(text) > room:
+        place += f' textLength="{room}" lengthAdjust="spacingAndGlyphs"'
+    return f"<text {place}>{escape(text)}</text>"
 
 
 def _ticks(axis: Axis) -> tuple[dict[float, str], str]:

@@ -1,0 +1,188 @@
+"""The summary of a system of differential equations."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from paratope.data.dates import since
+from paratope.dynamics.record import Trace
+from paratope.dynamics.system import System
+from paratope.formula.formula import Formula
+from paratope.formula.names import quoted
+from paratope.formula.typeset import MATHML, symbol
+from paratope.report import dynamics_charts as charts
+from paratope.report.notation import (
+    constant_listing,
+    definitions,
+    equation,
+    r2_text,
+    with_error,
+    with_unit,
+)
+from paratope.report.summary import (
+    Content,
+    Equation,
+    Gallery,
+    Listing,
+    Panes,
+    Picker,
+    Section,
+    Sentence,
+    Summary,
+)
+from paratope.wording import counted
+
+_ENDINGS = {"time": "The time is up.", "interrupt": "Interrupted."}
+_EXACT_R2 = 1 - 1e-12
+
+
+def summarise(system: System, trace: Trace | None = None) -> Summary:
+    """All that is reported of a system. With the `trace` of its measurements, it has charts."""
+    sections = [
+        _headline(system),
+        _quality(system),
+        *(_plots(system, trace) if trace else []),
+        _constants(system),
+        _runs(system),
+        _alternatives(system),
+        _provenance(system),
+    ]
+    title = f"Differential equations for {', '.join(system.r2)}"
+    return Summary(title, sections, _ENDINGS.get(system.record.stopped_by, ""))
+
+
+def _rates(system: System, formulas: Mapping[str, Formula]) -> Iterator[Equation]:
+    def change(name: str) -> str:
+        return f'<mi mathvariant="normal">d</mi>{symbol(name, MATHML)}'
+
+    time = system.names.time
+    for state, formula in formulas.items():
+        fraction = MATHML.fraction % (change(state), change(time))
+        yield equation(f"d{quoted(state)}/d{quoted(time)}", formula, fraction)
+
+
+def _headline(system: System) -> Section:
+    contents: list[Content] = [
+        *_rates(system, system.rounded_equations),
+        *definitions(system.equations.values()),
+        Sentence(repr(system), "code"),
+        *(Sentence(doubt, "warning") for doubt in system.doubts),
+    ]
+    if per_run := sorted(system.estimate.equations.per_run):
+        text = f"Each run has its own {', '.join(per_run)}; the equations show the median."
+        contents.append(Sentence(text))
+    equations = {state: str(formula) for state, formula in system.equations.items()}
+    return Section("", contents, {"equations": equations, "doubts": system.doubts})
+
+
+def _quality(system: System) -> Section:
+    record, rows, errors = system.record, [], {}
+    for state, r2 in system.r2.items():
+        at = system.states.index(state)
+        floor, share = record.noise_floors[at], record.noise_shares[at]
+        noise = f"{100 * share:.2g}% of the value, at least " if share else ""
+        noise = "none" if r2 > _EXACT_R2 else f"{noise}{floor:.2g}"
+        errors[state] = rmse = record.rmse[at]
+        rows.append({"state": state, "R²": r2_text(r2), "RMSE": f"{rmse:.4g}", "noise": noise})
+    contents: list[Content] = [Listing(rows), *map(Sentence, _remarks(system))]
+    return Section("", contents, {"r2": system.r2, "rmse": errors})
+
+
+def _remarks(system: System) -> Iterator[str]:
+    names, record = system.names, system.record
+    if names.origin:
+        yield f"{names.time!r} is in {since(names.origin)}."
+    if record.outliers:
+        yield f"Left out: {counted(record.outliers, 'lone reading')} far from the course."
+    if record.rows_per_draw > 1.5 and min(system.r2.values()) < _EXACT_R2:
+        draws = round(record.points / record.rows_per_draw)
+        yield f"Neighbouring errors are alike, so the {record.points:,} values count as {draws:,}."
+    if record.is_unbroken and record.segments > len(names.runs):
+        yield (
+            "Small errors add up in chaos and over very long runs, so the fit is of "
+            f"{record.segments:,} segments that nearly meet. A simulation from the start follows "
+            "the measurements only for a while."
+        )
+
+
+def _plots(system: System, trace: Trace) -> list[Section]:
+    runs = charts.solved_runs(system, trace)
+    contents: list[Content] = [
+        Picker("Run", [run.name for run in runs], [""] * len(runs)),
+        Panes([[Gallery(charts.over_time(system, run))] for run in runs]),
+    ]
+    if trace.is_cut_short:
+        contents.append(Sentence("Only the first part of the series is drawn.", "remark"))
+    return [
+        Section("Trajectories", contents),
+        Section("Phase plane", [Gallery(charts.phase_planes(system, runs))]),
+    ]
+
+
+def _constants(system: System) -> Section:
+    values, errors, units = system.constants, system.standard_errors, system.constant_units
+    shared = {name: value for name, value in values.items() if not isinstance(value, dict)}
+    contents: list[Content] = [
+        *_rates(system, system.template),
+        constant_listing(shared, errors, units, {}),
+    ]
+    facts = {
+        "template": {state: str(formula) for state, formula in system.template.items()},
+        "constants": values,
+        "standard_errors": errors,
+        "constant_units": units,
+    }
+    return Section("Constants", contents if values else [], facts)
+
+
+def _runs(system: System) -> Section:
+    """Each run's start and own constants."""
+    names, estimate = system.names, system.estimate
+    headings = {at: f"{state} at the start" for at, state in enumerate(names.states)}
+    for at, label in enumerate(estimate.equations.labels, len(names.states)):
+        if label in estimate.equations.per_run:
+            headings[at] = with_unit(label, system.constant_units)
+    rows = [
+        ({names.run_column: run} if names.run_column else {})
+        | {heading: with_error(values[at], errors[at]) for at, heading in headings.items()}
+        for run, values, errors in zip(names.runs, estimate.values, estimate.errors, strict=True)
+    ]
+
+    def by_run(table: np.ndarray) -> dict[str, dict[str, float]]:
+        starts = (dict(zip(names.states, row, strict=False)) for row in table.tolist())
+        return dict(zip(names.runs, starts, strict=True))
+
+    facts = {
+        "starts": by_run(estimate.values),
+        "start_times": dict(zip(names.runs, system.record.first_times, strict=True)),
+        "start_errors": by_run(estimate.errors),
+    }
+    return Section("Runs" if names.run_column else "Start", [Listing(rows)], facts)
+
+
+def _alternatives(system: System) -> Section:
+    rows = [
+        {"weight": f"{row['weight']:.0%}", "rates": "; ".join(row[s] for s in system.states)}
+        for row in system.alternative_rows(rounded=True)
+    ]
+    contents: list[Content] = [
+        Listing(rows, "formulas", brief=4),
+        Sentence("They differ from other starts. A run from one would tell them apart.", "remark"),
+    ]
+    heading = "The measurements cannot tell these apart"
+    facts = {"alternatives": system.alternative_rows()}
+    return Section(heading, contents if len(rows) > 1 else [], facts)
+
+
+def _provenance(system: System) -> Section:
+    names, record = system.names, system.record
+    fitted = f"{counted(record.points, 'value')} in {counted(len(names.runs), 'run')}"
+    facts = {
+        "time": names.time,
+        "time_origin": names.origin,
+        "states": system.states,
+        "inputs": names.inputs,
+        "stopped_by": record.stopped_by,
+    }
+    text = f"Fitted by Paratope to {fitted}. A ± is one standard error."
+    return Section("", [Sentence(text, "remark")], facts)
