@@ -12,7 +12,7 @@ from paratope.formula.names import quoted
 from paratope.formula.typeset import MATHML, symbol
 from paratope.report import dynamics_charts as charts
 from paratope.report.notation import (
-    constant_listing,
+    constants_section,
     definitions,
     equation,
     r2_text,
@@ -120,19 +120,8 @@ def _plots(system: System, trace: Trace) -> list[Section]:
 
 
 def _constants(system: System) -> Section:
-    values, errors, units = system.constants, system.standard_errors, system.constant_units
-    shared = {name: value for name, value in values.items() if not isinstance(value, dict)}
-    contents: list[Content] = [
-        *_rates(system, system.template),
-        constant_listing(shared, errors, units, {}),
-    ]
-    facts = {
-        "template": {state: str(formula) for state, formula in system.template.items()},
-        "constants": values,
-        "standard_errors": errors,
-        "constant_units": units,
-    }
-    return Section("Constants", contents if values else [], facts)
+    template = {state: str(formula) for state, formula in system.template.items()}
+    return constants_section(system, _rates(system, system.template), {}, template=template)
 
 
 def _runs(system: System) -> Section:

@@ -15,7 +15,7 @@ from paratope.report import formula_charts as charts
 from paratope.report.chart import LEVEL, MAX_DOTS
 from paratope.report.notation import (
     alternative_name,
-    constant_listing,
+    constants_section,
     definitions,
     equation,
     r2_text,
@@ -222,29 +222,16 @@ def _plots(
 
 
 def _constants(model: Model) -> Section:
-    values, errors, units = model.constants, model.standard_errors, model.constant_units
     parameters = model.chosen_fit.template.parameters
     notes = {
         name: f"at its {'lower' if value == parameters[name].bounds[0] else 'upper'} bound"
-        for name, value in values.items()
+        for name, value in model.constants.items()
         if name in model.at_bounds
     }
-    text = "Standard errors assume that the form of the formula is right."
-    if model.at_bounds:
-        text += " A constant at its bound was set by the bound, and not by the rows."
-    contents: list[Content] = [
-        equation(model.subject, model.template),
-        constant_listing(values, errors, units, notes),
-        Sentence(text, "remark"),
-    ]
-    facts = {
-        "template": str(model.template),
-        "constants": values,
-        "standard_errors": errors,
-        "constant_units": units,
-        "at_bounds": model.at_bounds,
-    }
-    return Section("Constants", contents if values else [], facts)
+    named = [equation(model.subject, model.template)]
+    return constants_section(
+        model, named, notes, template=str(model.template), at_bounds=model.at_bounds
+    )
 
 
 def _levels(model: Model, data: Observations | None) -> Section:

@@ -4,13 +4,18 @@ import math
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any
 
 from paratope.data.dates import since
 from paratope.formula.formula import Formula
 from paratope.formula.names import split_unit
 from paratope.formula.typeset import MATHML, symbol, typeset_terms
 from paratope.formula.user_functions import functions_in
-from paratope.report.summary import Equation, Listing
+from paratope.report.summary import Content, Equation, Listing, Section, Sentence
+
+if TYPE_CHECKING:
+    from paratope.dynamics.system import System
+    from paratope.model.model import Model
 
 _ROUNDING = 1e-13  # An error below this share of its value comes of arithmetic, and not of noise.
 _PLAIN_POWERS = range(-4, 6)  # Numbers of these sizes are written with no exponent.
@@ -55,13 +60,11 @@ def with_unit(name: str, units: Mapping[str, str], origin: str | None = None) ->
     return name if unit in ("", "1") else f"{name} ({unit})"
 
 
-def constant_listing(
-    values: Mapping[str, float],
-    errors: Mapping[str, float],
-    units: Mapping[str, str],
-    notes: Mapping[str, str],
-) -> Listing:
-    """A row for each of the `values`. The other arguments are by the same names."""
+def constants_section(
+    found: "Model | System", equations: Iterable[Equation], notes: Mapping[str, str], **facts: Any
+) -> Section:
+    """The `equations` with the constants' names, and a row for each that has only one value."""
+    values, errors, units = found.constants, found.standard_errors, found.constant_units
     rows = [
         {
             "constant": name,
@@ -70,8 +73,14 @@ def constant_listing(
             "note": notes.get(name, ""),
         }
         for name, value in values.items()
+        if not isinstance(value, dict)
     ]
-    return Listing(rows, "constants")
+    text = "Standard errors assume that this form is right."
+    if notes:
+        text += " A constant at its bound was set by the bound, and not by the rows."
+    contents: list[Content] = [*equations, Listing(rows, "constants"), Sentence(text, "remark")]
+    facts |= {"constants": values, "standard_errors": errors, "constant_units": units}
+    return Section("Constants", contents if values else [], facts)
 
 
 def alternative_name(place: int) -> str:
