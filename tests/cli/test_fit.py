@@ -237,3 +237,19 @@ def test_error_bars_of_new_rows_are_not_misused(flags, cause):
     assert paratope("fit", "volts.csv", "--formula", "a*x", "--save", "volts.json").status == 0
     done = paratope("predict", "volts.json", "volts.csv", "--sigma", "s", *flags)
     assert done.status == 2 and cause in done.err
+
+
+@pytest.mark.parametrize(
+    ("command", "topic", "flag"),
+    [
+        ("fit", "Noise", "--sigma"),
+        ("dynamics", "Your own formula", "k[run]"),
+        ("predict", "Output", "--interval"),
+    ],
+)
+def test_help_is_grouped_by_topic(command, topic, flag):
+    groups = dict(
+        part.partition(":\n")[::2] for part in paratope(command, "--help").out.split("\n\n")
+    )
+    assert flag in groups[topic] and "--sheet" in groups["Reading the file, if it is misread"]
+    assert groups["Help"].count("--") == 1  # Every other option has a topic.

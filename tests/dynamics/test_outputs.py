@@ -185,3 +185,10 @@ def test_the_command_refuses_bad_input(text, flags, message):
     done = paratope("dynamics", "-", *flags, stdin=text.encode())
     assert (done.status, done.out) == (2, "")
     assert message in done.err
+
+
+def test_a_notebook_gets_any_script_as_it_is():
+    table = course(lambda _, s: -0.7 * s, [3], TIMES, ["温度"], noise=0.02)
+    system = fit_dynamics(table, equations={"温度": "-k*温度"})
+    assert r"\text{温度}" in system._repr_latex_()
+    assert r"\ifdefined" in system.export("latex")

@@ -147,3 +147,9 @@ def test_a_value_ends_where_its_error_does(value, error, text):
 )
 def test_an_input_has_the_digits_that_its_range_needs(value, low, high, text):
     assert within(value, low, high) == text
+
+
+def test_a_page_of_several_formulas_replaces_an_earlier_one(tmp_path):
+    table = pd.DataFrame({"x": X, "a": 2 * X, "b": X**2}).to_csv(index=False).encode()
+    command = "fit", "-", "--target", "a,b", "--effort", 0.01, "--report", tmp_path / "a.html"
+    assert [paratope(*command, stdin=table).status for _ in range(2)] == [0, 0]

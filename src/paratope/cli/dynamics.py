@@ -6,7 +6,7 @@ from paratope.cli.dynamics_options import DynamicsOptions
 
 
 @dataclass
-class Dynamics(DynamicsOptions):
+class DynamicsCommand(DynamicsOptions):
     """Find the differential equations behind a time series, or fit the constants of your own."""
 
     def __post_init__(self) -> None:

@@ -6,7 +6,7 @@ from paratope.cli.fit_options import FitOptions
 
 
 @dataclass
-class Fit(FitOptions):
+class FitCommand(FitOptions):
     """Find the formula behind a table, or fit the constants of your own."""
 
     def __post_init__(self) -> None:

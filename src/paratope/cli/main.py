@@ -6,12 +6,13 @@ import warnings
 
 import typer
 
-from paratope.cli.dynamics import Dynamics
+from paratope.cli.dynamics import DynamicsCommand
 from paratope.cli.export import export
-from paratope.cli.fit import Fit
+from paratope.cli.fit import FitCommand
 from paratope.cli.predict import predict
 from paratope.cli.reproduce import reproduce
 from paratope.cli.terminal import guard_streams, note
+from paratope.cli.topics import GroupedCommand
 from paratope.cli.track import track
 from paratope.cli.watch import watch
 from paratope.errors import InputError
@@ -23,9 +24,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Plain help starts faster, and keeps [brackets] as text.
 )
-app.command("fit")(Fit)
-app.command("dynamics")(Dynamics)
-app.command()(predict)
+app.command("fit", cls=GroupedCommand)(FitCommand)
+app.command("dynamics", cls=GroupedCommand)(DynamicsCommand)
+app.command(cls=GroupedCommand)(predict)
 app.command()(export)
 app.command(context_settings={"allow_interspersed_args": False})(track)
 app.command()(watch)

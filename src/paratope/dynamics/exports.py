@@ -9,7 +9,7 @@ from paratope.formula.exports import c, sympy
 from paratope.formula.exports.identifiers import identifiers
 from paratope.formula.expression import Expression, Variable, columns
 from paratope.formula.printing import Dialect, write
-from paratope.formula.typeset import LATEX, typeset
+from paratope.formula.typeset import LATEX, Notation, typeset
 
 
 def source(language: str, expressions: Sequence[Expression], names: Names) -> str:
@@ -63,9 +63,9 @@ def _c(expressions: Sequence[Expression], names: Names) -> str:
     return "\n".join([*lines, "}"])
 
 
-def _latex(expressions: Sequence[Expression], names: Names) -> str:
+def latex(expressions: Sequence[Expression], names: Names, notation: Notation = LATEX) -> str:
     def shown(expression: Expression) -> str:
-        return typeset(expression, names.columns, LATEX)
+        return typeset(expression, names.columns, notation)
 
     time = shown(Variable(len(names.columns) - 1))
     rows = [
@@ -80,5 +80,5 @@ _WRITERS: dict[str, Callable[[Sequence[Expression], Names], str]] = {
     "numpy": _scipy,
     "sympy": _sympy,
     "c": _c,
-    "latex": _latex,
+    "latex": latex,
 }

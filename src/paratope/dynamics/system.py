@@ -20,6 +20,7 @@ from paratope.dynamics.simulation import Schedule, Solution, solved, start_of
 from paratope.errors import ExtrapolationWarning, InputError
 from paratope.formula.expression import columns
 from paratope.formula.formula import Formula
+from paratope.formula.typeset import NOTEBOOK
 from paratope.saving.files import FilePath
 from paratope.wording import listed
 
@@ -50,7 +51,7 @@ class System:
 
     def _repr_latex_(self) -> str:
         sides = [formula.expression for formula in self.rounded_equations.values()]
-        return f"$${exports.source('latex', sides, self.names)}$$"
+        return f"$${exports.latex(sides, self.names, NOTEBOOK)}$$"
 
     def lines(self, formulas: Mapping[str, Formula]) -> list[str]:
         return written(formulas, self.names)

@@ -47,7 +47,8 @@ class Kind:
 MODEL, STREAM = Kind.saved("model"), Kind.saved("stream")
 REPORT = Kind(
     "report",
-    rb"<!doctype html>.*default-src 'none'.*<title>(A formula|Differential equations) for ",
+    rb"<!doctype html>.*default-src 'none'.*"
+    rb"<title>(A formula|Formulas|Differential equations) for ",
 )
 PLOT = Kind("plot", rb"(\x89PNG|%PDF|<\?xml).*Matplotlib")
 # An earlier one may hold the user's own rows by now, so none is ever replaced.
