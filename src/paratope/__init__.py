@@ -25,7 +25,33 @@ def __getattr__(name: str) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """What `save` wrote: an estimator, a Tracker, or what a `fit_` function gave."""
+    """Open a file that a ``save`` method, a checkpoint or the command line wrote.
+
+    The file is JSON. Loading runs no code from it, and files of earlier versions open too.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    object
+        What was saved: a `SymbolicRegressor`, `SymbolicClassifier`, `Model`, `System`, `Tracker`
+        or `StreamingRegressor`.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is damaged, or holds something else.
+
+    Examples
+    --------
+    >>> from paratope import fit_formula, load
+    >>> fit_formula("a*x", [1, 2, 3], [2.1, 3.9, 6.0]).save("line.json")
+    >>> load("line.json").predict([2.5]).round(1)
+    array([5.])
+    """
     from paratope.errors import InputError
     from paratope.saving.format import kind_of, read_document
 

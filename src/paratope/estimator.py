@@ -18,53 +18,106 @@ from paratope.saving.files import FilePath
 
 
 class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
-    """Finds a short, accurate formula for y, by immune genetic programming.
+    """Find a short, accurate formula for a target, as a scikit-learn regressor.
 
     Parameters
     ----------
-    max_time : seconds to search for. With None, the search stops on its budget of work, and one
-        `random_state` gives one formula. Either way it stops early on an exact fit.
-    effort : the budget of work; 1 takes about 10 s.
-    operators : what formulas are built from. Others, such as "erf" and "max", may be added.
-    functions : your own, as in {"gate(z)": "1/(1 + exp(-z))"}.
-    max_size : the most operators, variables and constants in a formula.
-    max_nesting : the most functions within functions.
-    loss : "auto" learns the noise. Or name one: "squared", "relative", "huber", "absolute",
-        "poisson", "logistic" or "quantile". Or type one, in y and p: "abs(y - p)**1.5".
-    quantile : the share of the rows that lie below the formula, for the loss "quantile".
-    preset : "default", or "paper" for rs-IGP as published.
-    guesses : formulas to start from, such as "a*exp(-k*t)".
-    required : the names of columns that must appear.
-    categorical : numbered columns that sort rows into groups. Text, truth values and pandas
-        categories need no naming. The search decides which constants differ by level.
-    template : what is known of the formula, with functions to be found: "R*T/V*(1 + f(T)/V)".
-    bounds : the least and the greatest value of some of its constants, as {"R": (0, None)}.
-    increasing, decreasing : columns in which the formula must never fall, or never rise.
-    output_range : its least and greatest value, as (0, None).
-    domain : ranges over which those three are proved, as {"T": (200, 600)}; else the fitted ones.
-    n_jobs : threads; -1 for one on each core.
-    warm_start : whether `fit` goes on from the last fit, or from the loaded one.
-    random_state : the seed.
+    max_time : float, optional
+        Seconds to search for, in place of ``effort``. Compilation does not count. The result then
+        depends on the machine's speed.
+    effort : float, default 1
+        The budget of work. One ``random_state`` gives one formula, on any number of threads.
+        The search stops early on an exact fit.
+    operators : sequence of str
+        What formulas are built from. By default ``+ - * / **``, ``sqrt``, ``exp``, ``log``,
+        ``sin``, ``cos``, ``tanh``, ``abs``, ``arcsin``, ``arccos`` and ``arctan``. You may add
+        ``min``, ``max``, ``sign``, ``step``, ``erf``, ``gamma``, ``lgamma``, ``atan2`` and
+        ``where``.
+    functions : dict of str to str, optional
+        Functions of your own, as in ``{"gate(z)": "1/(1 + exp(-z))"}``.
+    max_size : int, default 140
+        The most operators, variables and constants in a formula. The default is also the limit.
+    max_nesting : int, default 4
+        The most functions within functions.
+    loss : str, default "auto"
+        ``"auto"`` learns the noise, unless there are error bars. Or name one of ``"squared"``,
+        ``"relative"``, ``"huber"``, ``"absolute"``, ``"poisson"``, ``"logistic"`` and
+        ``"quantile"``. Or type a formula in the measured y and the predicted p, such as
+        ``"abs(y - p)**1.5"``.
+    quantile : float, optional
+        For the loss ``"quantile"``, the share of the rows that lie below the formula. By default
+        a half.
+    preset : {"default", "paper"}
+        ``"paper"`` is rs-IGP as published.
+    guesses : sequence of str
+        Formulas to start from, such as ``"a*exp(-k*t)"``.
+    required : sequence of str
+        The names of columns that must appear.
+    categorical : sequence of str or int, optional
+        Numbered columns that sort the rows into groups. Text, truth values and categoricals need
+        no naming. The search decides which constants differ by level.
+    template : str, optional
+        What is known of the formula, with functions to be found: ``"R*T/V*(1 + f(T)/V)"``.
+    bounds : dict of str to (float or None, float or None), optional
+        The least and the greatest value of constants of the template, as in ``{"R": (0, None)}``.
+    increasing, decreasing : sequence of str
+        Columns in which the formula must never fall, or never rise.
+    output_range : (float or None, float or None), optional
+        The least and the greatest value of the formula, as in ``(0, None)``.
+    domain : dict of str to (float, float), optional
+        The ranges over which those shapes are proved, as in ``{"T": (200, 600)}``. By default,
+        the ranges of the rows.
+    n_jobs : int, default 1
+        The number of threads; -1 for one on each core.
+    warm_start : bool, default False
+        Whether `fit` goes on from the last fit, or from the one that was loaded.
+    random_state : int or numpy.random.RandomState, optional
+        The seed.
 
     Attributes
     ----------
-    formula_ : the chosen formula, with `str()`, `.sympy()`, `.latex()`, `.export()` and `.size`.
-    front_ : a DataFrame of the best formula of each size, its error, and which was chosen.
-    alternatives_ : a DataFrame of the formulas that the rows cannot tell apart, with weights.
-    noise_ : what was found of the noise, in one line.
-    constants_, standard_errors_, constant_units_ : dicts by the names in `template_`.
-    template_ : the formula with names for its constants.
-    level_constants_ : a DataFrame of the constants that differ by level, with standard errors.
-    holes_ : the formula of each function of the template, by its name.
-    model_ : all of this, free of scikit-learn.
+    formula_ : Formula
+        The chosen formula.
+    front_ : pandas.DataFrame
+        The best formula of each size, as in `Model.front`.
+    alternatives_ : pandas.DataFrame
+        The formulas that the rows cannot tell apart, as in `Model.alternatives`.
+    noise_ : str
+        What was found of the noise, in one line.
+    template_ : Formula
+        The formula with names for its constants: c1, c2, ... or your own.
+    constants_, standard_errors_, constant_units_ : dict
+        Each constant's value, standard error and unit, by its name in ``template_``.
+    level_constants_ : pandas.DataFrame
+        The constants that differ by level, as in `Model.level_constants`.
+    holes_ : dict of str to Formula
+        What was found for each unknown function of the template.
+    model_ : Model
+        All of this and more, free of scikit-learn.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : numpy.ndarray
+        Their names, if they had any.
 
-    If y has several columns, each of these is a list with one item for each.
+    See Also
+    --------
+    fit_formula : Fit the constants of a formula that you know.
+
+    Notes
+    -----
+    If y has several columns, ``formula_`` to ``holes_`` are lists with an item for each, and
+    ``model_.models`` holds a `Model` for each.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from paratope import SymbolicRegressor
     >>> X = np.random.default_rng(0).uniform(1, 5, (100, 2))
-    >>> SymbolicRegressor(random_state=0).fit(X, X[:, 0] / X[:, 1]).formula_
+    >>> model = SymbolicRegressor(effort=0.05, random_state=0).fit(X, X[:, 0] / X[:, 1])
+    >>> model.formula_
     x0/x1
+    >>> model.predict([[3.0, 2.0]])
+    array([1.5])
     """
 
     def __init__(
@@ -125,12 +178,30 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         executor: Any = None,
         checkpoint: FilePath | None = None,
     ) -> Self:
-        """Search for the formula. Ctrl-C keeps the best so far.
+        """Search for the formula. Ctrl-C keeps the best so far, with a warning.
 
-        sigma : the error bar of each row, or of all.
-        units : a unit for each column and for y, by name; or "headers", for names like "F (N)".
-        executor : a Dask `Client` or a `concurrent.futures` executor to run the islands on.
-        checkpoint : a file to save to every few seconds, which `load` opens.
+        Parameters
+        ----------
+        X : array-like, data frame or dict of columns
+            The inputs, a row for each measurement. An array's columns are called x0, x1, ...
+        y : array-like or data frame
+            The target, or a column for each of several targets.
+        sample_weight : array-like, optional
+            The relative weight of each row. Under the Poisson loss, a count of copies of it.
+        sigma : float or array-like, optional
+            The error bar of each row, or of all: one standard deviation.
+        units : dict of str to str, or "headers", optional
+            A unit for each column and for the target, by name. An unnamed target is ``y``.
+            ``"headers"`` takes them from names such as ``F (N)``.
+        executor : dask.distributed.Client or concurrent.futures.Executor, optional
+            Where to run the search, in place of threads.
+        checkpoint : str or path, optional
+            A file to save to every few seconds, which `load` opens.
+
+        Returns
+        -------
+        self
+            This estimator.
         """
         X, named, known = self._table(X)
         numbers = arrays.as_matrix(y) if arrays.named_columns(y) else y
@@ -150,8 +221,20 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         return self._adopt_found(find_outputs(self._search(tables[0]), tables, running), named)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The formula's value for each row: NaN where it has none. Such rows, and those
-        outside the fitted ranges, are named in a warning."""
+        """Evaluate the chosen formula.
+
+        Rows where it has no value, or that lie outside the fitted ranges, are named in a warning.
+
+        Parameters
+        ----------
+        X : array-like, data frame or dict of columns
+            The inputs. Named columns are matched by name, and only those that are used are needed.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each row, NaN where there is none. Several targets have a column each.
+        """
         inputs = self._inputs(X)
         return self.model_.predict(inputs)
 

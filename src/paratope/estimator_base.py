@@ -136,35 +136,100 @@ class SymbolicEstimator(BaseEstimator):
     def predict_interval(
         self, X: Any, level: float = 0.9, sigma: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper bounds that hold a new measurement with the odds `level`. For classes,
-        they hold each one's probability."""
+        """Give bounds that hold a new measurement or, for a classifier, each class's probability.
+
+        Parameters
+        ----------
+        X : array-like, data frame or dict of columns
+            The inputs. Named columns are matched by name, and only those that are used are needed.
+        level : float, default 0.9
+            The probability that an interval holds a new measurement.
+        sigma : float or array-like, optional
+            The error bars of the new rows, where they are known.
+
+        Returns
+        -------
+        lower, upper : numpy.ndarray
+            A bound for each row, with a column for each of several targets or classes.
+        """
         inputs = self._inputs(X)
         return self.model_.predict_interval(inputs, level, sigma)
 
     def suggest(self, count: int = 1, ranges: Mapping[str, Any] | None = None) -> Any:
-        """A DataFrame of where to measure next, to tell the `alternatives_` apart.
+        """Say where to measure next, to tell the ``alternatives_`` apart.
 
-        The points lie within the fitted ranges, or within `ranges` such as {"T": (200, 600)}.
+        Parameters
+        ----------
+        count : int, default 1
+            The number of points, up to 100.
+        ranges : dict of str to (float, float), optional
+            Where the points may lie, as in ``{"T": (200, 600)}``. By default, the fitted ranges.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each point. Several targets give a list of them, and over two classes a dict.
         """
         return self._of_each(lambda model: model.suggest(count, ranges))
 
     def select(self, row: Any) -> Self:
-        """Choose another formula, by its row in `front_`. For several, give a row of each."""
+        """Choose another formula of the front, in place.
+
+        Parameters
+        ----------
+        row : int or list of int
+            Its row in ``front_``. Where there are several fronts, a row of each.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         self.model_ = self._fitted.select(row)
         return self
 
     def add_levels(self, X: Any, y: Any) -> Self:
-        """Fit the constants of levels that were not in the fit, from a few rows of each."""
+        """Fit the constants of levels that were not in the fit, in place. All others stay.
+
+        Parameters
+        ----------
+        X : array-like, data frame or dict of columns
+            A few rows of each new level.
+        y : array-like
+            Their target.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         self.model_ = self._fitted.add_levels(X, y)
         return self
 
     def export(self, language: Any) -> Any:
-        """Source text that computes `predict`, or each class's probability."""
+        """Write source text that computes the prediction, or each class's probability.
+
+        Parameters
+        ----------
+        language : {"latex", "sympy", "numpy", "c", "excel"}
+            The language to write in.
+
+        Returns
+        -------
+        str or list of str
+            The text; for several targets or for classes, one for each.
+        """
         found = self._fitted
         return found.export(language) if isinstance(found, Model) else found.exports(language)
 
     def save(self, path: FilePath) -> None:
-        """Write the whole front as JSON, for `paratope.load` and the command line."""
+        """Write the whole front as JSON, for `load` and the command line.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced.
+        """
         self._fitted.save(path)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -17,10 +17,34 @@ except ImportError as error:
 
 
 class TrackerGenerator(Generator):
-    """Suggests the trials of a `Tracker`, which is kept as `tracker`.
+    """A `Tracker` as a generator of the gest-api standard, for Xopt, libEnsemble and Optimas.
 
-    The VOCS must have one objective. `settings` go to the `Tracker`, as in
-    `TrackerGenerator(vocs, max_step=0.2, seed=0)`; its `constraints` join those of the VOCS.
+    It needs the ``gest`` extra.
+
+    Parameters
+    ----------
+    vocs : gest_api.vocs.VOCS
+        The variables and constraints, and exactly one objective.
+    **settings
+        Arguments of `Tracker`, such as ``max_step`` or ``seed``. Its ``constraints`` join those
+        of the VOCS.
+
+    Attributes
+    ----------
+    tracker : Tracker
+        The tracker that chooses the points, and knows the best one.
+
+    Examples
+    --------
+    >>> from gest_api.vocs import VOCS
+    >>> from paratope.gest import TrackerGenerator
+    >>> vocs = VOCS(variables={"tilt": [-5, 5]}, objectives={"power": "MAXIMIZE"})
+    >>> generator = TrackerGenerator(vocs, seed=0)
+    >>> for _ in range(60):
+    ...     [point] = generator.suggest()
+    ...     generator.ingest([point | {"power": -((point["tilt"] - 1) ** 2)}])
+    >>> round(generator.tracker.best.params["tilt"], 1)
+    1.0
     """
 
     returns_id = True
@@ -53,14 +77,34 @@ class TrackerGenerator(Generator):
     def suggest(
         self, num_points: int | None = None, context: dict[str, float] | None = None
     ) -> list[dict[str, Any]]:
-        """For the present `context` if that is given, and else for that of the last result."""
+        """Ask for points to measure.
+
+        Parameters
+        ----------
+        num_points : int, optional
+            How many; by default one.
+        context : dict of str to float, optional
+            The present values of the contextual variables. By default, those of the last result.
+
+        Returns
+        -------
+        list of dict
+            Each point's variables, the constants of the VOCS, and an ``_id``.
+        """
         now = self._context | (context or {})
         constants = {name: constant.value for name, constant in self.vocs.constants.items()}
         trials = (self.tracker.ask(now) for _ in range(1 if num_points is None else num_points))
         return [trial.params | constants | {"_id": trial.id} for trial in trials]
 
     def ingest(self, results: list[dict[str, Any]]) -> None:
-        """A result with no `_id` is an outside measurement, and one with no objective a failure."""
+        """Tell the tracker what was measured.
+
+        Parameters
+        ----------
+        results : list of dict
+            Points with their objective, constraints and context. One with no ``_id`` is an outside
+            measurement, and one with no objective is a failure.
+        """
         for result in results:
             value = _reading(result, self._objective)
             measured = {name: _reading(result, name) for name in self.tracker.measured}

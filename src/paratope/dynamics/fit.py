@@ -38,31 +38,59 @@ def fit_dynamics(
 
     Parameters
     ----------
-    table : a DataFrame or a dict of columns. A state may be NaN where it was not measured. Rows
-        at one time of a run are replicates.
-    time : the column of numbers, dates, clock times or durations.
-    states : the columns to explain. By default, those that have `equations`, or else all others.
-    inputs : columns that drive the states. Name the time here if the equations may depend on it.
-    runs : the column that says which run a row is of. Each run has its own start.
-    order : 1 or 2, or a dict by state. By default 1, or 2 if that fits far better.
-    equations : such as {"x": "-k*x"} or "x'' = -k*x - c[run]*x'". Unknown names are constants;
-        `c[run]` has a value for each run. A state need not be a column.
-    template : equations with unknown functions to search for, as "dx/dt = r*x - loss(x)*y".
-    per_run : whether any constant may differ between runs, if the measurements show that it does.
-        By default, those of a search may if that fits far better.
-    start, bounds : starting values and limits of typed constants, by name.
-    initial : states whose value at the start of every run is known, with the time of that start,
-        as {"t": 0, "B": 0}. The time "first" is each run's first row. Where that is plain, as when
-        all runs begin at 0, the time may be left out.
-    units : a unit for each column, by name; or "headers", for names like "x (m)".
-    operators, functions : what equations are built from, as for `SymbolicRegressor`.
-    effort : the budget of work. max_time : the most seconds to search for.
-    random_state : one seed gives one system.
+    table : data frame or dict of columns
+        The measurements. A state may be NaN where it was not measured. Rows at one time of a run
+        are replicates.
+    time : str, default "t"
+        The column, or the index, of numbers, dates, clock times or durations.
+    states : sequence of str, optional
+        The columns to explain. By default those that have ``equations``, or else all others.
+    inputs : sequence of str, optional
+        Columns that drive the states. Name the time here if the search may use it.
+    runs : str, optional
+        The column that says which run a row is of. Each run has its own start.
+    order : int or dict of str to int, optional
+        1 or 2, for all states or for each. By default 1, or 2 if that fits far better.
+    equations : str, sequence of str or dict of str to str, optional
+        Such as ``{"x": "-k*x"}`` or ``"x'' = -k*x - c[run]*x'"``. Unknown names are constants,
+        and ``c[run]`` has a value for each run. A state need not be a column.
+    template : str, sequence of str or dict of str to str, optional
+        Equations with unknown functions to search for, as in ``"dx/dt = r*x - loss(x)*y"``.
+    per_run : bool, optional
+        Whether any constant may differ between runs, if the measurements show that it does. By
+        default, those of a search may if that fits far better.
+    start : dict of str to float, optional
+        Starting values of typed constants.
+    bounds : dict of str to (float or None, float or None), optional
+        The least and the greatest value of typed constants.
+    initial : dict, optional
+        States whose value at the start of every run is known, with the time of that start, as in
+        ``{"t": 0, "B": 0}``. The time ``"first"`` is each run's first row. Where that is plain, as
+        when all runs begin at 0, the time may be left out.
+    units : dict of str to str, or "headers", optional
+        A unit for each column, by name. ``"headers"`` takes them from names such as ``x (m)``.
+    operators : sequence of str, optional
+        What equations are built from, as for `SymbolicRegressor`.
+    functions : dict of str to str, optional
+        Functions of your own, as in ``{"gate(z)": "1/(1 + exp(-z))"}``.
+    effort : float, default 1
+        The budget of work.
+    max_time : float, optional
+        The most seconds to search for. Ctrl-C also stops it, and keeps the best system so far.
+    random_state : int or numpy.random.RandomState, optional
+        The seed. One seed gives one system.
+
+    Returns
+    -------
+    System
+        The equations, with their constants and each run's start.
 
     Examples
     --------
+    >>> from paratope import fit_dynamics
     >>> table = {"t": [0, 1, 2, 3, 4], "x": [8.0, 4.1, 1.9, 1.0, 0.5]}
-    >>> round(fit_dynamics(table, equations="dx/dt = -k*x").constants["k"], 2)
+    >>> system = fit_dynamics(table, equations="dx/dt = -k*x", random_state=0)
+    >>> round(system.constants["k"], 1)
     0.7
     """
     settings = Settings(max_time, effort, as_operators(operators), functions=functions)

@@ -33,8 +33,19 @@ _MARGIN = 0.2  # of a column's range, beyond which a simulation extrapolates
 class System:
     """Differential equations of first order, with their constants and each run's start.
 
-    A state `x` of second order has its velocity as a further state, `x_dot`. Where constants differ
-    between runs, the equations show their medians, and `for_run` gives one run's system.
+    `fit_dynamics` returns one. A state ``x`` of second order has its velocity as a further state,
+    ``x_dot``. Where constants differ between runs, the equations show their medians, and `for_run`
+    gives one run's system.
+
+    Examples
+    --------
+    >>> from paratope import fit_dynamics
+    >>> table = {"t": [0, 1, 2, 3, 4], "x": [8.0, 4.1, 1.9, 1.0, 0.5]}
+    >>> system = fit_dynamics(table, equations="dx/dt = -k*x", random_state=0)
+    >>> system.template
+    {'x': -k*x}
+    >>> system.simulate({"x": 4.0}, [0, 1, 2])["x"].round(1).tolist()
+    [4.0, 2.0, 1.0]
     """
 
     names: Names
@@ -61,21 +72,22 @@ class System:
 
     @property
     def states(self) -> list[str]:
+        """A list of the states' names, with velocities and states that were not measured."""
         return list(self.names.states)
 
     @property
     def equations(self) -> dict[str, Formula]:
-        """Each state's derivative, over the states, the inputs and the time."""
+        """A dict of each state's derivative, as a `Formula` of the states, inputs and time."""
         return self._formulas(self.estimate)
 
     @property
     def rounded_equations(self) -> dict[str, Formula]:
-        """As they are printed, with the digits that the measurements support."""
+        """The `equations` as they are printed, with the digits that the measurements support."""
         return formulas_of(self.estimate.equations, self.estimate.rounded_constants, self.names, 17)
 
     @property
     def template(self) -> dict[str, Formula]:
-        """The equations with the names of their constants in place of the values."""
+        """The `equations` with the names of their constants in place of the values."""
         equations = self.estimate.equations
         names = (*self.names.columns, *equations.labels)
         return {
@@ -84,17 +96,17 @@ class System:
 
     @property
     def constants(self) -> dict[str, Any]:
-        """By name. One that differs between the runs is a dict by run."""
+        """A dict of the constants by name. One that differs between the runs is a dict by run."""
         return self._by_label(self.estimate.values)
 
     @property
     def standard_errors(self) -> dict[str, Any]:
-        """As `constants`. Infinite for one that the measurements do not determine."""
+        """A dict like `constants`. An error is infinite if the measurements do not determine it."""
         return self._by_label(self.estimate.errors)
 
     @property
     def constant_units(self) -> dict[str, str]:
-        """Empty unless the fit was given units."""
+        """A dict of the constants' units by name. It is empty unless the fit was given units."""
         return dict(zip(self.estimate.equations.labels, self.units, strict=False))
 
     @property
@@ -104,11 +116,12 @@ class System:
 
     @property
     def start_errors(self) -> Any:
+        """A DataFrame of the standard errors of the `starts`."""
         return self._by_run(self.estimate.errors)
 
     @property
     def r2(self) -> dict[str, float]:
-        """Of the fitted solution, for each measured state."""
+        """A dict of the fitted solution's R² for each measured state."""
         return {s: r2 for s, r2 in zip(self.states, self.record.r2, strict=True) if r2 == r2}
 
     def alternative_rows(self, rounded: bool = False) -> list[dict[str, Any]]:
@@ -129,7 +142,7 @@ class System:
 
     @property
     def doubts(self) -> list[str]:
-        """What a user should know before trusting it."""
+        """A list of what the fit warned of, such as a constant that is not determined."""
         estimate, doubts = self.estimate, []
         if poor := [state for state, r2 in self.r2.items() if r2 < _POOR_R2]:
             doubts.append(f"The equations explain less than half of how {listed(poor)} varies.")
@@ -175,7 +188,18 @@ class System:
         return pd.DataFrame(table[:, : len(self.states)], index, self.states)
 
     def for_run(self, run: Any) -> "System":
-        """The system with this run's constants and start."""
+        """Single out one run.
+
+        Parameters
+        ----------
+        run : str or number
+            Its name in the column ``runs``.
+
+        Returns
+        -------
+        System
+            The system with this run's constants and start.
+        """
         if label_of(run) not in self.names.runs:
             known = f"The runs are {listed(self.names.runs)}." if self.names.run_column else ""
             raise InputError(f"There is no run {run!r}. {known or 'The fit had no `runs`.'}")
@@ -202,20 +226,30 @@ class System:
         band: float | None = None,
         readings: int | Sequence[int] = 0,
     ) -> Any:
-        """A DataFrame of the states, with the `times` as its index.
+        """Solve the equations from a start.
+
+        Where the solution explodes, a warning says when, and the later rows are NaN.
 
         Parameters
         ----------
-        start : the states at the first of the times, by name or in the order of `states`. None is
-            the fitted start of the one run, at its own time.
-        times : numbers in order, or dates or clock times if the fit had those.
-        inputs : by name, each a number, a value for each time, or a function of the time.
-        band : such as 0.9. Columns `x low` and `x high` then hold a new measurement of `x` with
-            those odds, given the noise, the constants' errors and the `alternatives`.
-        readings : how many measurements the `start` is the mean of, for all states or for each.
-            The band then allows for their noise. With 0, the start is exact.
+        start : dict of str to float, sequence of float, or None
+            The states at the first of the times, by name or in the order of `states`. None is the
+            fitted start of the one run, at its own time.
+        times : array-like
+            Numbers in order, or dates or clock times if the fit had those.
+        inputs : dict, optional
+            By name, each a number, a value for each time, or a function of the time.
+        band : float, optional
+            A probability, such as 0.9. The columns ``x low`` and ``x high`` then hold a new
+            measurement of ``x``, given the noise, the constants' errors and the `alternatives`.
+        readings : int or sequence of int, default 0
+            How many measurements the start is the mean of, for all states or for each. The band
+            then allows for their noise. With 0, the start is exact.
 
-        Where the solution explodes, a warning says when, and the later rows are NaN.
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each state, with the times as its index.
         """
         import pandas as pd
 
@@ -316,11 +350,28 @@ class System:
             warnings.warn(f"{'; '.join(outside[:3])}.", ExtrapolationWarning, stacklevel=3)
 
     def export(self, language: str) -> str:
-        """Source text in "scipy", whose `rhs` is for `solve_ivp`; "sympy", "c" or "latex"."""
+        """Write the equations as source text.
+
+        Parameters
+        ----------
+        language : {"scipy", "sympy", "c", "latex"}
+            The language to write in. SciPy's defines ``rhs``, for ``solve_ivp``.
+
+        Returns
+        -------
+        str
+            The text.
+        """
         return exports.source(language, [f.expression for f in self.equations.values()], self.names)
 
     def save(self, path: FilePath) -> None:
-        """Write it as JSON, for `paratope.load` and the command line."""
+        """Write the system as JSON, without the measurements, for `load` and the command line.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced.
+        """
         from paratope.dynamics.saved import save
 
         save(self, path)

@@ -16,9 +16,25 @@ Language = Literal["latex", "sympy", "numpy", "c", "excel"]
 
 @dataclass(frozen=True, repr=False)
 class Formula:
-    """`str()` gives the right-hand side in Python syntax, with NumPy's function names.
+    """A formula over named columns, to print, evaluate or export.
 
-    A name that Python cannot take, such as `flow rate`, stands in backticks.
+    ``str()`` gives the right-hand side in Python syntax, with NumPy's function names. A name that
+    Python cannot take, such as one with a space, stands in backticks.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The names of all columns of the table, whether they appear or not.
+
+    Examples
+    --------
+    >>> from paratope import fit_formula
+    >>> rows = {"m": [1, 2, 3, 4], "v": [2, 1, 2, 3]}
+    >>> formula = fit_formula("c*m*v**2", rows, [2, 1, 6, 18]).rounded_formula
+    >>> formula, formula.size, formula.variables
+    (0.5*m*v**2, 7, ['m', 'v'])
+    >>> formula([[2, 3]])
+    array([9.])
     """
 
     expression: tree.Expression
@@ -33,7 +49,18 @@ class Formula:
         return rf"$\displaystyle {typeset(self.expression, self.names, NOTEBOOK)}$"
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        """The value for each row of an array that has a column for each of `names`."""
+        """Evaluate the formula, with no checks of the rows and no warnings.
+
+        Parameters
+        ----------
+        inputs : array-like
+            Rows of numbers, with a column for each of ``names``.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each row.
+        """
         return tree.evaluate(self.expression, np.asarray(inputs, dtype=float))
 
     @property
@@ -48,19 +75,44 @@ class Formula:
 
     @property
     def variables(self) -> list[str]:
+        """A list of the names of the columns that appear, in the table's order."""
         return [self.names[column] for column in self.columns]
 
     def latex(self) -> str:
+        """Typeset the formula.
+
+        Returns
+        -------
+        str
+            The right-hand side, for LaTeX's math mode with ``amsmath``.
+        """
         return typeset(self.expression, self.names, LATEX)
 
     def sympy(self) -> Any:
-        """A SymPy expression, with a Symbol for each name and a Float for each fitted constant."""
+        """Convert the formula for SymPy.
+
+        Returns
+        -------
+        sympy.Expr
+            An expression with a Symbol for each name and a Float for each fitted constant.
+        """
         from paratope.formula.exports.sympy import to_sympy
 
         return to_sympy(self.expression, self.names)
 
     def export(self, language: Language) -> str:
-        """Source text in "latex", "sympy", "numpy", "c" or "excel"."""
+        """Write source text that computes the formula.
+
+        Parameters
+        ----------
+        language : {"latex", "sympy", "numpy", "c", "excel"}
+            The language to write in.
+
+        Returns
+        -------
+        str
+            The text.
+        """
         if language not in get_args(Language):
             raise InputError(f"Choose from {', '.join(get_args(Language))}; not {language!r}.")
         if language == "latex":

@@ -58,25 +58,58 @@ def fit_formula(
 
     Parameters
     ----------
-    formula : text such as "b1*(1 - exp(-b2*x))". Every name that is no column is a constant.
-        One that is written as `b1[batch]` has a value for each level of that column.
-    X : a DataFrame or a dict of columns; or an array, whose columns are x0, x1, ..., or just x.
-    y : the measured values.
-    start : starting values, by name. Any that are missing are searched for.
-    sigma : the error bar of each row, or of all.
-    sample_weight : the relative weight of each row's squared error.
-    loss : "squared", "relative", "absolute" or "huber"; "auto", to learn the noise;
-        "poisson", "logistic", "quantile", or a formula in y and p.
-    units : a unit for each column and for y, by name; or "headers", for names like "F (N)".
-    bounds : the least and the greatest value of some constants, as in {"b": (0, None)}.
-    functions : your own, as in {"gate(z)": "1/(1 + exp(-z))"}.
-    categorical : columns by whose levels any constant may vary, if the rows show that it does.
-    quantile : the share of the rows that lie below the formula, for the loss "quantile".
-    increasing, decreasing, output_range, domain : shapes that the fitted formula must be proved to
-        have, as in SymbolicRegressor.
+    formula : str
+        Such as ``"b1*(1 - exp(-b2*x))"``. Every name that is no column is a constant, but the
+        target's name is refused. One written as ``b1[batch]`` has a value for each level of that
+        column.
+    X : array-like, data frame or dict of columns
+        The inputs. An array's columns are called x0, x1, ..., and a single one may be called x.
+    y : array-like
+        The measured values.
+    start : dict of str to float, optional
+        Starting values. Any that are missing are searched for.
+    sigma : float or array-like, optional
+        The error bar of each row, or of all: one standard deviation.
+    sample_weight : array-like, optional
+        The relative weight of each row. Under the Poisson loss, a count of copies of it.
+    loss : str, default "squared"
+        Any loss of `SymbolicRegressor`, such as ``"huber"``; or ``"auto"``, to learn the noise.
+    units : dict of str to str, or "headers", optional
+        A unit for each column and for the target, by name. ``"headers"`` takes them from names
+        such as ``F (N)``.
+    bounds : dict of str to (float or None, float or None), optional
+        The least and the greatest value of some constants, as in ``{"b": (0, None)}``.
+    functions : dict of str to str, optional
+        Functions of your own, as in ``{"gate(z)": "1/(1 + exp(-z))"}``.
+    categorical : sequence of str, optional
+        Columns by whose levels any constant may vary, if the rows show that it does.
+    quantile : float, optional
+        For the loss ``"quantile"``, the share of the rows that lie below the formula.
+    increasing, decreasing : sequence of str
+        Columns in which the fitted formula must never fall, or never rise.
+    output_range : (float or None, float or None), optional
+        The least and the greatest value of the formula, as in ``(0, None)``.
+    domain : dict of str to (float, float), optional
+        The ranges over which those shapes are proved, as in ``{"T": (200, 600)}``. By default,
+        the ranges of the rows.
+
+    Returns
+    -------
+    Model
+        The fitted formula.
+
+    Raises
+    ------
+    InputError
+        If the input is bad, or the fitted formula cannot be proved to have the shapes.
+
+    See Also
+    --------
+    SymbolicRegressor : Search for the formula itself.
 
     Examples
     --------
+    >>> from paratope import fit_formula
     >>> fit = fit_formula("a*x + b", [1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9])
     >>> round(fit.constants["a"], 2), round(fit.standard_errors["a"], 2)
     (1.96, 0.06)

@@ -34,7 +34,24 @@ _MOST_DIGITS = 12  # of a constant that is printed for a person
 
 @dataclass(frozen=True, repr=False)
 class Model(Findings):
-    """Every property and method speaks of the chosen formula, but `front` and `alternatives`."""
+    """A fitted formula, with its constants, their errors, and its rivals.
+
+    `fit_formula` returns one, and a fitted `SymbolicRegressor` holds one as ``model_``. It never
+    changes: `select` and `add_levels` return a new one. Every member speaks of the chosen
+    formula, but `front` and `alternatives`.
+
+    Examples
+    --------
+    >>> from paratope import fit_formula
+    >>> model = fit_formula("a*x + b", [1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9])
+    >>> model
+    y = 1.96*x + 1.1
+    >>> model.template
+    a*x + b
+    >>> lower, upper = model.predict_interval([2.5], level=0.9)
+    >>> lower.round(1), upper.round(1)
+    (array([5.6]), array([6.4]))
+    """
 
     def __repr__(self) -> str:
         return f"{self.subject} = {self.rounded_formula}"
@@ -50,10 +67,17 @@ class Model(Findings):
 
     @property
     def chosen_fit(self) -> Fit:
+        """The record of the chosen formula's fit.
+
+        Its ``rmse`` and ``r2`` say how well it fits, and its ``proposer`` where the formula came
+        from. Its ``score`` is the description length in nats: a named tuple of parts, with their
+        ``total``.
+        """
         return self.fits[self.chosen]
 
     @property
     def formula(self) -> Formula:
+        """The chosen `Formula`, with every digit of its constants."""
         return self.formula_of(self.chosen_fit)
 
     def formula_of(self, fit: Fit) -> Formula:
@@ -61,7 +85,10 @@ class Model(Findings):
 
     @property
     def rounded_formula(self) -> Formula:
-        """For a person to read: with the digits that the rows support. A found one has no more."""
+        """The `Formula` as it is printed, with the digits that the rows support.
+
+        A formula that a search found is rounded already, and so this is the same as `formula`.
+        """
         template, covariance = self.chosen_fit.template, self.chosen_fit.own_covariance
         if self.run or not template.labels:
             return self.formula
@@ -74,16 +101,17 @@ class Model(Findings):
 
     @property
     def template(self) -> Formula:
-        """The formula with the names of its constants in place of their values."""
+        """The `Formula` with the names of its constants in place of their values."""
         return self.chosen_fit.template.symbolic(self.domain.names)
 
     @property
     def constants(self) -> dict[str, float]:
+        """A dict of the constants' values by name, less those in `level_constants`."""
         return self._by_label(self.chosen_fit.template.values.tolist())
 
     @property
     def standard_errors(self) -> dict[str, float]:
-        """Infinite for a constant that the rows do not determine."""
+        """A dict like `constants`. An error is infinite if the rows do not determine it."""
         return self._by_label(self.chosen_fit.own_covariance.standard_errors.tolist())
 
     def level_rows(self) -> list[dict[str, Any]]:
@@ -91,35 +119,51 @@ class Model(Findings):
 
     @property
     def level_constants(self) -> Any:
-        """A DataFrame of the constants that differ by level, with their standard errors."""
+        """A DataFrame of the constants that differ by level.
+
+        Its columns are ``constant``, ``category``, ``level``, ``value`` and ``standard_error``.
+        """
         return _frame(self.level_rows(), LEVEL_COLUMNS)
 
     @property
     def holes(self) -> dict[str, Formula]:
-        """What was found for each unknown function of the template, by its name."""
+        """A dict of the `Formula` found for each unknown function of the template, by name."""
         return fillings_of(self)
 
     def add_levels(self, X: Any, y: Any) -> "Model":
-        """The same model, with constants fitted for the levels in X that it has not seen."""
+        """Fit the constants of levels that were not in the fit. All others stay as they are.
+
+        Parameters
+        ----------
+        X : array-like, data frame or dict of columns
+            A few rows of each new level.
+        y : array-like
+            Their target.
+
+        Returns
+        -------
+        Model
+            A model that knows the new levels too.
+        """
         model = Model(**vars(with_levels_of(self, X, y, columns_of([self]))))
         model.warn_of_bounds(but=self.at_bounds)
         return model
 
     @property
     def covariance(self) -> np.ndarray:
-        """Of the constants, in the order of `constants`."""
+        """The covariance matrix of the `constants`, in their order; infinite where undetermined."""
         shared = self.chosen_fit.own_covariance.take([*range(len(self.chosen_fit.template.labels))])
         known = shared.determined
         return np.where(np.outer(known, known), shared.root @ shared.root.T, np.inf)
 
     @property
     def constant_units(self) -> dict[str, str]:
-        """Empty unless the fit was given units."""
+        """A dict of the constants' units by name. It is empty unless the fit was given units."""
         return dict(zip(self.chosen_fit.template.parameters, self.chosen_fit.units, strict=False))
 
     @property
     def at_bounds(self) -> list[str]:
-        """The constants that have reached one of their bounds; as "a[north]" for one level's."""
+        """A list of the constants that have reached a bound; one level's is named ``a[north]``."""
         return [*self._at_bounds]
 
     @property
@@ -148,7 +192,7 @@ class Model(Findings):
 
     @property
     def noise(self) -> str:
-        """What was found, or assumed, of the noise."""
+        """What was found, or assumed, of the noise, in one line of text."""
         fit = self.chosen_fit
         return self.likelihood.in_words(fit.scatter, fit.rmse, fit.r2, self.domain.rows)
 
@@ -164,7 +208,10 @@ class Model(Findings):
 
     @property
     def front(self) -> Any:
-        """A DataFrame of the best formula of each size, its error, and which is chosen."""
+        """A DataFrame of the best formula of each size.
+
+        Its columns are ``size``, ``error`` (under the loss), ``r2``, ``formula`` and ``chosen``.
+        """
         return _frame(self.front_rows())
 
     def alternative_rows(self) -> list[dict[str, Any]]:
@@ -172,7 +219,10 @@ class Model(Findings):
 
     @property
     def alternatives(self) -> Any:
-        """A DataFrame of the formulas that the rows cannot tell apart, with their weights."""
+        """A DataFrame of the formulas that the rows cannot tell apart, the chosen one first.
+
+        Its columns are ``weight``, ``size``, ``error``, ``r2`` and ``formula``.
+        """
         return _frame(self.alternative_rows())
 
     @property
@@ -180,7 +230,18 @@ class Model(Findings):
         return self.contenders or ((self.chosen_fit, 1.0),)
 
     def select(self, row: int) -> "Model":
-        """The same model with another row of the front chosen."""
+        """Choose another formula of the front.
+
+        Parameters
+        ----------
+        row : int
+            Its row in `front`.
+
+        Returns
+        -------
+        Model
+            The same model with that formula chosen.
+        """
         count = len(self.fits)
         if not (isinstance(row, Integral) and -count <= row < count):
             raise InputError(f"The front has the rows 0 to {count - 1}, and no row {row!r}.")
@@ -195,17 +256,43 @@ class Model(Findings):
         )
 
     def predict(self, X: Any) -> np.ndarray:
-        """The formula's value for each row: NaN where it has none. Rows that have none, or that
-        lie outside the fitted ranges, are named in a warning."""
+        """Evaluate the chosen formula; under the logistic loss, the probability that it gives.
+
+        Rows where it has no value, or that lie outside the fitted ranges, are named in a warning.
+
+        Parameters
+        ----------
+        X : array-like, data frame or dict of columns
+            The inputs. Named columns are matched by name, and only those that are used are needed.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each row, NaN where there is none.
+        """
         return self.likelihood.expected(self._predicted(self.inputs(X)))
 
     def predict_interval(
         self, X: Any, level: float = 0.9, sigma: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Bounds that hold a new measurement with the odds `level`.
+        """Give bounds that hold a new measurement.
 
         They allow for the noise, for the errors of the constants, and for the `alternatives`.
-        `sigma` gives the new rows' error bars, where they are known.
+
+        Parameters
+        ----------
+        X : array-like, data frame or dict of columns
+            The inputs. Named columns are matched by name, and only those that are used are needed.
+        level : float, default 0.9
+            The probability that an interval holds a new measurement.
+        sigma : float or array-like, optional
+            The error bars of the new rows, where they are known.
+
+        Returns
+        -------
+        lower, upper : numpy.ndarray
+            A bound for each row. They are infinite where the prediction depends on a constant that
+            the fitted rows do not determine.
         """
         if not (isinstance(level, Real) and 0 < level < 1):
             raise InputError(f"The level must lie between 0 and 1, such as 0.9; not {level!r}.")
@@ -240,9 +327,21 @@ class Model(Findings):
         return self.likelihood.expected(found.values), *ends
 
     def suggest(self, count: int = 1, ranges: Mapping[str, Any] | None = None) -> Any:
-        """A DataFrame of where to measure next, to tell the `alternatives` apart.
+        """Say where to measure next, to tell the `alternatives` apart.
 
-        The points lie within the fitted ranges, or within `ranges` such as {"T": (200, 600)}.
+        Where one formula stands alone, these are the points that best settle its constants.
+
+        Parameters
+        ----------
+        count : int, default 1
+            The number of points, up to 100.
+        ranges : dict of str to (float, float), optional
+            Where the points may lie, as in ``{"T": (200, 600)}``. By default, the fitted ranges.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each point. The points lie apart, and are whole in a column of whole numbers.
         """
         return _frame(self.suggested_rows(count, ranges))
 
@@ -279,7 +378,18 @@ class Model(Findings):
         return predicted
 
     def export(self, language: Language) -> str:
-        """What `predict` gives, with the spreadsheet's cells where the table had its columns."""
+        """Write source text that computes `predict`.
+
+        Parameters
+        ----------
+        language : {"latex", "sympy", "numpy", "c", "excel"}
+            The language to write in.
+
+        Returns
+        -------
+        str
+            The text. Excel's refers to row 2, with the columns where the fitted table had them.
+        """
         return self.exported(self.prediction, language)
 
     @property
@@ -299,7 +409,13 @@ class Model(Findings):
         return formula.export(language)
 
     def save(self, path: FilePath) -> None:
-        """Write the whole front as JSON, for `paratope.load` and the command line."""
+        """Write the whole front as JSON, for `load` and the command line.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced.
+        """
         MODEL_FILE.save(path, to_saved(self))
 
     @classmethod
