@@ -10,7 +10,7 @@ sys.path.insert(0, str(_DOCS / "_extensions"))
 project = "Paratope"
 release = tomllib.loads((_DOCS.parent / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 
-extensions = ["myst_parser", "sphinx.ext.autodoc", "numpydoc", "command_reference"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "numpydoc", "command_reference", "short_names"]
 myst_heading_anchors = 4  # so that a link to a section works here as it does on GitHub
 smartquotes = False  # They would turn --units into a dash, and spoil the quotes of formulas.
 
