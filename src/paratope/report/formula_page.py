@@ -19,9 +19,29 @@ def write_report(
     sigma: Any = None,
     held_out: tuple[Any, Any] | None = None,
 ) -> None:
-    """X and y are the rows that were fitted, and `held_out` is an X and y that were not.
+    """Write one self-contained HTML page on a fitted formula.
 
-    Without `held_out`, the page cross-validates the constants.
+    Parameters
+    ----------
+    path : str or path
+        The file to write.
+    model : SymbolicRegressor, SymbolicClassifier or Model
+        A fitted estimator, or what `fit_formula` returned.
+    X : array-like, data frame or dict of columns
+        The inputs of the rows that were fitted.
+    y : array-like
+        Their target.
+    sigma : float or array-like, optional
+        Their error bars.
+    held_out : (X, y), optional
+        Rows that were not fitted. Without them, the page cross-validates the constants.
+
+    Examples
+    --------
+    >>> from paratope import fit_formula
+    >>> from paratope.report.formula_page import write_report
+    >>> x, y = [1, 2, 3, 4, 5, 6], [3.1, 4.9, 7.2, 8.8, 11.1, 12.9]
+    >>> write_report("line.html", fit_formula("a*x + b", x, y), x, y)
     """
     found = getattr(model, "model_", model)
     tests = _tables(found, *held_out) if held_out else None

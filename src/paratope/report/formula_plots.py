@@ -28,7 +28,33 @@ _PLOTS_ACROSS = 3
 
 
 def plot_fit(model: Any, X: Any, y: Any, sigma: Any = None, ax: "Axes | None" = None) -> "Axes":
-    """The data against the formula: along its one variable, or else measured against predicted."""
+    """Draw the rows and the formula along its one input, or else measured against predicted.
+
+    Parameters
+    ----------
+    model : SymbolicRegressor, SymbolicClassifier or Model
+        A fitted estimator, or what `fit_formula` returned.
+    X : array-like, data frame or dict of columns
+        The inputs of the rows to draw.
+    y : array-like
+        Their target.
+    sigma : float or array-like, optional
+        Their error bars.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from paratope import fit_formula
+    >>> from paratope.report.formula_plots import plot_fit
+    >>> x, y = [1, 2, 3, 4, 5, 6], [3.1, 4.9, 7.2, 8.8, 11.1, 12.9]
+    >>> plot_fit(fit_formula("a*x + b", x, y), x, y).figure.savefig("plot.png")
+    """
     model, data = as_fitted(model, X, y, sigma)
     data = data.sample(MAX_DOTS)
     columns = charts.shown_columns(model, data)
@@ -49,10 +75,37 @@ def plot_inputs(
     ax: "Axes | Sequence[Axes] | None" = None,
     inputs: str | Sequence[str] | None = None,
 ) -> "list[Axes]":
-    """The formula's curve and band along each of its inputs, or of those named in `inputs`.
+    """Draw the formula's curve and its 90% band along each of its inputs.
 
     The others are held at a typical row, and the data are adjusted to match (partial residuals).
-    `ax` has axes for each input.
+
+    Parameters
+    ----------
+    model : SymbolicRegressor, SymbolicClassifier or Model
+        A fitted estimator, or what `fit_formula` returned.
+    X : array-like, data frame or dict of columns
+        The inputs of the rows to draw.
+    y : array-like
+        Their target.
+    sigma : float or array-like, optional
+        Their error bars.
+    ax : matplotlib.axes.Axes or sequence of them, optional
+        Axes for each input. By default, those of a new pyplot figure.
+    inputs : str or sequence of str, optional
+        The inputs to draw. By default, all of the formula's.
+
+    Returns
+    -------
+    list of matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from paratope import fit_formula
+    >>> from paratope.report.formula_plots import plot_inputs
+    >>> x, y = [1, 2, 3, 4, 5, 6], [3.1, 4.9, 7.2, 8.8, 11.1, 12.9]
+    >>> len(plot_inputs(fit_formula("a*x + b", x, y), x, y))
+    1
     """
     model, data = as_fitted(model, X, y, sigma)
     data = data.sample(MAX_DOTS)
@@ -76,13 +129,63 @@ def plot_inputs(
 def plot_residuals(
     model: Any, X: Any, y: Any, sigma: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """What the formula leaves unexplained, which should show no pattern."""
+    """Draw what the formula leaves unexplained, which should show no pattern.
+
+    Parameters
+    ----------
+    model : SymbolicRegressor, SymbolicClassifier or Model
+        A fitted estimator, or what `fit_formula` returned.
+    X : array-like, data frame or dict of columns
+        The inputs of the rows to draw.
+    y : array-like
+        Their target.
+    sigma : float or array-like, optional
+        Their error bars.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from paratope import fit_formula
+    >>> from paratope.report.formula_plots import plot_residuals
+    >>> x, y = [1, 2, 3, 4, 5, 6], [3.1, 4.9, 7.2, 8.8, 11.1, 12.9]
+    >>> plot_residuals(fit_formula("a*x + b", x, y), x, y).figure.savefig("plot.png")
+    """
     model, data = as_fitted(model, X, y, sigma)
     return draw_chart(ax or _new_axes(1)[0], charts.residual_chart(model, data.sample(MAX_DOTS)))
 
 
 def plot_front(model: Any, X: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Axes":
-    """Error against size. With X and y, which should be rows that the fit never saw, theirs too."""
+    """Draw the front's errors against its sizes.
+
+    Parameters
+    ----------
+    model : SymbolicRegressor, SymbolicClassifier or Model
+        A fitted estimator, or what `fit_formula` returned.
+    X : array-like, data frame or dict of columns, optional
+        Rows whose errors to draw too. They should be rows that the fit never saw.
+    y : array-like, optional
+        Their target.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from paratope import fit_formula
+    >>> from paratope.report.formula_plots import plot_front
+    >>> x, y = [1, 2, 3, 4, 5, 6], [3.1, 4.9, 7.2, 8.8, 11.1, 12.9]
+    >>> plot_front(fit_formula("a*x + b", x, y)).figure.savefig("plot.png")
+    """
     model, errors = getattr(model, "model_", model), []
     if X is not None:
         model, data = as_fitted(model, X, y)

@@ -15,9 +15,27 @@ _TRIAL, _BEST, _TRUTH, _FAILURE = "#9db4c8", "#0b5394", "#e69f00", "#c0392b"
 
 
 def plot_history(history: Trace, variables: Sequence[str] | None = None) -> Figure:
-    """A panel for the error, or for the value where the truth is unknown, then one a variable.
+    """Draw a tracker's run: its error, or its value where the truth is unknown, and each variable.
 
-    `variables` names those to show. By default they are the first eight that ever moved.
+    Parameters
+    ----------
+    history : Trace
+        What `record` returned.
+    variables : sequence of str, optional
+        Those to show. By default, the first eight that ever moved.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+
+    Examples
+    --------
+    >>> from paratope import Tracker
+    >>> from paratope.report.tracking import plot_history
+    >>> from paratope.tracking.history import record
+    >>> history = record(Tracker([(0, 10)], seed=0), lambda x: (x[0] - 3) ** 2, 50)
+    >>> plot_history(history).savefig("history.png")
     """
     if not len(history.values):
         raise InputError("There is nothing to draw: the history has no evaluation.")

@@ -24,7 +24,31 @@ class Trace:
 
 
 def record(tracker: Tracker, function: Callable[[np.ndarray], float], evaluations: int) -> Trace:
-    """Do as `tracker.run` does, and keep what happened. A `Landscape` adds the truth."""
+    """Do as `Tracker.run` does, and keep what happened.
+
+    Parameters
+    ----------
+    tracker : Tracker
+        The tracker to run.
+    function : callable
+        It takes a trial's ``x``, and returns its value. A `Landscape` adds the true optimum.
+    evaluations : int
+        How many times to call it.
+
+    Returns
+    -------
+    Trace
+        The history, for `plot_history`. Its arrays ``trials``, ``values``, ``best`` and
+        ``best_values`` have a row for each evaluation.
+
+    Examples
+    --------
+    >>> from paratope import Tracker
+    >>> from paratope.tracking.history import record
+    >>> history = record(Tracker([(0, 10)], seed=0), lambda x: (x[0] - 3) ** 2, 50)
+    >>> history.trials.shape
+    (50, 1)
+    """
     names = list(tracker.variables)
     landscape = function if isinstance(function, Landscape) else None
     trials, values, positions, best_values, optimum, errors = [], [], [], [], [], []

@@ -32,36 +32,79 @@ class _Position:
 
 @dataclass(slots=True, eq=False)
 class Trial(_Position):
-    """A setting to try: `x` in the variables' order, `params` by name, and a running `id`."""
+    """A setting to try, as `Tracker.ask` returns it.
+
+    Attributes
+    ----------
+    x : numpy.ndarray
+        The variables' values, in their order. A choice has its place in its list.
+    id : int
+        A running number, which `Tracker.tell` takes in place of the trial.
+
+    Examples
+    --------
+    >>> from paratope import Tracker
+    >>> trial = Tracker({"gain": (0, 10)}, start={"gain": 2}, seed=0).ask_at({"gain": 3})
+    >>> trial.id, trial.params
+    (0, {'gain': 3.0})
+    """
 
     id: int
 
 
 @dataclass(slots=True, eq=False)
 class Best(_Position):
-    """Where the optimum is believed to be now, and the `value` expected there."""
+    """Where the optimum is believed to be now, as `Tracker.best` gives it.
+
+    Attributes
+    ----------
+    x : numpy.ndarray
+        The variables' values, in their order.
+    value : float
+        The value that is expected there.
+
+    Examples
+    --------
+    >>> from paratope import Tracker
+    >>> best = Tracker([(0, 10)], seed=0).run(lambda x: 1 + (x[0] - 3) ** 2, 100)
+    >>> best.x.round(2), round(best.value, 2)
+    (array([3.]), 1.0)
+    """
 
     value: float
 
 
 class Tracker:
-    """Follows the optimum of a function that may be noisy, may fail, and may move.
+    """Follow the optimum of a function that may be noisy, may fail, and may move.
 
-    Args:
-        variables: `[(low, high), ...]` or `{"name": (low, high), ...}`. Add "int" or "log" after
-            the bounds for an integer or a log scale. Equal bounds fix a variable. A list of
-            texts in place of the bounds is a choice among them.
-        maximize: Seek the highest value instead of the lowest.
-        start: Where to begin, in order or by name: a number or a (low, high) for each variable.
-        max_step: How far a trial may lie from the one asked before it, in the variables' units:
-            one number, or one for each variable in order or by name.
-        constraints: `{"name": (low, high), ...}`, with None for no limit. A name is a quantity
-            that is measured with each trial, or a linear formula in the variables: "a + 2*b".
-        context: `{"name": (low, high), ...}` for what is measured before a trial and cannot be
-            set, such as the load, with its usual range.
-        preset: "default", or one of the published algorithms.
-        seed: One seed, told the same values, gives the same trials.
+    Bad input raises `InputError`, and leaves the tracker as it was.
 
+    Parameters
+    ----------
+    variables : sequence or dict
+        ``[(low, high), ...]``, named x0, x1, ..., or ``{"name": (low, high), ...}``. Add ``"int"``
+        or ``"log"`` after the bounds for an integer or a log scale. Equal bounds fix a variable. A
+        list of texts in place of the bounds is a choice among them.
+    maximize : bool, default False
+        Whether to seek the highest value instead of the lowest.
+    start : sequence or dict, optional
+        Where to begin, in order or by name: a value or a ``(low, high)`` for each variable.
+    max_step : float, sequence or dict, optional
+        How far a trial may lie from the one asked before it, in the variables' units: one
+        number, or one for each variable in order or by name.
+    constraints : dict of str to (float or None, float or None), optional
+        Limits, with None for no limit. A name is a quantity that is measured with each trial, or
+        a linear formula in the variables, such as ``"a + 2*b"``.
+    context : dict of str to (float, float), optional
+        What is measured before a trial and cannot be set, such as the load, with its usual range.
+    preset : {"default", "paper", "opt-ainet", "dopt-ainet"}
+        All but the first are published algorithms, for comparison.
+    seed : int, optional
+        One seed, told the same values, gives the same trials.
+
+    Examples
+    --------
+    >>> from paratope import Tracker
     >>> tracker = Tracker({"gain": (0, 10)}, seed=0)
     >>> for _ in range(100):
     ...     trial = tracker.ask()
@@ -139,9 +182,18 @@ class Tracker:
         return self._strategy.status()
 
     def delay(self, constraint: str | None = None) -> Delay | None:
-        """The `dead_time` and `time_constants` found for the value, or for a measured constraint.
+        """Say how late and how slowly a reading answers to the variables.
 
-        They are in readings, and of the slowest variable. None while they are in doubt.
+        Parameters
+        ----------
+        constraint : str, optional
+            The name of a measured constraint. By default, the value itself.
+
+        Returns
+        -------
+        Delay or None
+            The ``dead_time`` and ``time_constants`` of the slowest variable, in readings. None
+            while they are in doubt.
         """
         if constraint is not None and constraint not in self.measured:
             raise InputError(f"{constraint!r} is none of the measured constraints {self.measured}.")
@@ -150,9 +202,17 @@ class Tracker:
         return slowest(paths) if delays and (paths := delays[index]) else None
 
     def ask(self, context: Any = None) -> Trial:
-        """The next setting to try. Any number of trials may be out at once.
+        """Give the next setting to try. Any number of trials may be out at once.
 
-        `context` has the present values by name. Those left out stay as they last were.
+        Parameters
+        ----------
+        context : dict of str to float, optional
+            The present values. Those left out stay as they last were.
+
+        Returns
+        -------
+        Trial
+            A setting within the bounds.
         """
         ledger = self._ledger
         now = self._conditions.read_context(context, ledger.context)
@@ -167,7 +227,20 @@ class Tracker:
         return self._send(request)
 
     def ask_at(self, x: Any, context: Any = None) -> Trial:
-        """A trial at a setting of your choice or, under `max_step`, one step toward it."""
+        """Give a trial at a setting of your choice, such as the best one before you stop.
+
+        Parameters
+        ----------
+        x : sequence or dict
+            A value for each variable, in order or by name.
+        context : dict of str to float, optional
+            The present values. Those left out stay as they last were.
+
+        Returns
+        -------
+        Trial
+            That setting or, under ``max_step``, one step toward it.
+        """
         goal = self._space.read_x(x)
         self._conditions.check_setting(goal, "There")
         now = self._conditions.read_context(context, self._ledger.context)
@@ -176,16 +249,36 @@ class Tracker:
         return trial
 
     def steps_to(self, x: Any) -> int:
-        """How many trials it takes to get there from the last one asked."""
+        """Count the trials that it takes to reach a setting from the last one asked.
+
+        Parameters
+        ----------
+        x : sequence or dict
+            A value for each variable, in order or by name.
+
+        Returns
+        -------
+        int
+            The number of trials.
+        """
         position, goal = self._ledger.position, self._space.read_x(x)
         return 1 if position is None else self._space.steps_between(position, goal, self._max_step)
 
     def tell(
         self, trial: Trial | int, value: float, constraints: Any = None, context: Any = None
     ) -> None:
-        """Give the result of a trial, or of its id. NaN or infinity says that it failed.
+        """Give the result of a trial. Trials may be told in any order, late, or never.
 
-        `constraints` has the measured ones by name, and `context` any that changed since `ask`.
+        Parameters
+        ----------
+        trial : Trial or int
+            The trial, or its id.
+        value : float
+            What was measured. NaN or infinity says that the measurement failed.
+        constraints : dict of str to float, optional
+            A reading, or NaN, for each measured constraint. A failure needs none.
+        context : dict of str to float, optional
+            Any that changed since `ask`.
         """
         loss, id_, ledger = self._loss(value), self._pending_id(trial), self._ledger
         ticket, _, point, now = ledger.pending[id_]
@@ -197,7 +290,19 @@ class Tracker:
         self._strategy.tell(ticket, Observation(point, loss, measured, now))
 
     def observe(self, x: Any, value: float, constraints: Any = None, context: Any = None) -> None:
-        """Give a measurement that was not asked for, such as an earlier one as a head start."""
+        """Give a measurement that was not asked for, such as an earlier one as a head start.
+
+        Parameters
+        ----------
+        x : sequence or dict
+            A value for each variable, in order or by name.
+        value : float
+            What was measured. NaN or infinity says that the measurement failed.
+        constraints : dict of str to float, optional
+            A reading, or NaN, for each measured constraint. A failure needs none.
+        context : dict of str to float, optional
+            Its values at that measurement.
+        """
         point, loss = self._space.to_point(self._space.read_x(x)), self._loss(value)
         measured = self._conditions.read_measured(constraints, has_failed=loss == math.inf)
         now = self._ledger.context = self._conditions.read_context(context, self._ledger.context)
@@ -209,7 +314,20 @@ class Tracker:
         self._strategy.notify_change()
 
     def run(self, function: Callable[[np.ndarray], float], evaluations: int) -> Best | None:
-        """Ask, call `function(x)` and tell, so many times; then return `best`."""
+        """Ask, call a function and tell, again and again.
+
+        Parameters
+        ----------
+        function : callable
+            It takes a trial's ``x``, and returns its value.
+        evaluations : int
+            How many times to call it.
+
+        Returns
+        -------
+        Best or None
+            `best`, at the end.
+        """
         if not isinstance(evaluations, Integral) or evaluations < 0:
             raise InputError(f"evaluations must be a whole number from 0 up, not {evaluations!r}.")
         for _ in range(evaluations):
@@ -218,7 +336,13 @@ class Tracker:
         return self.best
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole state as JSON, pending trials included, replacing `path` in one step."""
+        """Write the whole state as JSON, pending trials included.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced in one step.
+        """
         from paratope.saving.tracker import TRACKER_FILE
         from paratope.tracking.saved import to_saved
 
@@ -226,13 +350,30 @@ class Tracker:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """A saved tracker. In the release that saved it, it goes on exactly as it would have."""
+        """Open a saved tracker. In the release that saved it, it goes on exactly as it would have.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        Tracker
+            The tracker.
+        """
         from paratope.saving.format import read_document
 
         return cls.from_data(read_document(path), path)
 
     def to_data(self) -> dict[str, Any]:
-        """What `save` writes, as plain data for `from_data`."""
+        """Give the whole state, to store in a way of your own.
+
+        Returns
+        -------
+        dict
+            What `save` writes, as plain data for `from_data`.
+        """
         from paratope.saving.tracker import TRACKER_FILE
         from paratope.tracking.saved import to_saved
 
@@ -240,7 +381,20 @@ class Tracker:
 
     @classmethod
     def from_data(cls, data: dict[str, Any], name: object = "The saved tracker") -> Self:
-        """The inverse of `to_data`. Messages call the data by `name`."""
+        """Make a tracker again from its state.
+
+        Parameters
+        ----------
+        data : dict
+            What `to_data` returned.
+        name : str, optional
+            What messages call the data.
+
+        Returns
+        -------
+        Tracker
+            The tracker.
+        """
         from paratope.saving.tracker import TRACKER_FILE, tracker_version1
         from paratope.tracking.saved import from_saved
 

@@ -54,11 +54,36 @@ _CYCLE = 25  # Changes in one turn of the circular drift.
 
 
 class MovingFunction(Landscape):
-    """One of `FUNCTIONS`, to be minimised, whose optimum moves by one of `DRIFTS`.
+    """A `Landscape` to be minimised: a classic test function whose optimum drifts.
 
-    `severity` is the paper's τ. `bounds` hold the optimum's path for so many `periods`, after
-    which it may come to rest on them. `shifted` starts the optimum at a random place, and
-    `rotated` turns the function about it.
+    Parameters
+    ----------
+    function : {"sphere", "rastrigin", "griewank", "rosenbrock"}
+        The function.
+    drift : {"linear", "circular", "gaussian"}
+        How its optimum moves.
+    dimensions : int, default 30
+        The number of variables.
+    period : int, default 1000
+        The number of calls between changes.
+    periods : int, default 1000
+        For how many periods the bounds hold the optimum's path. It may then come to rest on them.
+    severity : float, default 0.1
+        The size of a change: the paper's τ.
+    shifted : bool, default False
+        Whether the optimum starts at a random place.
+    rotated : bool, default False
+        Whether the function is turned about its optimum.
+    seed : int, optional
+        One seed gives one landscape.
+
+    Examples
+    --------
+    >>> from paratope.tracking.landscapes.functions import MovingFunction
+    >>> landscape = MovingFunction("sphere", "linear", dimensions=2, period=200, seed=0)
+    >>> tracker = landscape.follow(periods=3, seed=0)
+    >>> landscape.best_before_change_error(skip=1) < 0.01
+    True
     """
 
     maximize = False

@@ -11,9 +11,25 @@ from paratope.tracking.tracker import Tracker
 
 
 class Landscape(ABC):
-    """A function that changes after every `period` calls, and scores the calls made to it.
+    """A function that changes after every ``period`` calls, and scores the calls made to it.
 
-    The error at a call is the gap between the optimum and the best value since the last change.
+    Call it with a point, from any optimiser. The error at a call is the gap between the optimum and
+    the best value since the last change.
+
+    Attributes
+    ----------
+    bounds : list of (float, float)
+        The range of each variable.
+    maximize : bool
+        Whether the optimum is the highest value.
+
+    Examples
+    --------
+    >>> from paratope.tracking.landscapes.peaks import MovingPeaks
+    >>> landscape = MovingPeaks(period=1, seed=0)
+    >>> height = landscape(landscape.optimum)
+    >>> landscape.offline_error()
+    0.0
     """
 
     maximize: bool
@@ -66,15 +82,52 @@ class Landscape(ABC):
         return value
 
     def offline_error(self, skip: int = 0) -> float:
-        """The mean error over every call of the finished periods, after the first `skip`."""
+        """Give the mean error over every call of the finished periods.
+
+        Parameters
+        ----------
+        skip : int, default 0
+            How many of the first periods to leave out.
+
+        Returns
+        -------
+        float
+            The error.
+        """
         return float(np.mean(self.offline_errors[skip:]))
 
     def best_before_change_error(self, skip: int = 0) -> float:
-        """The mean error at the end of each finished period, after the first `skip`."""
+        """Give the mean error at the end of each finished period.
+
+        Parameters
+        ----------
+        skip : int, default 0
+            How many of the first periods to leave out.
+
+        Returns
+        -------
+        float
+            The error.
+        """
         return float(np.mean(self.final_errors[skip:]))
 
     def follow(self, periods: int, *, announce: bool = False, **settings: Any) -> Tracker:
-        """Run a new `Tracker` with these settings; with `announce`, tell it of each change."""
+        """Run a new `Tracker` on this landscape.
+
+        Parameters
+        ----------
+        periods : int
+            For how many periods.
+        announce : bool, default False
+            Whether to tell it of each change.
+        **settings
+            Arguments of `Tracker`, such as ``seed``.
+
+        Returns
+        -------
+        Tracker
+            The tracker, at the end.
+        """
         tracker = Tracker(self.bounds, maximize=self.maximize, start=self.start, **settings)
         for _ in range(periods):
             tracker.run(self, self.period)

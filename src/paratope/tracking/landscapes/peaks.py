@@ -29,7 +29,29 @@ GMPB_INSTANCES: dict[str, dict[str, Any]] = {
 
 
 class MovingPeaks(Landscape):
-    """Cones that move, grow and narrow, to be maximised. The defaults are scenario 2, λ = 0."""
+    """A `Landscape` to be maximised: Branke's cones, which move, grow and narrow.
+
+    The defaults are scenario 2, with λ = 0.
+
+    Parameters
+    ----------
+    dimensions : int, default 5
+        The number of variables.
+    peaks : int, default 10
+        The number of peaks.
+    period : int, default 5000
+        The number of calls between changes.
+    shift : float, default 1
+        How far each peak moves at a change.
+    seed : int, optional
+        One seed gives one landscape.
+
+    Examples
+    --------
+    >>> from paratope.tracking.landscapes.peaks import MovingPeaks
+    >>> MovingPeaks(dimensions=2, seed=0).bounds
+    [(0.0, 100.0), (0.0, 100.0)]
+    """
 
     maximize = True
     heights: np.ndarray
@@ -76,7 +98,29 @@ class MovingPeaks(Landscape):
 
 
 class GeneralizedMovingPeaks(MovingPeaks):
-    """Moving peaks that are also rotated, badly scaled, lopsided and rugged."""
+    """`MovingPeaks` that are also rotated, badly scaled, lopsided and rugged (Yazdani et al.).
+
+    ``GMPB_INSTANCES`` holds the arguments of the competition's twelve instances, F1 to F12.
+
+    Parameters
+    ----------
+    dimensions : int, default 5
+        The number of variables.
+    peaks : int, default 10
+        The number of peaks.
+    period : int, default 5000
+        The number of calls between changes.
+    shift : float, default 1
+        How far each peak moves at a change.
+    seed : int, optional
+        One seed gives one landscape.
+
+    Examples
+    --------
+    >>> from paratope.tracking.landscapes.peaks import GMPB_INSTANCES, GeneralizedMovingPeaks
+    >>> GeneralizedMovingPeaks(**GMPB_INSTANCES["F8"], seed=0).period
+    500
+    """
 
     angles: np.ndarray
     roughness: np.ndarray

@@ -12,7 +12,28 @@ PROFIT_NOISE, SHARE_NOISE = 0.5, 0.0005
 
 
 class WilliamsOtto:
-    """Choose the feed of B and the temperature for profit, with limits on the shares of A and G."""
+    """A simulated reactor, whose most profitable setting lies on two measured limits.
+
+    Choose the feed of B and the temperature for profit, with limits on the shares of A and G.
+
+    Parameters
+    ----------
+    seed : int, optional
+        The seed of the meters' noise.
+
+    Attributes
+    ----------
+    variables, start, constraints : dict
+        The arguments for a `Tracker`.
+
+    Examples
+    --------
+    >>> from paratope.tracking.landscapes.reactor import WilliamsOtto
+    >>> reactor = WilliamsOtto(seed=0)
+    >>> profit, shares = reactor.measure(reactor.start)
+    >>> sorted(shares)
+    ['A', 'G']
+    """
 
     variables: ClassVar = {"feed": (3.0, 7.0), "temperature": (70.0, 100.0)}
     start: ClassVar = {"feed": 6.9, "temperature": 83.0}
@@ -24,7 +45,22 @@ class WilliamsOtto:
     def measure(
         self, params: Mapping[str, Any], load: float = NOMINAL_LOAD
     ) -> tuple[float, dict[str, float]]:
-        """The profit and the two shares, through noisy meters."""
+        """Read the reactor's steady state, through noisy meters.
+
+        Parameters
+        ----------
+        params : dict of str to float
+            The ``feed`` and the ``temperature``.
+        load : float, optional
+            The feed of A. By default, its nominal value.
+
+        Returns
+        -------
+        profit : float
+            The value to maximise.
+        shares : dict of str to float
+            Those of ``A`` and ``G``.
+        """
         profit, shares = steady_state(params["feed"], params["temperature"], load)
         noisy = {name: self.random.normal(share, SHARE_NOISE) for name, share in shares.items()}
         return self.random.normal(profit, PROFIT_NOISE), noisy
