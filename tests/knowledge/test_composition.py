@@ -114,3 +114,8 @@ def test_what_makes_no_sense_is_refused():
         SymbolicRegressor(bounds={"a": (0, 1)}).fit(X, RISE)
     with pytest.raises(InputError, match="cannot be proved to be decreasing in 't'"):
         fit_formula("a*t/(b + t)", X, RISE, decreasing=["t"])
+
+
+def test_a_formula_keeps_its_proposer_when_its_search_goes_on():
+    model = SymbolicRegressor(warm_start=True, **QUICK).fit(X, LAWS["rise and decay"])
+    assert model.fit(X, LAWS["rise and decay"]).model_.chosen_fit.proposer == "catalogue"

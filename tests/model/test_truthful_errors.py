@@ -265,3 +265,8 @@ def test_a_rate_too_fast_for_the_rows_is_printed_as_the_slowest_that_they_allow(
     model = SymbolicRegressor(effort=0.005, random_state=0, **guess).fit({"t": t}, y)
     assert model.score({"t": t}, y) > 0.99
     assert max(map(abs, model.constants_.values())) < 100
+
+
+def test_an_exact_typed_fit_prints_no_rounding_error():
+    x = np.linspace(1, 7, 20)
+    assert "e-1" not in repr(fit_formula("a*x**2 + b*x + c", x, 0.3 * x**2 + 0.7))

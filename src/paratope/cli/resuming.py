@@ -58,6 +58,8 @@ def check_same_question(
 ) -> None:
     """Refuse other targets, other rows to hold out, or a table that lacks what the search had."""
     path, models, data = options.checkpoint, models_of(earlier), tables[0]
+    if models[0].reduced_chi_squared is not None and not data.has_error_bars:
+        raise InputError(f"The search in {path} had error bars. Name their column with --sigma.")
     before = [earlier.target] if isinstance(earlier, Classes) else [m.domain.target for m in models]
     if before != (now := [each.target_name for each in tables]):
         raise InputError(f"{path} explains {listed(before)}, not {listed(now)}.")
@@ -66,8 +68,6 @@ def check_same_question(
             f"The search in {path} may have seen the rows to hold out. Resume "
             "with the table, --holdout and --seed that it began with, or without --holdout."
         )
-    if models[0].reduced_chi_squared is not None and not data.has_error_bars:
-        raise InputError(f"The search in {path} had error bars. Name their column with --sigma.")
     if any(fit.units for fit in models[0].fits) and not data.keeps_to_units:
         raise InputError(f"The search in {path} kept to units. Give --units, or each --unit.")
     note(f"Going on from {earlier!r}")

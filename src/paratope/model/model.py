@@ -29,6 +29,7 @@ from paratope.wording import numbered
 
 MOST_SUGGESTIONS = 100
 _BOUNDS_NAMED = 5
+_ROUNDING_ERRORS = 10  # standard errors, which understate those of float64
 _MOST_DIGITS = 12  # of a constant that is printed for a person
 
 
@@ -93,6 +94,9 @@ class Model(Findings):
         if self.run or not template.labels:
             return self.formula
         values = np.array([float(f"{value:.{_MOST_DIGITS}g}") for value in template.values])
+        if self.chosen_fit.r2 == 1:  # What is left of a term that should be 0 is rounding error.
+            errors = np.where(covariance.determined, covariance.standard_errors, 0.0)
+            values[np.abs(values) < _ROUNDING_ERRORS * errors] = 0.0
         if self.chosen_fit.scatter.freedom > 0:
             values = rounded(Gaussian(values, covariance.root), 0.1, len(template.labels))
             values = np.array([float(f"{value:.{_MOST_DIGITS}g}") for value in values])

@@ -16,6 +16,7 @@ from paratope.fitting.samples import relevelled
 from paratope.fitting.solver import Solver
 from paratope.fitting.uncertainty import assessed
 from paratope.formula.expression import Expression, written_out
+from paratope.formula.template import Template
 from paratope.formula.user_functions import definitions_of, functions_in
 from paratope.model.domain import Domain
 from paratope.model.findings import Run, with_units
@@ -72,7 +73,7 @@ class Search:
             nonlocal due, so_far
             so_far = progress.so_far or so_far
             if so_far and keep and (now := time.monotonic()) >= due:
-                keep(self._model(so_far))
+                keep(self._model(so_far, earlier))
                 due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
             if report:
                 report(progress)
@@ -86,11 +87,11 @@ class Search:
                 warm_start=warm_start,
                 report=on_progress,
             )
-            model = self._model(outcome)
+            model = self._model(outcome, earlier)
         except KeyboardInterrupt:  # It came while the front was being finished.
             if so_far is None:
                 raise
-            model = self._model(so_far)
+            model = self._model(so_far, earlier)
         if keep:
             keep(model)
         model.warn_of_bounds()
@@ -127,7 +128,7 @@ class Search:
         categories = now.categories_by_column
         return replace(start, formulas=tuple(relevelled(each, categories) for each in formulas))
 
-    def _model(self, outcome: Outcome) -> Model:
+    def _model(self, outcome: Outcome, earlier: Model | None) -> Model:
         choice, data = outcome.choice, self.data
         sample = data.sample(_ROWS_FOR_ERRORS)
 
@@ -141,6 +142,8 @@ class Search:
                 and choice.likelihood.is_least_squares
                 and not fit.is_exact
             )
+            if earlier and fit.proposer == "saved":
+                fit = replace(fit, proposer=_proposer_in(earlier, template))
             fit = assessed(replace(fit, template=template), solver, len(data.target), doubts)
             return with_units(fit, data)
 
@@ -185,3 +188,11 @@ def _threads(n_jobs: int) -> int:
         raise InputError(f"The number of jobs must be 1 or more, or -1 for all; not {n_jobs!r}.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return int(n_jobs) if n_jobs > 0 else max((cores or 1) + 1 + n_jobs, 1)
+
+
+def _proposer_in(earlier: Model, template: Template) -> str:
+    """A formula that has lived through a resumed search keeps its origin."""
+    from paratope.discovery.fillings import form_of
+
+    form = form_of(template.expression)
+    return next((f.proposer for f in earlier.fits if form_of(f.expression) == form), "saved")
