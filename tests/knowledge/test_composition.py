@@ -119,3 +119,12 @@ def test_what_makes_no_sense_is_refused():
 def test_a_formula_keeps_its_proposer_when_its_search_goes_on():
     model = SymbolicRegressor(warm_start=True, **QUICK).fit(X, LAWS["rise and decay"])
     assert model.fit(X, LAWS["rise and decay"]).model_.chosen_fit.proposer == "catalogue"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_standard_curve_passes_for_a_plain_product(seed):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.uniform(1, 5, (300, 4)), columns=[*"qvBp"])
+    law = 1.7 * table.q * table.v * table.B / table.p
+    model = SymbolicRegressor(**QUICK).fit(table, law + random.normal(0, 2, 300))
+    assert model.formula_.size == 9

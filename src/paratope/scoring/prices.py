@@ -43,6 +43,7 @@ BELIEFS = (
     Belief("reversed constant", 1.5, "A rate, a scale or a power that is negative"),
     Belief("unseen middle", 4.0, "A peak or a middle beyond the rows, which show only a tail"),
     Belief("product as argument", 0.7, "Whether a curve's argument is one column or several"),
+    Belief("unforeseen product", 3.5, "That it is several, where no template has named them"),
     # What the user knows
     Belief("coherent units", 2.0, "That a template's quantities need no factors, as in theory"),
     Belief("unused argument", 1.5, "An argument of an unknown function that does not matter"),

@@ -107,9 +107,12 @@ class Scorer:
             return 0.0
         body, width, rows = as_numbers(hole.body), len(hole.quantities), len(self.data.target)
         nats = form_nats(body, self.limits.dimensions(hole), unexplained, must_be_law, rows)
-        if as_curve(body):
+        if curve := as_curve(body):
             table = np.column_stack([tree.evaluate(q, self.data.inputs) for q in hole.quantities])
-            nats = min(nats, curve_nats(body, table) + PRICES["unexplained law"] * unexplained)
+            brief = curve_nats(body, table) + PRICES["unexplained law"] * unexplained
+            if curve.argument.operands and self.problem.is_lone_hole:
+                brief += PRICES["unforeseen product"]
+            nats = min(nats, brief)
         if self.likelihood.has_known_size and tree.columns(body):
             nats -= PRICES["relation"]  # No formula can flatter itself by shrinking such noise.
         if not self.problem.is_lone_hole:

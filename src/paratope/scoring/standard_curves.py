@@ -56,6 +56,7 @@ CURVES = {name: Template(parse_form(text, ["x"])) for name, text in (_COMMON | _
 
 _COMMON_ODDS = 3.0  # beside a rarer curve's
 _USUALLY_POSITIVE = ("b", "k", "q", "n")
+_WITHOUT_A_BEND = ("logarithm", "Arrhenius")  # Their b need lie nowhere near the rows.
 _OF_X = ("b", "k", "q", "m", "s", "w")  # Their values depend on the unit of x.
 
 
@@ -114,15 +115,23 @@ def curve_nats(formula: Expression, inputs: np.ndarray) -> float:
     if (second := found.constants.get("c")) and second.fitted and second.value:
         # Its digits are given within the first height, or a tiny one would cost nothing.
         nats += math.log(max(abs(found.constants["a"].value / second.value), 1.0))
-    along = evaluate(found.argument, inputs)
-    for rate in (found.constants[name] for name in ("k", "q") if name in found.constants):
-        # Likewise, or a rate that hardly shows would be a constant term at no cost.
-        reach = abs(rate.value) * float(np.abs(along).max())
-        nats -= math.log(min(reach, 1.0)) if rate.fitted and reach else 0.0
-    if (frequency := found.constants.get("w")) and abs(frequency.value) * np.ptp(along) < math.pi:
+    return nats + _unseen_nats(found, evaluate(found.argument, inputs))
+
+
+def _unseen_nats(curve: Match, along: np.ndarray) -> float:
+    """For a feature that lies beyond the rows. Otherwise a curve could pass for a line, or for a
+    constant term, and its idle constants would cost no digits."""
+    constants, nats = curve.constants, 0.0
+    least, most = float(np.abs(along).min()), float(np.abs(along).max()) or 1.0
+    for rate in (constants[name] for name in ("k", "q") if name in constants):
+        if rate.fitted and (reach := abs(rate.value) * most):
+            nats -= math.log(min(reach, 1.0))
+    if (bend := constants.get("b")) and bend.value and curve.name not in _WITHOUT_A_BEND:
+        nats += math.log(max(abs(bend.value) / most, least / abs(bend.value), 1.0))
+    if (frequency := constants.get("w")) and abs(frequency.value) * np.ptp(along) < math.pi:
         return math.inf  # Less than half a turn shows no wave.
-    if place := found.constants.get("m"):
-        nats += PRICES["unseen middle"] * (not along.min() <= place.value <= along.max())
+    if (middle := constants.get("m")) and not along.min() <= middle.value <= along.max():
+        nats += PRICES["unseen middle"]
     return nats
 
 
