@@ -16,7 +16,7 @@ from paratope.dynamics.program import compiled
 from paratope.dynamics.shooting import Shooting
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.smoothing import scatter, smooth
-from paratope.dynamics.subsets import Regression
+from paratope.dynamics.subsets import SubsetRegression
 from paratope.dynamics.terms import Filling
 from paratope.formula.expression import evaluate
 from paratope.formula.parse import parse
@@ -131,7 +131,7 @@ def test_the_beam_finds_the_subset_that_trying_all_would():
     x = random.uniform(1, 2, 60)
     columns = np.column_stack([x**power for power in np.arange(-3, 9) / 2])
     target = 2 * columns[:, 1] - 3 * columns[:, 4] + 0.5 * columns[:, 10]
-    regression = Regression.of([np.c_[columns, target]], np.ones(12), np.arange(12), 60.0)
+    regression = SubsetRegression.of([np.c_[columns, target]], np.ones(12), np.arange(12), 60.0)
     levels = regression.grow(np.arange(12), np.empty((1, 0), int), 4, 70)
     best = min((level[0] for level in levels), key=lambda subset: subset.nats)
     assert dict(zip(best.columns, best.coefficients[0], strict=True)) == pytest.approx(

@@ -106,7 +106,9 @@ def test_lopt_ainet_prints_the_offline_error_of_the_second_half(tmp_path):
 )
 def test_a_frequency_counts_the_iterations_of_a_tracker(preset, frequency, counts):
     experiment = lopt_ainet.Experiment(len(counts), runs=1, seed=3, frequency=frequency)
-    measured = lopt_ainet.measure(lopt_ainet.Cell("rosenbrock", "gaussian", preset), experiment)
+    measured = lopt_ainet.measure(
+        lopt_ainet.DriftCase("rosenbrock", "gaussian", preset), experiment
+    )
     assert measured.evaluations.tolist() == [counts]
     moving = MovingFunction("rosenbrock", "gaussian", periods=len(counts), seed=3)
     tracker = Tracker(moving.bounds, start=moving.start, preset=preset, seed=3)

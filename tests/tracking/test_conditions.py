@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import LinearConstraint, fsolve, minimize
 
 from paratope import InputError, Tracker
-from paratope.tracking.immune.surrogate.process import Prior, Process
+from paratope.tracking.immune.surrogate.process import Process, ProcessPrior
 from paratope.tracking.landscapes.reactor import MASS, WilliamsOtto, steady_state
 from paratope.tracking.polytope import nearest_within
 
@@ -232,7 +232,7 @@ def test_the_process_is_the_textbooks_and_its_slopes_are_differences(monkeypatch
     random, slopes = np.random.default_rng(0), []
     inputs = np.column_stack([random.random((15, 2)), np.zeros(15), np.arange(-15, 0)])
     values, origin = np.sin(3 * inputs[:, 0]) + inputs[:, 1], np.array([0.5, 0.5, 0, -4])
-    prior = Prior(np.array([0.5, 0.7, 2, 90]), np.ones(2), 0.05, 0.0, 0.0)
+    prior = ProcessPrior(np.array([0.5, 0.7, 2, 90]), np.ones(2), 0.05, 0.0, 0.0)
     monkeypatch.setattr(Process, "_tune", lambda self, found, *_: slopes.append(found))
     process = Process.expecting(prior)
     process.fit(inputs, values, np.zeros(15), origin, prior, passes=1)

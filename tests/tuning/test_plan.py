@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from paratope import InputError
-from paratope.tracking.space import Variable
+from paratope.tracking.space import TunedVariable
 from paratope.tuning.plan import make_plan, read_assignments
 
 CONFIG = f"""
@@ -28,9 +28,9 @@ def test_flags_override_the_file(tmp_path, encoding):
     )
     assert (plan.timeout, plan.max_step, plan.command[-1]) == (9, 2, "7")
     assert plan.tracker().variables == {
-        "gain": Variable(0.1, 10, log=True),
-        "n": Variable(-2, 4, integer=True),
-        "mode": Variable(3, 3, integer=True),
+        "gain": TunedVariable(0.1, 10, log=True),
+        "n": TunedVariable(-2, 4, integer=True),
+        "mode": TunedVariable(3, 3, integer=True),
     }
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from paratope import InputError
 from paratope.tuning import program
-from paratope.tuning.program import Program
+from paratope.tuning.program import TunedProgram
 
 
 def measure(code, *arguments, stopped=lambda: False, **settings):
     command = [sys.executable, "-S", "-c", code, *arguments]
-    return Program(command, **settings).measure({"gain": 0.1 + 0.2, "n": 3}, stopped)
+    return TunedProgram(command, **settings).measure({"gain": 0.1 + 0.2, "n": 3}, stopped)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_stopped_trial_is_no_failure():
 
 def test_a_shell_string_is_refused():
     with pytest.raises(InputError, match="No shell is used"):
-        Program(["echo 1 | cat"])
+        TunedProgram(["echo 1 | cat"])
 
 
 def started_on_windows(monkeypatch, found, *arguments):
@@ -94,7 +94,7 @@ def started_on_windows(monkeypatch, found, *arguments):
         mock.patch("shutil.which", return_value=found),
         mock.patch("subprocess.Popen", side_effect=OSError) as popen,
     ):
-        Program(["run", *arguments]).measure({"gain": -0.5}, lambda: False)
+        TunedProgram(["run", *arguments]).measure({"gain": -0.5}, lambda: False)
     return popen.call_args.args[0]
 
 

@@ -13,9 +13,9 @@ from commands import paratope
 
 from paratope import InputError
 from paratope.tuning.plan import read_constraints
-from paratope.tuning.program import Program, Reading
+from paratope.tuning.program import Reading, TunedProgram
 from paratope.tuning.replay import read_history
-from paratope.tuning.run import Run
+from paratope.tuning.run import TuningRun
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def plant(monkeypatch):
             return Reading(value, 0.0, "no answer" * bool(np.isnan(value)))
 
         tried, random = [], np.random.default_rng(1)
-        monkeypatch.setattr(Program, "measure", measure)
+        monkeypatch.setattr(TunedProgram, "measure", measure)
         words = f"track --var x=0:100 --start x=40 --seed 0 --json {flags} -- echo {{x}}".split()
         return paratope(*words), tried
 
@@ -75,12 +75,12 @@ def test_a_run_that_ends_blind_holds_and_says_so(plant, reading, status, cause):
 
 
 def test_an_interrupted_run_says_where_it_left_the_system(plant, monkeypatch):
-    def stop_at_20(self, *result, record=Run._record):
+    def stop_at_20(self, *result, record=TuningRun._record):
         record(self, *result)
         if self.log.rows == 20:
             self.stop()
 
-    monkeypatch.setattr(Run, "_record", stop_at_20)
+    monkeypatch.setattr(TuningRun, "_record", stop_at_20)
     done, tried = plant(bowl, "")
     assert f"left at x = {tried[-1]:.6g}." in done.err and done.json["left_at"] == {"x": tried[-1]}
 
@@ -130,7 +130,9 @@ def test_constraints_and_context_come_from_what_programs_print(is_read_before):
     ("output", "named"), [("G: 1e-3 %", {"G": 0.001}), ("G = 0,07", {}), ("NG=1", {})]
 )
 def test_a_named_reading_is_read_rightly_or_missed(output, named):
-    reading = Program(["printf", f"{output.replace('%', '%%')}\n5"], needed=["G"]).measure({}, bool)
+    reading = TunedProgram(["printf", f"{output.replace('%', '%%')}\n5"], needed=["G"]).measure(
+        {}, bool
+    )
     assert reading.named == named and bool(reading.failure) != bool(named)
 
 
@@ -150,7 +152,7 @@ def test_a_choice_is_tuned_logged_as_text_resumed_and_drawn(monkeypatch):
         assert self.arguments(params)[1] in losses
         return Reading(losses[params["flag"]] + (params["x"] - 3) ** 2 / 10, 0.0)
 
-    monkeypatch.setattr(Program, "measure", measure)
+    monkeypatch.setattr(TunedProgram, "measure", measure)
     words = [
         "track",
         "--var",
@@ -173,7 +175,7 @@ def test_a_choice_is_tuned_logged_as_text_resumed_and_drawn(monkeypatch):
 
 
 def test_a_run_that_finds_no_safe_setting_names_no_best(monkeypatch):
-    monkeypatch.setattr(Program, "measure", lambda *_: Reading(1.0, 0.0, named={"heat": 9.0}))
+    monkeypatch.setattr(TunedProgram, "measure", lambda *_: Reading(1.0, 0.0, named={"heat": 9.0}))
     flags = "--var x=0:1 --start x=0.5 --constraint heat<=5 --evaluations 5 --json -- echo {x}"
     done = paratope("track", *flags.split())
     assert (done.status, json.loads(done.out)["best"]) == (

@@ -24,7 +24,7 @@ from paratope.problem.settings import Settings
 
 
 @dataclass(frozen=True)
-class Rows:
+class FitRows:
     data: Observations  # Any further outputs are among its inputs.
     further: tuple[int, ...] = ()  # their columns
     classes: tuple[Level, ...] = ()  # If there are any, the target is a place among them.
@@ -47,7 +47,7 @@ class Rows:
         """One for each model."""
         return found.tables(self.data, self.classes) if isinstance(found, Classes) else self.outputs
 
-    def split(self, share: float, seed: int) -> tuple["Rows", "Rows | None"]:
+    def split(self, share: float, seed: int) -> tuple["FitRows", "FitRows | None"]:
         if not share:
             return self, None
         rows = len(self.data.target)
@@ -64,7 +64,7 @@ def read_rows(
     formula: str | None,
     options: FitOptions,
     settings: Settings,
-) -> Rows:
+) -> FitRows:
     names, target = list(table.header.names), next(iter(targets), None)
     is_paper = settings.preset == "paper"
     with explaining_names(table):
@@ -97,11 +97,11 @@ def read_rows(
         data = data.with_units({n: given[n] for n in used if n in given}, from_headers=True)
         note("Units: " + "; ".join(f"{n} in {long_name(u)}" for n, u in data.units.items()) + ".")
     if columns and data.target_name not in data.categories:
-        return Rows(data, columns)
+        return FitRows(data, columns)
     return _with_classes(data, options, bool(columns))
 
 
-def _with_classes(data: Observations, options: FitOptions, has_further: bool) -> Rows:
+def _with_classes(data: Observations, options: FitOptions, has_further: bool) -> FitRows:
     """A target of text is one of classes. So is one of two values, unless told otherwise."""
     name, categories = data.target_name, dict(data.categories)
     loss = (options.loss or "").lower()
@@ -113,7 +113,7 @@ def _with_classes(data: Observations, options: FitOptions, has_further: bool) ->
         categories[name] = category_of(name, as_levels(data.target))
         note(f"{name!r} has two values, and so classes. To fit it as a number, add --loss auto.")
     if (category := categories.pop(name, None)) is None:
-        return Rows(data)
+        return FitRows(data)
     if has_further or loss not in ("", "logistic") or options.quantile:
         raise InputError(f"{name!r} holds classes, which take no other loss and no further output.")
     if options.formula and (len(category.levels) != 2 or not loss):
@@ -122,5 +122,5 @@ def _with_classes(data: Observations, options: FitOptions, has_further: bool) ->
         )
     data = replace(data, target=category.places(data.target).astype(float), categories=categories)
     if options.formula:
-        return Rows(replace(data, target_name=f"{name} = {category.levels[1]}"))
-    return Rows(data, classes=category.levels)
+        return FitRows(replace(data, target_name=f"{name} = {category.levels[1]}"))
+    return FitRows(data, classes=category.levels)

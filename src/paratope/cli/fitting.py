@@ -8,7 +8,7 @@ from typing import Any
 
 from paratope.cli.add_levels import with_levels_from
 from paratope.cli.fit_options import FitOptions
-from paratope.cli.fit_rows import Rows, read_rows
+from paratope.cli.fit_rows import FitRows, read_rows
 from paratope.cli.fit_view import live_progress
 from paratope.cli.resuming import (
     check_same_question,
@@ -78,7 +78,7 @@ def run(options: FitOptions) -> None:
 
 
 def _deliver(
-    options: FitOptions, found: Model | Outputs, rows: Rows | None, held_out: Rows | None
+    options: FitOptions, found: Model | Outputs, rows: FitRows | None, held_out: FitRows | None
 ) -> None:
     """Each output is tried, so that a closed pipe or a full disk costs no hours of search."""
     tests = held_out.tables_of(found) if held_out else None
@@ -168,7 +168,7 @@ def _reading(options: FitOptions) -> ReadOptions:
 
 def _search(
     options: FitOptions,
-    rows: Rows,
+    rows: FitRows,
     settings: Settings,
     knowledge: Knowledge,
     earlier: Model | Outputs | None,

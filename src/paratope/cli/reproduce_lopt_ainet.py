@@ -14,7 +14,7 @@ from paratope.papers.lopt_ainet import (
     PRESETS,
     PUBLISHED,
     TABLE_NUMBERS,
-    Cell,
+    DriftCase,
     Experiment,
     Measured,
     measure,
@@ -29,11 +29,13 @@ _MEASURES = {"Our offline error": "offline", "Our best before change": "before_c
 
 def print_tables(
     presets: list[str] | None, experiment: Experiment, jobs: int
-) -> dict[Cell, Measured]:
+) -> dict[DriftCase, Measured]:
     for preset in presets or ():
         find_preset(preset)
     chosen = [preset for preset in PRESETS if not presets or preset in map(str.lower, presets)]
-    cells = [Cell(f, drift, preset) for f in TABLE_NUMBERS for drift in DRIFTS for preset in chosen]
+    cells = [
+        DriftCase(f, drift, preset) for f in TABLE_NUMBERS for drift in DRIFTS for preset in chosen
+    ]
     measured = _in_processes(partial(measure, experiment=experiment), cells, jobs)
     progress = track(measured, "Tracking", len(cells), console=console(stderr=True), transient=True)
     results = dict(zip(cells, progress, strict=True))
@@ -43,7 +45,7 @@ def print_tables(
     return results
 
 
-def figure_4(results: dict[Cell, Measured]) -> Figure:
+def figure_4(results: dict[DriftCase, Measured]) -> Figure:
     curves: dict[str, dict] = {}
     for cell, errors in results.items():
         if cell.drift == "circular":
@@ -67,7 +69,7 @@ def _say_method(experiment: Experiment, presets: list[str]) -> None:
         say("* Our dopt-aiNet is a reconstruction.")
 
 
-def _in_processes(work: partial[Measured], cells: list[Cell], jobs: int) -> Iterator[Measured]:
+def _in_processes(work: partial[Measured], cells: list[DriftCase], jobs: int) -> Iterator[Measured]:
     if jobs == 1:
         yield from map(work, cells)
     else:
@@ -75,7 +77,7 @@ def _in_processes(work: partial[Measured], cells: list[Cell], jobs: int) -> Iter
             yield from pool.imap(work, cells)
 
 
-def _table(function: str, presets: list[str], results: dict[Cell, Measured]) -> Table:
+def _table(function: str, presets: list[str], results: dict[DriftCase, Measured]) -> Table:
     title = f"Table {TABLE_NUMBERS[function]}: {function.title()}"
     columns = (Column(drift.title(), justify="right") for drift in DRIFTS)
     table = Table(title, *columns, box=SIMPLE_HEAD, padding=0, pad_edge=False)
@@ -85,12 +87,12 @@ def _table(function: str, presets: list[str], results: dict[Cell, Measured]) -> 
     for heading, kind in _MEASURES.items():
         table.add_row(heading, style="bold")
         for preset in presets:
-            row = (getattr(results[Cell(function, drift, preset)], kind) for drift in DRIFTS)
+            row = (getattr(results[DriftCase(function, drift, preset)], kind) for drift in DRIFTS)
             texts = (" ± ".join(map(_short, score(errors))) for errors in row)
             table.add_row(f" {PRESETS[preset]}", *texts)
     table.add_row("Our evaluations per change", style="bold")
     for preset in presets:
-        counts = (results[Cell(function, drift, preset)].evaluations for drift in DRIFTS)
+        counts = (results[DriftCase(function, drift, preset)].evaluations for drift in DRIFTS)
         table.add_row(f" {PRESETS[preset]}", *(f"{score(count)[0]:,.0f}" for count in counts))
     return table
 

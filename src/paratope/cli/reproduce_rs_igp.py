@@ -18,13 +18,13 @@ from paratope.papers.rs_igp import (
     measure,
     success_agrees,
 )
-from paratope.papers.rs_igp_tables import CELLS, RS_IGP, Cell
+from paratope.papers.rs_igp_tables import CELLS, RS_IGP, PublishedResult
 from paratope.report.papers import plot_rs_igp
 
 _TITLES = ("generations", "paper", "evaluations", "paper", "success", "paper", "fresh rows")
 
 
-def print_tables(runs: int, seed: int) -> dict[Cell, Result]:
+def print_tables(runs: int, seed: int) -> dict[PublishedResult, Result]:
     note(f"Running {len(CELLS)} cells, {runs} times each. The first time, this also compiles.")
     cells = track(CELLS, "Evolving", console=console(stderr=True), transient=True)
     results = {cell: measure(cell, runs, seed) for cell in cells}
@@ -45,7 +45,7 @@ def print_tables(runs: int, seed: int) -> dict[Cell, Result]:
     return results
 
 
-def picture(results: dict[Cell, Result]) -> Figure:
+def picture(results: dict[PublishedResult, Result]) -> Figure:
     generations, evaluations = defaultdict(list), defaultdict(list)
     for cell, ours in results.items():
         if cell.algorithm == RS_IGP:
@@ -60,7 +60,7 @@ def picture(results: dict[Cell, Result]) -> Figure:
     )
 
 
-def _table(results: dict[Cell, Result]) -> Table:
+def _table(results: dict[PublishedResult, Result]) -> Table:
     by_population = next(iter(results)).table == "III"
     titles = ("population" if by_population else "head", *_TITLES)
     columns = (Column(title, justify="right", min_width=6) for title in titles)

@@ -1,6 +1,7 @@
 """`paratope fit --resume`: what was said to the saved search stands, unless it is said anew."""
 
 from dataclasses import fields, replace
+from typing import Any
 
 from paratope.cli.fit_options import FitOptions
 from paratope.cli.terminal import note
@@ -27,7 +28,7 @@ def run_of(earlier: Model | Outputs | None) -> Run | None:
 def with_saved_columns(options: FitOptions, earlier: Model | Outputs | None) -> FitOptions:
     if earlier is None or (run := run_of(earlier)) is None:
         return options
-    columns = {
+    columns: dict[str, Any] = {
         "categorical": options.categorical or [*earlier.domain.categories],
         "require": options.require or [*run.required],
     }

@@ -11,7 +11,7 @@ from paratope.errors import InputError
 
 if TYPE_CHECKING:
     from paratope.tuning.plan import Plan
-    from paratope.tuning.run import Run
+    from paratope.tuning.run import TuningRun
 
 
 def track(
@@ -135,16 +135,16 @@ def _words(text: str) -> list[str]:
         raise InputError(f"--context-command cannot be read: {error}.") from error
 
 
-def _carry_out(plan: "Plan") -> "Run":
+def _carry_out(plan: "Plan") -> "TuningRun":
     from contextlib import closing
 
     from paratope.cli.track_view import live_view, setting
     from paratope.tuning.log import Log
-    from paratope.tuning.run import Run
+    from paratope.tuning.run import TuningRun
 
     readings = [*plan.measured, *plan.context]
     with closing(Log(plan.log, list(plan.variables), readings, plan.choices)) as log:
-        run = Run(plan, log)
+        run = TuningRun(plan, log)
         if log.rows:
             note(f"Resuming {plan.log} after {log.rows:,} evaluations.")
         try:
@@ -162,7 +162,7 @@ def _carry_out(plan: "Plan") -> "Run":
     return run
 
 
-def _blindness(run: "Run") -> str | None:
+def _blindness(run: "TuningRun") -> str | None:
     import math
 
     if run.status not in ("holding", "lost"):
@@ -172,7 +172,7 @@ def _blindness(run: "Run") -> str | None:
     return "the signal is gone." if run.status == "lost" else "no variable has shown any effect."
 
 
-def _print_result(run: "Run", as_json: bool) -> None:
+def _print_result(run: "TuningRun", as_json: bool) -> None:
     import json
 
     best = run.best

@@ -11,8 +11,8 @@ from rich.live import Live
 from rich.table import Table
 
 from paratope.cli.terminal import console, note, printable
-from paratope.tracking.space import Variable
-from paratope.tuning.run import Run
+from paratope.tracking.space import TunedVariable
+from paratope.tuning.run import TuningRun
 
 LINE_SECONDS = 10.0  # Between lines, when standard error is no terminal.
 GAUGE_WIDTH = 21
@@ -21,7 +21,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 
 @contextmanager
-def live_view(run: Run) -> Iterator[Callable[[], None]]:
+def live_view(run: TuningRun) -> Iterator[Callable[[], None]]:
     """Yields the function that brings the view up to date."""
     terminal = console(stderr=True)
     if terminal.is_terminal:
@@ -32,7 +32,7 @@ def live_view(run: Run) -> Iterator[Callable[[], None]]:
         yield _throttled(lambda: note(_progress(run)), LINE_SECONDS)
 
 
-def panel(run: Run) -> Group:
+def panel(run: TuningRun) -> Group:
     best = run.best
     latest = run.log.recent[-1].params if run.log.recent else {}
     table = Table("variable", "best", "last tried", "best within its bounds", box=None)
@@ -65,14 +65,14 @@ def _throttled(action: Callable[[], None], seconds: float) -> Callable[[], None]
     return act
 
 
-def _counts(run: Run) -> str:
+def _counts(run: TuningRun) -> str:
     goal = f" of {run.plan.evaluations:,}" if run.plan.evaluations else ""
     return (
         f"{run.status.capitalize()}: {run.log.rows:,}{goal} evaluated, {run.log.failures:,} failed"
     )
 
 
-def _progress(run: Run) -> str:
+def _progress(run: TuningRun) -> str:
     line = _counts(run)
     if best := run.best:
         line += f"; best {_number(best.value)} at {setting(best.params)}"
@@ -85,7 +85,7 @@ def _number(value: float | str | None) -> str:
     return "" if value is None else "failed" if math.isnan(value) else f"{value:.6g}"
 
 
-def _gauge(variable: Variable, at: Any) -> str:
+def _gauge(variable: TunedVariable, at: Any) -> str:
     if variable.choices:
         return printable(
             " ".join(f"{'●' if text == at else '○'} {text}" for text in variable.choices)

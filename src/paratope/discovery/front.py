@@ -8,7 +8,7 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.discovery.fillings import form_of
-from paratope.discovery.outcome import Choice
+from paratope.discovery.outcome import Selection
 from paratope.fitting.fit import Fit
 from paratope.formula.expression import Expression, evaluate, size
 from paratope.formula.holes import closed
@@ -50,10 +50,10 @@ def keeping_saved(ranked: list[Fit], saved: Iterable[Fit]) -> list[Fit]:
     return ranked
 
 
-def choose(fits: Iterable[Fit], likelihood: Likelihood, data: Observations) -> Choice:
+def choose(fits: Iterable[Fit], likelihood: Likelihood, data: Observations) -> Selection:
     found = by_score(fits)
     alternatives = _alternatives(found, likelihood, data)
-    return Choice(found[0], _front_through(found[0], found), alternatives, likelihood)
+    return Selection(found[0], _front_through(found[0], found), alternatives, likelihood)
 
 
 def _front_through(chosen: Fit, found: list[Fit]) -> tuple[Fit, ...]:

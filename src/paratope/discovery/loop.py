@@ -17,14 +17,14 @@ from paratope.discovery.budget import Budget
 from paratope.discovery.climbing import climb, grow
 from paratope.discovery.first_fillings import first_filling, polynomial_fit, reopened
 from paratope.discovery.front import choose, keeping_saved
-from paratope.discovery.outcome import Choice, Outcome, Progress, Reason
+from paratope.discovery.outcome import Outcome, Progress, Reason, Selection
 from paratope.discovery.pool import Pool, Proposal
 from paratope.discovery.proposers.base import Guesses, Proposer
 from paratope.discovery.proposers.baselines import Baselines
 from paratope.discovery.proposers.breeding import Breeding
 from paratope.discovery.proposers.catalogue import Catalogue
 from paratope.discovery.proposers.ridge import ridge_fit
-from paratope.discovery.tables import ROWS_TO_BREED, Table, table_for
+from paratope.discovery.tables import ROWS_TO_BREED, WorkingTable, table_for
 from paratope.discovery.turns import Turn, turns
 from paratope.discovery.workers import ready, workers_of
 from paratope.errors import InputError
@@ -202,7 +202,7 @@ class _Search:
         if "further terms" in self._extras:
             grow(self._pool, fit, hole or next(iter(holes(self._first))))
 
-    def _table_for(self, turn: Turn) -> Table | None:
+    def _table_for(self, turn: Turn) -> WorkingTable | None:
         pool, polynomials = self._pool, self._polynomials
         data, likelihood, context = pool.scorer.data, pool.likelihood, self._context
         if polynomials and len(holes(context)) > 1 and not turn.visit:
@@ -228,7 +228,7 @@ class _Search:
             likelihood = likelihood.alternative(data) or likelihood
         return table_for(turn, pool.scorer, likelihood, context, guide, solves, self._random)
 
-    def _after_round(self, table: Table) -> bool:
+    def _after_round(self, table: WorkingTable) -> bool:
         """Whether the islands should go on. It tells of their progress too."""
         islands = self._breeding.islands
         assert islands is not None
@@ -254,7 +254,7 @@ class _Search:
         best = self._pool.preview([Proposal(each, Breeding.name) for each in newest])
         if self._report and best and not best.score.violations:
             best = self._printable(best)
-            choice = Choice(best, (best,), ((best, 1.0),), self._pool.likelihood)
+            choice = Selection(best, (best,), ((best, 1.0),), self._pool.likelihood)
             outcome = self._outcome(choice, "interrupt", self._breeding.everything())
             self._report(Progress(outcome, fraction))
 
@@ -297,7 +297,7 @@ class _Search:
         expression = self._closed(self._pool.finisher.printable(fit.expression))
         return replace(fit, template=Template(expression))
 
-    def _choice(self) -> Choice:
+    def _choice(self) -> Selection:
         pool, sample = self._pool, self._pool.scorer.data
         ranked = [fit for fit in pool.ranked() if not fit.score.violations]
         ranked = keeping_saved(
@@ -314,7 +314,7 @@ class _Search:
         printable = map(self._printable, ranked)
         return choose(printable, pool.likelihood, self._data.first(ROWS_TO_CHOOSE))
 
-    def _outcome(self, choice: Choice, stopped_by: Reason, others: list[Expression]) -> Outcome:
+    def _outcome(self, choice: Selection, stopped_by: Reason, others: list[Expression]) -> Outcome:
         formulas = dict.fromkeys([choice.chosen.expression, *map(self._closed, others)])
         start = WarmStart(tuple(formulas), self._breeding.rounds)
         return Outcome(choice, stopped_by, self._budget.evaluations, self._budget.elapsed, start)

@@ -11,7 +11,7 @@ Reason = Literal["exact fit", "budget", "time", "interrupt"]
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     chosen: Fit
     front: tuple[Fit, ...]  # by rising size and falling error; it holds the chosen one
     alternatives: tuple[tuple[Fit, float], ...]  # with their weights; the chosen one first
@@ -20,7 +20,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Outcome:
-    choice: Choice
+    choice: Selection
     stopped_by: Reason
     evaluations: int
     seconds: float

@@ -35,7 +35,7 @@ _MOST_VARYING = 6  # constants of a formula that is fitted to each level
 
 
 @dataclass(frozen=True)
-class Table:
+class WorkingTable:
     turn: Turn
     problem: Problem  # of least squares, whose formulas are proposals for the hole
     inputs: tuple[Expression, ...]  # its columns, as formulas of the hole's operands
@@ -109,7 +109,7 @@ def table_for(
     guide: Expression,
     solves: bool,
     random: np.random.Generator,
-) -> Table | None:
+) -> WorkingTable | None:
     """Linearised at the `guide`, under this likelihood. None if it cannot be searched."""
     data, places = scorer.data.first(ROWS_TO_BREED), sites(guide)[turn.hole]
     site, hole = places[turn.visit % len(places)], holes(context)[turn.hole]
@@ -138,7 +138,7 @@ def table_for(
         problem = Problem(table, settings, dimensions, required=required)
     except InputError:  # The table is beyond the range of numbers that the search takes.
         return None
-    return Table(turn, problem, tuple(inputs), context, scorer, level_of)
+    return WorkingTable(turn, problem, tuple(inputs), context, scorer, level_of)
 
 
 def _one_level(

@@ -18,14 +18,14 @@ _MOST_NODES = 36
 
 
 @dataclass(frozen=True)
-class Table:
+class RateTable:
     """What a hole must be for the equations to give the smoothed rates, against its arguments."""
 
     data: Observations
     misfit: float  # of the present filling, as a share of the target's size
 
     @classmethod
-    def of(cls, around: Linearisation, sketch: Sketch, hole: int) -> "Table | None":
+    def of(cls, around: Linearisation, sketch: Sketch, hole: int) -> "RateTable | None":
         """None for a hole that stands with different arguments, or has no effect."""
         uses = around.skeleton.holes[hole]
         if len({around.skeleton.uses[use].arguments for use in uses}) > 1:
@@ -51,7 +51,7 @@ class Table:
 
 
 def breed(
-    table: Table, settings: Settings, dimensions: np.ndarray | None, seed: int
+    table: RateTable, settings: Settings, dimensions: np.ndarray | None, seed: int
 ) -> tuple[list[Filling], bool]:
     """The front, from its most exact formula down, and whether Ctrl-C ended the search."""
     settings = replace(settings, loss="squared", max_size=min(settings.max_size, _MOST_NODES))

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paratope.dynamics.noise import wiggle_savings
-from paratope.dynamics.prior import Prior
-from paratope.dynamics.shooting import Fit, Shooting, unexplained
+from paratope.dynamics.prior import TermPrior
+from paratope.dynamics.shooting import Shooting, ShootingFit, unexplained
 from paratope.dynamics.terms import CONSTANT_NATS, Filling, special_savings
 from paratope.likelihood.summaries import row_lengths
 
@@ -23,7 +23,7 @@ _ROWS_PER_CONSTANT = 3
 @dataclass(frozen=True, eq=False)
 class Candidate:
     fillings: tuple[Filling, ...]
-    fit: Fit
+    fit: ShootingFit
     form_nats: float
     nats: float = math.inf
 
@@ -33,7 +33,7 @@ def _nats(candidate: Candidate) -> float:
 
 
 def evidence_nats(
-    shooting: Shooting, fit: Fit, widths: np.ndarray, rows_per_draw: float
+    shooting: Shooting, fit: ShootingFit, widths: np.ndarray, rows_per_draw: float
 ) -> tuple[float, np.ndarray]:
     """The misfit and the digits of constants and starts, by Laplace's method; and the factor.
 
@@ -50,7 +50,7 @@ def evidence_nats(
     return fit.misfit / rows_per_draw + float(digits), factor
 
 
-def widths_of(fit: Fit, is_exponent: Sequence[bool] = ()) -> np.ndarray:
+def widths_of(fit: ShootingFit, is_exponent: Sequence[bool] = ()) -> np.ndarray:
     """A constant's digits are given within its own size, as its magnitude is paid for apart."""
     widths = (row_lengths(fit.constants.T) / math.sqrt(len(fit.constants))).clip(1e-100, 1e100)
     last = slice(len(widths) - len(is_exponent), None)
@@ -59,7 +59,7 @@ def widths_of(fit: Fit, is_exponent: Sequence[bool] = ()) -> np.ndarray:
 
 
 class Contest:
-    def __init__(self, prior: Prior, shooting: Shooting, rows_per_draw: float = 1.0) -> None:
+    def __init__(self, prior: TermPrior, shooting: Shooting, rows_per_draw: float = 1.0) -> None:
         self.prior, self.skeleton, self.shooting = prior, prior.skeleton, shooting
         self.rows_per_draw = rows_per_draw
         self.leader: Candidate | None = None

@@ -13,11 +13,11 @@ from paratope.dynamics.columns import Columns
 from paratope.dynamics.contest import Contest
 from paratope.dynamics.noise import outliers, shapes_of
 from paratope.dynamics.printing import formulas_of, written
-from paratope.dynamics.prior import Prior
+from paratope.dynamics.prior import TermPrior
 from paratope.dynamics.problem import DynamicsProblem, Request, problem_of
 from paratope.dynamics.results import system_of
 from paratope.dynamics.sampling import excerpt, refined, stride_of, thinned
-from paratope.dynamics.search import Search
+from paratope.dynamics.search import SystemSearch
 from paratope.dynamics.shooting import LOOSE, Shooting
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.starts import open_contest
@@ -48,7 +48,7 @@ class Attempt:
     problem: DynamicsProblem
     stride: int
     is_sampled: bool
-    search: Search
+    search: SystemSearch
 
     def lines(self) -> list[str]:
         """The leader's equations."""
@@ -179,12 +179,12 @@ class Discovery:
         one_way = {
             x: sample.counts[x] for x in skeleton.positions.values() if sketch.goes_one_way(x)
         }
-        contest = Contest(Prior(skeleton, problem.hole_dimensions, one_way), shooting)
+        contest = Contest(TermPrior(skeleton, problem.hole_dimensions, one_way), shooting)
         open_contest(contest, sketch, problem.start, self._tick)
         if not contest.leader:
             raise InputError(
                 "The equations explode, or have no value, wherever they were tried. Check their "
                 "signs, and give starting values for the constants with `start`."
             )
-        search = Search(contest, sketch, self._settings, self._tick)
+        search = SystemSearch(contest, sketch, self._settings, self._tick)
         return Attempt(problem, stride, sample is not series, search)

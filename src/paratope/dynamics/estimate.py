@@ -6,7 +6,7 @@ import numpy as np
 
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.normal_equations import solve
-from paratope.dynamics.shooting import Fit, Shooting
+from paratope.dynamics.shooting import Shooting, ShootingFit
 
 # Where the others leave less than this share of what the rows say of an unknown, it is not
 # determined. The slopes are differences, good to about seven digits.
@@ -23,7 +23,7 @@ class Estimate:
     is_determined: np.ndarray  # the same shape as `values`
 
     @classmethod
-    def of(cls, shooting: Shooting, fit: Fit, rows_per_draw: float) -> "Estimate":
+    def of(cls, shooting: Shooting, fit: ShootingFit, rows_per_draw: float) -> "Estimate":
         layout, factor = fit.layout, fit.factor()
         places = np.hstack([layout.starts[shooting.firsts], layout.constants])
         is_shared = np.r_[np.zeros(fit.starts.shape[1], bool), ~fit.equations.is_own]
@@ -108,7 +108,7 @@ class Estimate:
         return new
 
 
-def freedom_of(shooting: Shooting, fit: Fit) -> int:
+def freedom_of(shooting: Shooting, fit: ShootingFit) -> int:
     """The measurements, less the constants and the starts that they settle."""
     is_free = ~fit.is_held
     starts = fit.layout.starts[shooting.firsts if shooting.slack < 1 else slice(None)]

@@ -12,7 +12,7 @@ from paratope.dynamics.estimate import Estimate
 from paratope.dynamics.noise import rows_per_draw, shapes_of
 from paratope.dynamics.sampling import thinned
 from paratope.dynamics.series import Series, means_by_time
-from paratope.dynamics.shooting import LOOSE, Fit, Shooting
+from paratope.dynamics.shooting import LOOSE, Shooting, ShootingFit
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import special_savings
 from paratope.fitting import exact_numbers
@@ -31,8 +31,13 @@ _NATS_AT_THE_EDGE = 0.5  # one standard error
 
 
 def on_all_rows(
-    series: Series, stride: int, sample: Shooting, fit: Fit, sketch: Sketch, knees: np.ndarray
-) -> tuple[Shooting, Fit | None]:
+    series: Series,
+    stride: int,
+    sample: Shooting,
+    fit: ShootingFit,
+    sketch: Sketch,
+    knees: np.ndarray,
+) -> tuple[Shooting, ShootingFit | None]:
     """The fit to a `sample` of every so-manyth row, carried over to the whole series."""
     length = max(stride * sample.series.has_measurement.sum() // len(sample.cuts), 4)
     cuts = np.concatenate(
@@ -60,11 +65,11 @@ def on_all_rows(
 
 
 @dataclass(frozen=True)
-class Finisher:
+class SystemFinisher:
     """Each method gives a better one, or itself. Found constants are those labelled `#`."""
 
     shooting: Shooting
-    fit: Fit
+    fit: ShootingFit
     rows_per_draw: float
 
     @property
@@ -91,11 +96,11 @@ class Finisher:
         is_determined[:, estimate.states :] &= fit.constants == self.fit.constants
         return replace(edge, is_determined=is_determined)
 
-    def _brought_back(self, fit: Fit, moving: np.ndarray) -> Fit:
+    def _brought_back(self, fit: ShootingFit, moving: np.ndarray) -> ShootingFit:
         """With the constants `moving` as small as the rows allow, if they allow half but not 0."""
         bar = self.fit.misfit + _NATS_AT_THE_EDGE * self.rows_per_draw
 
-        def scaled(factor: float) -> Fit | None:
+        def scaled(factor: float) -> ShootingFit | None:
             constants = np.where(moving, factor * fit.constants, fit.constants)
             trial = self.shooting.fit(fit.equations, constants, fit.starts, 0)
             # A bound may have held them where they were.
@@ -114,7 +119,7 @@ class Finisher:
 
     def _refitted(
         self, equations: Equations, constants: np.ndarray, allowed: float
-    ) -> "Finisher | None":
+    ) -> "SystemFinisher | None":
         """Unless it fits worse by more than so many nats."""
         bar = self.fit.misfit + allowed * self.rows_per_draw
         fit = self.shooting.fit(equations, constants, self.fit.starts, _PASSES, bar, self._settled)
@@ -124,14 +129,14 @@ class Finisher:
     def _settled(self) -> float:
         return _SETTLED * max(len(self.shooting.series.times), 100)
 
-    def discounted(self, swings: float) -> "Finisher":
+    def discounted(self, swings: float) -> "SystemFinisher":
         """With the rows counted for as many as their own residuals warrant."""
         return replace(self, rows_per_draw=rows_per_draw(self.shooting.residuals(self.fit), swings))
 
-    def settled(self) -> "Finisher":
+    def settled(self) -> "SystemFinisher":
         return self._refitted(self.fit.equations, self.fit.constants, math.inf) or self
 
-    def without_jumps(self) -> "Finisher":
+    def without_jumps(self) -> "SystemFinisher":
         """With one solution for each run, unless chaos or the model's errors forbid it."""
         whole, fit = self.shooting.whole(), self.fit
         if whole.joined > _MOST_JOINED:
@@ -142,12 +147,16 @@ class Finisher:
             allowed += self.shooting.series.counts.sum() * math.log(2) / 2
         bar, starts = fit.misfit + allowed, fit.starts[self.shooting.firsts]
         after = whole.fit(fit.equations, fit.constants, starts, _PASSES, bar, self._settled)
-        return Finisher(whole, after, self.rows_per_draw) if after and after.misfit <= bar else self
+        return (
+            SystemFinisher(whole, after, self.rows_per_draw)
+            if after and after.misfit <= bar
+            else self
+        )
 
-    def with_shared_constants(self, marked: Collection[str]) -> "Finisher":
+    def with_shared_constants(self, marked: Collection[str]) -> "SystemFinisher":
         """A constant that is not `marked` differs between runs only if the evidence says so."""
 
-        def nats(finisher: "Finisher") -> float:
+        def nats(finisher: "SystemFinisher") -> float:
             fit = finisher.fit
             return evidence_nats(self.shooting, fit, widths_of(fit), self.rows_per_draw)[0]
 
@@ -161,14 +170,16 @@ class Finisher:
         best = min(options, key=nats)
         return self if best is self else best.with_shared_constants(marked)
 
-    def _without(self, replacements: Mapping[int, Expression], values: np.ndarray) -> "Finisher":
+    def _without(
+        self, replacements: Mapping[int, Expression], values: np.ndarray
+    ) -> "SystemFinisher":
         equations, allowed = self.fit.equations, _NATS_FOR_A_CONSTANT * len(replacements)
         if not replacements:
             return self
         kept = np.delete(values, list(replacements), axis=1)
         return self._refitted(equations.with_replaced(replacements), kept, allowed) or self
 
-    def with_ties(self, pairs: Sequence[tuple[int, int]]) -> "Finisher":
+    def with_ties(self, pairs: Sequence[tuple[int, int]]) -> "SystemFinisher":
         """Of these pairs of constants, those of equal size become one."""
         estimate, found, width = self.estimate, self._found, self.fit.equations.width
         values, covariance = self.fit.constants[0], self._covariance(estimate)
@@ -181,7 +192,7 @@ class Finisher:
                 ties[b] = Variable(width + a) if sign > 0 else call("negative", Variable(width + a))
         return self._without(ties, self.fit.constants)
 
-    def with_exact_numbers(self, dimensional: Collection[str]) -> "Finisher":
+    def with_exact_numbers(self, dimensional: Collection[str]) -> "SystemFinisher":
         """The constants `dimensional` carry units, so that no value of theirs is special."""
         equations, estimate = self.fit.equations, self.estimate
         is_known = estimate.errors[0, estimate.states :] < _PRECISE * np.abs(self.fit.constants[0])
@@ -200,7 +211,7 @@ class Finisher:
         exact = {places[n]: Constant(value, fitted=False) for n, value in snapped.items()}
         return self._without(exact, values)
 
-    def rounded(self) -> "Finisher":
+    def rounded(self) -> "SystemFinisher":
         """The found constants, to the fewest digits that leave the fit as good."""
         equations, places, estimate = self.fit.equations, self._found, self.estimate
         for share in (0.2, 0.01, 1e-4) if places else ():

@@ -12,7 +12,7 @@ from itertools import combinations, combinations_with_replacement, count, produc
 
 import numpy as np
 
-from paratope.dynamics.terms import Term, monomial, term_of
+from paratope.dynamics.terms import LibraryTerm, monomial, term_of
 from paratope.formula.expression import (
     Call,
     Constant,
@@ -38,7 +38,7 @@ _Factor = tuple[Expression, np.ndarray]
 
 @dataclass(frozen=True)
 class Family:
-    term: Term
+    term: LibraryTerm
     inner: np.ndarray  # a row for each set of values of the constants inside it
 
     def values(self, arguments: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ def _families(
     for (x, y), z in product(combinations_with_replacement(varied, 2), varied):
         if z not in (x, y) and math.prod(ranges[z.column]) > 0:
             products.append((call("/", _power(x, 2) if x == y else call("*", x, y), z), _NONE))
-    found: dict[Term, Family] = {}
+    found: dict[LibraryTerm, Family] = {}
     for expression, inner in products:
         if expression is not None and _needs(expression) <= allowed:
             term = term_of(expression, width)[0]

@@ -14,7 +14,7 @@ from scipy.linalg import expm
 
 from paratope.dynamics.equations import NUDGE
 from paratope.dynamics.series import Series
-from paratope.dynamics.shooting import Fit, Shooting
+from paratope.dynamics.shooting import Shooting, ShootingFit
 from paratope.dynamics.skeleton import Skeleton
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
@@ -110,7 +110,7 @@ def weak_view(around: Linearisation, sketch: Sketch) -> View:
 
 
 def response_view(
-    around: Linearisation, shooting: Shooting, fit: Fit, rows_per_draw: float
+    around: Linearisation, shooting: Shooting, fit: ShootingFit, rows_per_draw: float
 ) -> View:
     series: Series = shooting.series
     count, states = fit.path.shape

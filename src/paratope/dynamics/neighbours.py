@@ -8,7 +8,7 @@ import numpy as np
 from paratope.dynamics.contest import Candidate
 from paratope.dynamics.library import Family, families
 from paratope.dynamics.linear_views import Linearisation
-from paratope.dynamics.terms import Filling, Term
+from paratope.dynamics.terms import Filling, LibraryTerm
 
 _ALIKE = 0.97  # the cosine between two terms along the path, above which one may do for the other
 _PLAINER = 2.0  # nats
@@ -23,7 +23,7 @@ def with_one_less(filling: Filling) -> list[Filling]:
 def crossed(ranked: Sequence[Candidate], count: int) -> list[list[Filling]]:
     """The first, with two holes changed at once to what the runners-up have there."""
     leader, changes = ranked[0].fillings, []
-    others: list[dict[tuple[Term, ...], Filling]] = [{} for _ in leader]
+    others: list[dict[tuple[LibraryTerm, ...], Filling]] = [{} for _ in leader]
     for candidate in ranked:
         for known, filling in zip(others, candidate.fillings, strict=True):
             known.setdefault(filling.terms, filling)
@@ -60,8 +60,8 @@ def with_plainer_echoes(
 
 
 def _stand_ins(
-    term: Term, values: np.ndarray, arguments: np.ndarray, searched: Collection[str]
-) -> list[tuple[Term, float]]:
+    term: LibraryTerm, values: np.ndarray, arguments: np.ndarray, searched: Collection[str]
+) -> list[tuple[LibraryTerm, float]]:
     """The cheapest, each with the factor that makes it most like the term's values."""
     found = []
     for family in families(arguments, searched):
@@ -73,7 +73,7 @@ def _stand_ins(
     return sorted(found, key=lambda pair: pair[0].nats)[:_STAND_INS]
 
 
-def _replaced(filling: Filling, old: Term, new: Term, factor: float) -> Filling:
+def _replaced(filling: Filling, old: LibraryTerm, new: LibraryTerm, factor: float) -> Filling:
     parts = dict(filling.parts)
     parts[new] = parts.pop(old)[:, :1] * factor + parts.get(new, 0.0)
     return Filling.of(parts.items(), len(filling.values))

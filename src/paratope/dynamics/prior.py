@@ -8,7 +8,7 @@ import numpy as np
 
 from paratope.dynamics.dimensions import UnitClashError, dimension_of
 from paratope.dynamics.skeleton import Skeleton
-from paratope.dynamics.terms import CONSTANT_NATS, Filling, Term
+from paratope.dynamics.terms import CONSTANT_NATS, Filling, LibraryTerm
 from paratope.formula.expression import (
     Call,
     Constant,
@@ -34,7 +34,7 @@ _ORNATE, _ORNATE_NATS = (Shape.WAVE, Shape.GROWTH), 4.0  # for such a function o
 _ONE_WAY_NATS_PER_POINT, _MOST_ONE_WAY_NATS = 0.15, 40.0
 
 
-class Prior:
+class TermPrior:
     def __init__(
         self,
         skeleton: Skeleton,
@@ -49,7 +49,7 @@ class Prior:
         self._velocities = {h: s for s, h in skeleton.whole.items() if s in skeleton.positions}
         self.unit_nats, self._own_nats = cache(self._unit_nats), cache(self._nats_in_place)
 
-    def term_nats(self, hole: int, term: Term, others: Sequence[Filling]) -> float:
+    def term_nats(self, hole: int, term: LibraryTerm, others: Sequence[Filling]) -> float:
         """`others` are the fillings of the first holes, or of all."""
         arguments, nats = self.skeleton.arguments, term.nats
         for other, filling in enumerate(others):
@@ -64,7 +64,7 @@ class Prior:
             for term in filling.terms
         )
 
-    def coefficients(self, fillings: Sequence[Filling]) -> list[tuple[int, Term, int]]:
+    def coefficients(self, fillings: Sequence[Filling]) -> list[tuple[int, LibraryTerm, int]]:
         """Each term with its hole, and the place of its coefficient among all the constants."""
         return [
             (hole, term, place.start + at)
@@ -81,7 +81,7 @@ class Prior:
                 pairs += [(earlier + inner, at + inner) for inner in range(term.count)]
         return pairs
 
-    def _nats_in_place(self, hole: int, term: Term) -> float:
+    def _nats_in_place(self, hole: int, term: LibraryTerm) -> float:
         skeleton, nats = self.skeleton, self.unit_nats(hole, term)
         if hole not in skeleton.whole.values():
             return nats
@@ -99,7 +99,7 @@ class Prior:
         is_drag = len(degrees) == 1 and degree in (1, 2) and operators(term.form) <= _OF_DRAG
         return nats + _DRAG_NATS * is_drag
 
-    def _unit_nats(self, hole: int, term: Term) -> float:
+    def _unit_nats(self, hole: int, term: LibraryTerm) -> float:
         if (known := self.dimensions[hole]) is None:
             return 0.0
         try:
@@ -123,7 +123,7 @@ def _degree(node: Expression, column: int) -> float:
     return (column in columns(node)) * (2 if isinstance(node, Call) else 1)
 
 
-def _ornate_columns(term: Term) -> set[int]:
+def _ornate_columns(term: LibraryTerm) -> set[int]:
     """Those within a wave, an exponential or a divisor."""
     calls = (node for node in nodes(term.form) if isinstance(node, Call))
     ornate = (c for c in calls if c.operator == "/" or operator_of(c.operator).shape in _ORNATE)

@@ -10,8 +10,8 @@ import numpy as np
 
 from paratope.dynamics.library import Family, families
 from paratope.dynamics.linear_views import View
-from paratope.dynamics.subsets import Regression, Subset
-from paratope.dynamics.terms import CONSTANT_NATS, Filling, Term
+from paratope.dynamics.subsets import Subset, SubsetRegression
+from paratope.dynamics.terms import CONSTANT_NATS, Filling, LibraryTerm
 
 _MOST_COLUMNS, _MOST_TERMS = 800, 8
 _INNER_NATS = 2.0  # that the digits of a constant within a term are taken to cost
@@ -25,7 +25,7 @@ _NEAR, _FAR = (14.0, 8.0), (math.inf, 30.0)
 _TUNED, _TUNING_STEPS = 56, 3  # sums whose inner constants are moved off their grid
 _NUDGE, _LONGEST_STEP = 1e-5, 0.6  # as shares of such a constant
 
-_Column = tuple[Term, np.ndarray]  # with the constants within it
+_Column = tuple[LibraryTerm, np.ndarray]  # with the constants within it
 
 
 class _Sum(NamedTuple):
@@ -38,7 +38,7 @@ class _Sum(NamedTuple):
         return cls(subset.nats, [columns[at] for at in subset.columns], subset.coefficients)
 
     @property
-    def key(self) -> frozenset[Term]:
+    def key(self) -> frozenset[LibraryTerm]:
         return frozenset(term for term, _ in self.columns)
 
     def filling(self) -> Filling:
@@ -48,10 +48,10 @@ class _Sum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Proposer:
+class SumProposer:
     view: View
     hole: int
-    cost: Callable[[Term], float]
+    cost: Callable[[LibraryTerm], float]
 
     def propose(
         self, searched: Collection[str], bred: Sequence[Family], count: int
@@ -99,7 +99,9 @@ class Proposer:
         values[:, :, ~(np.abs(values).max(axis=(0, 1)) < 1e100)] = 0.0
         return values
 
-    def _regression(self, columns: Sequence[_Column], values: np.ndarray) -> Regression | None:
+    def _regression(
+        self, columns: Sequence[_Column], values: np.ndarray
+    ) -> SubsetRegression | None:
         around = self.view.around
         if not len(touched := around.touched_by(self.hole)):
             return None
@@ -117,7 +119,7 @@ class Proposer:
         counts = np.array([term.count for term in terms])
         costs = np.array([*map(self.cost, terms)]) + _INNER_NATS * (counts - 1)
         costs += CONSTANT_NATS * counts * (len(groups) - 1)
-        return Regression.of(groups, costs[kinds], kinds, len(rows) / self.view.rows_per_draw)
+        return SubsetRegression.of(groups, costs[kinds], kinds, len(rows) / self.view.rows_per_draw)
 
     def _tuned(self, found: Sequence[list[_Sum]]) -> list[list[_Sum]]:
         """By size: the beams' best sums, after Gauss-Newton steps on the constants within terms."""
@@ -125,7 +127,7 @@ class Proposer:
             (pair for beam in found for pair in enumerate(beam)),
             key=lambda p: (p[0] + 1) * (len(p[1].key) + 1),
         )
-        chosen: dict[frozenset[Term], list[_Column]] = {}
+        chosen: dict[frozenset[LibraryTerm], list[_Column]] = {}
         for _, each in by_rank:
             if (len(chosen) < _TUNED or len(each.key) == 1) and any(
                 term.count > 1 for term in each.key
@@ -174,7 +176,7 @@ def _families_of(filling: Filling) -> list[Family]:
 
 def _distinct(sums: Sequence[list[_Column]]) -> tuple[list[_Column], list[list[int]]]:
     """Their columns, with each plain term once; and each sum's places among those."""
-    known: dict[tuple[Term, bytes], tuple[int, _Column]] = {}
+    known: dict[tuple[LibraryTerm, bytes], tuple[int, _Column]] = {}
     places = [
         [known.setdefault((c[0], c[1].tobytes()), (len(known), c))[0] for c in own] for own in sums
     ]
@@ -191,7 +193,7 @@ def _without(nuisances: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return columns - basis @ (basis.T @ columns)
 
 
-def _beams(regression: Regression, present: int, width: int, most: int) -> list[list[Subset]]:
+def _beams(regression: SubsetRegression, present: int, width: int, most: int) -> list[list[Subset]]:
     """The best of each size, from each beam. The first columns are the terms now in the hole."""
     every, nothing = np.arange(len(regression.costs)), np.empty((1, 0), int)
     cheapest = np.argsort(regression.costs, kind="stable")
@@ -208,7 +210,7 @@ def _beams(regression: Regression, present: int, width: int, most: int) -> list[
 
 def _varied(found: Iterable[list[_Sum]], count: int, is_sharp: bool) -> list[_Sum]:
     """The best of all, and the leaders of the beams too, since a linear view may be wrong."""
-    best: dict[frozenset[Term], _Sum] = {}
+    best: dict[frozenset[LibraryTerm], _Sum] = {}
     leaders = set()
     for sums in found:
         leaders.add(sums[0].key)

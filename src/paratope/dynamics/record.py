@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratope.dynamics.series import Series
-from paratope.dynamics.shooting import Fit, Shooting
+from paratope.dynamics.shooting import Shooting, ShootingFit
 
 _MOST_TRACED_RUNS, _MOST_TRACED_ROWS = 24, 2000
 
@@ -34,7 +34,7 @@ class FitRecord:
 
 
 @dataclass(frozen=True)
-class Trace:
+class FittedCourse:
     """The measurements beside the solution, for a report. A saved system holds none."""
 
     series: Series
@@ -42,7 +42,7 @@ class Trace:
     is_cut_short: bool
 
     @classmethod
-    def of(cls, shooting: Shooting, fit: Fit, stride: int) -> "Trace":
+    def of(cls, shooting: Shooting, fit: ShootingFit, stride: int) -> "FittedCourse":
         """The start of the first runs, with every so-manyth row."""
         series = shooting.series
         runs = list(series.runs)[:_MOST_TRACED_RUNS]

@@ -9,10 +9,10 @@ import numpy as np
 
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.estimate import Estimate, freedom_of
-from paratope.dynamics.finishing import Finisher, on_all_rows
+from paratope.dynamics.finishing import SystemFinisher, on_all_rows
 from paratope.dynamics.problem import DynamicsProblem, per_time
-from paratope.dynamics.record import FitRecord, Trace
-from paratope.dynamics.search import Search
+from paratope.dynamics.record import FitRecord, FittedCourse
+from paratope.dynamics.search import SystemSearch
 from paratope.dynamics.series import Names
 from paratope.dynamics.system import System
 from paratope.dynamics.terms import without_unit_factors
@@ -31,21 +31,21 @@ _LEAST_WEIGHT = 0.05  # beside the chosen system's
 
 def system_of(
     problem: DynamicsProblem,
-    search: Search,
+    search: SystemSearch,
     stride: int | None,
     settings: Settings,
     stopped_by: str,
 ) -> System:
     """With a `stride`, the search saw only a sample, and the system is now fitted to all rows."""
     contest, leader, names = search.contest, search.leader, problem.series.names
-    finisher = Finisher(contest.shooting, leader.fit, contest.rows_per_draw)
+    finisher = SystemFinisher(contest.shooting, leader.fit, contest.rows_per_draw)
     swings = search.sketch.swings.sum()
     if stride:
         sample = finisher.shooting, finisher.fit
         shooting, fit = on_all_rows(problem.series, stride, *sample, search.sketch, search.knees)
         if fit:
             swings *= len(shooting.cuts) / len(finisher.shooting.cuts)
-            finisher = Finisher(shooting, fit, 1.0).discounted(swings)
+            finisher = SystemFinisher(shooting, fit, 1.0).discounted(swings)
     finisher = finisher.settled().with_shared_constants(problem.skeleton.marked)
     finisher = finisher.without_jumps().discounted(swings)
     free = finisher.estimate_for_bands  # Exact numbers are a hypothesis, on which no band relies.
@@ -71,11 +71,11 @@ def system_of(
         _record(problem, search, finisher, firsts, stopped_by),
         tuple(_units(estimate.equations, estimate.constants[0], names).values()),
         definitions_of(settings.user_functions),
-        Trace.of(shooting, fit, stride or 1),
+        FittedCourse.of(shooting, fit, stride or 1),
     )
 
 
-def _alternatives(search: Search) -> Iterator[tuple[float, Estimate]]:
+def _alternatives(search: SystemSearch) -> Iterator[tuple[float, Estimate]]:
     """With their weights beside the leader's. Two spellings of one system count once."""
     contest, leader, series = search.contest, search.leader, search.sketch.series
     # The columns are shuffled apart, so that the points lie off the course that all agree on.
@@ -136,7 +136,11 @@ def _units(equations: Equations, values: np.ndarray, names: Names) -> dict[str, 
 
 
 def _record(
-    problem: DynamicsProblem, search: Search, finisher: Finisher, firsts: list[int], stopped_by: str
+    problem: DynamicsProblem,
+    search: SystemSearch,
+    finisher: SystemFinisher,
+    firsts: list[int],
+    stopped_by: str,
 ) -> FitRecord:
     shooting, fit = finisher.shooting, finisher.fit
     series, freedom = shooting.series, freedom_of(shooting, fit)

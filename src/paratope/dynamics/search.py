@@ -14,13 +14,13 @@ from functools import partial
 
 import numpy as np
 
-from paratope.dynamics.breeding import Table, breed
+from paratope.dynamics.breeding import RateTable, breed
 from paratope.dynamics.contest import Candidate, Contest
 from paratope.dynamics.library import Family, waves_of
 from paratope.dynamics.linear_views import Linearisation, View, response_view, weak_view
 from paratope.dynamics.neighbours import crossed, with_one_less, with_plainer_echoes
 from paratope.dynamics.noise import learn_knees, rows_per_draw, shapes_of
-from paratope.dynamics.proposals import Proposer
+from paratope.dynamics.proposals import SumProposer
 from paratope.dynamics.shooting import EXACT, TIGHT, unexplained
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
@@ -44,7 +44,7 @@ _NEAR = 6.0  # nats behind the leader
 _WHITE, _NEARLY_WHITE = 2.0, 4.0
 
 
-class Search:
+class SystemSearch:
     def __init__(
         self, contest: Contest, sketch: Sketch, settings: Settings, tick: Callable[[], float]
     ) -> None:
@@ -81,7 +81,7 @@ class Search:
         if not (self.sketch.is_complete and self._holes):
             return
         around = self._around(self.sketch.path)
-        tables = {hole: Table.of(around, self.sketch, hole) for hole in self._holes}
+        tables = {hole: RateTable.of(around, self.sketch, hole) for hole in self._holes}
         unsolved = {
             h: table for h, table in tables.items() if table and not self._is_solved(h, table)
         }
@@ -115,7 +115,7 @@ class Search:
         elif is_computed and not fit.is_exact and left < _NUMERICAL:
             contest.prefer_short(_AS_CLOSE * left)
 
-    def _is_solved(self, hole: int, table: Table) -> bool:
+    def _is_solved(self, hole: int, table: RateTable) -> bool:
         is_exact = table.misfit < _EXACT_RATES or self.leader.fit.is_exact
         terms = self.leader.fillings[hole].terms
         return is_exact and sum(term.nats for term in terms) < _PLAIN_NATS
@@ -129,7 +129,7 @@ class Search:
     def _proposals(self, view: View, hole: int) -> list[Filling]:
         self._tick()
         cost = partial(self.contest.prior.term_nats, hole, others=view.around.fillings)
-        proposer = Proposer(view, hole, cost)
+        proposer = SumProposer(view, hole, cost)
         return proposer.propose(self._settings.searched, self._bred[hole], self._count)
 
     def _enter(self, fillings: Sequence[Filling], starts: np.ndarray, again: bool = False) -> None:

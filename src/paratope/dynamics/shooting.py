@@ -28,7 +28,7 @@ _LEAST_DAMPING = 1e-13
 
 
 @dataclass(frozen=True)
-class Fit:
+class ShootingFit:
     equations: Equations
     constants: np.ndarray  # runs × constants
     starts: np.ndarray  # segments × states
@@ -120,7 +120,7 @@ class Shooting:
         passes: int = 25,
         to_beat: float = math.inf,
         settled: float = _SETTLED,
-    ) -> Fit | None:
+    ) -> ShootingFit | None:
         """Levenberg-Marquardt. None if the equations cannot be integrated from the guess.
 
         It stops early once the misfit `to_beat` is out of reach.
@@ -131,12 +131,12 @@ class Shooting:
             descent = _Descent(self, equations, self._layouts[key], constants, starts)
             return descent.run(passes, to_beat, settled)
 
-    def residuals(self, fit: Fit) -> np.ndarray:
+    def residuals(self, fit: ShootingFit) -> np.ndarray:
         """Rows × states, in units of the noise; NaN where nothing was measured."""
         return (self.series.values - fit.path) / (self.shapes * fit.sizes)
 
 
-def unexplained(shooting: Shooting, fit: Fit) -> float:
+def unexplained(shooting: Shooting, fit: ShootingFit) -> float:
     """The mean share of each measured state's variance."""
     series = shooting.series
     values, path = series.values[:, series.counts > 0], fit.path[:, series.counts > 0]
@@ -168,7 +168,7 @@ class _Descent:
         self._scratch = np.empty((CHUNK + 1, states * lanes)), np.empty((lanes + states, CHUNK + 1))
         self._nudges, self._tolerance = np.ones(count + 1), _ROUGH
 
-    def run(self, passes: int, to_beat: float, settled: float) -> Fit | None:
+    def run(self, passes: int, to_beat: float, settled: float) -> ShootingFit | None:
         if (best := self._first_point()) is None:
             return None
         damping, has_settled, rows = 1e-10, False, self._shooting.series.counts.sum()
@@ -192,7 +192,7 @@ class _Descent:
                 has_settled = True
                 break
         layout, unknowns = self._layout, best.unknowns
-        return Fit(
+        return ShootingFit(
             self._equations,
             unknowns[layout.constants],
             unknowns[layout.starts],

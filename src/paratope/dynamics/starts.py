@@ -8,7 +8,7 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.dynamics.contest import Contest
 from paratope.dynamics.equations import Equations
-from paratope.dynamics.shooting import TIGHT, Fit, Shooting, unexplained
+from paratope.dynamics.shooting import TIGHT, Shooting, ShootingFit, unexplained
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
 from paratope.fitting.starts import best_start
@@ -61,7 +61,7 @@ def _first_fit(
     given: Mapping[str, float],
     tick: Callable[[], object],
     is_thorough: bool,
-) -> Fit | None:
+) -> ShootingFit | None:
     """The best of several descents, each first with free segments and then with meeting ones."""
     tight, runs = replace(shooting, slack=TIGHT), len(shooting.firsts)
     plain = np.array([given.get(label, 1.0) for label in equations.labels], float)
@@ -73,7 +73,7 @@ def _first_fit(
         fit = shooting.fit(equations, np.tile(guess[0], (runs, 1)), guess[1], 0)
         return fit.misfit if fit else np.inf
 
-    def descended(guess: _Guess, pins: Mapping[str, float]) -> Fit | None:
+    def descended(guess: _Guess, pins: Mapping[str, float]) -> ShootingFit | None:
         tick()
         pinned = replace(
             equations, bounds={**equations.bounds, **{n: (pins[n],) * 2 for n in pins}}
@@ -95,11 +95,11 @@ def _first_fit(
             order = np.argsort([*map(misfit, drawn)])
             yield from (drawn[at] for at in (*order[:_DESCENTS], *order[::8][2 : 2 + _DESCENTS]))
 
-    def rank(fit: Fit) -> float:
+    def rank(fit: ShootingFit) -> float:
         """Constants are usually written so as to be positive."""
         return fit.misfit + _NEGATIVE_NATS * (fit.constants[0, is_free] < 0).sum()
 
-    def best_of(pins: Mapping[str, float], best: Fit | None) -> Fit | None:
+    def best_of(pins: Mapping[str, float], best: ShootingFit | None) -> ShootingFit | None:
         has_many = shooting.series.counts.sum() > _FEW_POINTS
         for fit in filter(None, (descended(guess, pins) for guess in guesses(pins))):
             best = fit if best is None or rank(fit) < rank(best) - _CLEARLY_BETTER else best
@@ -123,7 +123,7 @@ def _first_fit(
     return min(filter(None, [best, unguided]), key=lambda fit: fit.misfit, default=None)
 
 
-def _is_near(fit: Fit, start: np.ndarray, is_given: np.ndarray) -> bool:
+def _is_near(fit: ShootingFit, start: np.ndarray, is_given: np.ndarray) -> bool:
     """Whether the given constants ended near their `start`, and have an effect there."""
     ends, start = fit.constants[:, is_given], start[is_given]
     information = fit.normal[fit.layout.diagonal[fit.layout.constants[:, is_given]]]

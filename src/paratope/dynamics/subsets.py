@@ -34,7 +34,7 @@ class _Beam(NamedTuple):
 
 
 @dataclass
-class Regression:
+class SubsetRegression:
     grams: np.ndarray  # groups × columns × columns, where each column has a square of 1 or 0
     lengths: np.ndarray  # groups × columns: what each was divided by
     costs: np.ndarray  # in nats
@@ -44,7 +44,7 @@ class Regression:
     @classmethod
     def of(
         cls, groups: Sequence[np.ndarray], costs: np.ndarray, kinds: np.ndarray, draws: float
-    ) -> "Regression":
+    ) -> "SubsetRegression":
         """From rows × columns for each group, with the target last."""
         grams = np.stack([group.T @ group for group in groups])
         lengths = np.sqrt(np.einsum("gii->gi", grams)) + 1e-150

@@ -14,7 +14,7 @@ from paratope.dynamics.bands import band_of, ensemble
 from paratope.dynamics.columns import label_of, read_times
 from paratope.dynamics.estimate import Estimate
 from paratope.dynamics.printing import formulas_of, written
-from paratope.dynamics.record import FitRecord, Trace
+from paratope.dynamics.record import FitRecord, FittedCourse
 from paratope.dynamics.series import Names
 from paratope.dynamics.simulation import Schedule, Solution, solved, start_of
 from paratope.errors import ExtrapolationWarning, InputError
@@ -55,7 +55,7 @@ class System:
     record: FitRecord
     units: tuple[str, ...] = ()  # of the constants
     functions: Mapping[str, str] = field(default_factory=dict)
-    trace: Trace | None = None
+    trace: FittedCourse | None = None
 
     def __repr__(self) -> str:
         return "\n".join(self.lines(self.rounded_equations))

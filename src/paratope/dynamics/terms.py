@@ -43,7 +43,7 @@ _SPECIAL_NATS = 3.0  # for saying that a coefficient is ±1, or the same as its 
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class LibraryTerm:
     """There is one object for each form. Its first fitted constant is its coefficient."""
 
     form: Expression  # with 1.0 for each fitted constant
@@ -57,15 +57,15 @@ class Term:
 
 
 @lru_cache(maxsize=20_000)
-def _term(form: Expression, width: int) -> Term:
+def _term(form: Expression, width: int) -> LibraryTerm:
     powers = {id(power) for power in exponents(form)}
     is_exponent = tuple(id(node) in powers for node in fitted_nodes(form))
     nats = _TERM_NATS + _nats(form) + math.log(width) * len(columns(form))
     nats += -_OPERATOR_NATS["*"] if columns(form) else _LONE_CONSTANT_NATS
-    return Term(form, repr(form), nats, is_exponent)
+    return LibraryTerm(form, repr(form), nats, is_exponent)
 
 
-def term_of(product: Expression, width: int) -> tuple[Term, list[float]]:
+def term_of(product: Expression, width: int) -> tuple[LibraryTerm, list[float]]:
     """The term over so many arguments, and its constants. It gets a coefficient if it has none."""
     product = _with_coefficient(product)
     return _term(with_constants(product, repeat(1.0)), width), constants(product)
@@ -102,11 +102,11 @@ def _nats(node: Expression) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Filling:
-    terms: tuple[Term, ...]
+    terms: tuple[LibraryTerm, ...]
     values: np.ndarray  # of their constants: one row, or one for each run
 
     @classmethod
-    def of(cls, parts: Iterable[tuple[Term, np.ndarray]], rows: int = 1) -> "Filling":
+    def of(cls, parts: Iterable[tuple[LibraryTerm, np.ndarray]], rows: int = 1) -> "Filling":
         ordered = sorted(parts, key=lambda part: (part[0].nats, part[0].text))
         values = [np.broadcast_to(own, (rows, term.count)) for term, own in ordered]
         return cls(tuple(term for term, _ in ordered), np.hstack([np.empty((rows, 0)), *values]))
@@ -122,7 +122,7 @@ class Filling:
         return np.cumsum([0, *(term.count for term in self.terms)])[:-1].tolist()
 
     @property
-    def parts(self) -> list[tuple[Term, np.ndarray]]:
+    def parts(self) -> list[tuple[LibraryTerm, np.ndarray]]:
         pairs = zip(self.terms, self.places, strict=True)
         return [(term, self.values[:, at : at + term.count]) for term, at in pairs]
 

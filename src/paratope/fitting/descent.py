@@ -10,7 +10,7 @@ from paratope.data.observations import Observations
 from paratope.fitting.jumps import JUMP_ROUNDS, has_jumps, scanned
 from paratope.fitting.linear import LeastSquares
 from paratope.fitting.projection import projected
-from paratope.fitting.unknowns import Prior, Unknowns
+from paratope.fitting.unknowns import LevelPrior, Unknowns
 from paratope.likelihood.base import Likelihood
 from paratope.likelihood.summaries import TINY
 
@@ -48,7 +48,7 @@ class Descent:
     least: float = 0.0  # Residuals of this size are rounding.
     widening: float = 1.0  # the noise over the size of the residuals
     noise: float | None = None  # if it is known, on the scale of the likelihood's step
-    prior: Prior | None = None
+    prior: LevelPrior | None = None
     fixed: np.ndarray | None = None  # a mask of the unknowns that stay as they are
     # A mask of shared unknowns in which the formula is linear. They are solved for at each trial:
     # variable projection, with Kaufman's Jacobian. It has none of the narrow, curved valleys of

@@ -62,7 +62,7 @@ class Covariance:
         return Covariance(self.root[rows], self.null[rows])
 
 
-class Prediction(NamedTuple):
+class Propagation(NamedTuple):
     values: np.ndarray
     root: np.ndarray  # rows × directions: how far each independent error moves each value
     is_open: np.ndarray  # whether it depends on something that the fitted rows leave open
@@ -105,7 +105,7 @@ class Fit:
         places = (range(spans[key].start, spans[key].stop) for key in self.template.spans)
         return self.covariance.take([place for each in places for place in each])
 
-    def propagate(self, inputs: np.ndarray) -> Prediction:
+    def propagate(self, inputs: np.ndarray) -> Propagation:
         """The formula's values, and the root J L of their covariance, where the constants' is L."""
         template, covariance = self.loose, self.covariance
         values, derivatives = template.derivatives(inputs)
@@ -118,4 +118,4 @@ class Fit:
                 root += column * covariance.root[places]
                 drift += column * covariance.null[places]
                 sizes += np.abs(column * covariance.null[places])
-            return Prediction(values, root, np.any(np.abs(drift) > _CANCELS * sizes, axis=1))
+            return Propagation(values, root, np.any(np.abs(drift) > _CANCELS * sizes, axis=1))

@@ -17,7 +17,7 @@ from paratope.fitting.descent import AS_IT_STANDS, QUICK, Accuracy, Descent
 from paratope.fitting.fit import Covariance, Fit, Score
 from paratope.fitting.jumps import has_jumps
 from paratope.fitting.linear import LeastSquares, Posterior
-from paratope.fitting.unknowns import Prior, Unknowns, crossed_values
+from paratope.fitting.unknowns import LevelPrior, Unknowns, crossed_values
 from paratope.formula.expression import Expression, Parameter, evaluate, terms
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood, Reference
@@ -54,7 +54,7 @@ class Laplace(NamedTuple):
 
 class Pooling(NamedTuple):
     values: np.ndarray
-    prior: Prior
+    prior: LevelPrior
     has_converged: bool
 
 
@@ -232,11 +232,11 @@ class Solver:
         """The values and their widths in turn, until those settle."""
         rows, owners = len(self.data.target), unknowns.owners
         counts, freedom = np.bincount(owners), max(rows - unknowns.count, rows / 5)
-        deviations = unknowns.deviations(values, Prior(owners))
+        deviations = unknowns.deviations(values, LevelPrior(owners))
         widths = _FIRST_WIDTH * np.sqrt(np.bincount(owners, deviations**2) / counts)
         for _ in range(_WIDTH_ROUNDS):
             widths = np.maximum(widths, 1e-12 * np.abs(values[unknowns.means]) + 1e-150)
-            prior = Prior(np.maximum(widths[owners], np.abs(deviations) / _HEAVY_TAIL))
+            prior = LevelPrior(np.maximum(widths[owners], np.abs(deviations) / _HEAVY_TAIL))
             descent = replace(self.descent(unknowns, freedom), prior=prior)
             values = descent.run(values, accuracy)
             predicted = np.full(rows, unknowns.predicted(values), float)
@@ -262,7 +262,7 @@ class Solver:
         self,
         unknowns: Unknowns,
         values: np.ndarray,
-        prior: Prior | None,
+        prior: LevelPrior | None,
         residuals: np.ndarray,
         least: float,
         freedom: float | None = None,
@@ -292,7 +292,7 @@ class Solver:
         return (nats + self._scaling_nats) / self.likelihood.dispersion
 
     def _constant_nats(
-        self, laplace: Laplace, values: np.ndarray, prior: Prior | None, level: float
+        self, laplace: Laplace, values: np.ndarray, prior: LevelPrior | None, level: float
     ) -> float:
         """For their digits, within the widths of their priors."""
         unknowns, nats = laplace.unknowns, 0.0

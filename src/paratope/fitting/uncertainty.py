@@ -10,7 +10,7 @@ from paratope.fitting.descent import AS_IT_STANDS
 from paratope.fitting.fit import Covariance, Fit
 from paratope.fitting.linear import Blocks
 from paratope.fitting.solver import Solver
-from paratope.fitting.unknowns import Prior, Unknowns
+from paratope.fitting.unknowns import LevelPrior, Unknowns
 from paratope.formula.expression import Call, Constant, Expression, nodes
 from paratope.formula.template import Template, freed_name
 from paratope.likelihood.base import Likelihood
@@ -80,7 +80,7 @@ def _sandwich_root(
     derivatives: dict[str, np.ndarray],
     scales: np.ndarray,
     curvatures: np.ndarray,
-    prior: Prior | None,
+    prior: LevelPrior | None,
 ) -> Blocks:
     """Of H⁻¹ JᵀJ H⁻¹, where H weighs each row of J by its curvature."""
     roots = np.sqrt(curvatures)

@@ -10,7 +10,7 @@ from paratope.formula.template import Template
 from paratope.likelihood.summaries import finite
 
 
-class Prior(NamedTuple):
+class LevelPrior(NamedTuple):
     """A Gaussian on each value of each level constant, in the order of the vector."""
 
     widths: np.ndarray
@@ -74,7 +74,7 @@ class Unknowns:
         """J times a vector."""
         return sum(finite(derivatives[key] * step[at]) for key, at in self._places.items())
 
-    def deviations(self, values: np.ndarray, prior: Prior) -> np.ndarray:
+    def deviations(self, values: np.ndarray, prior: LevelPrior) -> np.ndarray:
         """Of each level value from its prior's centre."""
         centres = values[self.means][self.owners] if prior.centres is None else prior.centres
         return values[self.first_level : self.count] - centres
@@ -92,7 +92,7 @@ class Unknowns:
         scales: np.ndarray,
         residuals: np.ndarray,
         values: np.ndarray,
-        prior: Prior | None,
+        prior: LevelPrior | None,
         is_held: np.ndarray | None = None,
     ) -> LeastSquares:
         """The linearised problem. A prior is one more row for each level value."""

@@ -13,7 +13,7 @@ from paratope.fitting.fit import Covariance, Fit
 from paratope.fitting.level_starts import started
 from paratope.fitting.linear import sums_by_level
 from paratope.fitting.samples import relevelled
-from paratope.fitting.unknowns import Prior, Unknowns
+from paratope.fitting.unknowns import LevelPrior, Unknowns
 from paratope.formula.levels import Category, Level
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
@@ -60,7 +60,9 @@ def with_fitted_levels(fit: Fit, column: int, data: Observations, likelihood: Li
     with np.errstate(all="ignore"):
         for _ in range(_WIDENINGS):
             deviations = np.abs(values[unknowns.first_level :] - centres)
-            descent.prior = prior = Prior(np.maximum(widths, _PRIOR_WIDTH * deviations), centres)
+            descent.prior = prior = LevelPrior(
+                np.maximum(widths, _PRIOR_WIDTH * deviations), centres
+            )
             values = descent.run(values, FINE)
         template = unknowns.template.with_values(values)
         fit = replace(fit, template=template, covariance=_with_rows_for(fit, template))

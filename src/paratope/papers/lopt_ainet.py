@@ -47,7 +47,7 @@ PUBLISHED = {
 
 
 @dataclass(frozen=True)
-class Cell:
+class DriftCase:
     function: str
     drift: str
     preset: str
@@ -77,7 +77,7 @@ class Measured:
     evaluations: np.ndarray
 
 
-def measure(cell: Cell, experiment: Experiment) -> Measured:
+def measure(cell: DriftCase, experiment: Experiment) -> Measured:
     """Every preset meets the same landscapes, and is not told when they change."""
     seeds = range(experiment.seed, experiment.seed + experiment.runs)
     runs = np.array([_run(cell, experiment, seed) for seed in seeds])
@@ -93,7 +93,7 @@ def score(errors: np.ndarray) -> tuple[float, float]:
     return float(settled.mean()), float(settled.std())
 
 
-def _run(cell: Cell, experiment: Experiment, seed: int) -> list[tuple[float, float, int]]:
+def _run(cell: DriftCase, experiment: Experiment, seed: int) -> list[tuple[float, float, int]]:
     """The fields of `Measured`, for each change."""
     changes, period = experiment.changes, experiment.period
     moving = MovingFunction(cell.function, cell.drift, period=period, periods=changes, seed=seed)

@@ -10,7 +10,14 @@ from paratope.engine.antibody import decode
 from paratope.engine.chance import stream_from
 from paratope.formula.expression import Expression, evaluate
 from paratope.formula.parse import parse
-from paratope.papers.rs_igp_tables import CELLS, IMMUNE_PROGRAMMING, RS_IGP, STACK_GP, Cell, Figures
+from paratope.papers.rs_igp_tables import (
+    CELLS,
+    IMMUNE_PROGRAMMING,
+    RS_IGP,
+    STACK_GP,
+    Figures,
+    PublishedResult,
+)
 from paratope.papers.stack_baselines import Programs, immune_programming, stack_gp
 from paratope.search.antigen import Antigen
 from paratope.search.published import Populations, evolve
@@ -25,13 +32,13 @@ class Result(Figures):
     general: float  # The share of runs whose solution also holds on fresh rows.
 
 
-class Solution(NamedTuple):
+class Success(NamedTuple):
     generations: int
     evaluations: int
     general: bool
 
 
-def measure(cell: Cell, runs: int, seed: int) -> Result:
+def measure(cell: PublishedResult, runs: int, seed: int) -> Result:
     names = sorted({letter for letter in cell.formula if letter.isalpha()})
     law = parse(cell.formula, names)
     attempts = (_solve(cell, law, len(names), run) for run in range(seed, seed + runs))
@@ -44,16 +51,16 @@ def measure(cell: Cell, runs: int, seed: int) -> Result:
     )
 
 
-def generations_agree(cell: Cell, ours: Figures) -> bool:
+def generations_agree(cell: PublishedResult, ours: Figures) -> bool:
     theirs = cell.published.generations or np.inf
     return (ours.generations or np.inf) <= GENERATION_FACTOR * theirs
 
 
-def success_agrees(cell: Cell, ours: Figures) -> bool:
+def success_agrees(cell: PublishedResult, ours: Figures) -> bool:
     return round(cell.published.success - ours.success, 9) <= SUCCESS_MARGIN
 
 
-def _solve(cell: Cell, law: Expression, columns: int, run: int) -> Solution | None:
+def _solve(cell: PublishedResult, law: Expression, columns: int, run: int) -> Success | None:
     """One run, on five fresh rows of whole numbers from 1 to 99."""
     random, stream = np.random.default_rng(run), stream_from(run, CELLS.index(cell) + 1)
     rows = random.integers(1, 100, (SAMPLES + FRESH_ROWS, columns)).astype(float)
@@ -71,4 +78,4 @@ def _solve(cell: Cell, law: Expression, columns: int, run: int) -> Solution | No
     if not antigen.tally["solved"]:
         return None
     general = np.array_equal(evaluate(decode(antigen.best), rows), outputs)
-    return Solution(generations, int(antigen.tally["evaluations"]), general)
+    return Success(generations, int(antigen.tally["evaluations"]), general)

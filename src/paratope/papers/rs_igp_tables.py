@@ -20,7 +20,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Cell:
+class PublishedResult:
     table: str
     algorithm: str
     formula: str
@@ -36,16 +36,16 @@ def _by_head(
     limit: int,
     generations: dict[int, float],
     successes: Iterable[float] = repeat(1.0),
-) -> list[Cell]:
+) -> list[PublishedResult]:
     return [
-        Cell(table, RS_IGP, formula, head, 20, limit, Figures(mean, None, success))
+        PublishedResult(table, RS_IGP, formula, head, 20, limit, Figures(mean, None, success))
         for (head, mean), success in zip(generations.items(), successes, strict=False)
     ]
 
 
-def _by_population(algorithm: str, *rows: tuple) -> list[Cell]:
+def _by_population(algorithm: str, *rows: tuple) -> list[PublishedResult]:
     return [
-        Cell("III", algorithm, "(x + y)**3", 10, population, 1000, Figures(*figures))
+        PublishedResult("III", algorithm, "(x + y)**3", 10, population, 1000, Figures(*figures))
         for population, *figures in zip((10, 50, 100, 200, 300, 400, 500), *rows, strict=True)
     ]
 

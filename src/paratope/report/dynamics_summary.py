@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from paratope.data.dates import since
-from paratope.dynamics.record import Trace
+from paratope.dynamics.record import FittedCourse
 from paratope.dynamics.system import System
 from paratope.formula.formula import Formula
 from paratope.formula.names import quoted
@@ -36,7 +36,7 @@ _ENDINGS = {"time": "The time is up.", "interrupt": "Interrupted."}
 _EXACT_R2 = 1 - 1e-12
 
 
-def summarise(system: System, trace: Trace | None = None) -> Summary:
+def summarise(system: System, trace: FittedCourse | None = None) -> Summary:
     """All that is reported of a system. With the `trace` of its measurements, it has charts."""
     sections = [
         _headline(system),
@@ -105,7 +105,7 @@ def _remarks(system: System) -> Iterator[str]:
         )
 
 
-def _plots(system: System, trace: Trace) -> list[Section]:
+def _plots(system: System, trace: FittedCourse) -> list[Section]:
     runs = charts.solved_runs(system, trace)
     contents: list[Content] = [
         Picker("Run", [run.name for run in runs], [""] * len(runs)),

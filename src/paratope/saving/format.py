@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from paratope.errors import InputError
 from paratope.saving.files import FilePath, read_bytes
-from paratope.saving.outputs import Kind, write_output
+from paratope.saving.outputs import OutputKind, write_output
 
 MAX_FILE_BYTES = 256 * 2**20
 
@@ -41,8 +41,8 @@ class Format(Generic[Saved]):
         return len(self.migrations) + 1
 
     @property
-    def kind(self) -> Kind:
-        return Kind.saved(self.name)
+    def kind(self) -> OutputKind:
+        return OutputKind.saved(self.name)
 
     def save(self, path: FilePath, saved: Saved) -> None:
         text = json.dumps(self.to_document(saved), allow_nan=False) + "\n"

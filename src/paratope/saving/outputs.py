@@ -27,7 +27,7 @@ _IS_HELD = (errno.EBUSY, errno.EAGAIN, errno.ETXTBSY)
 
 
 @dataclass(frozen=True)
-class Kind:
+class OutputKind:
     """A kind of output, and a pattern that matches the start and end of such a file, joined."""
 
     name: str
@@ -44,20 +44,22 @@ class Kind:
             return re.match(self.signature, start + file.read(), re.DOTALL) is not None
 
 
-MODEL, STREAM = Kind.saved("model"), Kind.saved("stream")
-REPORT = Kind(
+MODEL, STREAM = OutputKind.saved("model"), OutputKind.saved("stream")
+REPORT = OutputKind(
     "report",
     rb"<!doctype html>.*default-src 'none'.*"
     rb"<title>(A formula|Formulas|Differential equations) for ",
 )
-PLOT = Kind("plot", rb"(\x89PNG|%PDF|<\?xml).*Matplotlib")
+PLOT = OutputKind("plot", rb"(\x89PNG|%PDF|<\?xml).*Matplotlib")
 # An earlier one may hold the user's own rows by now, so none is ever replaced.
-WORKBOOK = Kind("blank file", rb"\Z")
-TRACK_LOG = Kind("log of paratope track", rb"(\xef\xbb\xbf)?\W?evaluation\W+finished\W+seconds")
+WORKBOOK = OutputKind("blank file", rb"\Z")
+TRACK_LOG = OutputKind(
+    "log of paratope track", rb"(\xef\xbb\xbf)?\W?evaluation\W+finished\W+seconds"
+)
 
 
 def check_outputs(
-    outputs: Iterable[tuple[FilePath | None, Kind]], inputs: Iterable[FilePath | None] = ()
+    outputs: Iterable[tuple[FilePath | None, OutputKind]], inputs: Iterable[FilePath | None] = ()
 ) -> None:
     """Refuse, before a command's work, what would fail or destroy something after it.
 
@@ -79,7 +81,7 @@ def check_outputs(
         check_output(path, kind)
 
 
-def check_output(path: FilePath, kind: Kind) -> None:
+def check_output(path: FilePath, kind: OutputKind) -> None:
     """An empty file may be replaced too, as `mktemp` leaves one."""
     with trying_to("write", path):
         target = Path(os.path.realpath(path))
@@ -101,7 +103,7 @@ def check_output(path: FilePath, kind: Kind) -> None:
             raise InputError(f"Cannot write {path}: it is read-only.")
 
 
-def write_output(path: FilePath, kind: Kind, data: bytes) -> None:
+def write_output(path: FilePath, kind: OutputKind, data: bytes) -> None:
     """A crash or a full disk leaves either the old file or the new."""
     check_output(path, kind)
     target = Path(os.path.realpath(path))

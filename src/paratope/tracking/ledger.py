@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Request(NamedTuple):
+class PendingTrial(NamedTuple):
     ticket: int  # The strategy's.
     x: np.ndarray
     point: np.ndarray
@@ -17,7 +17,7 @@ class Request(NamedTuple):
 class Ledger:
     asked: int = 0
     told: int = 0
-    pending: dict[int, Request] = field(default_factory=dict)
-    goal: Request | None = None  # The request that a walk is heading for.
+    pending: dict[int, PendingTrial] = field(default_factory=dict)
+    goal: PendingTrial | None = None  # The request that a walk is heading for.
     position: np.ndarray | None = None  # Of the last trial asked, or else the start.
     context: np.ndarray | None = None  # As last given.

@@ -16,9 +16,9 @@ from paratope.saving.tracker import (
 )
 from paratope.tracking import snapshot
 from paratope.tracking.lags import Delay
-from paratope.tracking.ledger import Ledger, Request
-from paratope.tracking.space import Space, Variable
-from paratope.tracking.strategy import NO_TICKET, Knowledge, Observation, Peak
+from paratope.tracking.ledger import Ledger, PendingTrial
+from paratope.tracking.space import Space, TunedVariable
+from paratope.tracking.strategy import NO_TICKET, Memory, Observation, Peak
 
 if TYPE_CHECKING:
     from paratope.tracking.tracker import Tracker
@@ -75,7 +75,10 @@ def from_saved(make: Callable[..., Built], saved: SavedTracker) -> Built:
     """It goes on exactly, if this is the code that saved it, and else from what it knew."""
     variables = saved.variables
     tracker = make(
-        {v.name: Variable(v.low, v.high, v.integer, v.log, tuple(v.choices)) for v in variables},
+        {
+            v.name: TunedVariable(v.low, v.high, v.integer, v.log, tuple(v.choices))
+            for v in variables
+        },
         maximize=saved.maximize,
         start=[v.start for v in variables],
         max_step=[v.max_step for v in variables],
@@ -89,7 +92,7 @@ def from_saved(make: Callable[..., Built], saved: SavedTracker) -> Built:
         tracker._ledger, tracker._strategy = snapshot.restore(saved.work.state, [rows])
         return tracker
     pending = {
-        trial.id: Request(NO_TICKET, trial.x, space.to_point(trial.x), trial.context)
+        trial.id: PendingTrial(NO_TICKET, trial.x, space.to_point(trial.x), trial.context)
         for trial in saved.pending
     }
     position = tracker._ledger.position if saved.position is None else saved.position
@@ -101,7 +104,7 @@ def from_saved(make: Callable[..., Built], saved: SavedTracker) -> Built:
         tuple(Delay(**dict(each)) for each in paths) if paths else None for paths in saved.delays
     ]
     peaks = [_peak(space, each) for each in saved.peaks]
-    tracker._strategy.recall(Knowledge(best, peaks, rows, delays))
+    tracker._strategy.recall(Memory(best, peaks, rows, delays))
     return tracker
 
 

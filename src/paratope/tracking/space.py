@@ -18,7 +18,7 @@ MAX_VARIABLES, MAX_CHOICES = 200, 50
 
 
 @dataclass(frozen=True)
-class Variable:
+class TunedVariable:
     """A quantity to tune between two bounds, both included. Equal bounds fix it.
 
     A choice among texts is an integer, which counts its `choices` from 0.
@@ -215,13 +215,13 @@ def is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not unordered_or_text and getattr(value, "ndim", 1) > 0
 
 
-def _variable(name: Any, given: Any) -> Variable:
-    """Check one variable: a `Variable`, texts, or (low, high) followed by "int", "log" or both."""
+def _variable(name: Any, given: Any) -> TunedVariable:
+    """Check one variable: itself, texts, or (low, high) followed by "int", "log" or both."""
     if not isinstance(name, str) or not name:
         raise InputError(f"A variable's name must be text, not {name!r}.")
-    if isinstance(given, Variable) and given.choices:
+    if isinstance(given, TunedVariable) and given.choices:
         return _choice(name, given.choices)
-    if not isinstance(given, Variable):
+    if not isinstance(given, TunedVariable):
         parts = list(given) if is_list(given) else []
         if parts and all(isinstance(part, str) for part in parts):
             return _choice(name, parts)
@@ -230,7 +230,7 @@ def _variable(name: Any, given: Any) -> Variable:
                 f"The bounds of {name!r} must be (low, high), with 'int' or 'log' after them "
                 f"if need be, or a list of texts to choose from; not {given!r:.60}."
             )
-        given = Variable(parts[0], parts[1], "int" in parts[2:], "log" in parts[2:])
+        given = TunedVariable(parts[0], parts[1], "int" in parts[2:], "log" in parts[2:])
     low, high = (number(end, f"A bound of {name!r}") for end in (given.low, given.high))
     if not math.isfinite(high - low):
         raise InputError(f"The bounds of {name!r} must be finite, not {low:g} and {high:g}.")
@@ -240,15 +240,15 @@ def _variable(name: Any, given: Any) -> Variable:
         raise InputError(f"{name!r} is on a log scale, so its bounds must be above 0.")
     if given.integer and not (low.is_integer() and high.is_integer()):
         raise InputError(f"{name!r} is an integer, so its bounds must be whole numbers.")
-    return Variable(low, high, bool(given.integer), bool(given.log))
+    return TunedVariable(low, high, bool(given.integer), bool(given.log))
 
 
-def _choice(name: str, texts: Sequence[str]) -> Variable:
+def _choice(name: str, texts: Sequence[str]) -> TunedVariable:
     if len(texts) > MAX_CHOICES:
         raise InputError(f"Give {name!r} at most {MAX_CHOICES} choices, not {len(texts)}.")
     if twice := [text for text in texts if texts.count(text) > 1]:
         raise InputError(f"{name!r} has the choice {twice[0]!r:.60} twice.")
-    return Variable(0.0, len(texts) - 1.0, integer=True, choices=tuple(map(str, texts)))
+    return TunedVariable(0.0, len(texts) - 1.0, integer=True, choices=tuple(map(str, texts)))
 
 
 @kernel

@@ -74,7 +74,7 @@ class Observation:
 
 
 @dataclass
-class Knowledge:
+class Memory:
     """What a strategy has found out, in terms that any other strategy or release can go on from."""
 
     best: Peak | None = None
@@ -112,9 +112,9 @@ class Strategy(Protocol):
     def withdraws(self, ticket: int) -> bool:
         """Whether a walk toward this trial should be given up."""
 
-    def knowledge(self) -> Knowledge: ...
+    def knowledge(self) -> Memory: ...
 
-    def recall(self, knowledge: Knowledge) -> None:
+    def recall(self, knowledge: Memory) -> None:
         """Take in, before the first trial, what an earlier run found out."""
 
 

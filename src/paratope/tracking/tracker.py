@@ -12,8 +12,8 @@ import numpy as np
 from paratope.errors import InputError
 from paratope.tracking.conditions import Conditions
 from paratope.tracking.lags import Delay, slowest
-from paratope.tracking.ledger import Ledger, Request
-from paratope.tracking.space import Space, Variable, number
+from paratope.tracking.ledger import Ledger, PendingTrial
+from paratope.tracking.space import Space, TunedVariable, number
 from paratope.tracking.strategy import NO_TICKET, Observation, Peak, Status, find_preset
 
 MAX_PENDING = 10_000  # Beyond this the oldest is forgotten, so trials never told cost no memory.
@@ -144,7 +144,7 @@ class Tracker:
         self._strategy = strategy.begin(box, np.random.default_rng(seed))
 
     @property
-    def variables(self) -> dict[str, Variable]:
+    def variables(self) -> dict[str, TunedVariable]:
         """Each variable's bounds and kind, by name."""
         return dict(self._space.variables)
 
@@ -223,7 +223,7 @@ class Tracker:
             or (now != request.context).any()
         ):
             ticket, wanted = self._strategy.ask(now)
-            request = Request(ticket, *self._space.realise(wanted), now)
+            request = PendingTrial(ticket, *self._space.realise(wanted), now)
         return self._send(request)
 
     def ask_at(self, x: Any, context: Any = None) -> Trial:
@@ -244,7 +244,7 @@ class Tracker:
         goal = self._space.read_x(x)
         self._conditions.check_setting(goal, "There")
         now = self._conditions.read_context(context, self._ledger.context)
-        trial = self._send(Request(NO_TICKET, goal, self._space.to_point(goal), now))
+        trial = self._send(PendingTrial(NO_TICKET, goal, self._space.to_point(goal), now))
         self._ledger.goal = None
         return trial
 
@@ -406,7 +406,7 @@ class Tracker:
         value = math.nan if peak[1] == math.inf else -peak[1] if self.maximize else peak[1]
         return Best(self._space.realise(peak[0])[0], self._space, float(value))
 
-    def _send(self, request: Request) -> Trial:
+    def _send(self, request: PendingTrial) -> Trial:
         ledger = self._ledger
         if self._walks and ledger.position is not None:
             request = self._walk_toward(request, ledger.position)
@@ -416,14 +416,14 @@ class Tracker:
         ledger.asked += 1
         return Trial(request.x.copy(), self._space, ledger.asked - 1)
 
-    def _walk_toward(self, request: Request, position: np.ndarray) -> Request:
+    def _walk_toward(self, request: PendingTrial, position: np.ndarray) -> PendingTrial:
         """The request itself if it is one step away, else a stop on the way to it."""
         x = self._space.step_toward(position, request.x, self._max_step)
         is_over = x is request.x or (x == position).all()  # Linear limits may bar the way.
         self._ledger.goal = None if is_over else request
         if x is request.x:
             return request
-        return Request(NO_TICKET, x, self._space.to_point(x), request.context)
+        return PendingTrial(NO_TICKET, x, self._space.to_point(x), request.context)
 
     def _loss(self, value: float) -> float:
         if not isinstance(value, float):

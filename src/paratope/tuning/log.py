@@ -20,7 +20,7 @@ from paratope.tuning.program import Reading
 RECENT_ROWS = 1000  # Older rows say little about where the optimum is now.
 
 
-class Row(NamedTuple):
+class LoggedTrial(NamedTuple):
     params: dict[str, Any]
     value: float
     named: dict[str, float]  # Measured constraints and context.
@@ -49,7 +49,7 @@ class Log:
         if taken := [name for name in (*names, *readings) if self.columns.count(name) > 1]:
             raise InputError(f"The log has its own column {taken[0]!r}; rename that variable.")
         self.rows = self.failures = 0
-        self.recent: deque[Row] = deque(maxlen=RECENT_ROWS)
+        self.recent: deque[LoggedTrial] = deque(maxlen=RECENT_ROWS)
         with trying_to("write", path):
             self._file = path.open("a+b")
         try:
@@ -78,9 +78,9 @@ class Log:
         self._write_row(
             [*timing, *map(_as_cell, params.values()), value, *named, *believed, *ending]
         )
-        self._count(Row(params, reading.value, reading.named))
+        self._count(LoggedTrial(params, reading.value, reading.named))
 
-    def _count(self, row: Row) -> None:
+    def _count(self, row: LoggedTrial) -> None:
         self.rows += 1
         self.failures += math.isnan(row.value)
         self.recent.append(row)
@@ -127,7 +127,7 @@ class Log:
                 for name in self.names
             }
             named = {name: float(row[name]) for name in self.readings if row[name]}
-            self._count(Row(params, float(row["value"] or "nan"), named))
+            self._count(LoggedTrial(params, float(row["value"] or "nan"), named))
         except ValueError:
             raise InputError(
                 f"Line {number} of {self.path} is damaged. Mend or delete that line."

@@ -14,7 +14,7 @@ from paratope.data.files import encoding_of
 from paratope.errors import InputError
 from paratope.saving.files import read_bytes
 from paratope.tracking.tracker import Tracker
-from paratope.tuning.program import PLACEHOLDER, Program
+from paratope.tuning.program import PLACEHOLDER, TunedProgram
 
 MAX_CONFIG_BYTES = 2**20
 # A name is also a placeholder and a column of the log, which a spreadsheet must take for text.
@@ -44,15 +44,15 @@ class Plan(BaseModel):
     evaluations: Annotated[int, Field(ge=1)] | None = None
     log: Path = Path("track.csv")
 
-    def program(self) -> Program:
+    def program(self) -> TunedProgram:
         pattern = None if self.pattern is None else _compile(self.pattern)
         needed = self.measured + ([] if self.context_command else list(self.context))
-        return Program(self.command, self.timeout, pattern, needed, list(self.context))
+        return TunedProgram(self.command, self.timeout, pattern, needed, list(self.context))
 
-    def context_program(self) -> Program | None:
+    def context_program(self) -> TunedProgram | None:
         if self.context_command is None:
             return None
-        return Program(
+        return TunedProgram(
             self.context_command, self.timeout, needed=list(self.context), has_value=False
         )
 

@@ -35,7 +35,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Program:
+class TunedProgram:
     command: Sequence[str]
     timeout: float | None = None
     pattern: re.Pattern[str] | None = None

@@ -17,7 +17,7 @@ PATIENCE = 20  # Failures in a row, after which a run is blind or, with no succe
 REPORT_SECONDS = 0.2
 
 
-class Run:
+class TuningRun:
     """A plan being carried out, from wherever its log ends."""
 
     def __init__(self, plan: Plan, log: Log) -> None:

@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 
 from paratope.data.observations import Observations
-from paratope.discovery.tables import Table
+from paratope.discovery.tables import WorkingTable
 from paratope.engine.compiled_task import most_constants
 from paratope.engine.sweep import toggle
 from paratope.formula.expression import Constant, Expression, Variable, call
@@ -20,13 +20,13 @@ _WORTH = 2.0  # A column joins while it saves this many times the residual varia
 class Baselines:
     name = "regression"
 
-    def propose(self, table: Table) -> Iterator[Expression]:
+    def propose(self, table: WorkingTable) -> Iterator[Expression]:
         """In a turn without breeding. In any other, they are among the islands' founders."""
         for formula in () if table.turn.until else regressions_for(table):
             yield from table.embedded(formula)
 
 
-def regressions_for(table: Table) -> list[Expression]:
+def regressions_for(table: WorkingTable) -> list[Expression]:
     data, settings = table.problem.data, table.problem.settings
     most = min((settings.max_size - 1) // 4, most_constants(len(data.target)) - 1)
     most = most if table.turn.is_own_table else min(most, _MOST_TERMS_IN_A_HOLE)

@@ -12,7 +12,7 @@ from paratope.discovery.budget import Budget
 from paratope.discovery.links import POWER_LINKS
 from paratope.discovery.proposers.base import guesses_for
 from paratope.discovery.proposers.baselines import regressions_for
-from paratope.discovery.tables import Table
+from paratope.discovery.tables import WorkingTable
 from paratope.formula import expression as tree
 from paratope.formula.expression import Expression
 from paratope.formula.holes import closed, holes
@@ -42,7 +42,7 @@ class Breeding:
         effort: float,
         count: int,
         memory: list[Expression],
-        after_round: Callable[[Table], bool],
+        after_round: Callable[[WorkingTable], bool],
     ) -> None:
         """It proposes about `count` formulas of a table that is not the problem's own. `memory` has
         fillings to start from. `after_round` says whether to go on."""
@@ -50,15 +50,15 @@ class Breeding:
         self._executor, self._effort, self._count = executor, effort, count
         self._memory, self._after_round = memory, after_round
         self._kept: dict[object, _Population] = {}
-        self._own: tuple[Archipelago | PublishedSearch, Table] | None = None
+        self._own: tuple[Archipelago | PublishedSearch, WorkingTable] | None = None
         self.islands: Archipelago | PublishedSearch | None = None  # of the present turn
 
-    def propose(self, table: Table) -> Iterator[Expression]:
+    def propose(self, table: WorkingTable) -> Iterator[Expression]:
         if table.turn.until:
             self._breed(table)
             yield from self._harvest(table)
 
-    def _breed(self, table: Table) -> None:
+    def _breed(self, table: WorkingTable) -> None:
         budget, turn = self._budget, table.turn
         self.islands = islands = self._islands_for(table)
         if turn.is_own_table:
@@ -75,7 +75,7 @@ class Breeding:
             if not self._after_round(table) or is_over:
                 return
 
-    def _islands_for(self, table: Table) -> Archipelago | PublishedSearch:
+    def _islands_for(self, table: WorkingTable) -> Archipelago | PublishedSearch:
         turn, data, hole = table.turn, table.problem.data, table.hole
         if table.problem.settings.preset == "paper":
             return PublishedSearch(table.problem, self._seed + self.rounds)
@@ -108,7 +108,7 @@ class Breeding:
         islands, table = self._own
         return [*map(table.filled, islands.formulas())]
 
-    def _harvest(self, table: Table) -> Iterator[Expression]:
+    def _harvest(self, table: WorkingTable) -> Iterator[Expression]:
         """The islands' best formulas so far, their own favourite first."""
         if (islands := self.islands) is None:
             return
@@ -124,7 +124,7 @@ class Breeding:
         for formula in [*found, *self._shapely(table, found)]:
             yield from table.embedded(formula)
 
-    def _shapely(self, table: Table, found: list[Expression]) -> Iterator[Expression]:
+    def _shapely(self, table: WorkingTable, found: list[Expression]) -> Iterator[Expression]:
         """The best of the elite that seem to keep to the shapes, if the favourite does not."""
         scorer, islands = table.scorer, self.islands
 

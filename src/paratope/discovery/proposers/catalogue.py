@@ -11,7 +11,7 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.discovery.finishing import found_keys
 from paratope.discovery.links import IDENTITY
-from paratope.discovery.tables import Table
+from paratope.discovery.tables import WorkingTable
 from paratope.engine.blocks import mean_blocks, unit_scales
 from paratope.engine.compiled_fitter import CompiledFitter
 from paratope.engine.rules import FLOOR
@@ -45,7 +45,7 @@ class Catalogue:
     def __init__(self, count: int) -> None:
         self._count, self._seen = count, set[object]()
 
-    def propose(self, table: Table) -> Iterator[Expression]:
+    def propose(self, table: WorkingTable) -> Iterator[Expression]:
         turn = table.turn
         kind = turn.hole, table.level_of is None, turn.is_own_table
         is_due = (turn.until or turn.is_one_level) and turn.is_first and turn.link is IDENTITY
@@ -55,7 +55,7 @@ class Catalogue:
             yield from islice(_curves(table), self._count if is_many else max(self._count // 2, 4))
 
 
-def _curves(table: Table) -> Iterator[Expression]:
+def _curves(table: WorkingTable) -> Iterator[Expression]:
     """The best first. On all rows of several levels, each may differ by level in its height."""
     scorer, hole, data = table.scorer, table.hole, table.problem.data
     is_pooled = table.level_of is None and not table.turn.is_own_table

@@ -41,7 +41,7 @@ def with_further_terms(
     inputs = solver.data.inputs[:_ROWS]
     table = np.column_stack([tree.evaluate(each, inputs) for each in hole.quantities])
     with np.errstate(all="ignore"):
-        test = _ScoreTest(fit, name, solver)
+        test = _ProductTest(fit, name, solver)
         factors = [_Factor(ONE, 0.0), *_present_terms(hole.body)]
         for at in _promising(table, hole.body, test):
             factors += _functions_of(at, table[:, at])
@@ -73,7 +73,7 @@ def _without_coefficient(node: Expression) -> Expression:
     return node
 
 
-def _promising(table: np.ndarray, body: Expression, test: "_ScoreTest") -> list[int]:
+def _promising(table: np.ndarray, body: Expression, test: "_ProductTest") -> list[int]:
     if table.shape[1] <= _MOST_INPUTS:
         return list(range(table.shape[1]))
     gains = np.array([test(np.column_stack([np.ones(len(x)), x]))[0].max() for x in table.T])
@@ -96,7 +96,7 @@ def _functions_of(column: int, values: np.ndarray) -> Iterator[_Factor]:
         yield _Factor(call("abs", call("-", x, Constant(knot))), _INPUT_NATS + 8.0)
 
 
-class _ScoreTest:
+class _ProductTest:
     def __init__(self, fit: Fit, hole: str, solver: Solver) -> None:
         inputs = solver.data.inputs[:_ROWS]
         standardised = solver.standardised(fit.template.evaluate(solver.data.inputs), fit.freedom)

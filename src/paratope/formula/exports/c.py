@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from paratope.formula.exports.identifiers import identifiers
-from paratope.formula.exports.levels import Program
+from paratope.formula.exports.levels import ExportedFormula
 from paratope.formula.expression import (
     Call,
     Expression,
@@ -37,7 +37,7 @@ def source(expression: Expression, names: Sequence[str]) -> str:
     every = [*names, *(each.name for each in constants)]
     macros = [symbol for symbol in identifiers(every, ()) if _MACRO.match(symbol)]
     called = (re.findall(r"\w+", _spelling(name)) for name in operators(written_out(body)))
-    program = Program.of(expression, names, [*_RESERVED.split(), *macros, *chain(*called)])
+    program = ExportedFormula.of(expression, names, [*_RESERVED.split(), *macros, *chain(*called)])
     symbols, used = program.symbols, program.used
     texts = [column for column, (_, category) in program.places.items() if category.is_text]
     lines = ["#include <math.h>", *["#include <string.h>"] * bool(texts), ""]
@@ -54,7 +54,7 @@ def _spelling(operator: str) -> str:
     return operator_of(operator).spelling("c") or ""
 
 
-def _statements(program: Program) -> list[str]:
+def _statements(program: ExportedFormula) -> list[str]:
     """They compute `result`. A conditional repeats its operands, so those are computed first."""
     symbols, lines = list(program.symbols), []
 
@@ -74,7 +74,7 @@ def _statements(program: Program) -> list[str]:
     return lines
 
 
-def _lookups(program: Program) -> Iterator[str]:
+def _lookups(program: ExportedFormula) -> Iterator[str]:
     """Names that start with _ are free for the tables, as no identifier of a column does."""
     for column, (place, category) in program.places.items():
         symbol, count = program.symbols[column], len(category.levels)

@@ -14,7 +14,7 @@ from paratope.formula.parameters import lifted
 _TRUTHS = {"true": 1, "false": 0}
 
 
-class Program(NamedTuple):
+class ExportedFormula(NamedTuple):
     body: Expression  # over the columns, and then over the level constants
     used: list[int]  # the columns that it needs
     symbols: list[str]  # of each of the body's columns
@@ -24,7 +24,7 @@ class Program(NamedTuple):
     @classmethod
     def of(
         cls, expression: Expression, names: Sequence[str], reserved: Collection[str]
-    ) -> "Program":
+    ) -> "ExportedFormula":
         body, constants = lifted(expression, names)
         categories = {each.category_column: each.levels for each in constants}
         wanted = [*names, *(each.name for each in constants)]

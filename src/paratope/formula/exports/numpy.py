@@ -3,7 +3,7 @@
 import keyword
 from collections.abc import Mapping, Sequence
 
-from paratope.formula.exports.levels import Program, as_numbers
+from paratope.formula.exports.levels import ExportedFormula, as_numbers
 from paratope.formula.expression import Expression
 from paratope.formula.printing import Dialect, write
 
@@ -37,7 +37,7 @@ def source(
     expression: Expression, names: Sequence[str], origins: Mapping[str, str] | None = None
 ) -> str:
     """Columns of dates count from their `origins`."""
-    program, origins = Program.of(expression, names, _RESERVED), origins or {}
+    program, origins = ExportedFormula.of(expression, names, _RESERVED), origins or {}
     symbols, body = program.symbols, write(program.body, program.symbols, Dialect("numpy", "np.pi"))
     lines = ["import unicodedata", ""] if program.places else []
     lines += ["import numpy as np", *["from scipy import special"] * ("special." in body), ""]

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from paratope.errors import InputError
-from paratope.formula.exports.levels import Program
+from paratope.formula.exports.levels import ExportedFormula
 from paratope.formula.expression import (
     PI,
     Call,
@@ -88,7 +88,7 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def source(expression: Expression, names: Sequence[str]) -> str:
-    program = Program.of(expression, names, [*keyword.kwlist, "sp", "formula"])
+    program = ExportedFormula.of(expression, names, [*keyword.kwlist, "sp", "formula"])
     symbols = program.symbols
     body = write(program.body, symbols, DIALECT)
     lines = [f"{symbols[c]} = sp.Symbol({names[c]!r})" for c in program.used]

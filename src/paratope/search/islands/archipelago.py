@@ -17,9 +17,9 @@ from paratope.engine.rules import FLOOR
 from paratope.formula.expression import Expression
 from paratope.formula.signs import without_idle_abs
 from paratope.search.elite import MAX_COST
-from paratope.search.islands.fronts import NOBODY, Archive, Fronts, joined
+from paratope.search.islands.fronts import NOBODY, FrontArchive, Fronts, joined
 from paratope.search.islands.scheduler import Scheduler
-from paratope.search.islands.turn import Island, Report, Turn
+from paratope.search.islands.turn import Island, IslandTurn, Report
 from paratope.search.islands.views import ViewSampler, Weighing
 from paratope.search.islands.workspaces import SharedTask
 from paratope.search.mechanisms import MECHANISMS
@@ -68,7 +68,7 @@ class Archipelago:
         self._turn, self._robustness = _FIRST_TURN, 0.0
         self._exact_cost, self._exact_since = MAX_COST, 0
         # Of the islands that see the whole table, of the tame ones among those, and of robust homes
-        self._whole, self._tame, self._robust = Archive(), Archive(), Archive()
+        self._whole, self._tame, self._robust = FrontArchive(), FrontArchive(), FrontArchive()
         self._weighing = Weighing.of(table, 0)
         self._places: list[_Place] = []
         self._add_homes(task.encode_all(guesses))
@@ -141,7 +141,7 @@ class Archipelago:
                 budget = int(budget * (need**0.7 if island.view.is_robust else 1.0 - 0.7 * need**2))
         arrivals, seed = joined(*place.arrivals), int(self._rng.integers(2**62))
         place.arrivals, place.is_busy = [], True
-        self._scheduler.give(Turn(number, island, arrivals, self._weighing, budget, seed))
+        self._scheduler.give(IslandTurn(number, island, arrivals, self._weighing, budget, seed))
 
     def _reweighed(self, home: Island) -> Island:
         if home.view.weighing == self._weighing.number:

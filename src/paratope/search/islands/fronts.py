@@ -38,7 +38,7 @@ def leaders(antibodies: np.ndarray) -> np.ndarray:
     return antibodies[order[errors < np.minimum.accumulate(np.r_[np.inf, errors])[:-1]]]
 
 
-class Archive:
+class FrontArchive:
     """The best of each niche, among islands whose errors compare."""
 
     def __init__(self) -> None:

@@ -45,21 +45,21 @@ def new_island(seed: int) -> np.ndarray:
     return island
 
 
-class Populations(NamedTuple):
+class PackedIsland(NamedTuple):
     """An island between turns, without its empty niches."""
 
     rest: bytes
     niches: Niches
 
 
-def packed(island: np.ndarray) -> Populations:
+def packed(island: np.ndarray) -> PackedIsland:
     niches = island[0]["elite"]["niches"]
     places = np.flatnonzero(niches["length"])
     rest = island.view(np.uint8)[:_BEFORE_NICHES].tobytes()
-    return Populations(rest, Niches(places, niches[places]))
+    return PackedIsland(rest, Niches(places, niches[places]))
 
 
-def unpacked(populations: Populations) -> np.ndarray:
+def unpacked(populations: PackedIsland) -> np.ndarray:
     island = records(1, ISLAND)
     island.view(np.uint8)[:_BEFORE_NICHES] = np.frombuffer(populations.rest, np.uint8)
     island[0]["elite"]["niches"][populations.niches.places] = populations.niches.antibodies

@@ -6,7 +6,7 @@ from collections import deque
 from concurrent.futures import CancelledError
 from typing import Any
 
-from paratope.search.islands.turn import Report, Turn, take_turn
+from paratope.search.islands.turn import IslandTurn, Report, take_turn
 from paratope.search.islands.workspaces import SharedTask
 
 _ATTEMPTS = 5  # at one turn, each of which a lost worker may spoil
@@ -20,7 +20,7 @@ class Scheduler:
         self._executor, self._is_cluster = executor, hasattr(executor, "scatter")
         self._shared = shared
         self._sent = self._send()
-        self._pending: deque[tuple[Turn, Any]] = deque()
+        self._pending: deque[tuple[IslandTurn, Any]] = deque()
 
     def __len__(self) -> int:
         return len(self._pending)
@@ -29,10 +29,10 @@ class Scheduler:
     def promised_work(self) -> int:
         return sum(turn.budget for turn, _ in self._pending)
 
-    def give(self, turn: Turn) -> None:
+    def give(self, turn: IslandTurn) -> None:
         self._pending.append((turn, self._submit(turn)))
 
-    def next_report(self) -> tuple[Turn, Report]:
+    def next_report(self) -> tuple[IslandTurn, Report]:
         report = self._report()
         return self._pending.popleft()[0], report
 
@@ -65,7 +65,7 @@ class Scheduler:
                 if self._executor.nthreads():  # Otherwise the last one has only just left.
                     raise
 
-    def _submit(self, turn: Turn) -> Any:
+    def _submit(self, turn: IslandTurn) -> Any:
         if not self._is_cluster:
             return self._executor and self._executor.submit(take_turn, self._sent, turn)
         if time.monotonic() >= self._roll_call_due:

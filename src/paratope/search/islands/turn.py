@@ -14,7 +14,7 @@ from paratope.formula.expression import with_inputs
 from paratope.formula.signs import without_idle_abs
 from paratope.kernel import aligned
 from paratope.search.islands.fronts import NOBODY, Fronts, Niches, joined, leaders
-from paratope.search.islands.island import Populations, evolve, new_island, packed, unpacked
+from paratope.search.islands.island import PackedIsland, evolve, new_island, packed, unpacked
 from paratope.search.islands.views import IslandView, ViewSampler, Weighing
 from paratope.search.islands.workspaces import SharedTask
 
@@ -27,13 +27,13 @@ class Island:
     view: IslandView
     founders: np.ndarray = field(default_factory=lambda: NOBODY)  # who arrive in its first turn
     is_home: bool = False
-    populations: Populations | None = None
+    populations: PackedIsland | None = None
     best: float = math.inf
     idle: int = 0  # turns since `best` fell
     age: int = 0
 
 
-class Turn(NamedTuple):
+class IslandTurn(NamedTuple):
     place: int
     island: Island | Fronts  # Given the fronts, it founds an explorer.
     arrivals: np.ndarray
@@ -51,7 +51,7 @@ class Report(NamedTuple):
     evaluations: int
 
 
-def take_turn(shared: SharedTask, turn: Turn) -> Report:
+def take_turn(shared: SharedTask, turn: IslandTurn) -> Report:
     rng = np.random.default_rng(turn.seed)
     views = ViewSampler(shared.inputs, turn.weighing, shared.task, shared.mechanisms, rng)
     island = (

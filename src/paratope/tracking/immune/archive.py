@@ -25,7 +25,7 @@ UPKEEP, THOROUGH_UPKEEP = 2.0, 0.3  # and what a cell out of the running is stil
 
 
 @dataclass(slots=True)
-class Archive:
+class PeakArchive:
     """One cell for each peak found, by a running number."""
 
     cells: dict[int, Cell] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from paratope.tracking.immune.archive import Archive
+from paratope.tracking.immune.archive import PeakArchive
 from paratope.tracking.immune.cube import Cube
 from paratope.tracking.immune.delay.response import Response
 from paratope.tracking.immune.leash import Leash
@@ -25,7 +25,7 @@ class Shared:
     leash: Leash
     response: Response
     history: History = field(default_factory=History)
-    archive: Archive = field(default_factory=Archive)
+    archive: PeakArchive = field(default_factory=PeakArchive)
     resolution: float = 0.0  # The step in which the meter rounds, if it does,
     is_coarse: bool = False  # and whether that hides the shape of a peak.
 

@@ -17,7 +17,7 @@ from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.immune.lookout import ABRUPT, LOCAL, Lookout
 from paratope.tracking.immune.readings import effects, find_resolution
 from paratope.tracking.lags import IMMEDIATE
-from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Peak, Status
+from paratope.tracking.strategy import NO_TICKET, Box, Memory, Observation, Peak, Status
 
 LARGEST_LOSS = 1e100  # Losses are clipped to this, so that their squares stay finite.
 TERMS = 2**10  # A ticket holds the model's own, and which model in turn asked for it.
@@ -121,7 +121,7 @@ class ImmuneSystem:
     def withdraws(self, ticket: int) -> bool:
         return ticket != NO_TICKET and self.hold is not None and self.hold.is_confirmed
 
-    def knowledge(self) -> Knowledge:
+    def knowledge(self) -> Memory:
         best, to_box = self.best(), self.shared.cube.to_box
         top = self.shared.cube.from_box(best[0]) if best else None
         cells = sorted(self.shared.archive.cells.values(), key=lambda cell: cell.loss)
@@ -130,9 +130,9 @@ class ImmuneSystem:
             for cell in cells
             if top is None or distance(cell.point, top) > SAME_POINT
         ]
-        return Knowledge(best, peaks, self.shared.history.rows, self.finder.knowledge())
+        return Memory(best, peaks, self.shared.history.rows, self.finder.knowledge())
 
-    def recall(self, knowledge: Knowledge) -> None:
+    def recall(self, knowledge: Memory) -> None:
         shared, from_box = self.shared, self.shared.cube.from_box
         for row in knowledge.history:
             shared.history.add(row, is_head_start=True)

@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from paratope.kernel import kernel
-from paratope.tracking.strategy import NO_TICKET, Box, Knowledge, Observation, Status
+from paratope.tracking.strategy import NO_TICKET, Box, Memory, Observation, Status
 
 CLONES = 10  # of each cell that is cloned
 SUPPRESSION_DISTANCE = 0.2  # T, under equation 4
@@ -22,7 +22,7 @@ MAX_CELLS = 200
 
 
 @dataclass
-class Batch:
+class TicketBatch:
     """Points that are out for evaluation. Their tickets run on from `first_ticket`."""
 
     points: np.ndarray
@@ -50,7 +50,7 @@ class Population(ABC):
     random: np.random.Generator
     cells: np.ndarray
     losses: np.ndarray  # As last measured; infinite for a newcomer or a failure.
-    batch: Batch
+    batch: TicketBatch
     stage: str = "survey"  # What the batch is for.
     last_mean: float = math.inf  # Of the losses, an iteration ago.
     visitor: tuple[np.ndarray, float] | None = None  # The best unasked measurement.
@@ -59,7 +59,7 @@ class Population(ABC):
     def begin(cls, box: Box, random: np.random.Generator) -> Self:
         cells = _random_cells(box, random, cls.SIZE)
         cells[0] = random.uniform(box.start_low, box.start_high)
-        first = Batch(cells.copy(), np.full(cls.SIZE, np.nan))
+        first = TicketBatch(cells.copy(), np.full(cls.SIZE, np.nan))
         return cls(box, random, cells, np.full(cls.SIZE, np.inf), first)
 
     @abstractmethod
@@ -109,12 +109,12 @@ class Population(ABC):
     def withdraws(self, ticket: int) -> bool:
         return False
 
-    def knowledge(self) -> Knowledge:
+    def knowledge(self) -> Memory:
         best, cells = self.best(), zip(self.cells, self.losses.tolist(), strict=True)
         others = [(cell, loss) for cell, loss in cells if best and (cell != best[0]).any()]
-        return Knowledge(best, [peak for peak in others if peak[1] < math.inf])
+        return Memory(best, [peak for peak in others if peak[1] < math.inf])
 
-    def recall(self, knowledge: Knowledge) -> None:
+    def recall(self, knowledge: Memory) -> None:
         if knowledge.best is not None:
             points, losses = zip(knowledge.best, *knowledge.peaks, strict=True)
             self.add_newcomers(max(0, len(points) - len(self.cells)))
@@ -124,7 +124,7 @@ class Population(ABC):
     def evaluate(self, points: np.ndarray, stage: str) -> None:
         """Send out a batch."""
         first_ticket = self.batch.first_ticket + len(self.batch.points)
-        self.batch = Batch(points.copy(), np.full(len(points), np.nan), first_ticket)
+        self.batch = TicketBatch(points.copy(), np.full(len(points), np.nan), first_ticket)
         self.stage = stage
 
     def survey(self) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from paratope.tracking.immune.archive import SAME_POINT
 from paratope.tracking.immune.cube import distance
-from paratope.tracking.immune.delay.identification import DEAD_TIMES, PRICE, WHITE, Regression
+from paratope.tracking.immune.delay.identification import DEAD_TIMES, PRICE, WHITE, DelayRegression
 from paratope.tracking.immune.delay.response import Response, series
 from paratope.tracking.immune.delay.step_test import AT_REST, FIRST_STEP, RESPONDS, StepTest
 from paratope.tracking.immune.delay.suspicion import ReturnCheck, likelier_delay
@@ -138,14 +138,16 @@ class DelayFinder:
         skipped = 0 if history.time == len(history.rows) != CAPACITY else max(DEAD_TIMES)
         was_misled = False
         for index, present in enumerate(response.paths):
-            regression = Regression.of(steps, contexts, readings[:, index], skipped, is_curved=True)
+            regression = DelayRegression.of(
+                steps, contexts, readings[:, index], skipped, is_curved=True
+            )
             if regression and (found := self._better_paths(regression, index)):
                 old, new = (np.log1p([each.length for each in paths]) for paths in (present, found))
                 was_misled |= bool(np.abs(new - old).max() > math.log(MISLEADING))
                 response.paths[index] = found
         return Restart(places[-1, :size], 2 * FIRST_STEP) if was_misled else None
 
-    def _better_paths(self, regression: Regression, index: int) -> Paths | None:
+    def _better_paths(self, regression: DelayRegression, index: int) -> Paths | None:
         """To this quantity, if the readings clearly show any."""
         response = self.shared.response
         present = start = response.paths[index]

@@ -30,7 +30,7 @@ RIDGE = 1e-9
 SURE_OF_NONE, TOLERANCE, SURE = 0.998, 0.25, 0.95
 
 
-class Posterior(NamedTuple):
+class DelayPosterior(NamedTuple):
     """Over the delays of `candidates()`."""
 
     weights: np.ndarray
@@ -54,7 +54,7 @@ class Posterior(NamedTuple):
         return float(_lengths()[order][np.searchsorted(self.weights[order].cumsum(), SURE)])
 
 
-class Fit(NamedTuple):
+class DelayFit(NamedTuple):
     evidence: float  # The log Bayes factor against no response.
     noise: float
     gains: np.ndarray  # The slope at rest along each variable.
@@ -77,7 +77,7 @@ def _lengths() -> np.ndarray:
 
 
 @dataclass
-class Regression:
+class DelayRegression:
     """One quantity's readings, against a curve in the trials that has passed through a delay."""
 
     moves: np.ndarray  # The steps from an origin, and the context's,
@@ -131,7 +131,7 @@ class Regression:
         A profit may lag in its yield and not in its cost. It is judged by these or the best paths.
         """
 
-        def fit(each: Regression) -> Fit:
+        def fit(each: DelayRegression) -> DelayFit:
             return each.fit(paths or (each.posterior.likeliest,))
 
         best = self
@@ -158,7 +158,7 @@ class Regression:
         )
 
     @cached_property
-    def posterior(self) -> Posterior:
+    def posterior(self) -> DelayPosterior:
         """Half of the prior is on no delay."""
         rows = np.maximum(np.arange(len(self.moves)) - np.array(DEAD_TIMES)[:, None], 0)
         lags = candidates()[:: len(DEAD_TIMES)]
@@ -166,15 +166,15 @@ class Regression:
         evidence *= self.fit((candidates()[evidence.argmax()],)).independence
         evidence[1:] -= math.log(evidence.size)
         weights = np.exp(evidence - evidence.max())
-        return Posterior(weights / weights.sum(), evidence.max() + math.log(weights.sum() / 2))
+        return DelayPosterior(weights / weights.sum(), evidence.max() + math.log(weights.sum() / 2))
 
-    def fit(self, paths: Paths) -> Fit:
+    def fit(self, paths: Paths) -> DelayFit:
         evidence, weights, residuals, freedom = (
             each[0] for each in self._solve(self._features(paths)[None])
         )
         squares, changes = residuals @ residuals + PRECISION, np.diff(residuals) ** 2
         correlation = min(max(residuals[1:] @ residuals[:-1] / squares, 0.0), MOST_CORRELATION)
-        return Fit(
+        return DelayFit(
             float(evidence),
             self.scale * math.sqrt(squares / max(freedom, 1.0)),
             self.scale / self.unit * weights[: len(self.axes)] @ self.axes[:, : self.size],

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paratope.tracking.immune.cube import distance
-from paratope.tracking.immune.delay.identification import DEAD_TIMES, WHITE, Regression
+from paratope.tracking.immune.delay.identification import DEAD_TIMES, WHITE, DelayRegression
 from paratope.tracking.immune.delay.response import series
 from paratope.tracking.immune.local_model import Shared
 from paratope.tracking.lags import IMMEDIATE, Delay, Paths, slowest
@@ -124,12 +124,14 @@ class StepTest:
         """Whether some quantity has had no reading for a while."""
         return len(rows) >= OUTAGE and not np.isfinite(series(rows[-OUTAGE:])[1]).any(axis=0).all()
 
-    def _regressions(self) -> list[Regression | None]:
+    def _regressions(self) -> list[DelayRegression | None]:
         places, readings, size = series(self.rows)
         steps, contexts = places[:, :size] - self.home, places[:, size:]
         if self.away is not None:  # It is the value that is under suspicion.
             readings = readings[:, :1]
-        value, *others = (Regression.of(steps, contexts, each, self.skipped) for each in readings.T)
+        value, *others = (
+            DelayRegression.of(steps, contexts, each, self.skipped) for each in readings.T
+        )
         return [value and value.for_value(), *others]
 
     def _look(self) -> None:
@@ -180,7 +182,7 @@ class StepTest:
             lengths.append(SHORTEST_ROUND)
         return max(max(lengths) / self.groups, SHORTEST_STAY)
 
-    def _conclude(self, regressions: list[Regression | None]) -> None:
+    def _conclude(self, regressions: list[DelayRegression | None]) -> None:
         """The test goes on if a closer fit shows a path too slow for its length so far."""
         self.verdict = [None] * len(regressions)
         has_lags = self._length > 0
@@ -308,7 +310,7 @@ class StepTest:
         return bool(((rises > above) & (trend > 0) | (-rises > below) & (trend < 0)).any())
 
 
-def _finding(regression: Regression | None, before: Finding) -> Finding:
+def _finding(regression: DelayRegression | None, before: Finding) -> Finding:
     if regression is None:
         return Finding()
     was_immediate = before.is_sure and before.delay == Delay()

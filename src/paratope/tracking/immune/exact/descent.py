@@ -34,7 +34,7 @@ class Line:
 
 
 @dataclass(slots=True)
-class Descent:
+class PeakDescent:
     """One cell's knowledge of its peak's curvature, and the step that it is taking."""
 
     line: Line | None = None

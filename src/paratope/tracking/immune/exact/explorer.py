@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.automaton import choose, reward
-from paratope.tracking.immune.archive import Archive
+from paratope.tracking.immune.archive import PeakArchive
 from paratope.tracking.immune.batches import Batch, Move
 from paratope.tracking.immune.cell import Cell
 from paratope.tracking.immune.cube import Cube
@@ -57,7 +57,12 @@ class Explorer:
         return Batch(Move.SURVEY, [], cube.snap(points))
 
     def welcome(
-        self, batch: Batch, archive: Archive, cube: Cube, random: np.random.Generator, smooth: bool
+        self,
+        batch: Batch,
+        archive: PeakArchive,
+        cube: Cube,
+        random: np.random.Generator,
+        smooth: bool,
     ) -> None:
         """Start a cell at the point of a survey that the known peaks explain least."""
         points, losses = batch.successes()
@@ -72,7 +77,7 @@ class Explorer:
         if all(cell.loss == math.inf for cell in archive.cells.values()):
             archive.admit()
 
-    def review(self, cell: Cell, archive: Archive, cube: Cube, smooth: bool) -> Batch | None:
+    def review(self, cell: Cell, archive: PeakArchive, cube: Cube, smooth: bool) -> Batch | None:
         """After the newcomer's move: suppress it, admit it, or ask for a ridge to prove it."""
         apart, better = archive.nearest_better(cell)
         if apart < self.tolerance:
@@ -88,7 +93,7 @@ class Explorer:
             return Batch(Move.RIDGE, [archive.born], cube.snap(probe)[None])
         return None
 
-    def judge_ridge(self, cell: Cell, archive: Archive, loss: float) -> None:
+    def judge_ridge(self, cell: Cell, archive: PeakArchive, loss: float) -> None:
         if cell.loss + cell.doubt + 1e-9 * abs(cell.loss) < loss < math.inf:
             self._admit(archive)
         else:
@@ -102,12 +107,12 @@ class Explorer:
         reward(self.odds, SCAN, RATE, FLOOR)
         return Batch(Move.READ, batch.keys, joint[None])
 
-    def _admit(self, archive: Archive) -> None:
+    def _admit(self, archive: PeakArchive) -> None:
         archive.admit()
         self.fruitless //= 2
         if archive.leader() == archive.born:
             reward(self.odds, NEWCOMER, RATE, FLOOR)
 
-    def _dismiss(self, archive: Archive) -> None:
+    def _dismiss(self, archive: PeakArchive) -> None:
         archive.newcomer = None
         self.fruitless += 1

@@ -7,12 +7,12 @@ import numpy as np
 
 from paratope.automaton import choose, reward
 from paratope.tracking.immune import cloning
-from paratope.tracking.immune.archive import Archive
+from paratope.tracking.immune.archive import PeakArchive
 from paratope.tracking.immune.batches import Batch, Move, Queue
 from paratope.tracking.immune.cell import SETTLED, Cell
 from paratope.tracking.immune.cube import Cube
 from paratope.tracking.immune.exact.budget import ExplorationBudget
-from paratope.tracking.immune.exact.descent import Descent
+from paratope.tracking.immune.exact.descent import PeakDescent
 from paratope.tracking.immune.exact.explorer import Explorer
 
 FIRST_ODDS = (0.3, 0.7)  # Of cloning and of descent.
@@ -33,11 +33,11 @@ class Network:
 
     cube: Cube
     random: np.random.Generator
-    archive: Archive
+    archive: PeakArchive
     explorer: Explorer = field(default_factory=Explorer)
     budget: ExplorationBudget = field(default_factory=ExplorationBudget)
     queue: Queue = field(default_factory=Queue)
-    descents: dict[int, Descent] = field(default_factory=dict)  # By the key of their cell.
+    descents: dict[int, PeakDescent] = field(default_factory=dict)  # By the key of their cell.
     odds: np.ndarray = field(default_factory=lambda: np.array(FIRST_ODDS))
     rereads: int = 0
     resolution: float = 0.0  # Of the meter.
@@ -149,7 +149,7 @@ class Network:
         cell = self.archive.find(key)
         assert cell is not None
         cell.has_moved = True
-        descent = self.descents.get(key) or self.descents.setdefault(key, Descent())
+        descent = self.descents.get(key) or self.descents.setdefault(key, PeakDescent())
         can_descend = descent.line is None and cell.loss < math.inf
         if can_descend and (
             not (self.cube.may_roam or descent.steps)  # It shows which variables have an effect.

@@ -222,7 +222,9 @@ class Follower:
                     model.relearn(self.time - age, *self._scaled(*reading))
             self.pause = 0
 
-    def _aim(self, model: DriftingQuadratic) -> tuple[steering.Shape, np.ndarray, np.ndarray]:
+    def _aim(
+        self, model: DriftingQuadratic
+    ) -> tuple[steering.PrincipalAxes, np.ndarray, np.ndarray]:
         """The model's shape, and where the centre should be: now, and after one round of probes."""
         here, inverse, horizon = self.here, self.probes.inverse, self._round
         bias = self.skew.bias(self.probes.spread)

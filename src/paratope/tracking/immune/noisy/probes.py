@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from paratope.tracking.immune.cube import Cube
-from paratope.tracking.immune.noisy.steering import Shape
+from paratope.tracking.immune.noisy.steering import PrincipalAxes
 
 INNER_SHARE, INNER_RADIUS = 0.3, 0.5  # Probes at two radii tell the curvature from the level.
 OUTER_RADIUS = math.sqrt((1 - INNER_SHARE * INNER_RADIUS**2) / (1 - INNER_SHARE))
@@ -47,7 +47,7 @@ class Probes:
             self.waiting = [probe for z in radii * directions for probe in (z, -z)]
         return self.frame @ self.waiting.pop()
 
-    def reshape(self, seen: Shape, cost: float, cube: Cube, centre: np.ndarray) -> float:
+    def reshape(self, seen: PrincipalAxes, cost: float, cube: Cube, centre: np.ndarray) -> float:
         """Make a probe cost about `cost` in every direction, and return the greatest width."""
         stretches = 2 * cost / np.maximum(seen.bends, 1e-30)
         stretches = np.sqrt(np.minimum(np.maximum(stretches, STRETCH**-2), STRETCH**2))

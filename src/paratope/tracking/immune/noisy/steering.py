@@ -16,7 +16,7 @@ SHRINKAGE = 0.35  # How far their doubt draws the curvatures toward their mean.
 FLATTEST, CAUTION = 0.005, 0.18  # The least curvature: of their mean, and of their doubt.
 
 
-class Shape(NamedTuple):
+class PrincipalAxes(NamedTuple):
     """The model along its principal axes, in the probes' frame."""
 
     axes: np.ndarray
@@ -49,7 +49,7 @@ def examine(
     time: int,
     z: np.ndarray,
     bias: np.ndarray | float,
-) -> Shape:
+) -> PrincipalAxes:
     """The model at `z`, `time` evaluations into its frame, less the `bias` of its slope."""
     matrix, slope_covariance, doubt = model.read()
     raw, axes = np.linalg.eigh(2 * matrix[2:, 2:])
@@ -62,11 +62,11 @@ def examine(
     tilts = 2 * matrix[1, 2:] @ axes
     slopes = (2 * matrix[0, 2:] - bias) @ axes + time * tilts + raw * (z @ axes)
     doubts = np.abs(((slope_covariance @ axes) * axes).sum(axis=0))
-    return Shape(axes, inverse @ axes, slopes, tilts, doubts, bends, firm)
+    return PrincipalAxes(axes, inverse @ axes, slopes, tilts, doubts, bends, firm)
 
 
 def aim(
-    seen: Shape, here: np.ndarray, anchor: np.ndarray, horizon: int, shared: Shared
+    seen: PrincipalAxes, here: np.ndarray, anchor: np.ndarray, horizon: int, shared: Shared
 ) -> tuple[np.ndarray, np.ndarray]:
     """The most likely optimum that is allowed: now, and after `horizon` evaluations.
 

@@ -8,8 +8,14 @@ from typing import Self
 import numpy as np
 
 from paratope.tracking.immune.local_model import Shared
-from paratope.tracking.immune.surrogate.process import Forecast, Prior, Process
-from paratope.tracking.immune.surrogate.window import CONSTRAINT_JUMPS, DOUBT, JUMPS, TIME, Window
+from paratope.tracking.immune.surrogate.process import Process, ProcessPrediction, ProcessPrior
+from paratope.tracking.immune.surrogate.window import (
+    CONSTRAINT_JUMPS,
+    DOUBT,
+    JUMPS,
+    TIME,
+    ReadingWindow,
+)
 from paratope.tracking.strategy import Observation
 
 FEWEST_ROWS, ROWS_PER_INPUT, MOST_ROWS = 30, 11, 120
@@ -28,7 +34,7 @@ class Fits:
     """The first process is of the loss. One is None until its quantity has been read."""
 
     shared: Shared
-    window: Window
+    window: ReadingWindow
     is_lasting: bool  # Or else another model will take over, before the window is long full.
     context: np.ndarray  # The present one,
     context_range: np.ndarray  # and rows of (low, high): as declared, or else as seen.
@@ -43,7 +49,9 @@ class Fits:
         box = shared.cube.box
         size, contexts, count = box.low.size, len(box.context), 1 + len(box.measured)
         rows = np.zeros((0, size + contexts + count - JUMPS))
-        window = Window(rows, size, size + contexts, np.zeros((0, 2, count - 1, size + contexts)))
+        window = ReadingWindow(
+            rows, size, size + contexts, np.zeros((0, 2, count - 1, size + contexts))
+        )
         declared = np.where(np.isfinite(box.context), box.context, [math.inf, -math.inf])
         is_lasting = contexts + count > 1 or shared.cube.has_choices
         return cls(
@@ -117,7 +125,7 @@ class Fits:
             )
         return inputs
 
-    def forecast(self, points: np.ndarray) -> Forecast:
+    def forecast(self, points: np.ndarray) -> ProcessPrediction:
         """Of the loss."""
         assert self.loss is not None
         return self.loss.forecast(self.inputs_at(points))
@@ -171,7 +179,9 @@ class Fits:
         low, high = seen.T
         return np.where(high > low, high - low, np.where(high == 0, 1.0, np.abs(high)))
 
-    def _prior(self, index: int, extent: float, spans: np.ndarray, values: np.ndarray) -> Prior:
+    def _prior(
+        self, index: int, extent: float, spans: np.ndarray, values: np.ndarray
+    ) -> ProcessPrior:
         length, least_scale, least_noise = LENGTH * extent, 0.0, self.shared.least_noise
         if index:  # Until readings show otherwise, a constraint may well use up its margin.
             mean, limits = values.sum() / values.size, self.shared.cube.box.measured[index - 1]
@@ -181,4 +191,6 @@ class Fits:
         others = *(CONTEXT_LENGTH * spans), JUMP_LENGTH, TIME_LENGTH * max(len(self.window), YOUNG)
         lengths = np.array([*[length] * self.window.size, *others])
         doubts = np.array([CONTEXT_DOUBT] * spans.size + [JUMP_DOUBT, TIME_DOUBT])
-        return Prior(lengths, doubts, self.first_noises[index], least_noise, least_scale, index > 0)
+        return ProcessPrior(
+            lengths, doubts, self.first_noises[index], least_noise, least_scale, index > 0
+        )

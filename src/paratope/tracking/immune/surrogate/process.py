@@ -25,7 +25,7 @@ WARY_LEEWAY = 1.5  # How far the logarithms of a wary process may go toward flat
 FIRST_STEP, LEAST_STEP, LONGEST_STEP, FASTER, SLOWER = 0.3, 0.03, 0.7, 1.3, 0.5
 
 
-class Prior(NamedTuple):
+class ProcessPrior(NamedTuple):
     """What is expected before any reading."""
 
     lengths: np.ndarray
@@ -38,7 +38,7 @@ class Prior(NamedTuple):
     )
 
 
-class Forecast(NamedTuple):
+class ProcessPrediction(NamedTuple):
     mean: np.ndarray
     deviation: np.ndarray  # Of the true value,
     contrast: np.ndarray  # and of its difference from that at the first point.
@@ -63,7 +63,7 @@ class Process:
     has_spread: bool = False
 
     @classmethod
-    def expecting(cls, prior: Prior) -> Self:
+    def expecting(cls, prior: ProcessPrior) -> Self:
         logs, none = np.append(np.log(prior.lengths), VARIANCES), np.zeros(0)
         steps, signs = np.full(logs.size, FIRST_STEP), np.zeros(logs.size)
         return cls(logs, steps, signs, prior.lengths, np.exp(VARIANCES), none, none, none, none)
@@ -82,7 +82,7 @@ class Process:
         values: np.ndarray,
         doubts: np.ndarray,
         origin: np.ndarray,
-        prior: Prior,
+        prior: ProcessPrior,
         passes: int,
     ) -> None:
         """Take these readings, with further deviations `doubts`, and tune for so many `passes`."""
@@ -107,12 +107,12 @@ class Process:
                 state = self.variances, self.root, self.weights
                 self._tune(covariance.evidence_slopes(self.inputs, ages, heights, *state), prior)
 
-    def forecast(self, inputs: np.ndarray) -> Forecast:
+    def forecast(self, inputs: np.ndarray) -> ProcessPrediction:
         z = (inputs - self.origin) / self.lengths
         found = self.scale * covariance.forecast(
             z, self.inputs, self.variances, self.root, self.weights
         )
-        return Forecast(self.offset + found[0], found[1], found[2])
+        return ProcessPrediction(self.offset + found[0], found[1], found[2])
 
     def slope(self, at: np.ndarray, size: int) -> np.ndarray:
         """The gradient of the mean in the first `size` inputs, in units of the `scale`."""
@@ -126,7 +126,7 @@ class Process:
         z = (at - self.origin) / self.lengths
         return covariance.derivatives(z, self.inputs, self.variances, self.weights, size, bent)
 
-    def _rescale(self, values: np.ndarray, prior: Prior) -> None:
+    def _rescale(self, values: np.ndarray, prior: ProcessPrior) -> None:
         """The noise and the baseline's pace stay what they were, in the values' own units."""
         spread = math.hypot(*values.tolist()) / math.sqrt(values.size)
         known = (WARY_FADE if prior.is_wary else FADE) * self.scale * self.has_spread
@@ -143,7 +143,7 @@ class Process:
     def _log_noise(self, noise: float) -> float:
         return 2 * math.log(min(max(noise / self.scale, LEAST_NOISE), 1.0))
 
-    def _tune(self, slopes: np.ndarray, prior: Prior) -> None:
+    def _tune(self, slopes: np.ndarray, prior: ProcessPrior) -> None:
         """One step up the posterior, given the `slopes` of the likelihood."""
         first = prior.lengths.size  # The place of the first variance.
         means, size = np.concatenate([np.log(prior.lengths), VARIANCES]), first - prior.doubts.size

@@ -18,7 +18,7 @@ JUMPS, CONSTRAINT_JUMPS, TIME, DOUBT = range(-4, 0)
 
 
 @dataclass
-class Window:
+class ReadingWindow:
     """Each row is a point, its context, its loss, its measured constraints, and those columns.
 
     A loss is infinite for a failure, and NaN if it was not of the landscape.
