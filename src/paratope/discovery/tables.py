@@ -50,7 +50,8 @@ class WorkingTable:
     @cached_property
     def compiled(self) -> CompiledTask:
         compiled = CompiledTask.of(self.problem)
-        if shapes := self.scorer.problem.shapes:  # Poles must stay out of the whole domain.
+        # Poles must stay out of the whole domain, once the plain search has failed to see to that.
+        if (shapes := self.scorer.problem.shapes) and not self.turn.is_own_table:
             for box, each in zip(compiled.box, self.inputs, strict=True):
                 if isinstance(own := tree.with_inputs(each, self.hole.operands), Variable):
                     box["low"] = min(box["low"], shapes.low[own.column])

@@ -64,7 +64,9 @@ def turns(problem: Problem, pool: Pool, budget: Budget, effort: float) -> Iterat
     if is_own:
         start = done
         for visit, share in enumerate(_REVIEWS):
-            if visit and _needs_other_tables(problem, pool, share):
+            if visit and _needs_levels(problem, pool):
+                break
+            if share == 1 and budget.seconds and _needs_shapes(pool):
                 break
             done, is_trial = start + share * (1 - start), visit == 1
             is_due = visit > 0 or likelihood.alternative(pool.scorer.data) is None
@@ -81,22 +83,28 @@ def turns(problem: Problem, pool: Pool, budget: Budget, effort: float) -> Iterat
             if not visit and _has_rich_levels(pool):
                 yield Turn(names[0], is_one_level=True, learns=False)
         else:
-            return
+            if budget.seconds or not _needs_shapes(pool):
+                return
+            budget.total, done = (
+                2 * budget.total,
+                0.5,
+            )  # A formula that has them gets as much again.
     budget.total *= done + (1 - done) * _BREEDING_SHARE
     yield from _in_rotation(problem, pool, names, effort, done)
 
 
-def _needs_other_tables(problem: Problem, pool: Pool, share: float) -> bool:
-    """Knowledge that says nothing changes nothing: a category that no formula needs, or a shape
-    that the best formula has anyway."""
-    leader = pool.leader
-    if leader is None:
-        return bool(problem.data.categories)
-    if problem.data.categories and (
-        leader.template.varying or pool.scorer.unexplained(leader) > _HIDDEN_BY_LEVELS
-    ):
+def _needs_levels(problem: Problem, pool: Pool) -> bool:
+    """A category that no formula needs changes nothing."""
+    if not problem.data.categories:
+        return False
+    if (leader := pool.leader) is None or leader.template.varying:
         return True
-    return share == 1 and bool(leader.score.violations)
+    return pool.scorer.unexplained(leader) > _HIDDEN_BY_LEVELS
+
+
+def _needs_shapes(pool: Pool) -> bool:
+    """Nor does a shape that the best formula has anyway."""
+    return bool((leader := pool.leader) and leader.score.violations)
 
 
 def _has_rich_levels(pool: Pool) -> bool:
