@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import pickle
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -313,6 +314,41 @@ def test_river_clones_it_in_a_pipeline(taught):
     twin = pipeline.clone(include_attributes=True)[-1]
     assert twin.events_ == taught.events_ and twin.stream_ is not taught.stream_
     assert pipeline._get_params()["StreamingRegressor"] == taught.get_params()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_river_accepts_it():
+    from river import checks
+
+    model = StreamingRegressor(effort=1e-3, random_state=0)
+    for check in checks.yield_checks(model):
+        if dataset := getattr(check, "keywords", {}).get("dataset"):
+            check(model.clone(), dataset=list(islice(dataset, 40)))
+        else:
+            check(model.clone())
+
+
+def test_river_measures_its_memory(model, capsys):
+    from river import evaluate, metrics
+
+    rows = rows_of(product, 4, 1)
+    evaluate.progressive_val_score(rows, model, metrics.MAE(), print_every=2, show_memory=True)
+    assert model._memory_usage[:4] in capsys.readouterr().out
+    assert 1024 * 5 * 8 < model._raw_memory_usage < 200_000  # The window alone has the first.
+
+
+def test_river_gives_it_batches_and_wraps_it(model):
+    from river import compose, ensemble, preprocessing
+
+    X = pd.DataFrame([x for x, _ in rows_of(product, 20, 1)], index=range(5, 25))
+    pipeline = compose.Select("a", "b") | model
+    pipeline.learn_many(X, truth := product(X.a, X.b, X.c))
+    assert (pipeline.predict_many(X) - truth).abs().max(skipna=False) < NOISE
+    assert ((lambda x: x) | model).predict_one({"a": 2, "b": 2}) == pytest.approx(10, abs=NOISE)
+    for wrapper in (ensemble.BaggingRegressor, preprocessing.TargetStandardScaler):
+        assert wrapper(model.clone())._tags == set()
+    with pytest.raises(ValueError, match="'effort' is not a mutable"):
+        pipeline.mutate({"StreamingRegressor": {"effort": 1}})
 
 
 def test_a_stand_in_comes_with_its_cause(model):

@@ -1,6 +1,5 @@
 """The stream as a regressor for river and for scikit-learn."""
 
-import copy
 import math
 import sys
 import warnings
@@ -11,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
@@ -27,6 +26,7 @@ from paratope.saving.stream import STREAM_FILE
 from paratope.streaming import saved
 from paratope.streaming.events import Event
 from paratope.streaming.intervals import as_level
+from paratope.streaming.river_estimator import RiverEstimator
 from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.stream import Stream
 from paratope.wording import COMPILING, listed, numbered
@@ -34,7 +34,7 @@ from paratope.wording import COMPILING, listed, numbered
 _WITH_GAPS = {"dtype": np.float64, "ensure_all_finite": False}
 
 
-class StreamingRegressor(RegressorMixin, BaseEstimator):
+class StreamingRegressor(RegressorMixin, RiverEstimator):
     """Keeps a formula right while the process behind a stream drifts, switches and returns.
 
     Parameters
@@ -62,7 +62,6 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
     """
 
     stream_: Stream
-    _supervised = True  # river asks
 
     def __init__(
         self,
@@ -77,7 +76,7 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
         self.max_size = max_size
         self.random_state = random_state
         if river := sys.modules.get("river.base"):  # Its metrics accept only their own kind.
-            river.Regressor.register(StreamingRegressor)
+            river.MiniBatchRegressor.register(StreamingRegressor)
 
     @classmethod
     def from_document(cls, document: Any, path: FilePath) -> Self:
@@ -140,22 +139,20 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
             warnings.warn(f"In {places}, counting from 0: {cause}", RuntimeWarning, 2)
         return np.array([each.value for each in predictions])
 
+    def learn_many(self, X: pd.DataFrame, y: pd.Series) -> None:
+        """`partial_fit`, for river's pipelines."""
+        self.partial_fit(X, y)
+
+    def predict_many(self, X: pd.DataFrame) -> pd.Series:
+        """`predict`, for river's pipelines: 0 until a row has been learned."""
+        values = self.predict(X) if hasattr(self, "stream_") else np.zeros(len(X))
+        return pd.Series(values, getattr(X, "index", None))
+
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds that `predict_interval_one` gives for each row."""
         stream, level = self._fitted, as_level(level)
         low, high = np.array([stream.interval(row, level) for row in self._rows(X)]).T
         return low, high
-
-    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
-        """As in river: a model with the same parameters, and its learning only on request."""
-        twin = type(self)(**copy.deepcopy(self.get_params()) | (new_params or {}))
-        if include_attributes and hasattr(self, "stream_"):
-            twin.stream_ = copy.deepcopy(self.stream_)
-        return twin
-
-    def _get_params(self) -> dict[str, Any]:
-        """river's name for it."""
-        return self.get_params()
 
     def save(self, path: FilePath) -> None:
         """Write the whole state as JSON. What `paratope.load` returns goes on exactly."""

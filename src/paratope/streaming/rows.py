@@ -1,6 +1,7 @@
 """The rows on which formulas are judged."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,6 +22,7 @@ class Rows:
     inputs: np.ndarray
     target: np.ndarray
     known: frozenset[int]
+    names: Sequence[str] = ()  # of the columns
     autocorrelation: float = 0.0  # of the noise, when the stream was last settled
     # The law's inputs that stand nearly still in these rows, and earlier rows where they varied.
     held: frozenset[int] = frozenset()

@@ -58,7 +58,9 @@ def searched(
     errors = np.abs(rows.errors(known[0]))
     is_wild = (errors > _WILD * rows.noise(errors)) & np.isfinite(errors)
     kept = ~is_wild | lie_together(is_wild, rows.inputs[:, sorted(rows.known)])
-    varying = [column for column in sorted(rows.known) if _varies(rows.inputs[kept, column])]
+    # In the order of their names, so that the order of a row's keys makes no difference.
+    ordered = sorted(rows.known, key=lambda column: rows.names[column])
+    varying = [column for column in ordered if _varies(rows.inputs[kept, column])]
     if not (varying and _varies(rows.target[kept])):
         return []
     places = {column: place for place, column in enumerate(varying)}

@@ -78,7 +78,9 @@ class State:
         return self._written(self.law) if self.law else Formula(Constant(0.0), tuple(self.names))
 
     def rows_since(self, count: int) -> Rows:
-        rows = replace(self.window.since(count), autocorrelation=self.autocorrelation)
+        rows = replace(
+            self.window.since(count), names=self.names, autocorrelation=self.autocorrelation
+        )
         if self.exercised is None:
             return rows
         held = frozenset(column for column, share in self._variety(rows) if share < HELD)
