@@ -62,6 +62,26 @@ def test_a_held_setpoint_is_no_evidence_against_a_law(random, held, jitter):
     assert model.predict(GRID) == pytest.approx(law(GRID), abs=0.15)
 
 
+@pytest.mark.parametrize(
+    "seed, law, setpoints",
+    [
+        (10, lambda a, b: 3 * a / b + 0.5, [(2, 2.5)]),
+        (11, lambda a, b: 3 * a / b, [(2, 2.5)]),
+        (12, lambda a, b: 2 * a * b + 3.3 * a, [(2, 2.5), (3, 2)]),
+    ],
+)
+def test_predictions_hold_elsewhere_all_through_a_hold_under_slow_noise(seed, law, setpoints):
+    random = np.random.default_rng(seed)
+    inputs = random.uniform(1, 5, (2400, 2))
+    inputs[600:] = np.resize(np.repeat(setpoints, 100, axis=0), (1800, 2))
+    target = law(*inputs.T) + 0.1 * persistent(random, 0.9, 2400)
+    inputs += random.normal(0, 0.02, inputs.shape)
+    model = fitted(inputs[:600], target[:600])
+    for rows in np.arange(600, 2400).reshape(-1, 30):
+        model.partial_fit(inputs[rows], target[rows])
+        assert model.predict_one({0: 4.5, 1: 1.5}) == pytest.approx(law(4.5, 1.5), rel=0.05)
+
+
 def test_a_step_at_a_held_setpoint_changes_only_the_constants(random):
     inputs, gain = random.uniform(1, 4, (1400, 2)), np.where(np.arange(1400) < 1000, 2, 2.6)
     inputs[400:] = 2.2

@@ -85,6 +85,12 @@ class SavedPlane(Schema):
     slopes: Array
 
 
+class SavedSupport(Schema):
+    centre: Array
+    whitening: Array
+    largest: Float
+
+
 class SavedBacktest(Schema):
     start: Count
     nodes: Nodes
@@ -108,6 +114,7 @@ class SavedForecast(Schema):
     usual_wait: Float
     next_misses: SavedMisses
     later_misses: SavedMisses
+    support: SavedSupport | None = None
 
 
 class SavedSource(Schema):

@@ -2,6 +2,7 @@
 
 Where errors persist, the next row's is much like the last one. Later that help has faded, and
 where the formula is only an approximation, its mean with a plane holds up better than either.
+That is known only where the latest rows lie, so elsewhere the formula stands alone.
 """
 
 import math
@@ -15,6 +16,7 @@ from paratope.streaming.intervals import Misses
 from paratope.streaming.law import Law
 from paratope.streaming.plane import Plane
 from paratope.streaming.rows import Rows
+from paratope.streaming.support import Support
 from paratope.streaming.window import Window
 
 _REFIT_ROWS, _BACKTEST_ROWS = 16, 128
@@ -42,6 +44,7 @@ class Backtest:
 @dataclass
 class Forecast:
     plane: Plane | None = None
+    support: Support | None = None  # of its lead over the formula
     backtest: Backtest | None = None
     # The regression of the formula's errors on the plane's lead over it.
     products: float = 0.0
@@ -59,7 +62,9 @@ class Forecast:
         if not (carried or self.plane):
             return value
         nearness = self._nearness(law, inputs)
-        lead = float(self.plane(inputs)) - value if self.plane else 0.0
+        lead = 0.0
+        if self.plane and self.support:
+            lead = self.support.limited(float(self.plane(inputs)) - value, inputs)
         moved = value + nearness * carried + (1 - nearness) * self.plane_share * lead
         return moved if math.isfinite(moved) else value
 
@@ -90,10 +95,15 @@ class Forecast:
                 self._judge(test, window.since(test.start))
             self.backtest = Backtest(now, law.expression, law.noise, plane)
             self.steps, self.usual_wait = rows.steps(), window.usual_wait()
-        self.plane = None
-        if plane and self.plane_share:
-            latest = window.since(max(regime_start, now - _BACKTEST_ROWS))
-            self.plane = plane if _may_help(plane, law, latest) else None
+        self.adopt(plane if self.plane_share else None, law, window, regime_start)
+
+    def adopt(self, plane: Plane | None, law: Law, window: Window, regime_start: int) -> None:
+        """Use this plane from now on, if and where the latest rows bear it out."""
+        self.support = None
+        if plane:
+            latest = window.since(max(regime_start, window.count - _BACKTEST_ROWS))
+            self.support = _support(plane, law, latest)
+        self.plane = plane if self.support else None
 
     @property
     def plane_share(self) -> float:
@@ -140,11 +150,14 @@ class Forecast:
 
 
 @np.errstate(all="ignore")
-def _may_help(plane: Plane, law: Law, rows: Rows) -> bool:
-    """Only if the formula's errors run on from row to row. If not, it is all there is to know."""
-    errors = rows.errors(law.expression)
+def _support(plane: Plane, law: Law, rows: Rows) -> Support | None:
+    """None unless the formula's errors run on from row to row: else it is all there is to know."""
+    errors, own = rows.errors(law.expression), rows.target - plane(rows.inputs)
     noise = rows.noise(errors)
-    if law.is_exact or rows.noise(rows.target - plane(rows.inputs)) > _OUTDATED * noise:
-        return False
+    if law.is_exact or rows.noise(own) > _OUTDATED * noise:
+        return None
     sizes = np.clip(np.nan_to_num(errors / noise), -OUTLIER, OUTLIER)
-    return bool(sizes[1:] @ sizes[:-1] > _PERSISTENT * (sizes @ sizes))
+    fits = (np.abs(own) <= OUTLIER * _OUTDATED * noise) & np.isfinite(errors)
+    if not (sizes[1:] @ sizes[:-1] > _PERSISTENT * (sizes @ sizes) and fits.any() and rows.known):
+        return None
+    return Support.of(rows.inputs[fits], sorted(rows.known), (errors - own)[fits])

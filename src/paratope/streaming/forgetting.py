@@ -62,6 +62,7 @@ def learn(
     serial: np.ndarray,  # fits × (LAST_ERROR, PRODUCTS, SQUARES)
     baseline: np.ndarray,  # the leader's constants when its errors were last in control
     statistics: np.ndarray,
+    shortest: float,  # the least span of a fit that may lead
     inputs: np.ndarray,
     target: np.ndarray,
 ) -> np.ndarray:
@@ -106,7 +107,7 @@ def learn(
                 _solve(system, moments[fit], typical, fit, slopes)
                 _move(constants[fit], system[-1], fit, weight * own)
         for fit in range(len(SPANS)):
-            if scores[fit] < scores[int(statistics[LEADER])]:
+            if SPANS[fit] >= shortest and scores[fit] < scores[int(statistics[LEADER])]:
                 statistics[LEADER] = fit
     return errors
 

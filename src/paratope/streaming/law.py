@@ -32,6 +32,7 @@ from paratope.streaming.rows import HELD, Rows
 _TRUST = 30.0  # The constants that a law starts with weigh as much as so many rows,
 _SERIAL_TRUST = 20.0  # and the autocorrelation that the stream has had, as so many.
 _FROZEN = 1e5  # times the usual damping
+LONG_SPAN = 150.0  # rows: such a fit still knows what it learned before a hold was noticed
 
 
 class _Scratch(threading.local):
@@ -113,6 +114,7 @@ class Law:
             self.serial,
             self.baseline,
             self.statistics,
+            LONG_SPAN if self.is_frozen else 0.0,
         )
         return forgetting.learn(self._tree, _scratch.machine, *state, inputs, target)
 
@@ -174,12 +176,15 @@ class Law:
         """Freeze the combinations of constants that held inputs leave open.
 
         Otherwise the jitter of a sensor would teach that the target ignores that input.
+        Fits with a short memory may have learned that already, and are set right. Nor may they
+        lead: they would take slow noise at this setpoint for a change at all others.
         """
         usual = _typical_products(self.expression, rows.exercised)
         present = _typical_products(self.expression, rows.inputs)
         untested = _weak_directions(present, usual)
         pull = usual @ untested
         self.typical = usual + _FROZEN * pull @ pull.T
+        self.statistics[LEADER] = np.where(SPANS >= LONG_SPAN, self.scores, np.inf).argmin()
         apart = self.constants - [self.constants[self._leader, 0], 0 * self.baseline]
         self.constants -= apart @ pull @ untested.T
         self.is_frozen = True

@@ -7,8 +7,9 @@ from paratope.formula.expression import columns
 from paratope.streaming.contest import Replay
 from paratope.streaming.events import Event, Kind
 from paratope.streaming.identification import begin_identification
-from paratope.streaming.law import EarlierLaw, Law
+from paratope.streaming.law import LONG_SPAN, EarlierLaw, Law
 from paratope.streaming.residuals import rows_since_rise
+from paratope.streaming.rows import STRETCH
 from paratope.streaming.state import REVIEW_ROWS, State
 from paratope.streaming.window import WINDOW
 
@@ -46,6 +47,15 @@ def review(state: State, law: Law) -> Event | None:
                 state.fits_poorly = True
                 return state.report("poor fit", law, not_before=state.window.number_at(now - age))
     return state.report_drift(law, _NOTABLE_DRIFT)
+
+
+def guard_against_jitter(state: State, law: Law) -> None:
+    """Between reviews: a leader with a short memory is misled within a few dozen held rows."""
+    now = state.window.count
+    if now % STRETCH or law.is_frozen or law.span >= LONG_SPAN:
+        return
+    if (latest := state.rows_since(now - STRETCH)).held and latest.steadied(set(latest.held)):
+        law.keep_what_is_untested(latest)
 
 
 def _replace(state: State, law: Law, holder: Replay, best: Replay) -> Event | None:

@@ -11,7 +11,8 @@ from paratope.formula.expression import Expression, columns, evaluate
 from paratope.streaming.residuals import nats_of, noise_of
 
 HELD = 0.2  # An input is held if it varies by less than this share of what it used to.
-_STRETCH = 32  # rows, in which an input may be held
+STRETCH = 32  # rows, in which an input may be held
+_JUMP = 6.0  # median steps: four standard deviations of a step of white noise
 _FEWEST_READINGS = 4  # to judge the noise by
 
 
@@ -73,16 +74,11 @@ class Rows:
 
     def steadied(self, used: set[int]) -> "Rows | None":
         """The rows if the jitter of held inputs is only their sensors'; None if there is none."""
-        inputs, whole = self.inputs.copy(), len(self) // _STRETCH * _STRETCH
-        if not (whole and len(self.exercised)):
+        if not (len(self) >= STRETCH and len(self.exercised)):
             return None
-        usual = spreads(self.exercised)
+        inputs, usual = self.inputs.copy(), spreads(self.exercised)
         for column in used & self.known:
-            stretches = inputs[len(self) - whole :, column].reshape(-1, _STRETCH)
-            sizes = stretches.std(axis=1)
-            is_jitter = (sizes < HELD * usual[column]) & (np.diff(stretches).std(axis=1) > sizes)
-            flat = np.where(is_jitter[:, None], stretches.mean(axis=1)[:, None], stretches)
-            inputs[len(self) - whole :, column] = flat.ravel()
+            inputs[:, column] = without_jitter(inputs[:, column], usual[column])
         is_same = np.array_equal(inputs, self.inputs, equal_nan=True)
         return None if is_same else replace(self, inputs=inputs)
 
@@ -97,6 +93,21 @@ class Rows:
 
     def errors(self, expression: Expression) -> np.ndarray:
         return self.target - evaluate(expression, self.inputs)
+
+
+def without_jitter(values: np.ndarray, usual: float) -> np.ndarray:
+    """One input, with each stretch at its mean that has only white noise, far below its `usual`
+    spread. A jump to another setpoint ends a stretch.
+    """
+    steps = np.abs(np.diff(values, prepend=values[0]))
+    is_first = (steps > _JUMP * np.median(steps)) | (np.arange(len(values)) % STRETCH == 0)
+    stretch = np.cumsum(is_first) - 1
+    counts = np.bincount(stretch)
+    means = (np.bincount(stretch, values) / counts)[stretch]
+    squares = np.bincount(stretch, (values - means) ** 2)
+    is_white = np.bincount(stretch, np.where(is_first, 0.0, steps) ** 2) > squares
+    is_jitter = is_white & (squares < counts * (HELD * usual) ** 2) & (counts >= STRETCH // 8)
+    return np.where(is_jitter[stretch], means, values)
 
 
 def spreads(inputs: np.ndarray) -> np.ndarray:

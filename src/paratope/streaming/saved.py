@@ -24,6 +24,7 @@ from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.source import Source
 from paratope.streaming.state import Identification, Regime
 from paratope.streaming.stream import Stream
+from paratope.streaming.support import Support
 from paratope.streaming.timeline import STRETCHES, Timeline
 from paratope.streaming.window import WINDOW, Window
 
@@ -104,6 +105,7 @@ def _saved_forecast(forecast: Forecast) -> schema.SavedForecast:
         )
     return schema.SavedForecast(
         plane=_saved_plane(forecast.plane),
+        support=schema.SavedSupport(**asdict(forecast.support)) if forecast.support else None,
         backtest=backtest,
         products=forecast.products,
         squares=forecast.squares,
@@ -154,7 +156,7 @@ def from_saved(saved: schema.SavedStream) -> Stream:
     events: list[Event] = []
     for event in saved.events:
         events.append(_event(event, tuple(saved.names[: event.width]), events))
-    return Stream(
+    stream = Stream(
         searches=Searches(settings, searches.seed, searches.count, searches.paid_until),
         names=saved.names,
         rows=saved.rows,
@@ -181,6 +183,9 @@ def from_saved(saved: schema.SavedStream) -> Stream:
         ),
         source=_source(saved.source) if saved.source else None,
     )
+    if stream.law and (forecast := stream.forecast).plane and not forecast.support:  # version 2
+        forecast.adopt(forecast.plane, stream.law, stream.window, stream.regime.start)
+    return stream
 
 
 def _window(saved: schema.SavedWindow, width: int) -> Window:
@@ -218,6 +223,7 @@ def _forecast(saved: schema.SavedForecast, width: int) -> Forecast:
         )
     return Forecast(
         plane=_plane(saved.plane),
+        support=Support(**dict(saved.support)) if saved.support else None,
         backtest=backtest,
         products=saved.products,
         squares=saved.squares,

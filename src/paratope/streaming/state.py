@@ -13,7 +13,7 @@ from paratope.streaming.events import Event, Kind
 from paratope.streaming.forecast import Forecast
 from paratope.streaming.forms import form_of, with_free_exponents
 from paratope.streaming.law import Law
-from paratope.streaming.rows import HELD, Rows, spreads
+from paratope.streaming.rows import HELD, STRETCH, Rows, spreads, without_jitter
 from paratope.streaming.searches import FEWEST_ROWS, Searches
 from paratope.streaming.source import Source
 from paratope.streaming.timeline import Timeline
@@ -22,6 +22,7 @@ from paratope.streaming.window import WINDOW, Window
 MAX_EVENTS = 1000
 REVIEW_ROWS = 128  # rows between looks at a settled law
 ALARM = 20.0  # nats: four wild rows
+_MOSTLY = 0.6  # of the rows
 _SAMPLE = 64  # rows that show how the inputs have varied
 
 
@@ -99,14 +100,19 @@ class State:
         return np.pad(self.exercised, ((0, 0), (0, added)), constant_values=np.nan)
 
     def _variety(self, rows: Rows) -> list[tuple[int, float]]:
-        """Each input of the announced law, and its spread in these rows over that in the sample."""
+        """Each input of the announced law, and its spread in these rows over that in the sample.
+
+        One that mostly rests at setpoints has none, however far apart those are.
+        """
         if self.exercised is None or not self.events:
             return []
         used = sorted(columns(self.events[-1].form) & rows.known)
-        now, before = (
-            spreads(inputs[:, used]).tolist() for inputs in (rows.inputs, self._exercised)
-        )
-        return [(c, a / b) for c, a, b in zip(used, now, before, strict=True) if b > 0]
+        now, before = spreads(rows.inputs[:, used]), spreads(self._exercised[:, used])
+        for place, values in enumerate(rows.inputs[:, used].T if len(rows) >= STRETCH else ()):
+            if np.mean(without_jitter(values, before[place]) != values) > _MOSTLY:
+                now[place] = 0.0
+        pairs = zip(used, now.tolist(), before.tolist(), strict=True)
+        return [(column, a / b) for column, a, b in pairs if b > 0]
 
     def challenge(self, holder: Replay, margin: float) -> Replay:
         """Search once, if that has been earned, and return the better formula."""

@@ -14,7 +14,7 @@ from paratope.problem.problem import LARGEST
 from paratope.streaming.events import Event
 from paratope.streaming.identification import begin_identification, identify
 from paratope.streaming.law import Law
-from paratope.streaming.review import review
+from paratope.streaming.review import guard_against_jitter, review
 from paratope.streaming.searches import FEWEST_ROWS
 from paratope.streaming.state import REVIEW_ROWS, State
 from paratope.wording import listed
@@ -98,6 +98,7 @@ class Stream(State):
             onset = self.window.count - run_length
             if event := begin_identification(self, law, onset):
                 return event
+        guard_against_jitter(self, law)
         if self.window.count < self.review_at:
             return None
         event = (

@@ -1,0 +1,37 @@
+"""The region of the inputs in which a correction to the formula has been seen to hold."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+_RADIUS = 4.0  # a Mahalanobis distance, for each input
+_LARGEST = 4.0  # times the correction's root mean square
+_RIDGE = 0.01  # on the correlations, for inputs that move as one
+
+
+@dataclass(frozen=True)
+class Support:
+    centre: np.ndarray
+    whitening: np.ndarray  # takes an offset from the centre to one of length 1, on average
+    largest: float  # of the corrections that are believed
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, known: list[int], corrections: np.ndarray) -> Self:
+        """From some rows with numbers in the `known` columns, and the correction on each."""
+        width, values = inputs.shape[1], inputs[:, known]
+        centre, whitening = np.zeros(width), np.zeros((width, len(known)))
+        centre[known] = middle = values.mean(axis=0)
+        spreads = np.maximum(values.std(axis=0), 1e-12 * np.abs(middle) + 1e-100)
+        scaled = (values - middle) / spreads
+        variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+        whitening[known] = axes / np.sqrt((variances + _RIDGE) * len(known)) / spreads[:, None]
+        return cls(centre, whitening, _LARGEST * float(np.sqrt(np.mean(corrections**2))))
+
+    @np.errstate(all="ignore")
+    def limited(self, correction: float, inputs: np.ndarray) -> float:
+        """The correction for one row: whole within the region, and fading fast outside it."""
+        offsets = inputs[: len(self.centre)] - self.centre
+        distance = np.linalg.norm(np.where(np.isfinite(offsets), offsets, 0.0) @ self.whitening)
+        weight = min(1.0, float((_RADIUS / distance) ** 4))
+        return weight * min(max(correction, -self.largest), self.largest)
