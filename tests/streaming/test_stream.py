@@ -334,7 +334,7 @@ def test_river_measures_its_memory(model, capsys):
     rows = rows_of(product, 4, 1)
     evaluate.progressive_val_score(rows, model, metrics.MAE(), print_every=2, show_memory=True)
     assert model._memory_usage[:4] in capsys.readouterr().out
-    assert 1024 * 5 * 8 < model._raw_memory_usage < 200_000  # The window alone has the first.
+    assert 1024 * 5 * 8 < model._raw_memory_usage < 400_000  # The window alone has the first.
 
 
 def test_river_gives_it_batches_and_wraps_it(model):

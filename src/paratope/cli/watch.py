@@ -37,8 +37,14 @@ def watch(
     follow: Annotated[
         bool, Option("--follow", help="At the end of the file, wait for more, until Ctrl-C.")
     ] = False,
+    delay: Annotated[
+        int | None,
+        Option(
+            metavar="ROWS", help="Each line's target is that of so many rows before. Default: 0."
+        ),
+    ] = None,
     predict: Annotated[
-        bool, Option("--predict", help="Print a prediction for each row that has no target.")
+        bool, Option("--predict", help="Print a prediction for each row that has no target yet.")
     ] = False,
     interval: Annotated[
         float | None,
@@ -84,4 +90,6 @@ def watch(
     given = {"operators": operators, "max_size": max_size, "effort": effort}
     changes = {name: value for name, value in given.items() if value is not None}
     level = as_level(interval) if interval is not None else 0.9 if predict else None
-    WatchRun(file, wanted, follow, changes, seed, checkpoint, resume, plot, json, level).run()
+    WatchRun(
+        file, wanted, follow, changes, seed, checkpoint, resume, plot, json, level, delay
+    ).run()

@@ -19,6 +19,7 @@ from paratope.report.pictures import check_picture_path, save_picture
 from paratope.saving.outputs import PLOT, STREAM, check_outputs, only_warning
 from paratope.streaming import saved
 from paratope.streaming.events import Event
+from paratope.streaming.history import INPUTS, as_delay
 from paratope.streaming.searches import DEFAULTS, Searches, changed
 from paratope.streaming.source import Source
 from paratope.streaming.stream import Stream
@@ -39,6 +40,7 @@ class WatchRun:
     plot: Path | None
     as_json: bool
     level: float | None  # of the intervals, if rows without a target are to be predicted
+    delay: int | None  # None for the checkpoint's, or else 0
 
     def run(self) -> None:
         stream = self._open_stream()
@@ -62,8 +64,14 @@ class WatchRun:
         if self.checkpoint and self.checkpoint.exists():
             if not self.resume:
                 raise InputError(f"{self.checkpoint} exists. Add --resume, or name another file.")
-            return saved.load_stream(self.checkpoint)
-        return Stream(Searches(DEFAULTS, self.seed))
+            stream = saved.load_stream(self.checkpoint)
+            if self.delay not in (None, stream.delay):
+                raise InputError(
+                    f"{self.checkpoint} was learned with --delay {stream.delay}. "
+                    "For another delay, name another file."
+                )
+            return stream
+        return Stream(Searches(DEFAULTS, self.seed), as_delay(self.delay or 0))
 
     def _read(self, stream: Stream, interrupts: Interrupts) -> None:
         follows = self.follow and is_file(self.file)
@@ -80,7 +88,7 @@ class WatchRun:
     def _wanted(self, stream: Stream) -> Wanted:
         """A resumed stream keeps its columns, unless others are named."""
         wanted = replace(self.wanted, whole_lines=self.checkpoint is not None)
-        wanted = replace(wanted, inputs=wanted.inputs or stream.names)
+        wanted = replace(wanted, inputs=wanted.inputs or stream.input_names)
         if (source := stream.source) is None:
             return wanted
         target = wanted.target or source.target_name
@@ -108,20 +116,22 @@ class WatchRun:
             *values, target = placed.row.values
             inputs[places] = values
             with interrupts.held():
-                if self.level is not None and math.isnan(target):
-                    self._predict(stream, inputs, self.level, source.target_name)
                 source.count(placed)
                 if event := stream.learn(inputs, target):
                     self._print(event)
+                if self.level is not None and (stream.delay or math.isnan(target)):
+                    self._predict(stream, self.level, source.target_name)
             if time.monotonic() > due:
                 with only_warning():
                     self._save(stream)
                 due = time.monotonic() + _CHECKPOINT_SECONDS
 
-    def _predict(self, stream: Stream, inputs: np.ndarray, level: float, name: str) -> None:
-        row, (value, is_stand_in) = stream.rows + 1, stream.predict(inputs)
-        low, high = stream.interval(inputs, level)
-        caveat = stream.why_a_stand_in(inputs) if is_stand_in else None
+    def _predict(self, stream: Stream, level: float, name: str) -> None:
+        """The row just learned, since a late target on its line tells of it too."""
+        row, inputs = stream.rows, stream.history.row(stream.rows)[INPUTS:]
+        value, is_stand_in = stream.predict(inputs, row)
+        low, high = stream.interval(inputs, level, row)
+        caveat = stream.why_a_stand_in(inputs, row) if is_stand_in else None
         if self.as_json:
             numbers = {"value": value if stream.law else math.nan, "low": low, "high": high}
             finite = {key: each if math.isfinite(each) else None for key, each in numbers.items()}

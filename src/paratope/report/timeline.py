@@ -65,11 +65,11 @@ def plot_timeline(model: "StreamingRegressor | Stream") -> Figure:
 
 
 def _lanes(stream: Stream) -> list[_Lane]:
-    lanes: dict[Expression, _Lane] = {}
+    lanes: dict[tuple[Expression | str, ...], _Lane] = {}
     events = stream.events
     starts = [event.since if event.is_change_of_law else event.row for event in events]
     for event, start, stop in zip(events, starts, [*starts[1:], stream.rows], strict=False):
-        lane = lanes.setdefault(event.form, _Lane())
+        lane = lanes.setdefault((event.form, *event.after.variables), _Lane())
         lane.events.append(event)
         lane.spells.append((start, max(stop - start, 0)))
     latest = sorted(lanes.values(), key=lambda lane: lane.events[-1].row)[-MAX_LANES:]

@@ -39,6 +39,7 @@ class SavedLaw(Schema):
     typical: Array
     scores: Array
     serial: Array
+    outstanding: Array
     baseline: Array
     statistics: Array
     is_frozen: bool = False
@@ -53,6 +54,7 @@ class SavedRegime(Schema):
     start: int
     search_at: int
     failures: Count
+    lags_at: int = 0
 
 
 class SavedIdentification(Schema):
@@ -71,6 +73,7 @@ class SavedEvent(Schema):
     after: Nodes
     form: Nodes
     width: Count  # how many columns there were
+    names: dict[int, str] = Field(default_factory=dict)  # of those since given to another lag
 
 
 class SavedTimeline(Schema):
@@ -117,6 +120,30 @@ class SavedForecast(Schema):
     support: SavedSupport | None = None
 
 
+class SavedLag(Schema):
+    column: Count
+    source: Count | None  # None for the target
+    rows: Count
+    time_constant: float = Field(ge=0, allow_inf_nan=False)
+
+
+class SavedHistory(Schema):
+    """The latest rows, with a target or without, oldest first."""
+
+    table: Array
+    room: Count  # for more rows, before the oldest are dropped
+
+
+class SavedBackup(Schema):
+    sources: list[Count]
+    plane: SavedPlane
+    support: SavedSupport
+    bounds: Array
+    share: float
+    newest: SavedPlane | None
+    gain: float
+
+
 class SavedSource(Schema):
     """The log that `paratope watch` read, and how far."""
 
@@ -151,6 +178,11 @@ class SavedStream(Schema):
     autocorrelation: float = Field(default=0.0, ge=0, lt=1)
     exercised: Array | None = None
     forecast: SavedForecast | None = None
+    delay: Count = 0
+    lags: list[SavedLag] = Field(default_factory=list)
+    spare_lags: list[Count] = Field(default_factory=list)
+    history: SavedHistory | None = None
+    backup: SavedBackup | None = None
 
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
@@ -175,6 +207,14 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
         "window": {key: to_array(window[key])[places] for key in ("inputs", "target", "numbers")}
         | {"count": window["count"]},
     }
+
+
+def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
+    """No target came late, so no prediction was outstanding."""
+    if not (law := old["law"]):
+        return old
+    outstanding = np.empty((0, 16, 1, len(to_array(law["baseline"])) + 1))
+    return old | {"law": law | {"outstanding": outstanding}}
 
 
 def _law(old: dict[str, Any]) -> dict[str, Any]:
@@ -215,4 +255,4 @@ def _without(fields: dict[str, Any], unwanted: str) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if key != unwanted}
 
 
-STREAM_FILE = Format("stream", SavedStream, [_from_version_1], is_sealed=True)
+STREAM_FILE = Format("stream", SavedStream, [_from_version_1, _from_version_2], is_sealed=True)

@@ -20,7 +20,7 @@ from paratope.likelihood.summaries import root_mean_square
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_nats, form_of
 from paratope.streaming.law import Law
-from paratope.streaming.residuals import has_pattern
+from paratope.streaming.residuals import complexity_weight, has_pattern
 from paratope.streaming.rows import Rows
 
 RECALL_NATS = 2.0  # to name a form that is in memory
@@ -50,7 +50,9 @@ class Replay:
 
     @property
     def nats(self) -> float:
-        return self.contender.nats + self.rows.nats(self.errors)
+        rows = self.rows
+        weight = complexity_weight(self.errors, rows.noise(self.errors)) if rows.horizon else 1.0
+        return weight * self.contender.nats + rows.nats(self.errors)
 
     @property
     def form(self) -> Expression:

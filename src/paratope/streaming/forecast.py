@@ -6,7 +6,7 @@ That is known only where the latest rows lie, so elsewhere the formula stands al
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,6 +27,7 @@ _PRIOR = 1.0  # about one backtest's evidence, for even shares of the formula an
 _KEPT_EVIDENCE, _MOST_EVIDENCE = 0.85, 4.0  # of the earlier backtests; of a single one
 _PERSISTENT = 0.3  # an autocorrelation that is three standard errors from 0
 _OUTDATED = 1.5  # times the formula's noise: such a plane is one of the law before
+_LARGEST_LEAD = 4.0  # times its root mean square on the latest rows
 _WIDEST_RATIO = 1e6  # of two errors, so that its square stays finite
 _LEAST_SHARE = 0.15  # A smaller one for the plane is chance.
 
@@ -58,7 +59,7 @@ class Forecast:
 
     def predict(self, law: Law, value: float, inputs: np.ndarray) -> float:
         """`value` is the formula's."""
-        carried = law.autocorrelation * law.last_error
+        carried = law.carried_error
         if not (carried or self.plane):
             return value
         nearness = self._nearness(law, inputs)
@@ -88,7 +89,7 @@ class Forecast:
         is_due = test is None or now - test.start >= min(_BACKTEST_ROWS, test.start)
         if not (is_due or self.plane):
             return
-        rows = window.since(0)
+        rows = replace(window.since(0), horizon=law.horizon)
         plane = Plane.through(rows)
         if is_due:
             if test and test.start >= regime_start:
@@ -104,6 +105,11 @@ class Forecast:
             latest = window.since(max(regime_start, window.count - _BACKTEST_ROWS))
             self.support = _support(plane, law, latest)
         self.plane = plane if self.support else None
+
+    def forget_columns(self) -> None:
+        """After some columns have taken on another meaning."""
+        self.plane = self.support = self.backtest = None
+        self.steps = np.empty(0)
 
     @property
     def plane_share(self) -> float:
@@ -160,4 +166,5 @@ def _support(plane: Plane, law: Law, rows: Rows) -> Support | None:
     fits = (np.abs(own) <= OUTLIER * _OUTDATED * noise) & np.isfinite(errors)
     if not (sizes[1:] @ sizes[:-1] > _PERSISTENT * (sizes @ sizes) and fits.any() and rows.known):
         return None
-    return Support.of(rows.inputs[fits], sorted(rows.known), (errors - own)[fits])
+    largest = _LARGEST_LEAD * float(np.sqrt(np.mean((errors - own)[fits] ** 2)))
+    return Support.of(rows.inputs[fits], sorted(rows.known), largest)

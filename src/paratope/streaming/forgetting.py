@@ -6,6 +6,8 @@ lane of the machine's block, so a single run serves them all.
 
 Fits are scored, and alarms raised, on innovations: the errors, less what the error before
 foretold. Otherwise a short memory would chase autocorrelated noise, and call it drift.
+
+Where targets come late, a fit is scored on what it predicted before the latest ones had come.
 """
 
 import math
@@ -60,6 +62,7 @@ def learn(
     typical: np.ndarray,  # the mean of those products
     scores: np.ndarray,
     serial: np.ndarray,  # fits × (LAST_ERROR, PRODUCTS, SQUARES)
+    outstanding: np.ndarray,  # rows × fits × 1: the constants and last error that predicted each
     baseline: np.ndarray,  # the leader's constants when its errors were last in control
     statistics: np.ndarray,
     shortest: float,  # the least span of a fit that may lead
@@ -70,13 +73,22 @@ def learn(
     count = len(baseline)
     block, errors = np.empty((inputs.shape[1] + 2, BLOCK)), np.empty(len(target))
     slopes, system = np.empty(count), np.empty((2 * count + 1, 2 * count))
+    predictions, last_errors = np.empty(len(SPANS)), np.empty(len(SPANS))
     load(machine, tree)
     for row in range(len(target)):
         errors[row] = math.nan
-        if not _evaluate(tree, machine, constants, inputs[row], block):
+        used = outstanding[0] if len(outstanding) else constants
+        if not _evaluate(tree, machine, used, inputs[row], block):
             continue
+        _assign(predictions, read(machine, block, result_slot(machine)))
+        for fit in range(len(SPANS)):
+            last_errors[fit] = used[fit, 0, count] if len(outstanding) else serial[fit, LAST_ERROR]
+        if len(outstanding):
+            _enqueue(outstanding, constants, serial)
+            _evaluate(tree, machine, constants, inputs[row], block)
         values, leader = read(machine, block, result_slot(machine)), int(statistics[LEADER])
-        error = target[row] - values[leader] - _foretold(serial[leader])
+        foretold = autocorrelation(serial[leader]) * last_errors[leader]
+        error = target[row] - predictions[leader] - foretold
         variance = statistics[VARIANCE]
         errors[row] = error = error if math.isfinite(error) else math.inf
         _update_alarms(statistics, error * error / variance)
@@ -92,9 +104,11 @@ def learn(
                 typical[i, j] += (weight * slopes[i] * slopes[j] - typical[i, j]) / _NOISE_SPAN
         for fit in range(len(SPANS)):
             own = target[row] - values[fit]
-            innovation = own - _foretold(serial[fit])
+            innovation = (
+                target[row] - predictions[fit] - autocorrelation(serial[fit]) * last_errors[fit]
+            )
             square = innovation * innovation
-            _carry(serial[fit], innovation, OUTLIER * math.sqrt(variance))
+            _carry(serial[fit], last_errors[fit], innovation, OUTLIER * math.sqrt(variance))
             cap = _STRAY**2 * variance if weight == 1.0 else OUTLIER**2 * variance
             loss = square if square < cap else cap
             scores[fit] += loss - scores[fit] / _SCORE_SPAN
@@ -114,22 +128,29 @@ def learn(
 
 @bare_kernel
 def autocorrelation(serial: np.ndarray) -> float:
-    """Of one fit's errors, from each row to the next."""
+    """Of one fit's errors, from the last that is known to the one predicted."""
     if not serial[PRODUCTS] > _WEAKEST * serial[SQUARES] > 0:
         return 0.0
     return min(serial[PRODUCTS] / serial[SQUARES], _STRONGEST)
 
 
 @bare_kernel
-def _foretold(serial: np.ndarray) -> float:
-    return autocorrelation(serial) * serial[LAST_ERROR]
+def _enqueue(outstanding: np.ndarray, constants: np.ndarray, serial: np.ndarray) -> None:
+    """Drop the oldest, and add what the fits now expect of the row that is so far ahead."""
+    horizon, count = len(outstanding), constants.shape[2]
+    for fit in range(len(SPANS)):
+        for place in range(horizon - 1):
+            _assign(outstanding[place, fit, 0], outstanding[place + 1, fit, 0])
+        for i in range(count):
+            outstanding[-1, fit, 0, i] = constants[fit, 0, i] + horizon * constants[fit, 1, i]
+        outstanding[-1, fit, 0, count] = serial[fit, LAST_ERROR]
 
 
 @bare_kernel
-def _carry(serial: np.ndarray, innovation: float, limit: float) -> None:
+def _carry(serial: np.ndarray, last: float, innovation: float, limit: float) -> None:
     """An outlier is cut down to size, so that it does not spoil the next row too."""
     kept = innovation if abs(innovation) < limit else math.copysign(limit, innovation)
-    last, error = serial[LAST_ERROR], _foretold(serial) + kept
+    error = autocorrelation(serial) * last + kept
     serial[PRODUCTS] += last * error - serial[PRODUCTS] / _SCORE_SPAN
     serial[SQUARES] += last * last - serial[SQUARES] / _SCORE_SPAN
     serial[LAST_ERROR] = error

@@ -9,6 +9,7 @@ import numpy as np
 from paratope.formula.expression import Constant
 from paratope.streaming.contest import Replay, best_of, refitted
 from paratope.streaming.events import Event
+from paratope.streaming.lag_search import candidates_for, with_lags
 from paratope.streaming.law import Law
 from paratope.streaming.state import ALARM, REVIEW_ROWS, Identification, Regime, State
 
@@ -40,11 +41,14 @@ def identify(state: State, law: Law, identification: Identification) -> Event | 
     holder = (
         Replay.on(archive.contender(law.expression, rows), rows) if rows.cover(law.first) else level
     )
-    best = best_of(holder, [level.contender, *archive.contenders(rows)], margin=0.0)
+    plain = [] if state.is_easily_overfitted(holder.law) else [level.contender]
+    best = best_of(holder, [*plain, *archive.contenders(rows)], margin=0.0)
     if archive.recognises(best, level):
         return _close(state, identification, best, is_as_before=best.contender.is_unchanged)
     if now >= state.regime.search_at or state.age >= _LATEST:
         best = state.challenge(best, margin=2.0)
+        if candidates := candidates_for(state, best.contender.expression, best.rows):
+            best = with_lags(state, best, candidates, margin=2.0)
         state.regime.search_at = now + min(state.age, 64)
         is_tried = best.form == holder.form and state.age >= 2 * _FIRST_SEARCH
         identification.has_stood = is_tried and not best.leaves_a_pattern()
@@ -76,9 +80,7 @@ def _unifying_law(state: State, identification: Identification, best: Replay) ->
         return None
     identification.unifying_searches -= 1
     noise = 1.15 * max(rows.unforetold(state.archive.laws[0].noise), rows.rounding)
-    for formula in (
-        state.searches.run(rows, [own, *state.archive.formulas], state.window.count) or ()
-    ):
+    for formula in state.search(rows, own) or ():
         fitted = refitted(formula, rows).expression
         errors = rows.errors(fitted)
         if max(rows.noise(errors, before=old), rows.noise(errors, after=old)) <= noise:

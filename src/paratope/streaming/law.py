@@ -27,6 +27,7 @@ from paratope.streaming.forgetting import (
     VARIANCE,
 )
 from paratope.streaming.forms import without_ones
+from paratope.streaming.residuals import correlation_time
 from paratope.streaming.rows import HELD, Rows
 
 _TRUST = 30.0  # The constants that a law starts with weigh as much as so many rows,
@@ -61,6 +62,7 @@ class Law:
     typical: np.ndarray
     scores: np.ndarray
     serial: np.ndarray
+    outstanding: np.ndarray
     baseline: np.ndarray
     statistics: np.ndarray
     is_frozen: bool = False
@@ -85,6 +87,7 @@ class Law:
             typical=typical,
             scores=noise**2 * np.log(SPANS[0] / SPANS),  # A short memory must prove itself.
             serial=np.tile(serial, (len(SPANS), 1)),
+            outstanding=np.tile([*values, 0.0], (rows.horizon, len(SPANS), 1, 1)),
             baseline=values,
             statistics=statistics,
         )
@@ -92,7 +95,8 @@ class Law:
             law.keep_what_is_untested(rows)
         errors = law.learn(rows.inputs, rows.target)
         # These rows chose the constants, so that fresh ones will be missed by a little more.
-        noise = rows.noise(errors, after=len(rows) // 3) * (1 + len(values) / len(rows))
+        overlap = correlation_time(errors, rows.noise(errors)) if rows.horizon else 1.0
+        noise = rows.noise(errors, after=len(rows) // 3) * (1 + overlap * len(values) / len(rows))
         statistics[[VARIANCE, BASELINE_VARIANCE, ROWS]] = noise**2, noise**2, 2 + len(rows) / 2
         law.reset_alarms()
         return law, errors
@@ -103,6 +107,9 @@ class Law:
 
     def predict(self, row: np.ndarray) -> float:
         leading = self.constants[self._leader :]
+        if len(self.outstanding):
+            values, speeds = leading[0]
+            leading = np.array([[values + self.horizon * speeds]])
         return forgetting.predict(self._tree, _scratch.machine, leading, row)
 
     def learn(self, inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -112,11 +119,17 @@ class Law:
             self.typical,
             self.scores,
             self.serial,
+            self.outstanding,
             self.baseline,
             self.statistics,
             LONG_SPAN if self.is_frozen else 0.0,
         )
         return forgetting.learn(self._tree, _scratch.machine, *state, inputs, target)
+
+    @property
+    def horizon(self) -> int:
+        """How many readings are still on their way when a row is predicted."""
+        return len(self.outstanding)
 
     @property
     def _leader(self) -> int:
@@ -141,8 +154,10 @@ class Law:
         return forgetting.autocorrelation.py_func(self.serial[self._leader])
 
     @property
-    def last_error(self) -> float:
-        return float(self.serial[self._leader, forgetting.LAST_ERROR])
+    def carried_error(self) -> float:
+        """The part of the last error that tends to persist."""
+        serial = self.serial[self._leader].tolist()
+        return forgetting.autocorrelation.py_func(serial) * serial[forgetting.LAST_ERROR]
 
     def leverage(self, row: np.ndarray) -> float:
         """The variance that the constants' errors add to a prediction, over that of the noise."""

@@ -27,21 +27,34 @@ class Plane:
             return None
         ages = np.arange(len(rows))[::-1]
         fading = np.exp(-ages / _RECENT) + _LONG_SHARE * np.exp(-ages / _LONG)
-        inputs = rows.inputs[:, known]
+        ridge = np.full(len(known), _RIDGE)
+        plane = cls.fitted(rows.inputs[:, known], rows.target, fading, ridge, rows.rounding)
+        centre, slopes = np.zeros((2, rows.inputs.shape[1]))
+        centre[known], slopes[known] = plane.centre, plane.slopes
+        return cls(plane.level, centre, slopes)
+
+    @classmethod
+    def fitted(
+        cls,
+        inputs: np.ndarray,
+        target: np.ndarray,
+        fading: np.ndarray,
+        ridge: np.ndarray,
+        rounding: float,
+    ) -> Self:
+        """Robust ridge regression, with a weight for each row and a penalty for each column."""
         middle = np.average(inputs, 0, fading)
         spreads = np.sqrt(np.average((inputs - middle) ** 2, 0, fading))
         spreads[spreads <= 1e-12 * np.abs(middle)] = np.inf
-        design = np.column_stack([np.ones(len(rows)), (inputs - middle) / spreads])
-        ridge, weights = np.diag([0.0] + [_RIDGE] * len(known)), fading
+        design = np.column_stack([np.ones(len(target)), (inputs - middle) / spreads])
+        penalty, weights = np.diag([0.0, *ridge]), fading
         for _ in range(_WEIGHINGS):
             weighted = design.T * weights
-            solution = np.linalg.solve(weighted @ design + ridge, weighted @ rows.target)
-            sizes = np.abs(rows.target - design @ solution)
-            knee = _KNEE * np.median(sizes) + rows.rounding
+            solution = np.linalg.solve(weighted @ design + penalty, weighted @ target)
+            sizes = np.abs(target - design @ solution)
+            knee = _KNEE * np.median(sizes) + rounding
             weights = fading * knee / np.maximum(sizes, knee)
-        centre, slopes = np.zeros((2, rows.inputs.shape[1]))
-        centre[known], slopes[known] = middle, solution[1:] / spreads
-        return cls(float(solution[0]), centre, slopes)
+        return cls(float(solution[0]), middle, solution[1:] / spreads)
 
     @np.errstate(all="ignore")
     def __call__(self, inputs: np.ndarray) -> np.ndarray:

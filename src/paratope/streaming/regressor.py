@@ -25,6 +25,7 @@ from paratope.saving.files import FilePath
 from paratope.saving.stream import STREAM_FILE
 from paratope.streaming import saved
 from paratope.streaming.events import Event
+from paratope.streaming.history import as_delay
 from paratope.streaming.intervals import as_level
 from paratope.streaming.river_estimator import RiverEstimator
 from paratope.streaming.searches import DEFAULTS, Searches, changed
@@ -43,6 +44,8 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         one search, and in the long run there is at most one for 200 rows.
     operators : what formulas are built from. Others, such as "erf" and "max", may be added.
     max_size : the most operators, variables and constants in a formula that is searched for.
+    delay : by how many rows each target comes late. In `learn_one(x, y)`, x is this row's, and y
+        is that of `delay` rows ago, or None.
     random_state : the seed.
 
     Attributes
@@ -69,11 +72,13 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         effort: float = DEFAULTS.effort,
         operators: Sequence[str] = DEFAULTS.operators,
         max_size: int = DEFAULTS.max_size,
+        delay: int = 0,
         random_state: Any = None,
     ) -> None:
         self.effort = effort
         self.operators = operators
         self.max_size = max_size
+        self.delay = delay
         self.random_state = random_state
         if river := sys.modules.get("river.base"):  # Its metrics accept only their own kind.
             river.MiniBatchRegressor.register(StreamingRegressor)
@@ -86,6 +91,7 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
             effort=settings.effort,
             operators=settings.operators,
             max_size=settings.max_size,
+            delay=stream.delay,
             random_state=stream.searches.seed,
         )
         self.stream_ = stream
@@ -130,9 +136,12 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         return self._learn_many(*self._table(X, None), y, afresh=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        """What `predict_one` gives for each row."""
+        """What `predict_one` gives for each row.
+
+        If the formula has lags, the rows are taken to follow those learned, one after another.
+        """
         stream, rows = self._fitted, self._rows(X)
-        predictions = [stream.predict(row) for row in rows]
+        predictions = [each.predict(row) for each, row in stream.running_on(rows)]
         if stand_ins := [at for at, each in enumerate(predictions) if each.is_stand_in]:
             cause = stream.why_a_stand_in(rows[stand_ins[0]])
             places = numbered("row", np.array(stand_ins))
@@ -151,7 +160,9 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds that `predict_interval_one` gives for each row."""
         stream, level = self._fitted, as_level(level)
-        low, high = np.array([stream.interval(row, level) for row in self._rows(X)]).T
+        low, high = np.array(
+            [each.interval(row, level) for each, row in stream.running_on(self._rows(X))]
+        ).T
         return low, high
 
     def save(self, path: FilePath) -> None:
@@ -161,7 +172,7 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
     def _rows(self, X: Any) -> np.ndarray:
         stream = self._fitted
         names, inputs = self._table(X, stream)
-        if absent := [name for name in stream.formula.variables if name not in names]:
+        if absent := [name for name in stream.needed_inputs if name not in names]:
             raise InputError(f"X lacks {listed(absent)}, which the formula needs.")
         return _arranged(inputs, names, stream.names)
 
@@ -183,7 +194,7 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         inputs = check_array(X, estimator=self, input_name="X", **_WITH_GAPS)
         if columns := named_columns(X):
             return list(columns), inputs
-        names = stream.names if stream else default_names(inputs.shape[1])
+        names = stream.input_names if stream else default_names(inputs.shape[1])
         if inputs.shape[1] != len(names):
             raise InputError(
                 f"X has {inputs.shape[1]} features, but StreamingRegressor is expecting "
@@ -196,12 +207,12 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
             settings = changed(
                 DEFAULTS, effort=self.effort, operators=self.operators, max_size=self.max_size
             )
-            stream = Stream(Searches(settings, as_seed(self.random_state)))
+            stream = Stream(Searches(settings, as_seed(self.random_state)), as_delay(self.delay))
             with on_compiling(lambda: print(COMPILING, file=sys.stderr)):
                 compile_kernels(settings.preset)
         else:
             stream = self.stream_
-        if names != stream.names and not set(names) <= set(stream.names):
+        if (stream.lags or names != stream.names) and not set(names) <= set(stream.input_names):
             stream.add_columns(names)
         self.stream_ = stream
         return stream
@@ -230,11 +241,11 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._fitted.names)
+        return len(self._fitted.input_names)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        if tuple(names := self._fitted.names) == default_names(len(names)):
+        if tuple(names := self._fitted.input_names) == default_names(len(names)):
             raise AttributeError("The features have no names.")
         return np.array(names, dtype=object)
 
@@ -248,7 +259,10 @@ def _features(x: Mapping[Hashable, Any]) -> dict[str, float]:
     """The key 0 is the feature x0, as the first column of an array is."""
     if not hasattr(x, "items"):
         raise InputError(f'A row must be a dict such as {{"a": 1.5}}, not {x!r:.40}.')
-    return {_name(key): _number(value, key) for key, value in x.items()}
+    return {
+        _name(key): value if type(value) is float else _number(value, key)
+        for key, value in x.items()
+    }
 
 
 def _row(stream: Stream, features: dict[str, float]) -> np.ndarray:

@@ -11,6 +11,8 @@ _TAIL = 5.0  # Student's degrees of freedom
 _WILD = 7.0  # nats
 _RISE = 1.3  # times the noise
 _RISE_EVIDENCE = 150.0  # variances: five wild rows, or many mild ones
+_CHANCE = 0.05  # an autocorrelation
+_SLACK = 4.0  # A length allows for many independent candidates, and smooth ones are few.
 _PATTERN = 4.0  # standard errors
 _CROWDED, _CROWD_EVIDENCE = 0.3, 3.3  # a mean rank in the outer fifth, by so many standard errors
 
@@ -37,6 +39,27 @@ def nats_of(errors: np.ndarray, noise: float) -> float:
     ratios = np.minimum(_sizes(errors) / noise, 1e9)
     usual = (_TAIL + 1) / 2 * np.log1p(ratios**2 / _TAIL)
     return float(np.sum(np.log(noise) + np.minimum(usual, _WILD + np.log1p(ratios))))
+
+
+def correlation_time(errors: np.ndarray, noise: float) -> float:
+    """How many of these errors are worth one that is independent: the sum of their
+    autocorrelations at all distances, up to the first that may be chance.
+    """
+    sizes = np.clip(np.nan_to_num(errors / noise), -OUTLIER, OUTLIER)
+    total, squares = 1.0, float(sizes @ sizes)
+    for distance in range(1, len(sizes) // 4):
+        if (product := float(sizes[distance:] @ sizes[:-distance])) <= _CHANCE * squares:
+            break
+        total += 2 * product / squares
+    return total
+
+
+def complexity_weight(errors: np.ndarray, noise: float) -> float:
+    """By how much more a formula's length must count, since its errors run on from row to row.
+
+    Among smooth columns, some always seem to explain smooth errors.
+    """
+    return max(1.0, correlation_time(errors, noise) / _SLACK)
 
 
 def rows_since_rise(errors: np.ndarray, noise: float) -> int:

@@ -7,6 +7,7 @@ from paratope.formula.expression import columns
 from paratope.streaming.contest import Replay
 from paratope.streaming.events import Event, Kind
 from paratope.streaming.identification import begin_identification
+from paratope.streaming.lag_search import candidates_for, with_lags
 from paratope.streaming.law import LONG_SPAN, EarlierLaw, Law
 from paratope.streaming.residuals import rows_since_rise
 from paratope.streaming.rows import STRETCH
@@ -31,15 +32,24 @@ def review(state: State, law: Law) -> Event | None:
     else:
         law.release(latest)
     state.note_variety(rows := state.rows_since(regime.start))
+    margin = _MARGIN * state.overlap(law) / (1 - law.autocorrelation)
+    if now >= regime.lags_at and rows.cover(law.first):
+        pause = min(state.age // 2, WINDOW // 2) if state.has_lags(law.first) else state.age
+        regime.lags_at = now + min(pause, _LONGEST_PAUSE)
+        if candidates := candidates_for(state, law.expression, rows):
+            holder = Replay.on(state.archive.contender(law.expression, rows), rows)
+            if (best := with_lags(state, holder, candidates, margin)) is not holder:
+                regime.search_at, regime.failures = now, 0  # The search has new columns to use.
+                return _replace(state, law, holder, best)
     if now >= regime.search_at and rows.cover(law.first):
         holder = Replay.on(state.archive.contender(law.expression, rows), rows).despite_jitter()
         # A formula that is new is looked at again soon, even if its regime is old.
         regime.search_at = now + min(state.age, state.rows - state.events[-1].row, WINDOW)
         if holder.leaves_a_pattern():
             # With an alarm on its way, these rows may be of two laws, which no formula should mix.
-            if run_length := law.alarm(state.threshold / 2):
+            if run_length := state.alarm(law, state.threshold / 2):
                 return begin_identification(state, law, now - run_length)
-            best = state.challenge(holder, margin=_MARGIN / (1 - law.autocorrelation))
+            best = state.challenge(holder, margin)
             regime.search_at = now + min(REVIEW_ROWS << regime.failures // 2, _LONGEST_PAUSE)
             if best is not holder:
                 return _replace(state, law, holder, best)

@@ -21,8 +21,8 @@ class RiverEstimator(BaseEstimator):
         params = self.get_params()
         twin = type(self)(**copy.deepcopy(params) | (new_params or {}))
         if include_attributes:
-            learned = {name: value for name, value in vars(self).items() if name not in params}
-            vars(twin).update(copy.deepcopy(learned))
+            for name in vars(self).keys() - params:
+                setattr(twin, name, copy.deepcopy(getattr(self, name)))
         return twin
 
     def mutate(self, new_attrs: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ from paratope.streaming.residuals import nats_of, noise_of
 
 HELD = 0.2  # An input is held if it varies by less than this share of what it used to.
 STRETCH = 32  # rows, in which an input may be held
+_MOSTLY = 0.6  # of the rows
 _JUMP = 6.0  # median steps: four standard deviations of a step of white noise
 _FEWEST_READINGS = 4  # to judge the noise by
 
@@ -23,6 +24,8 @@ class Rows:
     inputs: np.ndarray
     target: np.ndarray
     known: frozenset[int]
+    numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # in the stream
+    horizon: int = 0  # readings that are still on their way when a row is predicted
     names: Sequence[str] = ()  # of the columns
     autocorrelation: float = 0.0  # of the noise, when the stream was last settled
     # The law's inputs that stand nearly still in these rows, and earlier rows where they varied.
@@ -68,8 +71,9 @@ class Rows:
         return self.noise(values - np.median(values))
 
     def steps(self) -> np.ndarray:
-        """The root mean square change of each input from row to row; NaN if it has none."""
-        steps = np.sqrt(np.sum(np.diff(self.inputs, axis=0) ** 2, axis=0) / len(self))
+        """The root mean square change of each input since the last row learned, or NaN."""
+        changes = self.inputs[self.horizon + 1 :] - self.inputs[: -self.horizon - 1]
+        steps = np.sqrt(np.sum(changes**2, axis=0) / len(self))
         return np.where(steps > 0, steps, np.nan)
 
     def steadied(self, used: set[int]) -> "Rows | None":
@@ -81,6 +85,10 @@ class Rows:
             inputs[:, column] = without_jitter(inputs[:, column], usual[column])
         is_same = np.array_equal(inputs, self.inputs, equal_nan=True)
         return None if is_same else replace(self, inputs=inputs)
+
+    def subset(self, is_kept: np.ndarray) -> "Rows":
+        inputs, target, numbers = self.inputs[is_kept], self.target[is_kept], self.numbers[is_kept]
+        return replace(self, inputs=inputs, target=target, numbers=numbers)
 
     def cover(self, expression: Expression) -> bool:
         return columns(expression) <= self.known
@@ -108,6 +116,16 @@ def without_jitter(values: np.ndarray, usual: float) -> np.ndarray:
     is_white = np.bincount(stretch, np.where(is_first, 0.0, steps) ** 2) > squares
     is_jitter = is_white & (squares < counts * (HELD * usual) ** 2) & (counts >= STRETCH // 8)
     return np.where(is_jitter[stretch], means, values)
+
+
+def rest_at_setpoints(inputs: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """For each column, whether most of its rows only jitter."""
+    small_steps = (np.abs(np.diff(inputs, axis=0)) < 2 * HELD * usual).sum(axis=0)
+    rests = small_steps > _MOSTLY * max(len(inputs), STRETCH)
+    for column in np.flatnonzero(rests):
+        values = inputs[:, column]
+        rests[column] = np.mean(without_jitter(values, usual[column]) != values) > _MOSTLY
+    return rests
 
 
 def spreads(inputs: np.ndarray) -> np.ndarray:

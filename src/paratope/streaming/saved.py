@@ -14,10 +14,13 @@ from paratope.saving import stream as schema
 from paratope.saving.fields import Nodes
 from paratope.saving.files import FilePath
 from paratope.streaming.archive import Archive
+from paratope.streaming.backup import Backup
 from paratope.streaming.events import Event, Kind
 from paratope.streaming.forecast import Backtest, Forecast
 from paratope.streaming.forgetting import LEADER, SPANS, STATISTICS
+from paratope.streaming.history import INPUTS, MAX_ROWS, History, as_delay
 from paratope.streaming.intervals import KEPT, Misses
+from paratope.streaming.lags import Lag
 from paratope.streaming.law import EarlierLaw, Law
 from paratope.streaming.plane import Plane
 from paratope.streaming.searches import DEFAULTS, Searches, changed
@@ -38,7 +41,7 @@ def load_stream(path: FilePath) -> Stream:
 
 
 def to_saved(stream: Stream) -> schema.SavedStream:
-    searches, window = stream.searches, stream.window
+    searches, window, history = stream.searches, stream.window, stream.history
     places = window.places(0)
     return schema.SavedStream(
         names=stream.names,
@@ -49,7 +52,7 @@ def to_saved(stream: Stream) -> schema.SavedStream:
             schema.SavedEarlierLaw(nodes=to_plain(law.expression), noise=law.noise)
             for law in stream.archive.laws
         ],
-        events=[*map(_saved_event, stream.events)],
+        events=[_saved_event(event, stream.names) for event in stream.events],
         searches=schema.SavedSearches(
             effort=searches.settings.effort,
             operators=searches.settings.operators,
@@ -73,6 +76,13 @@ def to_saved(stream: Stream) -> schema.SavedStream:
         autocorrelation=stream.autocorrelation,
         exercised=stream.exercised,
         forecast=_saved_forecast(stream.forecast),
+        delay=stream.delay,
+        lags=[schema.SavedLag(column=column, **asdict(lag)) for column, lag in stream.lags.items()],
+        spare_lags=sorted(stream.spare_lags),
+        history=schema.SavedHistory(
+            table=history.table[: history.count], room=len(history.table) - history.count
+        ),
+        backup=schema.SavedBackup(**asdict(stream.backup)) if stream.backup else None,
         window=schema.SavedWindow(
             inputs=window.inputs[places],
             target=window.target[places],
@@ -90,6 +100,7 @@ def _saved_law(law: Law) -> schema.SavedLaw:
         typical=law.typical,
         scores=law.scores,
         serial=law.serial,
+        outstanding=law.outstanding,
         is_frozen=law.is_frozen,
         baseline=law.baseline,
         statistics=law.statistics,
@@ -134,7 +145,7 @@ def _saved_source(source: Source) -> schema.SavedSource:
     )
 
 
-def _saved_event(event: Event) -> schema.SavedEvent:
+def _saved_event(event: Event, names: list[str]) -> schema.SavedEvent:
     return schema.SavedEvent(
         row=event.row,
         kind=event.kind,
@@ -143,6 +154,7 @@ def _saved_event(event: Event) -> schema.SavedEvent:
         after=to_plain(event.after.expression),
         form=to_plain(event.form),
         width=len(event.after.names),
+        names={at: name for at, name in enumerate(event.after.names) if name != names[at]},
     )
 
 
@@ -155,10 +167,16 @@ def from_saved(saved: schema.SavedStream) -> Stream:
     laws = [EarlierLaw(_expression(law.nodes, width), law.noise) for law in saved.earlier_laws]
     events: list[Event] = []
     for event in saved.events:
-        events.append(_event(event, tuple(saved.names[: event.width]), events))
+        names = (event.names.get(at, name) for at, name in enumerate(saved.names[: event.width]))
+        events.append(_event(event, tuple(names), events))
     stream = Stream(
         searches=Searches(settings, searches.seed, searches.count, searches.paid_until),
         names=saved.names,
+        delay=(delay := as_delay(saved.delay)),
+        lags={lag.column: _lag(lag, width, delay) for lag in saved.lags},
+        spare_lags=set(saved.spare_lags),
+        history=_history(saved.history, width, saved.rows),
+        backup=_backup(saved.backup, width) if saved.backup else None,
         rows=saved.rows,
         gaps=saved.gaps,
         window=_window(saved.window, width),
@@ -197,6 +215,34 @@ def _window(saved: schema.SavedWindow, width: int) -> Window:
     return window
 
 
+def _lag(saved: schema.SavedLag, width: int, delay: int) -> Lag:
+    is_ahead = saved.source is None and saved.rows <= delay
+    if is_ahead or max(saved.column, saved.source or 0) >= width:
+        raise ValueError("a lag is out of range")
+    return Lag(saved.source, saved.rows, saved.time_constant)
+
+
+def _history(saved: schema.SavedHistory | None, width: int, last: int) -> History:
+    """Before version 3 there was none, and so it begins with the next row."""
+    if saved is None:
+        return History(np.empty((0, INPUTS + width)), 0, last)
+    if saved.room > MAX_ROWS:
+        raise ValueError("a count is out of range")
+    table = _shaped(saved.table, len(saved.table), INPUTS + width)
+    return History(
+        np.pad(table, ((0, saved.room), (0, 0)), constant_values=np.nan), len(table), last
+    )
+
+
+def _backup(saved: schema.SavedBackup, width: int) -> Backup:
+    if max(saved.sources) >= width:
+        raise ValueError("a column is out of range")
+    plane, support = Plane(**dict(saved.plane)), Support(**dict(saved.support))
+    return Backup(
+        saved.sources, plane, support, saved.bounds, saved.share, _plane(saved.newest), saved.gain
+    )
+
+
 def _law(saved: schema.SavedLaw, width: int) -> Law:
     first = _expression(saved.nodes, width)
     count, fits = len(constants(first)), len(SPANS)
@@ -209,6 +255,7 @@ def _law(saved: schema.SavedLaw, width: int) -> Law:
         typical=_shaped(saved.typical, count, count),
         scores=_shaped(saved.scores, fits),
         serial=_shaped(saved.serial, fits, 3),
+        outstanding=_shaped(saved.outstanding, len(saved.outstanding), fits, 1, count + 1),
         is_frozen=saved.is_frozen,
         baseline=_shaped(saved.baseline, count),
         statistics=saved.statistics,

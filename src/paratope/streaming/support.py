@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 _RADIUS = 4.0  # a Mahalanobis distance, for each input
-_LARGEST = 4.0  # times the correction's root mean square
 _RIDGE = 0.01  # on the correlations, for inputs that move as one
 
 
@@ -17,8 +16,8 @@ class Support:
     largest: float  # of the corrections that are believed
 
     @classmethod
-    def of(cls, inputs: np.ndarray, known: list[int], corrections: np.ndarray) -> Self:
-        """From some rows with numbers in the `known` columns, and the correction on each."""
+    def of(cls, inputs: np.ndarray, known: list[int], largest: float) -> Self:
+        """From some rows with numbers in the `known` columns."""
         width, values = inputs.shape[1], inputs[:, known]
         centre, whitening = np.zeros(width), np.zeros((width, len(known)))
         centre[known] = middle = values.mean(axis=0)
@@ -26,7 +25,7 @@ class Support:
         scaled = (values - middle) / spreads
         variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
         whitening[known] = axes / np.sqrt((variances + _RIDGE) * len(known)) / spreads[:, None]
-        return cls(centre, whitening, _LARGEST * float(np.sqrt(np.mean(corrections**2))))
+        return cls(centre, whitening, largest)
 
     @np.errstate(all="ignore")
     def limited(self, correction: float, inputs: np.ndarray) -> float:

@@ -44,7 +44,8 @@ class Window:
         complete = ~gaps[:, known].any(axis=1)
         inputs, target = inputs[complete], target[complete]
         sound = ~_strays(inputs[:, known], target)
-        return Rows(inputs[sound], target[sound], frozenset(known.tolist()))
+        numbers = self.numbers[places][complete][sound]
+        return Rows(inputs[sound], target[sound], frozenset(known.tolist()), numbers)
 
     def lacks(self, wanted: set[int], rows: int) -> bool:
         """Whether one of these columns is missing in all of the last so many rows."""
