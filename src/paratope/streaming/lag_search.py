@@ -19,7 +19,7 @@ from paratope.formula.expression import (
     with_inputs,
 )
 from paratope.streaming.backup import READINGS
-from paratope.streaming.contest import Contender, Replay, best_of, refitted
+from paratope.streaming.contest import FAR_BETTER, Contender, Replay, best_of, refitted
 from paratope.streaming.lag_selection import Candidates, select
 from paratope.streaming.lags import Lag
 from paratope.streaming.rows import Rows
@@ -27,7 +27,9 @@ from paratope.streaming.state import State
 
 MAX_INPUTS = 50  # With more, chance alone would offer too many lags.
 _FEWEST_ROWS = 32
-_WORTHWHILE = 0.85  # times the noise of the best formula without lags
+# Lags bind the user to give every row, so they must be far better than none. With a delay that
+# is so already, and this share of the noise is enough.
+_WORTHWHILE = 0.85
 _TERM_SIZE = 4  # nodes: a sign, a factor, their product and the column
 
 
@@ -58,7 +60,8 @@ def with_lags(state: State, holder: Replay, candidates: Candidates, margin: floa
     judged = Replay.on(holder.contender, rows)
     best = best_of(judged, [each for each in contenders if each not in plain], margin)
     rivals = [Replay.on(each, rows) for each in plain] + ([] if state.has_lags(own) else [judged])
-    if best.form == judged.form or any(best.noise > _WORTHWHILE * each.noise for each in rivals):
+    share = _WORTHWHILE if state.delay else FAR_BETTER
+    if best.form == judged.form or any(best.noise > share * each.noise for each in rivals):
         return _pruned(state, holder)
 
     # A sum of filtered inputs may beat the recursive one, whose columns yet suit a search.

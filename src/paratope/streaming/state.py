@@ -227,6 +227,7 @@ class State:
         )
         return self.searches.run(offered, [own, *self.archive.formulas], self.window.count)
 
+    @np.errstate(invalid="ignore")  # Both formulas may be infinite on a row.
     def report_drift(self, law: Law, share: float) -> Event | None:
         """Once the formula last reported is off by the noise, and by a share of y's spread."""
         rows = self.rows_since(max(self.regime.start, self.window.count - REVIEW_ROWS))
