@@ -41,6 +41,15 @@ def test_the_reference_is_read_whole():
     assert sum(name.endswith(".Model.save") for name in MEMBERS) == 1  # on a continued line
 
 
+def test_all_that_users_import_is_in_the_reference():
+    pages = [API.parents[1] / "README.md", *API.parent.glob("*.md")]
+    text = "\n".join(p.read_text(encoding="utf-8") for p in pages if p.name != "architecture.md")
+    names = {f"paratope.{name}" for name in resolve_name("paratope").__all__}
+    for module, imported in re.findall(r"from (paratope[\w.]*) import ([\w, ]+)", text):
+        names |= {f"{module}.{name}" for name in imported.split(", ")}
+    assert {name for name in names if callable(resolve_name(name))} <= PUBLIC.keys()
+
+
 @pytest.mark.parametrize("name", [*PUBLIC, *MEMBERS])
 def test_docstring_describes_what_goes_in_and_comes_out(name):
     documented = resolve_name(name)

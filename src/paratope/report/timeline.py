@@ -36,7 +36,27 @@ class _Lane:
 
 
 def plot_timeline(model: "StreamingRegressor | Stream") -> Figure:
-    """A lane for each of the latest laws, labelled as last reported, above the error."""
+    """Draw a lane for each of a stream's latest laws, labelled as last reported, above the error.
+
+    Parameters
+    ----------
+    model : StreamingRegressor
+        One that has learned some rows.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from paratope import StreamingRegressor
+    >>> from paratope.report.timeline import plot_timeline
+    >>> X = np.random.default_rng(0).uniform(1, 5, (200, 2))
+    >>> model = StreamingRegressor(random_state=0).fit(X, X[:, 0] / X[:, 1])
+    >>> plot_timeline(model).savefig("timeline.png")
+    """
     stream = getattr(model, "stream_", model)
     if not isinstance(stream, Stream) or not stream.rows:
         raise InputError("There is nothing to draw: no row has been learned.")

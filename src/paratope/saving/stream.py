@@ -127,7 +127,7 @@ class SavedLag(Schema):
     time_constant: float = Field(ge=0, allow_inf_nan=False)
 
 
-class SavedHistory(Schema):
+class SavedRowHistory(Schema):
     """The latest rows, with a target or without, oldest first."""
 
     table: Array
@@ -181,7 +181,7 @@ class SavedStream(Schema):
     delay: Count = 0
     lags: list[SavedLag] = Field(default_factory=list)
     spare_lags: list[Count] = Field(default_factory=list)
-    history: SavedHistory | None = None
+    history: SavedRowHistory | None = None
     backup: SavedBackup | None = None
 
 

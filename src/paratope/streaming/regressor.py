@@ -36,27 +36,29 @@ _WITH_GAPS = {"dtype": np.float64, "ensure_all_finite": False}
 
 
 class StreamingRegressor(RegressorMixin, RiverEstimator):
-    """Keeps a formula right while the process behind a stream drifts, switches and returns.
+    """Keep a formula right while the process behind a stream drifts, switches and returns.
+
+    It is a regressor for river and for scikit-learn.
 
     Parameters
     ----------
-    effort : the budget of work for one search; 0.1 takes about a second. No row costs more than
-        one search, and in the long run there is at most one for 200 rows.
-    operators : what formulas are built from. Others, such as "erf" and "max", may be added.
-    max_size : the most operators, variables and constants in a formula that is searched for.
-    delay : by how many rows each target comes late. In `learn_one(x, y)`, x is this row's, and y
-        is that of `delay` rows ago, or None.
-    random_state : the seed.
-
-    Attributes
-    ----------
-    formula_ : the present formula, with `str()`, `.sympy()`, `.latex()`, `.export()` and `.size`.
-    events_ : the last 1,000 events, each with `row`, `kind`, `before`, `after` and `since`.
-    noise_ : the size of the latest errors, outliers aside.
-    span_ : the learned rate of forgetting, as the number of rows that the constants rest on.
+    effort : float, default 0.1
+        The budget of work for one search. No row costs more than one search, and in the long run
+        there is at most one for 200 rows.
+    operators : sequence of str
+        What formulas are built from, as for `SymbolicRegressor`.
+    max_size : int, default 40
+        The most operators, variables and constants in a formula that is searched for.
+    delay : int, default 0
+        By how many rows each target comes late. In ``learn_one(x, y)``, x is this row's, and y is
+        that of so many rows ago, or None.
+    random_state : int or numpy.random.RandomState, optional
+        The seed.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from paratope import StreamingRegressor
     >>> model = StreamingRegressor(random_state=0)
     >>> for a, b in np.random.default_rng(0).uniform(1, 5, (200, 2)):
     ...     model.learn_one({"a": a, "b": b}, 2.5 * a / b)
@@ -98,7 +100,15 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         return self
 
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
-        """Learn one row. None, NaN, infinity or an absent feature is a missing value."""
+        """Learn one row. None, NaN, infinity or an absent feature is a missing value.
+
+        Parameters
+        ----------
+        x : dict
+            The row's inputs, by name.
+        y : float or None
+            The target.
+        """
         features, target = _features(x), _number(y, "The target")
         if hasattr(self, "stream_") and (hint := _mistyped(self.stream_, features)):
             warnings.warn(f"This row teaches the formula nothing.{hint}", RuntimeWarning, 2)
@@ -106,9 +116,19 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         stream.learn(_row(stream, features), target)
 
     def predict_one(self, x: Mapping[Any, Any]) -> float:
-        """The prediction for one row: 0 until a row has been learned, as in river.
+        """Predict one row.
 
         Where the formula lacks an input or has no value, a stand-in comes with a warning.
+
+        Parameters
+        ----------
+        x : dict
+            The row's inputs, by name.
+
+        Returns
+        -------
+        float
+            The prediction: 0 until a row has been learned, as in river.
         """
         features = _features(x)
         if not hasattr(self, "stream_"):
@@ -121,24 +141,73 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         return value
 
     def predict_interval_one(self, x: Mapping[Any, Any], level: float = 0.9) -> tuple[float, float]:
-        """Bounds that hold the row's target with the odds `level`; infinite for the first rows."""
+        """Give bounds that hold one row's target.
+
+        Parameters
+        ----------
+        x : dict
+            The row's inputs, by name.
+        level : float, default 0.9
+            The probability that the bounds hold the target.
+
+        Returns
+        -------
+        lower, upper : float
+            The bounds, which are infinite for the first rows.
+        """
         features, level = _features(x), as_level(level)
         if not hasattr(self, "stream_"):
             return -math.inf, math.inf
         return self.stream_.interval(_row(self.stream_, features), level)
 
     def partial_fit(self, X: Any, y: Any) -> Self:
-        """Learn rows in their order. How they are cut into batches makes no difference."""
+        """Learn rows in their order. How they are cut into batches makes no difference.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The inputs. NaN is a missing value.
+        y : array-like
+            The targets, likewise.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return self._learn_many(*self._table(X, getattr(self, "stream_", None)), y, afresh=False)
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Forget everything, and then learn rows in their order."""
+        """Forget everything, and then learn rows in their order.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The inputs. NaN is a missing value.
+        y : array-like
+            The targets, likewise.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return self._learn_many(*self._table(X, None), y, afresh=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        """What `predict_one` gives for each row.
+        """Give what `predict_one` gives for each row.
 
         If the formula has lags, the rows are taken to follow those learned, one after another.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The inputs. Named columns are matched by name.
+
+        Returns
+        -------
+        numpy.ndarray
+            A prediction for each row.
         """
         stream, rows = self._fitted, self._rows(X)
         predictions = [each.predict(row) for each, row in stream.running_on(rows)]
@@ -149,16 +218,48 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         return np.array([each.value for each in predictions])
 
     def learn_many(self, X: pd.DataFrame, y: pd.Series) -> None:
-        """`partial_fit`, for river's pipelines."""
+        """Do as `partial_fit` does, for river's pipelines.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame
+            The inputs.
+        y : pandas.Series
+            The targets.
+        """
         self.partial_fit(X, y)
 
     def predict_many(self, X: pd.DataFrame) -> pd.Series:
-        """`predict`, for river's pipelines: 0 until a row has been learned."""
+        """Do as `predict` does, for river's pipelines.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame
+            The inputs.
+
+        Returns
+        -------
+        pandas.Series
+            A prediction for each row: 0 until a row has been learned.
+        """
         values = self.predict(X) if hasattr(self, "stream_") else np.zeros(len(X))
         return pd.Series(values, getattr(X, "index", None))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper bounds that `predict_interval_one` gives for each row."""
+        """Give what `predict_interval_one` gives for each row.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The inputs. Named columns are matched by name.
+        level : float, default 0.9
+            The probability that the bounds hold the target.
+
+        Returns
+        -------
+        lower, upper : numpy.ndarray
+            A bound for each row.
+        """
         stream, level = self._fitted, as_level(level)
         low, high = np.array(
             [each.interval(row, level) for each, row in stream.running_on(self._rows(X))]
@@ -166,7 +267,13 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         return low, high
 
     def save(self, path: FilePath) -> None:
-        """Write the whole state as JSON. What `paratope.load` returns goes on exactly."""
+        """Write the whole state as JSON. What `load` returns goes on exactly.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced.
+        """
         saved.save(self._fitted, path)
 
     def _rows(self, X: Any) -> np.ndarray:
@@ -225,18 +332,22 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
 
     @property
     def formula_(self) -> Formula:
+        """The present `Formula`, with the digits that the rows support."""
         return self._fitted.formula
 
     @property
     def events_(self) -> list[Event]:
+        """A list of the last 1,000 events, each an `Event`."""
         return list(self._fitted.events)
 
     @property
     def noise_(self) -> float:
+        """The size of the latest errors, outliers aside."""
         return law.noise if (law := self._fitted.law) else math.nan
 
     @property
     def span_(self) -> float:
+        """The learned rate of forgetting, as the number of rows that the constants rest on."""
         return law.span if (law := self._fitted.law) else math.nan
 
     @property

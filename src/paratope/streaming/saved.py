@@ -79,7 +79,7 @@ def to_saved(stream: Stream) -> schema.SavedStream:
         delay=stream.delay,
         lags=[schema.SavedLag(column=column, **asdict(lag)) for column, lag in stream.lags.items()],
         spare_lags=sorted(stream.spare_lags),
-        history=schema.SavedHistory(
+        history=schema.SavedRowHistory(
             table=history.table[: history.count], room=len(history.table) - history.count
         ),
         backup=schema.SavedBackup(**asdict(stream.backup)) if stream.backup else None,
@@ -222,7 +222,7 @@ def _lag(saved: schema.SavedLag, width: int, delay: int) -> Lag:
     return Lag(saved.source, saved.rows, saved.time_constant)
 
 
-def _history(saved: schema.SavedHistory | None, width: int, last: int) -> History:
+def _history(saved: schema.SavedRowHistory | None, width: int, last: int) -> History:
     """Before version 3 there was none, and so it begins with the next row."""
     if saved is None:
         return History(np.empty((0, INPUTS + width)), 0, last)

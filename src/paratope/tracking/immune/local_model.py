@@ -10,7 +10,7 @@ from paratope.tracking.immune.archive import PeakArchive
 from paratope.tracking.immune.cube import Cube
 from paratope.tracking.immune.delay.response import Response
 from paratope.tracking.immune.leash import Leash
-from paratope.tracking.immune.readings import History
+from paratope.tracking.immune.readings import ObservationHistory
 from paratope.tracking.strategy import Observation, Peak
 
 FALL_IN_NOISE, FALL_IN_COST = 6.0, 4.0
@@ -24,7 +24,7 @@ class Shared:
     random: np.random.Generator
     leash: Leash
     response: Response
-    history: History = field(default_factory=History)
+    history: ObservationHistory = field(default_factory=ObservationHistory)
     archive: PeakArchive = field(default_factory=PeakArchive)
     resolution: float = 0.0  # The step in which the meter rounds, if it does,
     is_coarse: bool = False  # and whether that hides the shape of a peak.

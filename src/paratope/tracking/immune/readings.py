@@ -15,7 +15,7 @@ RIDGE = 1e-9  # Keeps a regression solvable when variables move together.
 
 
 @dataclass(slots=True)
-class History:
+class ObservationHistory:
     """The latest observations as they were told, oldest first. Time counts them."""
 
     rows: list[Observation] = field(default_factory=list)
