@@ -270,3 +270,18 @@ def test_a_rate_too_fast_for_the_rows_is_printed_as_the_slowest_that_they_allow(
 def test_an_exact_typed_fit_prints_no_rounding_error():
     x = np.linspace(1, 7, 20)
     assert "e-1" not in repr(fit_formula("a*x**2 + b*x + c", x, 0.3 * x**2 + 0.7))
+
+
+def test_a_row_with_a_constant_of_its_own_says_nothing_of_the_noise():
+    lone = {"lot": [*LOTS["lot"], *"DEFGHIJKLM"], "x": [*LOTS["x"], *range(10)]}
+    with_them = fit_formula("a[lot] + b*x", lone, [*OFFSETS, *range(10)])
+    without = fit_formula("a[lot] + b*x", LOTS, OFFSETS)
+    np.testing.assert_allclose(with_them.predict_interval(LOTS), without.predict_interval(LOTS))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_peaks_width_is_positive(seed):
+    x = np.linspace(0, 10, 40)
+    y = 2 / (1 + ((x - 4.3) / 0.8) ** 2) + np.random.default_rng(seed).normal(0, 0.02, 40)
+    model = SymbolicRegressor(effort=0.01, random_state=seed).fit({"x": x}, y)
+    assert re.fullmatch(r"[\d.]+/\(1 \+ \(\(x - [\d.]+\)/[\d.]+\)\*\*2\)", str(model.formula_))

@@ -21,12 +21,13 @@ from paratope.fitting.unknowns import LevelPrior, Unknowns, crossed_values
 from paratope.formula.expression import Expression, Parameter, evaluate, terms
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood, Reference
-from paratope.likelihood.summaries import robust_spread, root_mean_square
+from paratope.likelihood.summaries import finite, robust_spread, root_mean_square
 
 MOST_CROSSED = 400  # values of level constants, beside those of the category that has the most
 _VARYING_NATS = 3.0  # to say that a constant varies, and by how much
 _WIDTH_ROUNDS, _SETTLED_WIDTH = 4, 0.3
 _FIRST_WIDTH = 3.0  # in standard deviations of the starting values, which may be shrunk already
+_NARROWEST = 1e-3  # of the error that all levels together would have
 _HEAVY_TAIL = 2.5  # A level that lies so many widths out has a wider prior: rows outweigh it.
 _NEAR_AN_EDGE = 0.1  # the share of the rows in which a start may have no value
 _SCATTERS = np.geomspace(0.003, 1.0, 10)  # of the logarithms of its constants
@@ -234,8 +235,9 @@ class Solver:
         counts, freedom = np.bincount(owners), max(rows - unknowns.count, rows / 5)
         deviations = unknowns.deviations(values, LevelPrior(owners))
         widths = _FIRST_WIDTH * np.sqrt(np.bincount(owners, deviations**2) / counts)
+        narrowest = self._narrowest_widths(unknowns, values, freedom)
         for _ in range(_WIDTH_ROUNDS):
-            widths = np.maximum(widths, 1e-12 * np.abs(values[unknowns.means]) + 1e-150)
+            widths = np.maximum(widths, narrowest)
             prior = LevelPrior(np.maximum(widths[owners], np.abs(deviations) / _HEAVY_TAIL))
             descent = replace(self.descent(unknowns, freedom), prior=prior)
             values = descent.run(values, accuracy)
@@ -250,6 +252,18 @@ class Solver:
                 break
             widths = found
         return Pooling(values, prior, descent.has_converged)
+
+    def _narrowest_widths(
+        self, unknowns: Unknowns, values: np.ndarray, freedom: float
+    ) -> np.ndarray:
+        """Far below what any level's rows can show, a prior would drown them in rounding error."""
+        predicted, derivatives = unknowns.derivatives(values)
+        scales = self.standardised(predicted, freedom)[0]
+        squares = {key: (each * scales) ** 2 for key, each in derivatives.items()}
+        information = unknowns.gradient(squares, np.ones(len(scales)))
+        totals = np.bincount(unknowns.owners, information[unknowns.first_level : unknowns.count])
+        least = np.maximum(1e-12 * np.abs(values[unknowns.means]), 1e-150)
+        return np.maximum(finite(_NARROWEST / np.sqrt(totals)), least)
 
     def _least_noise(self, residuals: np.ndarray, is_exact: bool) -> float:
         """No formula can say more of a row than its last digit, so that a few round numbers are

@@ -21,6 +21,7 @@ from paratope.likelihood.summaries import finite, r_squared, root_mean_square
 _BEYOND_DOUBT = 1e-3
 _BEYOND_DOUBT_IF_COMMON = 7e-3  # for a square, a cube or a square root, within two errors
 _MOST_DOUBTED = 12
+_LEAST_FREEDOM = 0.05  # of a row, beside the mean
 
 
 def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
@@ -67,9 +68,11 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
             raw = raw - unknowns.along(derivatives, unknowns.joined(step))
         expected, scatter = likelihood.expected(predicted), Scatter()
         if freedom > 0:
-            studentized = finite(raw / np.sqrt(np.maximum(1 - leverage, 1e-12)))
-            knee = likelihood.knee_of_new_rows(studentized, finite(expected))
-            scatter = Scatter.of(studentized, expected, knee, freedom + rows - count, chi)
+            # A row that has a constant to itself says nothing of the noise.
+            telling = 1 - leverage > _LEAST_FREEDOM * freedom / count
+            studentized = finite(raw[telling] / np.sqrt(1 - leverage[telling]))
+            knee = likelihood.knee_of_new_rows(studentized, finite(expected[telling]))
+            scatter = Scatter.of(studentized, expected[telling], knee, freedom + rows - count, chi)
     covariance = Covariance(whole[: unknowns.count], null[: unknowns.count, null.any(axis=0)])
     rmse, r2 = root_mean_square(data.target - expected), r_squared(data.target, expected)
     return replace(fit, covariance=covariance, scatter=scatter, doubted=doubted, rmse=rmse, r2=r2)

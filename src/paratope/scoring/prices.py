@@ -42,6 +42,7 @@ BELIEFS = (
     Belief("shape constant", 0.5, "A constant whose size follows from the rows' ranges"),
     Belief("reversed constant", 1.5, "A rate, a scale or a power that is negative"),
     Belief("unseen middle", 4.0, "A peak or a middle beyond the rows, which show only a tail"),
+    Belief("unseen rate", 4.0, "A decay that is over before the second point"),
     Belief("product as argument", 0.7, "Whether a curve's argument is one column or several"),
     Belief("unforeseen product", 3.5, "That it is several, where no template has named them"),
     # What the user knows

@@ -57,6 +57,7 @@ CURVES = {name: Template(parse_form(text, ["x"])) for name, text in (_COMMON | _
 _COMMON_ODDS = 3.0  # beside a rarer curve's
 _USUALLY_POSITIVE = ("b", "k", "q", "n")
 _WITHOUT_A_BEND = ("logarithm", "Arrhenius")  # Their b need lie nowhere near the rows.
+_GONE = 3.0  # time constants
 _OF_X = ("b", "k", "q", "m", "s", "w")  # Their values depend on the unit of x.
 
 
@@ -126,6 +127,8 @@ def _unseen_nats(curve: Match, along: np.ndarray) -> float:
     for rate in (constants[name] for name in ("k", "q") if name in constants):
         if rate.fitted and (reach := abs(rate.value) * most):
             nats -= math.log(min(reach, 1.0))
+        if len(np.unique(along[np.abs(rate.value * (along - along.min())) < _GONE])) < 2:
+            nats += PRICES["unseen rate"]
     if (bend := constants.get("b")) and bend.value and curve.name not in _WITHOUT_A_BEND:
         nats += math.log(max(abs(bend.value) / most, least / abs(bend.value), 1.0))
     if (frequency := constants.get("w")) and abs(frequency.value) * np.ptp(along) < math.pi:

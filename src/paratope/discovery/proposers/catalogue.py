@@ -115,7 +115,18 @@ def fitted_curves(
             starts = (tree.with_inputs(each, [argument]) for each in _best_draws(name, along, few))
             fits += sorted(map(fitted, starts), key=_nats)[:1]
     sound = [fit for fit in fits if fit[0] < math.inf and fitter.inspect(fit[1]).is_sound]
-    return [formula for _, formula in sorted(map(simplest, sound) if snaps else sound, key=_nats)]
+    ranked = sorted(map(simplest, sound) if snaps else sound, key=_nats)
+    return [_with_positive_widths(formula, few.inputs) for _, formula in ranked]
+
+
+def _with_positive_widths(formula: Expression, inputs: np.ndarray) -> Expression:
+    """Where a constant stands only in a square, its sign is the fit's accident."""
+    values, before = [*tree.constants(formula)], tree.evaluate(formula, inputs)
+    for at in np.flatnonzero(np.array(values) < 0):
+        flipped = [*values[:at], -values[at], *values[at + 1 :]]
+        if np.array_equal(tree.evaluate(tree.with_constants(formula, flipped), inputs), before):
+            values = flipped
+    return tree.with_constants(formula, values)
 
 
 def _nats(fit: tuple[float, Expression]) -> float:
