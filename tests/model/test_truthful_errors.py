@@ -285,3 +285,11 @@ def test_a_peaks_width_is_positive(seed):
     y = 2 / (1 + ((x - 4.3) / 0.8) ** 2) + np.random.default_rng(seed).normal(0, 0.02, 40)
     model = SymbolicRegressor(effort=0.01, random_state=seed).fit({"x": x}, y)
     assert re.fullmatch(r"[\d.]+/\(1 \+ \(\(x - [\d.]+\)/[\d.]+\)\*\*2\)", str(model.formula_))
+
+
+def test_a_level_with_no_counts_has_an_interval():
+    counts = np.r_[np.zeros(10), np.random.default_rng(0).poisson(4, 20)]
+    low, high = fit_formula("a[lot]", LOTS, counts, loss="poisson").predict_interval(LOTS)
+    assert (low[0], high[0]) == (0, 0)
+    assert (low[10:] < 4).all()
+    assert (high[10:] > 4).all()

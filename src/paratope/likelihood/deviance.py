@@ -10,8 +10,8 @@ from paratope.errors import InputError
 from paratope.formula.expression import evaluate
 from paratope.likelihood.base import BestUnder, Likelihood, Step
 from paratope.likelihood.scatter import Scatter
-from paratope.likelihood.summaries import TINY
 
+_NO_COUNT = 1e-30
 _CLEAR = 3.0  # standard errors by which counts must be overdispersed to be taken so
 # In a working table, one row that a formula is sure and wrong about must not outweigh all others.
 _LEAST_VARIANCE, _LEAST_COUNT_SHARE = 0.01, 0.01
@@ -126,8 +126,9 @@ class Poisson(ExponentialFamily):
         """Of a new count: negative binomial, with the variance of the noise and of the mean."""
         from scipy.stats import nbinom
 
-        means = np.where(predicted >= 0, np.maximum(predicted, TINY), np.nan)
-        excess = np.maximum(self.dispersion - 1 + errors**2 / means, 1e-7)
+        # A mean cannot be negative, and so one that is far below its error may well be larger.
+        means = np.where(predicted >= 0, np.maximum(predicted, errors / 2) + _NO_COUNT, np.nan)
+        excess = np.clip(self.dispersion - 1 + errors**2 / means, 1e-7, 1e12)
         tail, is_open = (1 - level) / 2, np.isinf(errors)
         low, high = (nbinom.ppf(q, means / excess, 1 / (1 + excess)) for q in (tail, 1 - tail))
         return np.where(is_open, 0.0, low), np.where(is_open, math.inf, high)

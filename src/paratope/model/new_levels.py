@@ -70,7 +70,8 @@ def with_fitted_levels(fit: Fit, column: int, data: Observations, likelihood: Li
         scales = descent.likelihood.step(descent.data, predicted).scales / (descent.noise or 1.0)
         widths = prior.widths[new - unknowns.first_level]
         jacobian = finite(np.column_stack([derivatives[k] * scales for k in keys]) * widths[index])
-    return replace(fit, covariance=_extended(fit, data, scales, jacobian, index, new, widths))
+        covariance = _extended(fit, data, scales, jacobian, index, new, widths)
+    return replace(fit, covariance=covariance)
 
 
 def _descent(
