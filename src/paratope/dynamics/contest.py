@@ -9,7 +9,8 @@ import numpy as np
 from paratope.dynamics.noise import wiggle_savings
 from paratope.dynamics.prior import TermPrior
 from paratope.dynamics.shooting import Shooting, ShootingFit, unexplained
-from paratope.dynamics.terms import CONSTANT_NATS, Filling, special_savings
+from paratope.dynamics.terms import Filling, special_savings
+from paratope.fitting.exact_numbers import FITTED_NATS
 from paratope.likelihood.summaries import row_lengths
 
 _PASSES = 14
@@ -46,7 +47,7 @@ def evidence_nats(
     links = (shooting.course.links / fit.sizes)[shooting.course.links > 0]
     digits = np.log(factor[layout.diagonal[:-1]][is_free]).sum() - np.log(links).sum()
     digits -= np.log(prior[is_free & (prior > 0)]).sum() / 2
-    digits += CONSTANT_NATS * fit.equations.is_own.sum() * (len(fit.constants) - 1)
+    digits += FITTED_NATS * fit.equations.is_own.sum() * (len(fit.constants) - 1)
     return fit.misfit / rows_per_draw + float(digits), factor
 
 

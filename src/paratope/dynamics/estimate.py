@@ -7,11 +7,13 @@ import numpy as np
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.normal_equations import solve
 from paratope.dynamics.shooting import Shooting, ShootingFit
+from paratope.fitting.exact_numbers import Gaussian, rounded
 
 # Where the others leave less than this share of what the rows say of an unknown, it is not
 # determined. The slopes are differences, good to about seven digits.
 _LEAST_SHARE = 1e-11
 _ROUNDING = 0.2  # of its error, by which a printed constant may be off
+_WITHOUT_AN_ERROR = 2.5e-3  # of a constant: the error by which it is then rounded
 _ROUNDED_DIGITS = 12  # A constant with no more has been rounded already, or was given.
 
 
@@ -70,20 +72,16 @@ class Estimate:
     @property
     def rounded_constants(self) -> np.ndarray:
         """Runs × constants, with the fewest digits that leave the solution within its errors."""
-        covariance = self.covariances[0, self.states :, self.states :]
-        constants, deviations = self.constants.copy(), np.sqrt(np.diag(covariance).clip(0))
-        # Correlated constants need more digits than their errors show: those of each one's error
-        # when the others are fixed.
-        varied = np.flatnonzero(deviations > 0)
-        correlation = covariance[np.ix_(varied, varied)] / np.outer(*[deviations[varied]] * 2)
-        eigenvalues, vectors = np.linalg.eigh(correlation)
-        deviations[varied] /= np.sqrt(vectors**2 @ (1 / eigenvalues.clip(1e-15)))
-        for at in np.flatnonzero(~self.equations.is_own):
-            value, is_determined = constants[0, at], self.is_determined[0, self.states + at]
-            if not is_determined or float(f"{value:.{_ROUNDED_DIGITS}g}") != value:
-                room = _ROUNDING * deviations[at] or 5e-4 * abs(value)
-                options = (float(f"{value:.{digits}g}") for digits in range(1, 18))
-                constants[:, at] = next(each for each in options if abs(each - value) <= room)
+        constants, first = self.constants.copy(), self.constants[0]
+        # One that was given, or has been rounded already, stays.
+        is_short = first == [float(f"{each:.{_ROUNDED_DIGITS}g}") for each in first]
+        stays = self.equations.is_own | (is_short & self.is_determined[0, self.states :])
+        places = self.states + np.flatnonzero(~stays)
+        values, covariance = self.values[0, places], self.covariances[0][np.ix_(places, places)]
+        guessed = np.where(covariance.diagonal() > 0, 0.0, (_WITHOUT_AN_ERROR * values) ** 2)
+        constants[:, ~stays] = rounded(
+            Gaussian.of(values, covariance + np.diag(guessed)), _ROUNDING
+        )
         return constants
 
     def of_runs(self, runs: list[int]) -> "Estimate":

@@ -8,7 +8,8 @@ import numpy as np
 
 from paratope.dynamics.dimensions import UnitClashError, dimension_of
 from paratope.dynamics.skeleton import Skeleton
-from paratope.dynamics.terms import CONSTANT_NATS, Filling, LibraryTerm
+from paratope.dynamics.terms import Filling, LibraryTerm
+from paratope.fitting.exact_numbers import FITTED_NATS
 from paratope.formula.expression import (
     Call,
     Constant,
@@ -21,14 +22,10 @@ from paratope.formula.expression import (
 )
 from paratope.formula.numbers import ONE
 from paratope.formula.operators import Shape
+from paratope.scoring.prices import PRICES
 
-_ECHO_NATS = 1.2  # for a term that another equation has too: what one state loses, another gains
-_DIMENSIONAL_NATS = 2.0  # for a coefficient that must carry units, as most rates do
-_BENT_INPUT_NATS = 2.5  # for each degree beyond the first, since most inputs act in proportion
-# In an equation of motion, drag is expected, and a force seldom mixes position with velocity.
-_DRAG_NATS, _MIXED_NATS = -2.2, 1.5
 _OF_DRAG = {"*", "**", "abs"}
-_ORNATE, _ORNATE_NATS = (Shape.WAVE, Shape.GROWTH), 4.0  # for such a function of a velocity
+_ORNATE = Shape.WAVE, Shape.GROWTH
 # A position that never turns back shows no restoring force, and can stand in for any smooth
 # error. So a term in it must remove about a quarter of the variance, or be beyond doubt.
 _ONE_WAY_NATS_PER_POINT, _MOST_ONE_WAY_NATS = 0.15, 40.0
@@ -54,7 +51,7 @@ class TermPrior:
         arguments, nats = self.skeleton.arguments, term.nats
         for other, filling in enumerate(others):
             if other != hole and term in filling.terms and arguments(other) == arguments(hole):
-                nats = min(nats, _ECHO_NATS + CONSTANT_NATS * term.count)
+                nats = min(nats, PRICES["shared term"] + FITTED_NATS * term.count)
         return nats + self._own_nats(hole, term)
 
     def form_nats(self, fillings: Sequence[Filling]) -> float:
@@ -88,16 +85,16 @@ class TermPrior:
         # The arguments of a whole equation are the first columns: the states, and then the inputs.
         degrees = {column: _degree(term.form, column) for column in columns(term.form)}
         inputs = range(len(skeleton.typed.expressions), skeleton.typed.width - 1)
-        nats += sum(_BENT_INPUT_NATS * (degrees[at] - 1) for at in inputs if at in degrees)
+        nats += sum(PRICES["nonlinear input"] * (degrees[at] - 1) for at in inputs if at in degrees)
         if (velocity := self._velocities.get(hole)) is None:
             return nats
         position, degree = skeleton.positions[velocity], degrees.get(velocity, 0)
-        nats += _ORNATE_NATS * (velocity in _ornate_columns(term))
+        nats += PRICES["ornate drag"] * (velocity in _ornate_columns(term))
         if position in degrees:
             one_way = _ONE_WAY_NATS_PER_POINT * self._one_way.get(position, 0)
-            return nats + min(one_way, _MOST_ONE_WAY_NATS) + _MIXED_NATS * bool(degree)
+            return nats + min(one_way, _MOST_ONE_WAY_NATS) + PRICES["mixed force"] * bool(degree)
         is_drag = len(degrees) == 1 and degree in (1, 2) and operators(term.form) <= _OF_DRAG
-        return nats + _DRAG_NATS * is_drag
+        return nats + PRICES["drag"] * is_drag
 
     def _unit_nats(self, hole: int, term: LibraryTerm) -> float:
         if (known := self.dimensions[hole]) is None:
@@ -106,7 +103,7 @@ class TermPrior:
             found = dimension_of(with_constants(term.form, [ONE, *[1.0] * term.count]), known[:-1])
         except UnitClashError:
             return math.inf
-        return _DIMENSIONAL_NATS * (not np.allclose(found, known[-1]))
+        return PRICES["rate with units"] * (not np.allclose(found, known[-1]))
 
 
 def _degree(node: Expression, column: int) -> float:

@@ -11,7 +11,8 @@ import numpy as np
 from paratope.dynamics.library import Family, families
 from paratope.dynamics.linear_views import View
 from paratope.dynamics.subsets import Subset, SubsetRegression
-from paratope.dynamics.terms import CONSTANT_NATS, Filling, LibraryTerm
+from paratope.dynamics.terms import Filling, LibraryTerm
+from paratope.fitting.exact_numbers import FITTED_NATS
 
 _MOST_COLUMNS, _MOST_TERMS = 800, 8
 _INNER_NATS = 2.0  # that the digits of a constant within a term are taken to cost
@@ -118,7 +119,7 @@ class SumProposer:
         kinds = np.array([terms[term] for term, _ in columns])
         counts = np.array([term.count for term in terms])
         costs = np.array([*map(self.cost, terms)]) + _INNER_NATS * (counts - 1)
-        costs += CONSTANT_NATS * counts * (len(groups) - 1)
+        costs += FITTED_NATS * counts * (len(groups) - 1)
         return SubsetRegression.of(groups, costs[kinds], kinds, len(rows) / self.view.rows_per_draw)
 
     def _tuned(self, found: Sequence[list[_Sum]]) -> list[list[_Sum]]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.fitting.exact_numbers import exact_nats
+from paratope.fitting.exact_numbers import FITTED_NATS, exact_nats
 from paratope.formula.algebra import Algebra
 from paratope.formula.expression import (
     Call,
@@ -29,17 +29,12 @@ from paratope.formula.expression import (
     with_constants,
 )
 from paratope.formula.numbers import ONE, ZERO, is_whole
+from paratope.scoring.prices import PRICES
 from paratope.scoring.priors import exponents
 
-CONSTANT_NATS = 2.2  # for a constant's sign and order of magnitude; its digits are paid for apart
-_TERM_NATS, _LONE_CONSTANT_NATS = 0.5, 0.7
-_COLUMN_NATS = 0.4  # and, where it first appears, the log of how many there are
 # Products are the rule, as in mass action, and angles are common.
 _OPERATOR_NATS = {"*": 0.5, "/": 1.8, "+": 1.0, "-": 1.0, "negative": 0.3, "sin": 2.8, "cos": 3.0}
 _POWER_NATS = {2.0: 1.6, 3.0: 2.8, 4.0: 5.0, 5.0: 5.5}
-_SATURATION_NATS = 0.5  # for the division in x/(K + x), which is commoner than 1/(K + x)
-_NESTING_NATS = 2.0
-_SPECIAL_NATS = 3.0  # for saying that a coefficient is ±1, or the same as its echo's
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +55,8 @@ class LibraryTerm:
 def _term(form: Expression, width: int) -> LibraryTerm:
     powers = {id(power) for power in exponents(form)}
     is_exponent = tuple(id(node) in powers for node in fitted_nodes(form))
-    nats = _TERM_NATS + _nats(form) + math.log(width) * len(columns(form))
-    nats += -_OPERATOR_NATS["*"] if columns(form) else _LONE_CONSTANT_NATS
+    nats = PRICES["term"] + _nats(form) + math.log(width) * len(columns(form))
+    nats += -_OPERATOR_NATS["*"] if columns(form) else PRICES["constant term"]
     return LibraryTerm(form, repr(form), nats, is_exponent)
 
 
@@ -85,17 +80,17 @@ def _with_coefficient(node: Expression, sign: float = 1.0) -> Expression:
 def _nats(node: Expression) -> float:
     match node:
         case Variable():
-            return _COLUMN_NATS
+            return PRICES["column in a term"]
         case Constant(value, fitted):
-            return CONSTANT_NATS if fitted else exact_nats(value)
+            return FITTED_NATS if fitted else exact_nats(value)
         case Call("**", (base, Constant(power, fitted))):
             steepness = 3.0 * math.log(max(abs(power) / 5, 1.0))
             return _nats(base) + (4.0 if fitted else _POWER_NATS.get(power, 6.0) + steepness)
         case Call("/", (above, Call("+") as below)) if columns(below) <= columns(above):
-            return _SATURATION_NATS + _nats(above) + _nats(below)
+            return PRICES["saturation"] + _nats(above) + _nats(below)
     assert isinstance(node, Call)
     inner = (each for operand in node.operands for each in nodes(operand))
-    nesting = _NESTING_NATS * (is_function(node) and any(map(is_function, inner)))
+    nesting = PRICES["nested function"] * (is_function(node) and any(map(is_function, inner)))
     own = _OPERATOR_NATS.get(node.operator, operator_of(node.operator).nats)
     return own + nesting + sum(map(_nats, node.operands))
 
@@ -162,7 +157,7 @@ def special_savings(values: np.ndarray, misses: np.ndarray, deviations: np.ndarr
     """The nats that coefficients save for lying near special values, which they miss by so much."""
     with np.errstate(all="ignore"):
         digits = np.log(np.hypot(1.0, values / deviations))
-        odds = CONSTANT_NATS + digits - _SPECIAL_NATS - (misses / deviations) ** 2 / 2
+        odds = FITTED_NATS + digits - PRICES["special coefficient"] - (misses / deviations) ** 2 / 2
     return np.logaddexp(0.0, np.nan_to_num(odds, nan=-np.inf, posinf=0.0))
 
 

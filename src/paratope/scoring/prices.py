@@ -1,8 +1,8 @@
 """What the prior believes about the world, in one table.
 
 A price is in nats: minus the log of how often measured laws have that feature. A formula must fit
-better by so much to be worth it. The operators' prices are in `formula/operators`, and those of
-exact numbers in `fitting/exact_numbers`.
+better by so much to be worth it. The operators' prices are in `formula/operators` (for differential
+equations, in `dynamics/terms`), and those of exact numbers in `fitting/exact_numbers`.
 """
 
 from typing import NamedTuple
@@ -50,6 +50,18 @@ BELIEFS = (
     Belief("unused argument", 1.5, "An argument of an unknown function that does not matter"),
     Belief("interpolating constant", 10.0, "Each beyond those that the groups' points support"),
     Belief("long log-odds", 2.0, "Over 25 nodes, where a dozen inputs may each seem to help"),
+    # The terms of differential equations
+    Belief("term", 0.5, "Each term of a rate"),
+    Belief("constant term", 0.7, "One that holds no column"),
+    Belief("column in a term", 0.4, "Each use, and at its first the log of how many there are"),
+    Belief("saturation", 0.5, "The division in x/(K + x), which is commoner than 1/(K + x)"),
+    Belief("special coefficient", 3.0, "That it is ±1, or the same as in another equation"),
+    Belief("shared term", 1.2, "One that another equation has: what one loses, another gains"),
+    Belief("rate with units", 2.0, "A coefficient that must carry units, as most rates do"),
+    Belief("nonlinear input", 2.5, "Each degree beyond the first: most inputs act in proportion"),
+    Belief("drag", -2.2, "In an equation of motion, a force in the velocity or its square"),
+    Belief("mixed force", 1.5, "One that mixes position with velocity"),
+    Belief("ornate drag", 4.0, "A wave, an exponential or a divisor that holds a velocity"),
 )
 # fmt: on
 PRICES = {belief.feature: belief.nats for belief in BELIEFS}
