@@ -31,12 +31,12 @@ class RateTable:
         if len({around.skeleton.uses[use].arguments for use in uses}) > 1:
             return None
         noise = sketch.errors * sketch.spreads
-        slopes = around.by_use[:, :, uses].sum(axis=2) / noise
-        weights = (slopes**2).sum(axis=1)
+        derivatives = around.by_use[:, :, uses].sum(axis=2) / noise
+        weights = (derivatives**2).sum(axis=1)
         with np.errstate(all="ignore"):
-            misses = np.where(slopes != 0, slopes * (sketch.rates - around.rates) / noise, 0.0)
-            misses = misses.sum(axis=1) / weights
-        target, inputs = around.values[uses[0]] + misses, around.arguments[uses[0]]
+            gradients = derivatives * (sketch.rates - around.rates) / noise
+            residuals = np.where(derivatives != 0, gradients, 0.0).sum(axis=1) / weights
+        target, inputs = around.values[uses[0]] + residuals, around.arguments[uses[0]]
         is_sure = sketch.series.has_measurement & np.isfinite(target + inputs.sum(axis=1))
         for run in sketch.series.runs:  # A smooth curve's rate is poor at its ends.
             weights[run][[0, -1]] /= 100
@@ -46,7 +46,7 @@ class RateTable:
         way = np.cumsum(sketch.swings[rows]) / sketch.swings.sum() + np.linspace(0, 1, len(rows))
         rows = rows[np.unique(np.searchsorted(way, np.linspace(way[0], way[-1], _ROWS)))]
         weights = weights[rows] / weights[rows].max()
-        misfit = np.sqrt((weights @ misses[rows] ** 2) / (weights @ target[rows] ** 2))
+        misfit = np.sqrt((weights @ residuals[rows] ** 2) / (weights @ target[rows] ** 2))
         return cls(Observations(inputs[rows], target[rows], weights=weights), float(misfit))
 
 

@@ -177,7 +177,7 @@ class Contest:
             pure += [at + inner for _, term, at in terms for inner in range(1, term.count)]
         deviations = np.linalg.norm(root[:, pure], axis=0)
         savings[pure] = special_savings(sizes[pure], sizes[pure] - 1, deviations)
-        a, b = np.array(self.prior.echoes(fillings), int).reshape(-1, 2).T
+        a, b = np.array(self.prior.shared_constants(fillings), int).reshape(-1, 2).T
         deviations = np.linalg.norm(root[:, a] - root[:, b], axis=0)
         tied = special_savings(sizes[b], sizes[a] - sizes[b], deviations)
         savings[b] = np.maximum(savings[b], tied)

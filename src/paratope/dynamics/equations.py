@@ -47,16 +47,16 @@ class Equations:
         return replace(self, expressions=expressions, labels=tuple(self.labels[at] for at in kept))
 
     def linearised(self, columns: np.ndarray, nudges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At rows × columns: the values, as rows × equations, and their slopes by each column.
+        """At rows × columns: the values, as rows × equations, and their Jacobian.
 
-        A column whose nudge is 0 has slopes of 0.
+        A column whose nudge is 0 has derivatives of 0.
         """
         varied = np.flatnonzero(nudges)
         lanes = np.repeat(columns.T[:, None, :], len(varied) + 1, axis=1)
         lanes[varied, 1 + np.arange(len(varied))] += nudges[varied, None]
         values = self.program.values(lanes.reshape(len(lanes), -1))
         values = values.reshape(len(values), -1, len(columns)).transpose(2, 0, 1)
-        slopes = np.zeros((*values.shape[:2], len(nudges)))
+        derivatives = np.zeros((*values.shape[:2], len(nudges)))
         with np.errstate(all="ignore"):
-            slopes[:, :, varied] = (values[:, :, 1:] - values[:, :, :1]) / nudges[varied]
-        return values[:, :, 0], np.nan_to_num(slopes, nan=0.0, posinf=0.0, neginf=0.0)
+            derivatives[:, :, varied] = (values[:, :, 1:] - values[:, :, :1]) / nudges[varied]
+        return values[:, :, 0], np.nan_to_num(derivatives, nan=0.0, posinf=0.0, neginf=0.0)

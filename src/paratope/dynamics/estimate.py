@@ -10,7 +10,7 @@ from paratope.dynamics.shooting import Shooting, ShootingFit
 from paratope.fitting.exact_numbers import Gaussian, rounded
 
 # Where the others leave less than this share of what the rows say of an unknown, it is not
-# determined. The slopes are differences, good to about seven digits.
+# determined. The derivatives are differences, good to about 7 digits.
 _LEAST_SHARE = 1e-11
 _ROUNDING = 0.2  # of its error, by which a printed constant may be off
 _WITHOUT_AN_ERROR = 2.5e-3  # of a constant: the error by which it is then rounded

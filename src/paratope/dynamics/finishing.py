@@ -25,7 +25,7 @@ _NATS_FOR_A_CONSTANT = 5.0  # how much worse a system may fit for each one that 
 _NATS_FOR_ROUNDING = 0.1  # for each constant
 _TIE_SAVING = 2.0  # nats that two constants must save to be made one
 _PRECISE = 0.03  # Only a constant that is known to this share of itself may become exact.
-_MOST_JOINED = 3000  # segments, beyond which slopes by differences lose their digits
+_MOST_JOINED = 3000  # segments, beyond which finite differences lose their digits
 _WHITE = 1.3  # rows for each draw
 _NATS_AT_THE_EDGE = 0.5  # one standard error
 
@@ -187,8 +187,8 @@ class SystemFinisher:
         for a, b in pairs:
             sign = math.copysign(1.0, values[a] * values[b])
             variance = covariance[a, a] + covariance[b, b] - 2 * sign * covariance[a, b]
-            miss, deviation = values[b] - sign * values[a], np.sqrt(abs(variance))
-            if {a, b} <= {*found} and special_savings(values[b], miss, deviation) > _TIE_SAVING:
+            residual, deviation = values[b] - sign * values[a], np.sqrt(abs(variance))
+            if {a, b} <= {*found} and special_savings(values[b], residual, deviation) > _TIE_SAVING:
                 ties[b] = Variable(width + a) if sign > 0 else call("negative", Variable(width + a))
         return self._without(ties, self.fit.constants)
 

@@ -103,11 +103,12 @@ def _check_is_plain(series: Series, initial: np.ndarray) -> None:
     counts = series.counts[known].clip(1)
     noise = np.sqrt(np.nansum(scatter**2, axis=0) / counts)
     for run in series.runs:
-        times, misses = series.times[run], np.abs(series.values[run.start, known] - initial[known])
-        if (times[0] == 0 and not has_dates) or (misses == 0).all():
+        times = series.times[run]
+        residuals = np.abs(series.values[run.start, known] - initial[known])
+        if (times[0] == 0 and not has_dates) or (residuals == 0).all():
             continue
         is_far = has_dates or abs(times[0]) > _FAR * np.ptp(times)
-        if is_far and not (misses > _CONTRADICTS * noise).any():
+        if is_far and not (residuals > _CONTRADICTS * noise).any():
             continue
         values = {names.states[at]: initial[at] for at in known}
         example = "2024-05-31" if has_dates else names.origin or 0

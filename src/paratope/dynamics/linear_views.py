@@ -59,9 +59,9 @@ class Linearisation:
             np.abs(constants).mean(axis=0) + 1e-100,
             [np.abs(value).mean() or 1.0 for value in values],
         ]
-        slopes = equations.linearised(columns, NUDGE * np.concatenate(sizes))[1][:, :states]
+        derivatives = equations.linearised(columns, NUDGE * np.concatenate(sizes))[1][:, :states]
         by_state, _, by_constant, by_use = np.split(
-            slopes, [states, equations.width, -uses], axis=2
+            derivatives, [states, equations.width, -uses], axis=2
         )
         rates = outputs[:states].T
         return cls(skeleton, fillings, rates, by_state, by_constant, by_use, values, arguments)

@@ -12,7 +12,7 @@ from paratope.dynamics.terms import Filling, LibraryTerm
 
 _ALIKE = 0.97  # the cosine between two terms along the path, above which one may do for the other
 _PLAINER = 2.0  # nats
-_STAND_INS = 2
+_LOOKALIKES = 2
 
 
 def with_one_less(filling: Filling) -> list[Filling]:
@@ -36,7 +36,7 @@ def crossed(ranked: Sequence[Candidate], count: int) -> list[list[Filling]]:
     return [system for _, system in sorted(changes, key=lambda change: change[0])[:count]]
 
 
-def with_plainer_echoes(
+def with_plainer_shared_terms(
     around: Linearisation, searched: Collection[str]
 ) -> Iterator[list[Filling]]:
     """A term that several holes share, replaced in all by a cheaper one that looks alike."""
@@ -52,14 +52,14 @@ def with_plainer_echoes(
                 continue
             seen.add(term)
             own = Family(term, values[:1, 1:]).values(arguments)[:, 0]
-            for other, factor in _stand_ins(term, own, arguments, searched):
+            for other, factor in _lookalikes(term, own, arguments, searched):
                 yield [
                     _replaced(each, term, other, factor) if at in sharers else each
                     for at, each in enumerate(fillings)
                 ]
 
 
-def _stand_ins(
+def _lookalikes(
     term: LibraryTerm, values: np.ndarray, arguments: np.ndarray, searched: Collection[str]
 ) -> list[tuple[LibraryTerm, float]]:
     """The cheapest, each with the factor that makes it most like the term's values."""
@@ -70,7 +70,7 @@ def _stand_ins(
             with np.errstate(all="ignore"):
                 if (other @ values) ** 2 > _ALIKE**2 * (other @ other) * (values @ values):
                     found.append((family.term, other @ values / (other @ other)))
-    return sorted(found, key=lambda pair: pair[0].nats)[:_STAND_INS]
+    return sorted(found, key=lambda pair: pair[0].nats)[:_LOOKALIKES]
 
 
 def _replaced(filling: Filling, old: LibraryTerm, new: LibraryTerm, factor: float) -> Filling:

@@ -53,26 +53,26 @@ def learn_knees(series: Series, residuals: np.ndarray) -> np.ndarray:
     knees, sizes = np.full(series.values.shape[1], math.inf), magnitudes(series)
     for state in np.flatnonzero(series.counts):
         rows = series.is_measured[:, state] & ~np.isnan(residuals[:, state])
-        misses, size = np.abs(residuals[rows, state]), sizes[rows, state]
+        errors, size = np.abs(residuals[rows, state]), sizes[rows, state]
         # Counts and rounded readings that stand still are not exact for that.
-        misses = np.hypot(misses, np.diff(np.unique(series.values[rows, state])).min() / 2)
+        errors = np.hypot(errors, np.diff(np.unique(series.values[rows, state])).min() / 2)
         tried = _KNEES * size.mean()
-        savings = _proportion_savings(misses, size, tried)
+        savings = _proportion_savings(errors, size, tried)
         knee, saved = tried[np.argmax(savings > savings.max() - 1.0)], savings.max()
         # Readings that are mostly noise are large where their own noise is. Earlier ones are not.
-        if (misses / np.hypot(knee, size)).mean() > _LARGE_SHARE and len(size) > _UNRELATED:
-            earlier = _proportion_savings(misses[_UNRELATED:], size[:-_UNRELATED], tried)
+        if (errors / np.hypot(knee, size)).mean() > _LARGE_SHARE and len(size) > _UNRELATED:
+            earlier = _proportion_savings(errors[_UNRELATED:], size[:-_UNRELATED], tried)
             saved = min(saved, earlier.max())
         if saved > _NATS_FOR_PROPORTION:
             knees[state] = knee
     return knees
 
 
-def _proportion_savings(misses: np.ndarray, sizes: np.ndarray, knees: np.ndarray) -> np.ndarray:
+def _proportion_savings(residuals: np.ndarray, sizes: np.ndarray, knees: np.ndarray) -> np.ndarray:
     """For each knee, the nats that noise which grows with the `sizes` saves beside even noise."""
     shapes = np.hypot(knees[:, None], sizes)
     # Laplace's distribution, so that a few rough rows do not decide.
-    ratios = misses.mean() / (misses / shapes).mean(axis=1)
+    ratios = residuals.mean() / (residuals / shapes).mean(axis=1)
     return len(sizes) * np.log(ratios) - np.log(shapes).sum(axis=1)
 
 
@@ -145,6 +145,6 @@ def outliers(series: Series) -> np.ndarray:
             without = np.abs(scatter(times[others], values[others])).max()
             is_large = rough[at] > 1e-3 * np.ptp(values)
             replicates = rows[places == at]
-            misses = np.abs(series.values[replicates, state] - values[[at - 1, at + 1]].mean())
-            is_outlier[replicates[misses.argmax()], state] = is_large and without < rough[at] / 3
+            residuals = np.abs(series.values[replicates, state] - values[[at - 1, at + 1]].mean())
+            is_outlier[replicates[residuals.argmax()], state] = is_large and without < rough[at] / 3
     return is_outlier

@@ -91,8 +91,8 @@ def assemble(
                     value = path[row + step, state] = out[step, lane]
                     for at in range(varied):
                         columns[at, step] = (out[step, lane + at + 1] - value) * weights[step]
-                    miss = course.values[row + step, state] - value
-                    columns[varied, step] = miss * weights[step] if weights[step] else 0.0
+                    residual = course.values[row + step, state] - value
+                    columns[varied, step] = residual * weights[step] if weights[step] else 0.0
                 _add(grams[state], layout.offsets, places, nudges, columns, varied + 1, count)
             row = end - 1
         for state in range(states * is_linked):

@@ -69,7 +69,7 @@ class TermPrior:
             for term, at in zip(fillings[hole].terms, fillings[hole].places, strict=True)
         ]
 
-    def echoes(self, fillings: Sequence[Filling]) -> list[tuple[int, int]]:
+    def shared_constants(self, fillings: Sequence[Filling]) -> list[tuple[int, int]]:
         """The places of constants that stand alike in two holes, the earlier one first."""
         first: dict[tuple, int] = {}
         pairs = []

@@ -62,7 +62,7 @@ class SumProposer:
         if not np.isfinite(arguments).all():
             return []
         present = _families_of(around.fillings[self.hole])
-        echoes = [
+        shared = [
             family
             for hole, filling in enumerate(around.fillings)
             if hole != self.hole
@@ -71,7 +71,7 @@ class SumProposer:
         ]
         standard = sorted(families(arguments, searched), key=lambda each: self.cost(each.term))
         within = np.cumsum([len(each.inner) for each in standard]) <= _MOST_COLUMNS
-        library = [*present, *echoes, *bred, *standard[: within.sum()]]
+        library = [*present, *shared, *bred, *standard[: within.sum()]]
         columns = [(each.term, inner) for each in library for inner in each.inner]
         if not (library and (regression := self._regression(columns, self._values(library)))):
             return []
@@ -153,11 +153,11 @@ class SumProposer:
         values, counts = self._values(library), [term.count for term, _ in columns]
         firsts = np.cumsum([0, *counts])
         parents = np.repeat(firsts[:-1], counts)
-        slopes = np.flatnonzero(parents < np.arange(len(parents)))
+        nudged_at = np.flatnonzero(parents < np.arange(len(parents)))
         # What merely rescales a term is left to its coefficient.
-        plain, moved = values[:, :, parents[slopes]], values[:, :, slopes]
+        plain, moved = values[:, :, parents[nudged_at]], values[:, :, nudged_at]
         ratios = (moved * plain).sum(axis=(0, 1)) / ((plain * plain).sum(axis=(0, 1)) + 1e-300)
-        values[:, :, slopes] -= ratios * plain
+        values[:, :, nudged_at] -= ratios * plain
         repeated = [column for column in columns for _ in range(column[0].count)]
         if (regression := self._regression(repeated, values)) is None:
             return

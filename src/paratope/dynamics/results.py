@@ -49,7 +49,7 @@ def system_of(
     finisher = finisher.settled().with_shared_constants(problem.skeleton.marked)
     finisher = finisher.without_jumps().discounted(swings)
     free = finisher.estimate_for_bands  # Exact numbers are a hypothesis, on which no band relies.
-    finisher = finisher.with_ties(contest.prior.echoes(leader.fillings))
+    finisher = finisher.with_ties(contest.prior.shared_constants(leader.fillings))
     units = _units(finisher.fit.equations, finisher.fit.constants[0], names)
     finisher = finisher.with_exact_numbers([label for label in units if units[label] != "1"])
     estimate, finisher = finisher.estimate, finisher.rounded()
@@ -144,9 +144,9 @@ def _record(
 ) -> FitRecord:
     shooting, fit = finisher.shooting, finisher.fit
     series, freedom = shooting.series, freedom_of(shooting, fit)
-    misses = np.where(series.is_measured, series.values - fit.path, 0.0)
+    residuals = np.where(series.is_measured, series.values - fit.path, 0.0)
     with np.errstate(all="ignore"):
-        squares = (misses**2).sum(axis=0) / series.counts
+        squares = (residuals**2).sum(axis=0) / series.counts
         r2 = 1 - squares / np.nanvar(series.values[:, shooting.owners], axis=0)
     sizes = fit.sizes * math.sqrt(series.counts.sum() / freedom) * (series.counts > 0)
     grows = np.isfinite(search.knees)

@@ -18,7 +18,7 @@ from paratope.dynamics.breeding import RateTable, breed
 from paratope.dynamics.contest import Candidate, Contest
 from paratope.dynamics.library import Family, waves_of
 from paratope.dynamics.linear_views import Linearisation, View, response_view, weak_view
-from paratope.dynamics.neighbours import crossed, with_one_less, with_plainer_echoes
+from paratope.dynamics.neighbours import crossed, with_one_less, with_plainer_shared_terms
 from paratope.dynamics.noise import learn_knees, rows_per_draw, shapes_of
 from paratope.dynamics.proposals import SumProposer
 from paratope.dynamics.shooting import EXACT, TIGHT, unexplained
@@ -167,7 +167,8 @@ class SystemSearch:
             if len(self._holes) > 1:
                 around = self._around(self.leader.fit.path)
                 systems = crossed(self.contest.ranked()[: 3 * self._count], self._count)
-                for system in (*with_plainer_echoes(around, self._settings.searched), *systems):
+                plainer = with_plainer_shared_terms(around, self._settings.searched)
+                for system in (*plainer, *systems):
                     self._enter(system, self.leader.fit.starts)
             self.contest.again(self.leader)
             is_same = [f.terms for f in self.leader.fillings] == [f.terms for f in before.fillings]

@@ -97,9 +97,10 @@ def solved(estimate: Estimate, schedule: Schedule, sizes: np.ndarray, with_band:
         part = out[:reached].reshape(reached, states, -1)
         path[first : first + reached] = part[:, :, 0]
         with np.errstate(all="ignore"):
-            slopes = (part[:, :, 1:] - part[:, :, :1]) / nudges
-            variances = ((slopes @ covariance[np.ix_(varied, varied)]) * slopes).sum(axis=2)
-        variances[slopes[:, :, is_unseen].any(axis=2)] = np.inf
+            derivatives = (part[:, :, 1:] - part[:, :, :1]) / nudges
+            weighted = derivatives @ covariance[np.ix_(varied, varied)]
+            variances = (weighted * derivatives).sum(axis=2)
+        variances[derivatives[:, :, is_unseen].any(axis=2)] = np.inf
         deviations[first : first + reached] = np.sqrt(variances.clip(0))
         if reached < len(times[rows]):
             pace = np.abs(solver.stages[0, :: lanes.shape[1]]) * np.ptp(times)

@@ -41,8 +41,8 @@ def smooth(times: np.ndarray, values: np.ndarray, sizes: np.ndarray) -> Callable
         with suppress(LinAlgError):
             factor = cholesky_banded(gram + penalty * bands, lower=True, check_finite=False)
             spline = cho_solve_banded((factor, True), moments, check_finite=False)
-            misses, bends = target - design @ spline, eased @ spline
-            squares = misses @ misses + penalty * (bends @ bends) + 1e-300
+            residuals, bends = target - design @ spline, eased @ spline
+            squares = residuals @ residuals + penalty * (bends @ bends) + 1e-300
             nats = (len(times) - _PENALISED) * np.log(squares / penalty) / 2
             return nats + np.log(factor[0]).sum(), spline
         return np.inf, np.zeros(len(times))

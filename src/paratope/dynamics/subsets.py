@@ -115,15 +115,15 @@ class SubsetRegression:
         explained = solved * (2 * moments - (grams @ solved[..., None])[..., 0])
         left = np.maximum(1 - explained.sum(axis=(0, 2)), _ROUNDING)
         variances = (left / self.draws)[:, None]
-        sways = grams * solved[..., None] * solved[..., None, :] / variances[..., None]
-        digits = np.linalg.slogdet(np.eye(size) + sways)[1].sum(axis=0) / 2
+        sensitivities = grams * solved[..., None] * solved[..., None, :] / variances[..., None]
+        digits = np.linalg.slogdet(np.eye(size) + sensitivities)[1].sum(axis=0) / 2
         scales = self.lengths[:, -1, None, None] / self.lengths[:, subsets]
         coefficients = solved * scales
         nats = self.draws / 2 * np.log(left) + self.costs[subsets].sum(axis=1) + digits
         if len(grams) == 1:
             deviations = np.sqrt(np.abs(np.einsum("gsii->gsi", inverses)) * variances) * scales
-            misses = np.abs(coefficients) - 1
-            nats -= special_savings(coefficients, misses, deviations).sum(axis=(0, 2))
+            residuals = np.abs(coefficients) - 1
+            nats -= special_savings(coefficients, residuals, deviations).sum(axis=(0, 2))
         columns = map(tuple, subsets.tolist())
         return sorted(
             map(Subset, nats.tolist(), columns, coefficients.transpose(1, 0, 2)),

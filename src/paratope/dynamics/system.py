@@ -25,7 +25,7 @@ from paratope.saving.files import FilePath
 from paratope.wording import listed
 
 _POOR_R2, _FAIR_R2 = 0.5, 0.9
-_SMOOTH = 3.0  # rows for each draw, above which the misses are no noise
+_SMOOTH = 3.0  # rows for each draw, above which the residuals are no noise
 _MARGIN = 0.2  # of a column's range, beyond which a simulation extrapolates
 
 

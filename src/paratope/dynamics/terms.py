@@ -153,11 +153,15 @@ def monomial(powers: Mapping[Any, int]) -> Expression:
     return reduce(partial(call, "*"), factors) if factors else ONE
 
 
-def special_savings(values: np.ndarray, misses: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+def special_savings(
+    values: np.ndarray, residuals: np.ndarray, deviations: np.ndarray
+) -> np.ndarray:
     """The nats that coefficients save for lying near special values, which they miss by so much."""
     with np.errstate(all="ignore"):
         digits = np.log(np.hypot(1.0, values / deviations))
-        odds = FITTED_NATS + digits - PRICES["special coefficient"] - (misses / deviations) ** 2 / 2
+        odds = (
+            FITTED_NATS + digits - PRICES["special coefficient"] - (residuals / deviations) ** 2 / 2
+        )
     return np.logaddexp(0.0, np.nan_to_num(odds, nan=-np.inf, posinf=0.0))
 
 

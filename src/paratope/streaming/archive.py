@@ -49,13 +49,13 @@ class Archive:
         contenders.sort(key=lambda r: r.nats + rows.nats(rows.errors(r.expression)))
         return contenders[:FINALISTS]
 
-    def provisional(self, rows: Rows, miss: float) -> Expression | None:
+    def provisional(self, rows: Rows, residual: float) -> Expression | None:
         """The law that best explains a few rows, the last of which was missed by so much.
 
         One row may be an outlier, so a law must hit it. Of more, it need only come much closer.
         """
         gaps = [(float(np.abs(rows.errors(law.expression)).max()), law) for law in self.laws]
-        slack = miss / 2 if len(rows) > 1 else 0.0
+        slack = residual / 2 if len(rows) > 1 else 0.0
         near = [
             (gap, law)
             for gap, law in gaps

@@ -72,7 +72,7 @@ def learn(
     """Predict each row and then learn it. Returns the innovations: NaN for a missing input."""
     count = len(baseline)
     block, errors = np.empty((inputs.shape[1] + 2, BLOCK)), np.empty(len(target))
-    slopes, system = np.empty(count), np.empty((2 * count + 1, 2 * count))
+    derivatives, system = np.empty(count), np.empty((2 * count + 1, 2 * count))
     predictions, last_errors = np.empty(len(SPANS)), np.empty(len(SPANS))
     load(machine, tree)
     for row in range(len(target)):
@@ -97,11 +97,13 @@ def learn(
             statistics[BASELINE_VARIANCE] = variance
         weight = min(1.0, OUTLIER**2 * variance / (error * error))
         differentiate(machine, tree, block, False)
-        if weight == 0.0 or not _gather(slopes, tree, machine, leader):
+        if weight == 0.0 or not _gather(derivatives, tree, machine, leader):
             continue
         for i in range(count):
             for j in range(count):
-                typical[i, j] += (weight * slopes[i] * slopes[j] - typical[i, j]) / _NOISE_SPAN
+                typical[i, j] += (
+                    weight * derivatives[i] * derivatives[j] - typical[i, j]
+                ) / _NOISE_SPAN
         for fit in range(len(SPANS)):
             own = target[row] - values[fit]
             innovation = (
@@ -113,12 +115,12 @@ def learn(
             loss = square if square < cap else cap
             scores[fit] += loss - scores[fit] / _SCORE_SPAN
             strayed = not (square < _STRAY**2 * max(variance, error * error))
-            if strayed or not _gather(slopes, tree, machine, fit):
+            if strayed or not _gather(derivatives, tree, machine, fit):
                 _assign(constants[fit, 0], constants[leader, 0])
                 _assign(constants[fit, 1], constants[leader if fit >= LEVELS else 0, 1])
             else:
-                _remember(moments[fit], SPANS[fit], slopes, weight)
-                _solve(system, moments[fit], typical, fit, slopes)
+                _remember(moments[fit], SPANS[fit], derivatives, weight)
+                _solve(system, moments[fit], typical, fit, derivatives)
                 _move(constants[fit], system[-1], fit, weight * own)
         for fit in range(len(SPANS)):
             if SPANS[fit] >= shortest and scores[fit] < scores[int(statistics[LEADER])]:
@@ -179,13 +181,13 @@ def _evaluate(
 
 
 @bare_kernel
-def _gather(slopes: np.ndarray, tree: Record, machine: Record, lane: int) -> bool:
+def _gather(derivatives: np.ndarray, tree: Record, machine: Record, lane: int) -> bool:
     """One fit's slopes by its constants, and whether all of them are finite."""
     index, total = 0, 0.0
     for position in range(tree.length):
         if tree.head[position] == CONSTANT:
-            slopes[index] = machine.slopes[position, lane]
-            total += slopes[index] ** 2
+            derivatives[index] = machine.slopes[position, lane]
+            total += derivatives[index] ** 2
             index += 1
     return math.isfinite(total)
 
@@ -212,26 +214,26 @@ def _update_alarms(statistics: np.ndarray, ratio: float) -> None:
 
 
 @bare_kernel
-def _remember(moments: np.ndarray, span: float, slopes: np.ndarray, weight: float) -> None:
+def _remember(moments: np.ndarray, span: float, derivatives: np.ndarray, weight: float) -> None:
     """Age every earlier row by one, and add the new one."""
     kept = 1 - 1 / span
-    for i in range(len(slopes)):
+    for i in range(len(derivatives)):
         for j in range(i + 1):
             level, first, second = moments[0, i, j], moments[1, i, j], moments[2, i, j]
-            moments[0, i, j] = kept * level + weight * slopes[i] * slopes[j]
+            moments[0, i, j] = kept * level + weight * derivatives[i] * derivatives[j]
             moments[1, i, j] = kept * (first + level)
             moments[2, i, j] = kept * (second + 2 * first + level)
 
 
 @bare_kernel
 def _solve(
-    system: np.ndarray, moments: np.ndarray, typical: np.ndarray, fit: int, slopes: np.ndarray
+    system: np.ndarray, moments: np.ndarray, typical: np.ndarray, fit: int, derivatives: np.ndarray
 ) -> None:
     """The gain for a unit error, by Cholesky's method, into the last row of `system`."""
-    count, gain = len(slopes), system[-1]
+    count, gain = len(derivatives), system[-1]
     size = count if fit < LEVELS else 2 * count
     for i in range(count):
-        gain[i], gain[count + i] = slopes[i], 0.0
+        gain[i], gain[count + i] = derivatives[i], 0.0
         for j in range(i + 1):
             damping = DAMPING * typical[i, j]
             system[i, j] = moments[0, i, j] + damping

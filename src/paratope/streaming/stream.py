@@ -160,13 +160,13 @@ class Stream(State):
         if not is_stand_in:
             self.forecast.next_misses.add(predicted, abs(error) / law.noise)
         self.window.add(inputs, target, number)
-        miss = abs(law.learn(inputs[None], np.array([target])).item())
-        self.gaps += math.isnan(miss)
+        residual = abs(law.learn(inputs[None], np.array([target])).item())
+        self.gaps += math.isnan(residual)
         self.forecast.learn(law, self.window, self.regime.start)
-        self.outlier_run = self.outlier_run + 1 if miss > _WILD * law.noise else 0
+        self.outlier_run = self.outlier_run + 1 if residual > _WILD * law.noise else 0
         # A provisional law stays while it is far better.
-        if not (self.provisional and 2 * abs(error) < miss):
-            self.provisional = self._guess_at_return(miss)
+        if not (self.provisional and 2 * abs(error) < residual):
+            self.provisional = self._guess_at_return(residual)
         event = self._check(law)
         if self.delay:
             self._refit_backup(law)
@@ -227,9 +227,9 @@ class Stream(State):
             return False
         return target == error == 0 or (self.window.has_lately(target) and bool(columns(law.first)))
 
-    def _guess_at_return(self, miss: float) -> Expression | None:
+    def _guess_at_return(self, residual: float) -> Expression | None:
         """A decision takes several rows. Until then, a law that explains the wild ones predicts."""
         if not (self.outlier_run and self.archive.laws):
             return None
         first = self.window.count - min(self.outlier_run, _PROVISIONAL_ROWS)
-        return self.archive.provisional(self.rows_since(first), miss)
+        return self.archive.provisional(self.rows_since(first), residual)
