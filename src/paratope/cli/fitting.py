@@ -47,10 +47,8 @@ def run(options: FitOptions) -> None:
     _check_outputs(options)
     earlier = saved_search(options)
     options, settings = with_saved_columns(options, earlier), _settings(options, run_of(earlier))
-    reading, knowledge = (
-        _reading(options),
-        with_saved_knowledge(_knowledge(options), run_of(earlier)),
-    )
+    reading = _reading(options)
+    knowledge = with_saved_knowledge(_knowledge(options), run_of(earlier))
     table = read_table(options.file, reading)
     if options.add_levels:
         _deliver(options, with_levels_from(options.add_levels, table, reading), None, None)

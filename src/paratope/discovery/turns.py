@@ -85,10 +85,8 @@ def turns(problem: Problem, pool: Pool, budget: Budget, effort: float) -> Iterat
         else:
             if budget.seconds or not _needs_shapes(pool):
                 return
-            budget.total, done = (
-                2 * budget.total,
-                0.5,
-            )  # A formula that has them gets as much again.
+            budget.total *= 2  # A formula that has them gets as much again.
+            done = 0.5
     budget.total *= done + (1 - done) * _BREEDING_SHARE
     yield from _in_rotation(problem, pool, names, effort, done)
 

@@ -79,10 +79,8 @@ class _SeparateFits:
         index = (self._index + levels * np.arange(tries)[:, None]).ravel()
         size = np.abs(table.target * table.scales).max() or 1.0
         table = replace(table, weights=(table.scales / size) ** 2)
-        values, damping = (
-            starts.reshape(-1, count).clip(*self._bounds),
-            np.full(tries * levels, 1e-3),
-        )
+        values = starts.reshape(-1, count).clip(*self._bounds)
+        damping = np.full(tries * levels, 1e-3)
         with np.errstate(all="ignore"):
             grams = self._grams(values, table, index)
             for _ in range(_ITERATIONS):

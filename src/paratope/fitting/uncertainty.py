@@ -104,10 +104,8 @@ def _doubted(
     loose = template.freed(places[:_MOST_DOUBTED])
     predicted, derivatives = loose.derivatives(data.inputs)
     with np.errstate(all="ignore"):
-        scales, residuals = (
-            likelihood.scales(data, predicted),
-            likelihood.residuals(data, predicted),
-        )
+        scales = likelihood.scales(data, predicted)
+        residuals = likelihood.residuals(data, predicted)
     if not np.isfinite(residuals).all():
         return ()
     size = likelihood.effective_size(residuals) * math.sqrt(

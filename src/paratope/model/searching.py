@@ -98,10 +98,8 @@ class Search:
         return model
 
     def _problem(self) -> Problem:
-        settings, given = (
-            self.settings.shared(self.share),
-            (self.guesses, self.required, self.ranges),
-        )
+        settings = self.settings.shared(self.share)
+        given = (self.guesses, self.required, self.ranges)
         return replace(
             search_problem(self.data, settings, self.knowledge, *given), parts=self.parts
         )

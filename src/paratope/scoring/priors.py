@@ -100,10 +100,8 @@ def _steepness(power: float) -> float:
 
 def _parts_nats(expression: Expression, width: int) -> float:
     uses = sum(isinstance(node, Variable) for node in nodes(expression))
-    total, linear = (
-        PRICES["repeated column"] * (uses - len(columns(expression))) - OPERATORS["+"].nats,
-        0,
-    )
+    total = PRICES["repeated column"] * (uses - len(columns(expression))) - OPERATORS["+"].nats
+    linear = 0
     for term in terms(expression):
         nats = OPERATORS["+"].nats + sum(_node_nats(node, width) for node in nodes(term))
         # A plain linear term is no surprise, and the less so the more of them there are.
