@@ -27,16 +27,16 @@ class RateTable:
     @classmethod
     def of(cls, around: Linearisation, sketch: Sketch, hole: int) -> "RateTable | None":
         """None for a hole that stands with different arguments, or has no effect."""
-        uses = around.skeleton.holes[hole]
-        if len({around.skeleton.uses[use].arguments for use in uses}) > 1:
+        sites = around.skeleton.holes[hole]
+        if len({around.skeleton.sites[site].operands for site in sites}) > 1:
             return None
         noise = sketch.errors * sketch.spreads
-        derivatives = around.by_use[:, :, uses].sum(axis=2) / noise
+        derivatives = around.by_site[:, :, sites].sum(axis=2) / noise
         weights = (derivatives**2).sum(axis=1)
         with np.errstate(all="ignore"):
             gradients = derivatives * (sketch.rates - around.rates) / noise
             residuals = np.where(derivatives != 0, gradients, 0.0).sum(axis=1) / weights
-        target, inputs = around.values[uses[0]] + residuals, around.arguments[uses[0]]
+        target, inputs = around.values[sites[0]] + residuals, around.arguments[sites[0]]
         is_sure = sketch.series.has_measurement & np.isfinite(target + inputs.sum(axis=1))
         for run in sketch.series.runs:  # A smooth curve's rate is poor at its ends.
             weights[run][[0, -1]] /= 100

@@ -91,12 +91,12 @@ class Discovery:
 
     def _search(self) -> None:
         self._best = first = self._attempt(self.problem)
-        if self._settings.max_time and self.problem.skeleton.uses:
+        if self._settings.max_time and self.problem.skeleton.sites:
             from paratope.discovery.loop import compile_kernels
 
             compile_kernels()
             self._deadline = time.monotonic() + self._settings.max_time
-        self._stage = "Fitting sums of terms" if self.problem.skeleton.uses else "Fitting"
+        self._stage = "Fitting sums of terms" if self.problem.skeleton.sites else "Fitting"
         first.search.begin()
         request, may_vary = self._request, len(self.problem.series.names.runs) > 1
         may_vary &= request.per_run is None and request.equations is None
@@ -165,16 +165,16 @@ class Discovery:
             series = replace(series, values=np.where(is_outlier, np.nan, series.values))
             problem = replace(problem, series=series, outliers=int(is_outlier.sum()))
         is_hidden = (series.counts == 0).sum() > len(skeleton.positions)
-        runs = _MOST_VARYING_RUNS if skeleton.varies_by_run and skeleton.uses else _MOST_RUNS
+        runs = _MOST_VARYING_RUNS if skeleton.varies_by_run and skeleton.sites else _MOST_RUNS
         stride, from_starts = stride_of(series), is_hidden or not np.isnan(problem.initial).all()
         sample = excerpt(thinned(series, stride), runs, from_starts or bool(skeleton.typed.per_run))
-        sketch = Sketch.of(refined(sample) if skeleton.uses else sample, skeleton.positions)
+        sketch = Sketch.of(refined(sample) if skeleton.sites else sample, skeleton.positions)
         shapes = shapes_of(sketch.series, sketch.knees, sketch.spreads)
         runs_seen = sample.names.runs
         known = np.tile(problem.initial, (len(runs_seen), 1))
         known[1:][[a == b for a, b in pairwise(runs_seen)]] = np.nan  # later windows of a run
         shooting = Shooting(sketch.series, shapes, sketch.owners, sketch.cuts(), LOOSE, known)
-        if not skeleton.uses:
+        if not skeleton.sites:
             shooting = replace(shooting, steps_per_row=_TYPED_STEPS_PER_ROW)
         one_way = {
             x: sample.counts[x] for x in skeleton.positions.values() if sketch.goes_one_way(x)

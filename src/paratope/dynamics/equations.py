@@ -1,29 +1,36 @@
 """A system of first-order equations with named constants, apart from their values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from paratope.dynamics.program import Program, compiled
-from paratope.formula.expression import UNBOUNDED, Expression, Variable, with_inputs
+from paratope.formula.expression import UNBOUNDED, Expression, Variable
+from paratope.formula.parameters import with_named
 
 NUDGE = 1e-7  # the relative step of a forward difference
 
 
 @dataclass(frozen=True)
 class Equations:
-    # Each state's derivative. The columns are the states, the inputs, the time, and the constants.
+    # Each state's derivative. The columns are the states, the inputs and the time.
     expressions: tuple[Expression, ...]
-    width: int  # the columns before the constants
-    labels: tuple[str, ...] = ()
-    per_run: frozenset[str] = frozenset()  # the constants with a value for each run
+    width: int  # how many columns there are
+    labels: tuple[str, ...] = ()  # of the parameters, in the order of their values
+    per_run: frozenset[str] = frozenset()  # those with a value for each run
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    found: frozenset[str] = frozenset()  # those of a hole's filling, which the user did not type
+
+    @cached_property
+    def symbolic(self) -> tuple[Expression, ...]:
+        """With the parameters as further columns."""
+        return self.with_leaves(map(Variable, range(self.width, self.width + len(self.labels))))
 
     @cached_property
     def program(self) -> Program:
-        return compiled(self.expressions, self.width + len(self.labels))
+        return compiled(self.symbolic, self.width + len(self.labels))
 
     @cached_property
     def is_own(self) -> np.ndarray:
@@ -34,17 +41,16 @@ class Equations:
         """The lower bounds of the constants, and then the upper ones."""
         return np.array([self.bounds.get(n, UNBOUNDED) for n in self.labels]).reshape(-1, 2).T
 
-    def with_replaced(self, replacements: Mapping[int, Expression]) -> "Equations":
-        """Without some constants, by their places. What replaces them is over the old columns."""
-        kept = [at for at in range(len(self.labels)) if at not in replacements]
-        old = [Variable(column) for column in range(self.width + len(self.labels))]
-        new: list[Expression] = [*old]
-        for place, at in enumerate(kept):
-            new[self.width + at] = old[self.width + place]
-        for at, expression in replacements.items():
-            new[self.width + at] = with_inputs(expression, new)
-        expressions = tuple(with_inputs(expression, new) for expression in self.expressions)
-        return replace(self, expressions=expressions, labels=tuple(self.labels[at] for at in kept))
+    def with_leaves(self, leaves: Iterable[Expression]) -> tuple[Expression, ...]:
+        """The expressions, with one of these in place of each parameter."""
+        named = dict(zip(self.labels, leaves, strict=True))
+        return tuple(with_named(expression, named) for expression in self.expressions)
+
+    def without(self, replacements: Mapping[str, Expression]) -> "Equations":
+        """With these in place of some parameters."""
+        expressions = tuple(with_named(each, replacements) for each in self.expressions)
+        labels = tuple(label for label in self.labels if label not in replacements)
+        return replace(self, expressions=expressions, labels=labels)
 
     def linearised(self, columns: np.ndarray, nudges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At rows × columns: the values, as rows × equations, and their Jacobian.

@@ -17,7 +17,8 @@ from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import special_savings
 from paratope.fitting import exact_numbers
 from paratope.fitting.runaways import RUNAWAY, least_factor
-from paratope.formula.expression import Call, Constant, Expression, Variable, call, nodes
+from paratope.formula.expression import Constant, Expression, Parameter, call
+from paratope.formula.template import Template
 
 _SETTLED = 1e-6  # nats
 _PASSES = 40
@@ -66,7 +67,7 @@ def on_all_rows(
 
 @dataclass(frozen=True)
 class SystemFinisher:
-    """Each method gives a better one, or itself. Found constants are those labelled `#`."""
+    """A fit on its way to print. A step that gains nothing returns this same finisher."""
 
     shooting: Shooting
     fit: ShootingFit
@@ -113,9 +114,10 @@ class SystemFinisher:
 
     @property
     def _found(self) -> list[int]:
-        """The places of those that all runs share."""
-        labels, per_run = self.fit.equations.labels, self.fit.equations.per_run
-        return [at for at, name in enumerate(labels) if name[0] == "#" and name not in per_run]
+        """The places of the constants that the search found, and that all runs share."""
+        equations = self.fit.equations
+        shared = equations.found - equations.per_run
+        return [at for at, label in enumerate(equations.labels) if label in shared]
 
     def _refitted(
         self, equations: Equations, constants: np.ndarray, allowed: float
@@ -177,11 +179,12 @@ class SystemFinisher:
         if not replacements:
             return self
         kept = np.delete(values, list(replacements), axis=1)
-        return self._refitted(equations.with_replaced(replacements), kept, allowed) or self
+        named = {equations.labels[at]: each for at, each in replacements.items()}
+        return self._refitted(equations.without(named), kept, allowed) or self
 
     def with_ties(self, pairs: Sequence[tuple[int, int]]) -> "SystemFinisher":
         """Of these pairs of constants, those of equal size become one."""
-        estimate, found, width = self.estimate, self._found, self.fit.equations.width
+        estimate, found, labels = self.estimate, self._found, self.fit.equations.labels
         values, covariance = self.fit.constants[0], self._covariance(estimate)
         ties: dict[int, Expression] = {}
         for a, b in pairs:
@@ -189,7 +192,8 @@ class SystemFinisher:
             variance = covariance[a, a] + covariance[b, b] - 2 * sign * covariance[a, b]
             residual, deviation = values[b] - sign * values[a], np.sqrt(abs(variance))
             if {a, b} <= {*found} and special_savings(values[b], residual, deviation) > _TIE_SAVING:
-                ties[b] = Variable(width + a) if sign > 0 else call("negative", Variable(width + a))
+                first = Parameter(labels[a])
+                ties[b] = first if sign > 0 else call("negative", first)
         return self._without(ties, self.fit.constants)
 
     def with_exact_numbers(self, dimensional: Collection[str]) -> "SystemFinisher":
@@ -201,10 +205,9 @@ class SystemFinisher:
         ]
         if not places:
             return self
-        calls = (n for e in equations.expressions for n in nodes(e) if isinstance(n, Call))
-        powers = {node.operands[1] for node in calls if node.operator == "**"}
+        powers = set[str]().union(*(Template(each).exponents for each in equations.expressions))
         values = self.fit.constants.copy()
-        exponents = [n for n, at in enumerate(places) if Variable(equations.width + at) in powers]
+        exponents = [n for n, at in enumerate(places) if equations.labels[at] in powers]
         gaussian = self._gaussian(estimate, places)
         snapped = exact_numbers.snap(gaussian, range(len(places)), exponents)
         values[:, places] = gaussian.values

@@ -33,8 +33,8 @@ class Linearisation:
     rates: np.ndarray
     by_state: np.ndarray  # rows × equations × states
     by_constant: np.ndarray
-    by_use: np.ndarray
-    values: list[np.ndarray]  # of each use
+    by_site: np.ndarray
+    values: list[np.ndarray]  # of each site
     arguments: list[np.ndarray]
 
     @classmethod
@@ -47,11 +47,11 @@ class Linearisation:
         path: np.ndarray,
     ) -> "Linearisation":
         series, equations = sketch.series, skeleton.filled(fillings, probed=True)
-        states, uses = path.shape[1], len(skeleton.uses)
+        states, sites = path.shape[1], len(skeleton.sites)
         by_row = [series.inputs, series.times, constants[series.run_of_row]]
-        columns = np.column_stack([path, *by_row, np.zeros((len(path), uses))])
+        columns = np.column_stack([path, *by_row, np.zeros((len(path), sites))])
         outputs = equations.program.values(columns.T)
-        parts = np.split(outputs[states:], np.cumsum([1 + len(u.arguments) for u in skeleton.uses]))
+        parts = np.split(outputs[states:], np.cumsum([1 + len(s.operands) for s in skeleton.sites]))
         values, arguments = [part[0] for part in parts[:-1]], [part[1:].T for part in parts[:-1]]
         sizes = [
             sketch.spreads,
@@ -60,31 +60,31 @@ class Linearisation:
             [np.abs(value).mean() or 1.0 for value in values],
         ]
         derivatives = equations.linearised(columns, NUDGE * np.concatenate(sizes))[1][:, :states]
-        by_state, _, by_constant, by_use = np.split(
-            derivatives, [states, equations.width, -uses], axis=2
+        by_state, _, by_constant, by_site = np.split(
+            derivatives, [states, equations.width, -sites], axis=2
         )
         rates = outputs[:states].T
-        return cls(skeleton, fillings, rates, by_state, by_constant, by_use, values, arguments)
+        return cls(skeleton, fillings, rates, by_state, by_constant, by_site, values, arguments)
 
     def touched_by(self, hole: int) -> np.ndarray:
         """The equations that a hole stands in."""
-        return np.flatnonzero(self.by_use[:, :, self.skeleton.holes[hole]].any(axis=(0, 2)))
+        return np.flatnonzero(self.by_site[:, :, self.skeleton.holes[hole]].any(axis=(0, 2)))
 
     def forcing(self, hole: int, terms: np.ndarray) -> tuple[np.ndarray, int]:
         """Rows × equations × columns: what is added to the rates by each constant outside the hole,
         by each term, and by the present filling. Also the number of those constants.
 
-        `terms` has rows × terms for each of the hole's uses.
+        `terms` has rows × terms for each of the hole's sites.
         """
         others = np.delete(self.by_constant, self.skeleton.places(self.fillings)[hole], axis=2)
         count = others.shape[2]
         forcing = np.zeros((*self.rates.shape, count + terms[0].shape[1] + 1))
         forcing[:, :, :count] = others
-        for use, values in zip(self.skeleton.holes[hole], terms, strict=True):
-            for equation in np.flatnonzero(self.by_use[:, :, use].any(axis=0)):
-                slope = self.by_use[:, equation, use]
+        for site, values in zip(self.skeleton.holes[hole], terms, strict=True):
+            for equation in np.flatnonzero(self.by_site[:, :, site].any(axis=0)):
+                slope = self.by_site[:, equation, site]
                 forcing[:, equation, count:-1] += slope[:, None] * values
-                forcing[:, equation, -1] += slope * self.values[use]
+                forcing[:, equation, -1] += slope * self.values[site]
         return forcing, count
 
 

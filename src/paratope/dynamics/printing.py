@@ -7,7 +7,7 @@ import numpy as np
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.series import Names
 from paratope.dynamics.terms import without_unit_factors
-from paratope.formula.expression import Constant, Expression, Variable, with_inputs
+from paratope.formula.expression import Constant
 from paratope.formula.formula import Formula
 from paratope.formula.names import quoted
 
@@ -16,13 +16,12 @@ def formulas_of(
     equations: Equations, constants: np.ndarray, names: Names, digits: int
 ) -> dict[str, Formula]:
     """With the constants to so many digits, and a short median for those that differ by run."""
-    leaves: list[Expression] = [*map(Variable, range(equations.width))]
-    for value, is_own in zip(np.median(constants, axis=0), equations.is_own, strict=True):
-        leaves.append(Constant(float(f"{value:.{4 if is_own else digits}g}")))
-    formulas = (
-        Formula(without_unit_factors(with_inputs(e, leaves)), names.columns)
-        for e in equations.expressions
+    numbers = (
+        Constant(float(f"{value:.{4 if is_own else digits}g}"))
+        for value, is_own in zip(np.median(constants, axis=0), equations.is_own, strict=True)
     )
+    rates = map(without_unit_factors, equations.with_leaves(numbers))
+    formulas = (Formula(rate, names.columns) for rate in rates)
     return dict(zip(names.states, formulas, strict=True))
 
 

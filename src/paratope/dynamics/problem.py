@@ -175,7 +175,7 @@ def _check_counts(states: int, searched: int, inputs: int) -> None:
 def _check_points(series: Series, skeleton: Skeleton, initial: np.ndarray) -> None:
     for name, is_measured in zip(series.names.states, series.is_measured.T, strict=True):
         count = sum(len(np.unique(series.times[run][is_measured[run]])) for run in series.runs)
-        if skeleton.uses and 0 < count < LEAST_POINTS:
+        if skeleton.sites and 0 < count < LEAST_POINTS:
             raise InputError(
                 f"{name!r} has too few points: {count}, where a search needs {LEAST_POINTS}."
             )

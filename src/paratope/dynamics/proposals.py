@@ -92,10 +92,10 @@ class SumProposer:
     @property
     def _arguments(self) -> list[np.ndarray]:
         around = self.view.around
-        return [around.arguments[use] for use in around.skeleton.holes[self.hole]]
+        return [around.arguments[site] for site in around.skeleton.holes[self.hole]]
 
     def _values(self, library: Sequence[Family]) -> np.ndarray:
-        """Uses × rows × columns. A column that is not finite throughout is 0."""
+        """Sites × rows × columns. A column that is not finite throughout is 0."""
         values = np.array([np.hstack([f.values(own) for f in library]) for own in self._arguments])
         values[:, :, ~(np.abs(values).max(axis=(0, 1)) < 1e100)] = 0.0
         return values

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from paratope.dynamics.search import SystemSearch
 from paratope.dynamics.series import Names
 from paratope.dynamics.system import System
 from paratope.dynamics.terms import without_unit_factors
-from paratope.formula.expression import Constant, Expression, Parameter, Variable, call, with_inputs
+from paratope.formula.expression import Constant, Expression, Parameter, Variable, call
+from paratope.formula.parameters import unused_names
 from paratope.formula.template import Template
 from paratope.formula.user_functions import definitions_of
 from paratope.problem.settings import Settings
@@ -97,21 +97,21 @@ def _alternatives(search: SystemSearch) -> Iterator[tuple[float, Estimate]]:
 
 def _presentable(estimate: Estimate, names: Names) -> Estimate:
     """With the found constants positive and called c1, c2, ..., and with no factors of 1."""
-    equations, taken = estimate.equations, {*names.columns, *estimate.equations.labels}
-    fresh = (label for number in count(1) if (label := f"c{number}") not in taken)
-    labels = {old: next(fresh) if old[0] == "#" else old for old in equations.labels}
-    is_found = np.array([old != new for old, new in labels.items()], bool)
+    equations = estimate.equations
+    fresh = unused_names([*names.columns, *equations.labels])
+    labels = {old: next(fresh) if old in equations.found else old for old in equations.labels}
+    is_found = np.array([old in equations.found for old in labels], bool)
     flips = is_found & (np.median(estimate.constants, axis=0) < 0)
-    leaves: list[Expression] = [*map(Variable, range(equations.width + len(labels)))]
-    for at in equations.width + np.flatnonzero(flips):
-        leaves[at] = call("negative", leaves[at])
+    leaves = (
+        call("negative", Parameter(label)) if is_flipped else Parameter(label)
+        for label, is_flipped in zip(labels.values(), flips, strict=True)
+    )
     equations = replace(
         equations,
-        expressions=tuple(
-            without_unit_factors(with_inputs(e, leaves)) for e in equations.expressions
-        ),
+        expressions=tuple(map(without_unit_factors, equations.with_leaves(leaves))),
         labels=tuple(labels.values()),
         per_run=frozenset(labels[old] for old in equations.per_run if old in labels),
+        found=frozenset(labels[old] for old in equations.found if old in labels),
     )
     signs = np.r_[np.ones(estimate.states), np.where(flips, -1.0, 1.0)]
     covariances = estimate.covariances * np.outer(signs, signs)
@@ -125,11 +125,10 @@ def _units(equations: Equations, values: np.ndarray, names: Names) -> dict[str, 
     known = [names.units[name] for name in names.columns]
     rates = [per_time(names.units[state], known[-1]) for state in names.states]
     named = (Parameter(n, (v,)) for n, v in zip(equations.labels, values.tolist(), strict=True))
-    leaves: list[Expression] = [*map(Variable, range(equations.width)), *named]
     whole: Expression = Constant(0.0, fitted=False)
-    for state, expression in enumerate(equations.expressions):
-        gap = call("-", Variable(equations.width + state), with_inputs(expression, leaves))
-        whole = call("+", whole, call("sign", gap))
+    for state, expression in enumerate(equations.with_leaves(named)):
+        difference = call("-", Variable(equations.width + state), expression)
+        whole = call("+", whole, call("sign", difference))
     template = Template(whole)
     found = dict(zip(template.labels, constant_units(template, [*known, *rates, "1"]), strict=True))
     return {label: found.get(label, "1") for label in equations.labels}

@@ -11,7 +11,7 @@ from paratope.dynamics.estimate import Estimate
 from paratope.dynamics.record import FitRecord
 from paratope.dynamics.series import Names
 from paratope.dynamics.system import System
-from paratope.formula.expression import UserFunction
+from paratope.formula.expression import Expression, Parameter, UserFunction, Variable, with_inputs
 from paratope.formula.flat import from_plain, to_plain
 from paratope.formula.user_functions import define
 from paratope.saving.dynamics import (
@@ -53,7 +53,7 @@ def _text(system: System) -> list[str]:
 def _saved_estimate(estimate: Estimate) -> SavedEstimate:
     equations = estimate.equations
     return SavedEstimate(
-        nodes=[*map(to_plain, equations.expressions)],
+        nodes=[*map(to_plain, equations.symbolic)],
         constants=equations.labels,
         per_run=tuple(sorted(equations.per_run)),
         bounds=dict(equations.bounds),
@@ -94,9 +94,12 @@ def _estimate(saved: SavedEstimate, names: Names, functions: Sequence[UserFuncti
         or {saved.values.shape, saved.is_determined.shape} != {shape}
         or saved.covariances.shape != (*shape, shape[1])
         or not np.isfinite(saved.values).all()
+        or len({*saved.constants}) < count
     ):
         raise ValueError("its constants do not match its equations")
-    expressions = tuple(from_plain(nodes, width + count, functions) for nodes in saved.nodes)
+    leaves: list[Expression] = [*map(Variable, range(width)), *map(Parameter, saved.constants)]
+    symbolic = (from_plain(nodes, width + count, functions) for nodes in saved.nodes)
+    expressions = tuple(with_inputs(each, leaves) for each in symbolic)
     equations = Equations(
         expressions, width, saved.constants, frozenset(saved.per_run), saved.bounds
     )

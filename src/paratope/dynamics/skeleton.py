@@ -1,30 +1,29 @@
 """A system with holes for the search to fill. A state that has no typed equation is one hole."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.terms import Filling
-from paratope.formula.expression import Expression, Variable, call, with_constants, with_inputs
-
-
-@dataclass(frozen=True)
-class Use:
-    """One place where a hole stands."""
-
-    hole: int
-    arguments: tuple[Expression, ...]
+from paratope.formula.expression import (
+    Expression,
+    Hole,
+    Parameter,
+    call,
+    nodes,
+    rewritten,
+    with_constants,
+    with_inputs,
+)
 
 
 @dataclass(frozen=True)
 class Skeleton:
-    # Its columns are the states, the inputs, the time, the typed constants, and then the uses.
     typed: Equations
-    uses: tuple[Use, ...] = ()
+    names: tuple[str, ...] = ()  # of the holes, which go by their places here
     # The hole of each state whose whole equation is searched for.
     whole: Mapping[int, int] = field(default_factory=dict)
     positions: Mapping[int, int] = field(default_factory=dict)  # the state of each velocity
@@ -32,13 +31,18 @@ class Skeleton:
     marked: frozenset[str] = frozenset()  # the typed constants that do so in any case
 
     @cached_property
+    def sites(self) -> list[Hole]:
+        """Each hole, once for each set of arguments with which it stands."""
+        found = (node for each in self.typed.expressions for node in nodes(each))
+        return [*dict.fromkeys(node for node in found if isinstance(node, Hole))]
+
+    @cached_property
     def holes(self) -> list[list[int]]:
-        """The uses of each."""
-        places = range(max((use.hole + 1 for use in self.uses), default=0))
-        return [[at for at, use in enumerate(self.uses) if use.hole == hole] for hole in places]
+        """The sites of each."""
+        return [[at for at, s in enumerate(self.sites) if s.name == name] for name in self.names]
 
     def arguments(self, hole: int) -> tuple[Expression, ...]:
-        return self.uses[self.holes[hole][0]].arguments
+        return self.sites[self.holes[hole][0]].operands
 
     def places(self, fillings: Sequence[Filling]) -> list[slice]:
         """Those of each filling's constants, which follow the typed ones."""
@@ -53,28 +57,31 @@ class Skeleton:
         return [Filling(filling.terms, constants[:rows, at]) for filling, at in places]
 
     def filled(self, fillings: Sequence[Filling], probed: bool = False) -> Equations:
-        """If `probed`, a last constant is added to each use, and after the states' equations come
-        each use's value and arguments."""
-        typed, places = self.typed, self.places(fillings)
-        total = places[-1].stop if places else len(typed.labels)
-        values: list[Expression] = []
-        for use in self.uses:
-            own = len(use.arguments)
-            form = with_constants(fillings[use.hole].form, map(Variable, count(own)))
-            place = places[use.hole]
-            numbers = map(Variable, range(typed.width + place.start, typed.width + place.stop))
-            values.append(with_inputs(form, [*use.arguments, *numbers]))
+        """If `probed`, a last parameter is added to each site, and after the states' equations come
+        each site's value and arguments."""
+        typed, by_name = self.typed, dict(zip(self.names, fillings, strict=True))
+        own = {
+            name: [Parameter(f"{name}.{at}") for at in range(filling.values.shape[1])]
+            for name, filling in by_name.items()
+        }
+        found = [each.name for parameters in own.values() for each in parameters]
+        values: dict[Expression, Expression] = {}
         extra: list[Expression] = []
-        if probed:
-            for value, use in zip(values, self.uses, strict=True):
-                extra += [value, *use.arguments]
-            values = [call("+", v, Variable(typed.width + total + k)) for k, v in enumerate(values)]
-        leaves = [*map(Variable, range(typed.width + len(typed.labels))), *values]
-        found = tuple(f"#{at}" for at in range(len(typed.labels), total + probed * len(values)))
-        return Equations(
-            (*(with_inputs(expression, leaves) for expression in typed.expressions), *extra),
-            typed.width,
-            typed.labels + found,
-            typed.per_run | frozenset(found * self.varies_by_run),
-            typed.bounds,
+        for site in self.sites:
+            body = with_constants(by_name[site.name].form, own[site.name])
+            values[site] = with_inputs(body, site.operands)
+            if probed:
+                extra += [values[site], *site.operands]
+                found.append(f"probe {len(values)}")
+                values[site] = call("+", values[site], Parameter(found[-1]))
+
+        def fill(node: Expression) -> Expression | None:
+            return values[node] if isinstance(node, Hole) else None
+
+        return replace(
+            typed,
+            expressions=(*(rewritten(each, fill) for each in typed.expressions), *extra),
+            labels=(*typed.labels, *found),
+            per_run=typed.per_run.union(found if self.varies_by_run else ()),
+            found=frozenset(found),
         )

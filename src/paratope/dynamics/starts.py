@@ -12,7 +12,7 @@ from paratope.dynamics.shooting import TIGHT, Shooting, ShootingFit, unexplained
 from paratope.dynamics.sketch import Sketch
 from paratope.dynamics.terms import Filling
 from paratope.fitting.starts import best_start
-from paratope.formula.expression import Constant, Parameter, Variable, with_inputs
+from paratope.formula.expression import Constant, Parameter
 from paratope.formula.parse import parse
 from paratope.formula.template import Template
 
@@ -151,9 +151,7 @@ def _matched(
         else Parameter(label, bounds=(low, high))
         for label, (low, high) in limits
     )
-    leaves = [*map(Variable, range(equations.width)), *named]
-    for state, expression in enumerate(equations.expressions):
-        template = Template(with_inputs(expression, leaves))
+    for state, template in enumerate(map(Template, equations.with_leaves(named))):
         if set(template.labels) - set(known):
             data = Observations(inputs, sketch.rates[rows, state], series.names.columns)
             values = best_start(

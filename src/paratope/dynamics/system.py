@@ -90,9 +90,7 @@ class System:
         """The `equations` with the names of their constants in place of the values."""
         equations = self.estimate.equations
         names = (*self.names.columns, *equations.labels)
-        return {
-            s: Formula(e, names) for s, e in zip(self.states, equations.expressions, strict=True)
-        }
+        return {s: Formula(e, names) for s, e in zip(self.states, equations.symbolic, strict=True)}
 
     @property
     def constants(self) -> dict[str, Any]:

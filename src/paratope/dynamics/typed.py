@@ -7,7 +7,7 @@ from typing import Any
 
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.series import Names
-from paratope.dynamics.skeleton import Skeleton, Use
+from paratope.dynamics.skeleton import Skeleton
 from paratope.errors import InputError
 from paratope.formula.expression import (
     Expression,
@@ -145,32 +145,23 @@ def skeleton_of(
     """A state with no typed side is a hole in the columns `arguments`. The side of a state that has
     a velocity is that velocity's."""
     labels = tuple(dict.fromkeys(name for side in sides.values() for name in parameters_in(side)))
-    holes = [*dict.fromkeys(name for side in sides.values() for name in sites(side))]
-    width, velocities = len(names.columns), {x: v for v, x in positions.items()}
-    uses: dict[Use, Variable] = {}
-    whole: dict[int, int] = {}
-
-    def used(use: Use) -> Variable:
-        return uses.setdefault(use, Variable(width + len(labels) + len(uses)))
-
-    def symbolic(node: Expression) -> Expression | None:
-        if isinstance(node, Parameter):
-            return Variable(width + labels.index(node.name))
-        if not isinstance(node, Hole):
-            return None
-        if inner := [name for each in node.operands for name in sites(each)]:
+    functions = [*dict.fromkeys(name for side in sides.values() for name in sites(side))]
+    for side in sides.values():
+        operands = (each for at in sites(side).values() for site in at for each in site.operands)
+        if inner := [name for each in operands for name in sites(each)]:
             raise InputError(f"The unknown function {inner[0]} stands within another.")
-        operands = tuple(rewritten(each, symbolic) for each in node.operands)
-        return used(Use(holes.index(node.name), operands))
-
+    velocities = {x: v for v, x in positions.items()}
+    whole: dict[int, int] = {}
     expressions: list[Expression] = []
     for state in range(len(names.states)):
         name = names.states[positions.get(state, state)]
         if state in velocities:
             expressions.append(Variable(velocities[state]))
         elif name in sides:
-            expressions.append(rewritten(sides[name], symbolic))
+            expressions.append(sides[name])
         else:
-            whole[state] = len(holes) + len(whole)
-            expressions.append(used(Use(whole[state], tuple(map(Variable, arguments)))))
-    return Skeleton(Equations(tuple(expressions), width, labels), tuple(uses), whole, positions)
+            whole[state] = len(functions)
+            functions.append(f"rate {state}")
+            expressions.append(Hole(functions[-1], tuple(map(Variable, arguments))))
+    typed = Equations(tuple(expressions), len(names.columns), labels)
+    return Skeleton(typed, tuple(functions), whole, positions)
