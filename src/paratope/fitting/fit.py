@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from paratope.formula.expression import Expression
+from paratope.formula.parameters import as_numbers
 from paratope.formula.template import Template
 from paratope.likelihood.scatter import Scatter
 from paratope.likelihood.summaries import row_lengths
@@ -92,6 +94,11 @@ class Fit:
     @property
     def expression(self) -> Expression:
         return self.template.expression
+
+    @cached_property
+    def with_numbers(self) -> Expression:
+        """With the values of the shared constants in place of their names."""
+        return as_numbers(self.expression, keeps_levels=True)
 
     @property
     def loose(self) -> Template:

@@ -16,7 +16,6 @@ from paratope.formula.exports import excel, numpy
 from paratope.formula.expression import call, columns
 from paratope.formula.formula import Formula, Language
 from paratope.formula.numbers import ONE
-from paratope.formula.parameters import as_numbers
 from paratope.likelihood.mixture import mixed_interval
 from paratope.model.findings import Findings
 from paratope.model.levels import LEVEL_COLUMNS, columns_of, fillings_of, level_rows, with_levels_of
@@ -82,7 +81,7 @@ class Model(Findings):
         return self.formula_of(self.chosen_fit)
 
     def formula_of(self, fit: Fit) -> Formula:
-        return Formula(as_numbers(fit.expression, keeps_levels=True), self.domain.names)
+        return Formula(fit.with_numbers, self.domain.names)
 
     @property
     def rounded_formula(self) -> Formula:
