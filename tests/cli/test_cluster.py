@@ -10,6 +10,7 @@ import pytest
 from commands import paratope
 
 from paratope import SymbolicRegressor
+from paratope.report.formula_summary import summarise
 
 distributed = pytest.importorskip("distributed")
 EFFORT = 0.02
@@ -42,7 +43,7 @@ def client(local):
 def test_the_command_line_gets_the_local_formula_from_a_cluster(client, table, local):
     arguments = "--scheduler", client.scheduler.address, "--effort", EFFORT, "--json"
     result = paratope("fit", "-", *arguments, stdin=table.to_csv(index=False).encode()).json
-    assert result["front"] == local.model_.front_rows()
+    assert result["front"] == summarise(local.model_).facts["front"]
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
