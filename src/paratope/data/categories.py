@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from paratope.data.cells import TRUTHS, Kind, kind_of
+from paratope.data.cells import Kind, kind_of
 from paratope.data.table import Column
 from paratope.errors import InputError
-from paratope.formula.levels import MOST_LEVELS, Category, Level
+from paratope.formula.levels import MOST_LEVELS, TRUTHS, Category, Level
 from paratope.wording import listed
 
 UNSEEN = -1.0  # the code of a text that is no level

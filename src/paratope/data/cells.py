@@ -37,7 +37,6 @@ _STATISTIC = re.compile(
     r"\W*(n|count|min|max|range|r?s[de]m?|std|cv|slope|intercept|r.?[12²])\W*", re.I
 )
 LONGEST_VALUE = 400
-TRUTHS = {"true": True, "false": False}
 
 
 class Kind(IntEnum):

@@ -10,7 +10,7 @@ import numpy as np
 
 from paratope.data import dates
 from paratope.data.blocks import find_blocks, find_separator, the_table
-from paratope.data.cells import TRUTHS, read_number
+from paratope.data.cells import read_number
 from paratope.data.codes import USUAL, far_codes, named_codes
 from paratope.data.lines import shape_of, split
 from paratope.data.options import ReadOptions
@@ -18,6 +18,7 @@ from paratope.data.roles import BLANKS, Role, role_of
 from paratope.data.selection import choose_columns, explaining_names
 from paratope.data.table import Table, aligned, read_block
 from paratope.data.values import from_percent, numbers, plain_numbers, without_codes
+from paratope.formula.levels import TRUTHS
 
 _MOST_OPENING_LINES = 2000
 _OPENING_ROWS = 28  # to wait for, before judging the layout of a table that is being written

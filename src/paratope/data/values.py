@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from paratope.data import dates
-from paratope.data.cells import TRUTHS
 from paratope.data.codes import far_codes, named_codes
 from paratope.data.options import ReadOptions
 from paratope.data.table import Column, Table
 from paratope.errors import InputError
+from paratope.formula.levels import TRUTHS
 
 Range = tuple[float, float]
 

@@ -9,7 +9,7 @@ from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.fitting.descent import EXACT
 from paratope.fitting.fit import Fit
-from paratope.fitting.level_changes import all_varying, with_fewer, with_more
+from paratope.fitting.level_changes import MOST_CATEGORIES, all_varying, with_fewer, with_more
 from paratope.fitting.samples import comparison_sample, extended, relevelled
 from paratope.fitting.solver import Solver
 from paratope.fitting.starts import best_start
@@ -18,8 +18,6 @@ from paratope.formula.parameters import parameters_in, with_parameters
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
 from paratope.problem.problem import Problem
-
-_MOST_CATEGORIES = 3  # by which all constants are tried as varying
 
 
 def fit_constants(problem: Problem, start: Mapping[str, float]) -> tuple[Fit, Likelihood]:
@@ -85,7 +83,7 @@ def _level_starts(
     categories = [at for at in data.categories_by_column if at in marked.values()]
     if not marked:
         yield pooled
-    for column in categories or [*data.categories_by_column][:_MOST_CATEGORIES]:
+    for column in categories or [*data.categories_by_column][:MOST_CATEGORIES]:
         codes, counts = np.unique(data.inputs[:, column], return_counts=True)
         rows, bases = data.take(data.inputs[:, column] == codes[counts.argmax()]), [pooled]
         if len(rows.target) > len(shared.labels) and not solver.likelihood.has_known_size:

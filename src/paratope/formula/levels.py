@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 Level = bool | int | float | str
+TRUTHS = {"true": True, "false": False}  # as a cell or a level spells them, in lower case
 MOST_LEVELS = 1000
 
 

@@ -15,7 +15,7 @@ from paratope.discovery.tables import WorkingTable
 from paratope.engine.blocks import mean_blocks, unit_scales
 from paratope.engine.compiled_fitter import CompiledFitter
 from paratope.engine.rules import FLOOR
-from paratope.fitting.level_changes import all_varying
+from paratope.fitting.level_changes import MOST_CATEGORIES, all_varying
 from paratope.fitting.projection import linear_constants, projected
 from paratope.formula import expression as tree
 from paratope.formula.expression import Expression, Variable, call
@@ -25,7 +25,6 @@ from paratope.formula.parameters import as_numbers
 from paratope.formula.template import Template
 from paratope.scoring.standard_curves import CURVES, as_curve, curve_nats
 
-_MOST_CATEGORIES = 3
 _ARGUMENTS, _MOST_FACTORS = 2, 5
 _DEGREE = 4  # of the polynomial that ranks the arguments
 _ROWS, _ROWS_TO_START = 1024, 128
@@ -59,7 +58,7 @@ def _curves(table: WorkingTable) -> Iterator[Expression]:
     """The best first. On all rows of several levels, each may differ by level in its height."""
     scorer, hole, data = table.scorer, table.hole, table.problem.data
     is_pooled = table.level_of is None and not table.turn.is_own_table
-    categories = hole.categories[:_MOST_CATEGORIES] if is_pooled else ()
+    categories = hole.categories[:MOST_CATEGORIES] if is_pooled else ()
     for column in categories:
         inputs = scorer.data.inputs[: len(data.target)]
         index = scorer.data.categories_by_column[column].places(inputs[:, column])

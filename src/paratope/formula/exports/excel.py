@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from paratope.errors import InputError
-from paratope.formula.exports.levels import as_numbers
+from paratope.formula.exports.levels import places_by_number
 from paratope.formula.expression import (
     Call,
     Constant,
@@ -90,7 +90,9 @@ def _is_plain_power(base: Expression, exponent: Expression) -> bool:
 def _lookup(constant: Parameter, cell: str) -> str:
     """A level that was not in the fit gives #N/A, and so does an empty cell."""
     category = constant.levels
-    numbers = {_number(Constant(n, fitted=False)): at for n, at in as_numbers(category).items()}
+    numbers = {
+        _number(Constant(n, fitted=False)): at for n, at in places_by_number(category).items()
+    }
     if category.is_text:
         levels = [*map(str, category.levels)]
         # A sheet turns 007 into 7, and true into TRUE.

@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 from paratope.formula.exports.identifiers import identifiers
 from paratope.formula.expression import Expression, Parameter, columns
-from paratope.formula.levels import Category
+from paratope.formula.levels import TRUTHS, Category
 from paratope.formula.parameters import lifted
-
-_TRUTHS = {"true": 1, "false": 0}
 
 
 class ExportedFormula(NamedTuple):
@@ -41,10 +39,10 @@ class ExportedFormula(NamedTuple):
         )
 
 
-def as_numbers(category: Category) -> dict[float, int]:
+def places_by_number(category: Category) -> dict[float, int]:
     """The place of the level that each number stands for: 7 for "07", unless there is a "7" too."""
     places = defaultdict(list)
     for place, text in enumerate(map(str, category.levels)):
         with suppress(ValueError):
-            places[float(_TRUTHS.get(text.lower(), text))].append(place)
+            places[float(TRUTHS.get(text.lower(), text))].append(place)
     return {n: found[0] for n, found in places.items() if len(found) == 1 and math.isfinite(n)}

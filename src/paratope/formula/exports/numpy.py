@@ -3,7 +3,7 @@
 import keyword
 from collections.abc import Mapping, Sequence
 
-from paratope.formula.exports.levels import ExportedFormula, as_numbers
+from paratope.formula.exports.levels import ExportedFormula, places_by_number
 from paratope.formula.expression import Expression
 from paratope.formula.printing import Dialect, write
 
@@ -51,7 +51,7 @@ def source(
         if column in program.places:
             place, category = program.places[column]
             by_text = {v: at for at, v in enumerate(category.levels) if isinstance(v, str)}
-            line = f"{place} = _places({symbol}, {by_text!r}, {as_numbers(category)!r})"
+            line = f"{place} = _places({symbol}, {by_text!r}, {places_by_number(category)!r})"
         elif name in origins:
             line = f"{symbol} = _elapsed({symbol}, {_origin_and_unit(origins[name])})"
         else:
