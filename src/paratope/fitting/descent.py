@@ -1,8 +1,9 @@
-"""Levenberg-Marquardt within bounds, with the rows reweighted at each step."""
+"""Levenberg-Marquardt: the one driver, and a table's problem for it, which keeps within bounds and
+reweights the rows at each step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from paratope.likelihood.base import Likelihood
 from paratope.likelihood.summaries import TINY
 
 _ATTEMPTS = 12
-_FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-16
 _SETTLED = 0.01  # the square of a tenth of a standard error
 _MOST_JUMPS = 64
 _POLISHING_STEPS, _UPHILL_STEPS = 40, 5
@@ -29,6 +29,73 @@ class Accuracy(NamedTuple):
 AS_IT_STANDS = Accuracy(0, 0.0)
 QUICK, FINE, EXACT = Accuracy(20, 0.03), Accuracy(80, 1e-4), Accuracy(1000, 1e-10)
 
+Point = TypeVar("Point")
+
+
+class Damping(NamedTuple):
+    """Marquardt's, as a share of the curvature along each unknown."""
+
+    first: float = 0.0  # With some, a descent keeps to the basin that it starts in.
+    after_failure: float = 1e-4  # of an undamped step
+    least: float = 1e-16  # Any less counts as none.
+
+
+class GaussNewton(NamedTuple, Generic[Point]):
+    """A least-squares problem around one point. Its costs are twice the nats."""
+
+    cost: float
+    step: Callable[[float], tuple[np.ndarray, float]]  # for a damping; and what it should gain
+    trial: Callable[[np.ndarray], tuple[Point, float]]  # where a step leads, and the cost there
+    steps_fall_short: bool = False  # as they do under the weights of a kinked loss
+
+
+class Minimum(NamedTuple, Generic[Point]):
+    point: Point
+    promised: float  # what the last undamped step should have gained
+    is_final: bool  # whether no step was left to take
+
+
+def levenberg_marquardt(
+    around: Callable[[Point], GaussNewton[Point]],
+    point: Point,
+    accuracy: Accuracy,
+    schedule: Damping,
+    is_hopeless: Callable[[Point, float], bool] = lambda point, gain: False,
+) -> Minimum[Point]:
+    """The nearest minimum. A point is whatever the problem needs to be linearised `around` it.
+
+    From the second step on, it gives up where the gain that a step promises `is_hopeless`.
+    """
+    damping, promised = schedule.first, np.inf
+    for iteration in range(accuracy.iterations):
+        local = around(point)
+        undamped = local.step(0.0)
+        if not (promised := undamped[1]) > 2 * accuracy.nats:
+            return Minimum(point, promised, True)
+        for attempt in range(_ATTEMPTS):
+            step, gain = local.step(damping) if damping else undamped
+            if (iteration or attempt) and is_hopeless(point, gain):
+                return Minimum(point, promised, False)
+            trial, after = local.trial(step)
+            if after < local.cost:
+                break
+            if attempt and not gain > 2 * accuracy.nats:
+                return Minimum(point, promised, True)
+            damping = damping * 2 ** (attempt + 2) or schedule.after_failure
+        else:
+            return Minimum(point, promised, True)
+        agreement = (local.cost - after) / max(gain, TINY)
+        while local.steps_fall_short and local.cost - after > 1.3 * gain:
+            step, gain = 2 * step, 1.5 * gain
+            further, cost = local.trial(step)
+            if not cost < after:
+                break
+            trial, after = further, cost
+        point = trial
+        damping *= 0.1 if agreement > 0.75 else 0.5 if agreement > 0.25 else 2.0
+        damping = damping if damping > schedule.least else 0.0
+    return Minimum(point, promised, False)
+
 
 class _Local(NamedTuple):
     """The problem around one point, in units of the noise."""
@@ -40,7 +107,7 @@ class _Local(NamedTuple):
 
 @dataclass
 class Descent:
-    """Callers silence NumPy's warnings."""
+    """Of a formula's constants on a table. Callers silence NumPy's warnings."""
 
     unknowns: Unknowns
     data: Observations
@@ -54,7 +121,7 @@ class Descent:
     # variable projection, with Kaufman's Jacobian. It has none of the narrow, curved valleys of
     # `a*exp(b*year)`, in which `a` must change by decades for each step in `b`.
     linear: np.ndarray | None = None
-    first_damping: float = 0.0  # With some, it keeps to the basin that it starts in.
+    first_damping: float = 0.0
     has_converged: bool = True
 
     def run(self, values: np.ndarray, accuracy: Accuracy) -> np.ndarray:
@@ -91,42 +158,31 @@ class Descent:
         return _Local(system, cost, noise)
 
     def _downhill(self, values: np.ndarray, accuracy: Accuracy) -> np.ndarray:
-        damping, longest = self.first_damping, np.zeros(len(self.unknowns.shared))
-        for _ in range(accuracy.iterations):
+        longest, noise = np.zeros(len(self.unknowns.shared)), np.inf
+
+        def around(values: np.ndarray) -> GaussNewton[np.ndarray]:
+            nonlocal longest, noise
             system, cost, noise = self._around(values)
-            before = cost(values)
             # A constant that loses its effect must not be freed to run off (Moré 1978).
             longest = np.maximum(longest, system.lengths * noise)
             weights = (longest / (system.lengths * noise)).clip(1, 1e8)
             if self.linear is not None:
                 weights = np.where(self.linear, 0.0, 1.0)
-            promised = system.step(0.0, weights)[1]
-            # It may stall short of that, as where constants run off to infinity.
-            self.has_converged = promised < _SETTLED or noise <= 1e3 * self.least
-            if not promised > 2 * accuracy.nats:
-                return values
-            for attempt in range(_ATTEMPTS):
+
+            def step(damping: float) -> tuple[np.ndarray, float]:
                 blocks, gain = system.step(damping, weights)
-                step = self.unknowns.joined(blocks)
-                trial = self._moved(values, step)
-                if (after := cost(trial)) < before:
-                    break
-                if attempt and not gain > 2 * accuracy.nats:
-                    return values
-                damping = damping * 2 ** (attempt + 2) or _FIRST_DAMPING
-            else:
-                return values
-            agreement = (before - after) / max(gain, TINY)
-            # Reweighting for a kinked loss takes steps that are too short.
-            while before - after > 1.3 * gain and not self.likelihood.is_least_squares:
-                step, gain = 2 * step, 1.5 * gain
-                if not (further := cost(self._moved(values, step))) < after:
-                    break
-                trial, after = self._moved(values, step), further
-            values = trial
-            damping *= 0.1 if agreement > 0.75 else 0.5 if agreement > 0.25 else 2.0
-            damping = damping if damping > _LEAST_DAMPING else 0.0
-        return values
+                return self.unknowns.joined(blocks), gain
+
+            def trial(step: np.ndarray) -> tuple[np.ndarray, float]:
+                moved = self._moved(values, step)
+                return moved, cost(moved)
+
+            return GaussNewton(cost(values), step, trial, not self.likelihood.is_least_squares)
+
+        found = levenberg_marquardt(around, values, accuracy, Damping(self.first_damping))
+        # It may stall short of that, as where constants run off to infinity.
+        self.has_converged = found.promised < _SETTLED or noise <= 1e3 * self.least
+        return found.point
 
     def _moved(self, values: np.ndarray, step: np.ndarray) -> np.ndarray:
         moved = (values + step).clip(self.unknowns.low, self.unknowns.high)
