@@ -1,6 +1,7 @@
 """The parameters of both regressors, as Python callers give them."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -36,3 +37,10 @@ def as_range(given: Any, what: str) -> tuple[float, float]:
     if not ends[0] < ends[1]:
         raise InputError(f"{what} must start below its end; not {given!r}.")
     return ends
+
+
+def as_bounds(given: Any) -> dict[str, tuple[float, float]]:
+    """The ranges of constants by name, from those or from None."""
+    if not isinstance(given or {}, Mapping):
+        raise InputError('bounds must be a dict of ranges, such as {"k": (0, None)}.')
+    return {name: as_range(ends, f"The bounds of {name!r}") for name, ends in (given or {}).items()}

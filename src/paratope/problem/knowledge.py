@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from paratope.errors import InputError
-from paratope.problem.arguments import as_range, as_texts
+from paratope.problem.arguments import as_bounds, as_range, as_texts
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,8 @@ class Knowledge:
             if not all(map(math.isfinite, pair)):
                 raise InputError(f"A proof needs two finite ends for the domain of {name!r}.")
         limits = None if output_range is None else as_range(output_range, "The output range")
-        if not isinstance(bounds or {}, Mapping):
-            raise InputError('bounds must be a dict of ranges, such as {"k": (0, None)}.')
-        ends = {n: as_range(pair, f"The bounds of {n!r}") for n, pair in (bounds or {}).items()}
-        return cls(template, as_texts(increasing), as_texts(decreasing), limits, ranges, ends)
+        shapes = as_texts(increasing), as_texts(decreasing), limits, ranges
+        return cls(template, *shapes, as_bounds(bounds))
 
     @property
     def has_shapes(self) -> bool:

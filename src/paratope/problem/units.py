@@ -16,8 +16,10 @@ from paratope.formula.expression import (
     Expression,
     Variable,
     columns,
+    constants,
     evaluate,
     operator_of,
+    with_constants,
     written_out,
 )
 from paratope.formula.holes import holes
@@ -60,6 +62,17 @@ def hole_dimensions(frame: Expression, dimensions: np.ndarray) -> dict[str, np.n
         name: np.array([*map(exponents, (*hole.quantities, values[name]))])
         for name, hole in holes(frame).items()
     }
+
+
+def term_dimensions(term: Expression, dimensions: np.ndarray) -> np.ndarray | None:
+    """The exponents of a term's unit, from those of its columns. None if it adds unlike quantities,
+    or takes a function of one. Its fitted constants take whatever units it needs."""
+    count = len(constants(term))
+    # A fitted power is taken to be no simple one.
+    solver = _Solver(np.vstack([dimensions, dimensions[:1]]), np.full(count, np.pi))
+    symbols = map(Variable, range(len(dimensions), len(dimensions) + count))
+    unit = solver.unit_of(written_out(with_constants(term, symbols)))
+    return None if solver.has_clash else solver.exponents(unit)
 
 
 def _has_numbers(node: Expression) -> bool:
