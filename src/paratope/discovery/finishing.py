@@ -1,20 +1,22 @@
 """From a fitted formula to one fit to print: exact where it can be, tidy, and short in digits."""
 
-import math
-from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from paratope.discovery.fillings import tidied, without_neutral_numbers
 from paratope.fitting.descent import AS_IT_STANDS, FINE, QUICK
-from paratope.fitting.exact_numbers import Gaussian, rounded, shortened, snap
+from paratope.fitting.digits import (
+    NATS_FOR_A_CONSTANT,
+    NATS_FOR_ROUNDING,
+    brought_back,
+    with_exact_numbers,
+    with_fewest_digits,
+)
 from paratope.fitting.fit import Fit
-from paratope.fitting.runaways import RUNAWAY, least_factor
+from paratope.fitting.runaways import RUNAWAY
 from paratope.fitting.solver import Solver
-from paratope.formula.expression import Constant, Expression, Variable, evaluate, size
+from paratope.formula.expression import Expression, Variable, evaluate, size
 from paratope.formula.holes import closed, filled, holes, sites
 from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
 from paratope.formula.signs import without_idle_abs
@@ -23,9 +25,6 @@ from paratope.likelihood.base import Likelihood
 from paratope.scoring.scorer import Scorer
 from paratope.scoring.standard_curves import as_curve
 
-_NATS_FOR_A_CONSTANT = 5.0  # how much worse a formula may fit for each one that became exact
-_NATS_FOR_ROUNDING = 0.1  # for each constant
-_ROUNDING_SHARES = (0.2, 0.01, 1e-4)  # of a standard error
 _MOST_TO_PIN = 8
 
 
@@ -36,7 +35,7 @@ def found_keys(template: Template) -> list[str]:
 
 class Finisher:
     def __init__(self, scorer: Scorer) -> None:
-        self._scorer, self._limits = scorer, scorer.limits
+        self._scorer, self._limits, self._rows = scorer, scorer.limits, len(scorer.data.target)
         # An exact table's last digit is no noise here, or it would hide its exact numbers.
         self._solver = replace(scorer.solver, last_digit=0.0)
         low, shapes = scorer.limits.ranges[0], scorer.problem.shapes
@@ -64,39 +63,20 @@ class Finisher:
             return None
         for turn in range(4):
             best = self._without_redundancy(best, solver)
-            snapped, fewer = self._snapped(best)
+            keys = found_keys(best.template)
+            snapped, fewer = with_exact_numbers(best, keys, self._rows, self._allows)
             better = self._tidied(snapped, best, fewer, solver) if fewer else None
             if better is None and turn:
                 break
             best = better or self._tidied(best.expression, best, 0, solver) or best
         return best.expression
 
-    def _gaussian(self, fit: Fit) -> Gaussian:
-        """An exact fit has the room of its rounding errors, which more rows do not average away."""
-        room = math.sqrt(0.1 * len(self._solver.data.target)) if fit.is_exact else 1.0
-        return Gaussian(fit.template.values, fit.covariance.root * room)
-
-    def _snapped(self, fit: Fit) -> tuple[Expression, int]:
-        """With the numbers that could be exact, and how many those are."""
-        template, estimate = fit.template, self._gaussian(fit)
-        labels = template.labels
-
-        def with_exact(exact: dict[int, float]) -> Expression:
-            numbers = {labels[at]: Constant(value, fitted=False) for at, value in exact.items()}
-            return template.with_values(estimate.values.clip(*template.bounds)).replaced(numbers)
-
-        places = map(labels.index, found_keys(template))
-        exponents = [*map(labels.index, template.exponents & {*labels})]
-        exact = snap(estimate, [*places], exponents, lambda some: self._allows(with_exact, some))
-        return with_exact(exact), len(exact)
-
-    def _allows(self, make: Callable[[Any], Expression], change: object) -> bool:
+    def _allows(self, expression: Expression) -> bool:
         """Whether making a constant exact keeps the required inputs, and the units."""
         problem = self._scorer.problem
         if not problem.required and problem.dimensions is None:
             return True
-        template = Template(self.tidy(make(change)))
-        return self._limits.inspect(template, len(self._solver.data.target)) is not None
+        return self._limits.inspect(Template(self.tidy(expression)), self._rows) is not None
 
     def _without_redundancy(self, fit: Fit, solver: Solver) -> Fit:
         """In a*max(b*x, c), or in the user's a*f(x), one constant can be 1. Try each that may."""
@@ -112,7 +92,7 @@ class Finisher:
             for number in (ONE if values[at] > 0 else MINUS_ONE, ZERO):
                 start = template.with_values(_moved(values, direction, at, number.value))
                 pinned = start.replaced({key: number})
-                after = solver.minimise(pinned) if self._allows(lambda e: e, pinned) else None
+                after = solver.minimise(pinned) if self._allows(pinned) else None
                 # A jump's place looks redundant too, and tidying each trial would be slow.
                 is_as_good = after and solver.misfit(after) <= solver.misfit(fit.expression) + 1.0
                 if after and is_as_good and (found := self._tidied(after, fit, 0, solver)):
@@ -128,7 +108,7 @@ class Finisher:
         if tidy == before.expression:
             return before
         after = solver.fit(tidy, QUICK)
-        allowed = solver.misfit(before.expression) + _NATS_FOR_A_CONSTANT * fewer + 1.0
+        allowed = solver.misfit(before.expression) + NATS_FOR_A_CONSTANT * fewer + 1.0
         return after if after and solver.misfit(after.expression) <= allowed else None
 
     def tidy(self, expression: Expression, keeps_curves: bool = True) -> Expression:
@@ -173,37 +153,13 @@ class Finisher:
         fit = solver.fit(expression, AS_IT_STANDS) if Template(expression).spans else None
         if fit is None:
             return expression
-        fit = self._brought_back(fit)
-        template, shared = fit.template, len(fit.template.labels)
-        count = shared + math.sqrt(len(template.values) - shared)
-        allowed = solver.misfit(expression) + _NATS_FOR_ROUNDING * count
-
-        def first_as_good(options: Iterable[np.ndarray], otherwise: Template) -> Template:
-            trials = (template.with_values(values.clip(*template.bounds)) for values in options)
-            return next((t for t in trials if solver.misfit(t.expression) <= allowed), otherwise)
-
-        by_errors = (rounded(self._gaussian(fit), share, shared) for share in _ROUNDING_SHARES)
-        best = first_as_good(by_errors, template)
-        # Constants that nearly stand in for each other have no standard errors to go by.
-        return first_as_good(shortened(best.values), best).expression
-
-    def _brought_back(self, fit: Fit) -> Fit:
-        """A rate that is too fast for the rows to show becomes the slowest that they allow."""
-        template, solver, errors = fit.template, self._solver, fit.covariance.standard_errors
-        values = template.values
+        template, errors = fit.template, fit.covariance.standard_errors
+        values, least = template.values, solver.misfit(expression)
         places = (template.spans[key].start for key in found_keys(template))
-        if not (runaways := [at for at in places if errors[at] > RUNAWAY * abs(values[at])]):
-            return fit
-        allowed = solver.misfit(fit.expression) + _NATS_FOR_ROUNDING / 2
-
-        def is_as_good(at: int, factor: float) -> bool:
-            trial = values.copy()
-            trial[at] *= factor
-            return solver.misfit(template.with_values(trial).expression) <= allowed
-
-        for at in runaways:
-            values[at] *= least_factor(abs(values[at]), partial(is_as_good, at))
-        return solver.fit(template.with_values(values).expression, AS_IT_STANDS) or fit
+        if runaways := [[at] for at in places if errors[at] > RUNAWAY * abs(values[at])]:
+            back = brought_back(template, runaways, solver.misfit, least + NATS_FOR_ROUNDING / 2)
+            fit = solver.fit(back.expression, AS_IT_STANDS) or fit
+        return with_fewest_digits(fit, self._rows, solver.misfit, least).expression
 
 
 def _moved(values: np.ndarray, direction: np.ndarray, at: int, number: float) -> np.ndarray:

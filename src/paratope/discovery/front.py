@@ -1,8 +1,9 @@
 """From scored formulas to the chosen one, the front through it, and its alternatives."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _TEMPERATURE = 2.0
 _FAR = 0.4  # of a range: formulas that agree within the noise so far beyond it count as one
 _LEAST_WEIGHT = 0.01  # beside the chosen formula's
 RIVAL_NATS = -_TEMPERATURE * math.log(_LEAST_WEIGHT)
+
+AnyFit = TypeVar("AnyFit", bound=Fit)
 
 
 def by_score(fits: Iterable[Fit | None]) -> list[Fit]:
@@ -70,23 +73,38 @@ def _front_through(chosen: Fit, found: list[Fit]) -> tuple[Fit, ...]:
     return tuple(front)
 
 
-def _alternatives(
-    found: list[Fit], likelihood: Likelihood, data: Observations
-) -> tuple[tuple[Fit, float], ...]:
-    """Those that the rows cannot tell from the first, but that a further row could."""
-    likelihood = likelihood if likelihood.is_least_squares else Likelihood()
-    points, kept = probes(data, _FAR), [(found[0], 1.0)]
-    known = [evaluate(found[0].expression, points)]
-    for each in found[1:]:
-        weight = math.exp((found[0].score.total - each.score.total) / _TEMPERATURE)
+def weighted_alternatives(
+    ranked: Sequence[AnyFit],
+    values_of: Callable[[AnyFit], np.ndarray],
+    differ: Callable[[np.ndarray, np.ndarray], bool],
+) -> tuple[tuple[AnyFit, float], ...]:
+    """The first, and those that the rows cannot tell from it, with weights that add up to 1.
+
+    Fits count as one unless their values somewhere `differ`, so that a further row could tell.
+    """
+    kept, known = [(ranked[0], 1.0)], [values_of(ranked[0])]
+    for each in ranked[1:]:
+        weight = math.exp((ranked[0].score.total - each.score.total) / _TEMPERATURE)
         if weight < _LEAST_WEIGHT or len(kept) == _MOST_ALTERNATIVES:
             break
-        values = evaluate(each.expression, points)
-        if all(_widest_difference(values, other, likelihood) > found[0].error for other in known):
+        values = values_of(each)
+        if all(differ(values, other) for other in known):
             kept.append((each, weight))
             known.append(values)
     total = sum(weight for _, weight in kept)
     return tuple((each, weight / total) for each, weight in kept)
+
+
+def _alternatives(
+    found: list[Fit], likelihood: Likelihood, data: Observations
+) -> tuple[tuple[Fit, float], ...]:
+    likelihood = likelihood if likelihood.is_least_squares else Likelihood()
+    points = probes(data, _FAR)
+    return weighted_alternatives(
+        found,
+        lambda fit: evaluate(fit.expression, points),
+        lambda values, other: _widest_difference(values, other, likelihood) > found[0].error,
+    )
 
 
 def _widest_difference(values: np.ndarray, other: np.ndarray, likelihood: Likelihood) -> float:

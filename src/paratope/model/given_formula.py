@@ -168,7 +168,7 @@ def fit_given(
     start: Mapping[str, float] | None = None,
 ) -> Model:
     form = typed_form(formula, data, settings.user_functions, knowledge.bounds, has_holes=False)
-    _check_start(start := start or {}, form)
+    check_start(start := start or {}, form)
     shapes = Shapes.of(knowledge, data, settings.likelihood) if knowledge.has_shapes else None
     fit, likelihood = fit_constants(Problem(data, settings, known=form, shapes=shapes), start)
     if shapes and not shapes.hold(fit.expression):
@@ -189,7 +189,8 @@ def fit_given(
     return model
 
 
-def _check_start(start: Mapping[str, float], form: Expression) -> None:
+def check_start(start: Mapping[str, float], form: Expression) -> None:
+    """Refuses values that are for no constant of the form, or lie outside its bounds."""
     named = parameters_in(form)
     if not isinstance(start, Mapping):
         raise InputError(f"start must be a dict with values for some of {listed([*named])}.")

@@ -26,7 +26,7 @@ from paratope.problem.knowledge import Knowledge
 from paratope.problem.problem import Problem, WarmStart
 from paratope.problem.settings import Settings
 from paratope.saving.files import FilePath
-from paratope.saving.outputs import MODEL, check_output, only_warning
+from paratope.saving.outputs import MODEL, OutputKind, check_output, only_warning
 from paratope.wording import listed
 
 CHECKPOINT_SECONDS = 2.0
@@ -167,11 +167,11 @@ class Search:
         )
 
 
-def keeper(checkpoint: FilePath | None) -> Callable[[Any], None] | None:
+def keeper(checkpoint: FilePath | None, kind: OutputKind = MODEL) -> Callable[[Any], None] | None:
     """What saves a model there. A full disk then costs a warning, and not the search."""
     if checkpoint is None:
         return None
-    check_output(checkpoint, MODEL)
+    check_output(checkpoint, kind)
 
     def keep(model: Any) -> None:
         with only_warning():
