@@ -1,0 +1,1 @@
+"""What follows from a fit: derived quantities, unknowns, intervals, comparisons and checks."""
