@@ -115,7 +115,7 @@ def with_knowledge(
     if sigma is not None:
         data = data.with_error_bars(per_row(sigma, "sigma", rows))
     if data.weights is not None and not data.weights.all():
-        data = data.take(data.weights > 0)
+        data = replace(data, row_numbers=np.arange(rows)).take(data.weights > 0)
     if units is None:
         return data
     if isinstance(units, Mapping):

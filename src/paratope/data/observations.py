@@ -28,6 +28,9 @@ class Observations:
     origins: Mapping[str, str] = field(default_factory=dict)  # day 0 of each column of dates
     places: tuple[int, ...] = ()  # each input's column in its file, if it came from one
     categories: Mapping[str, Category] = field(default_factory=dict)  # Their columns hold codes.
+    # Each row's line in its file, or else its place among the caller's rows, if some are left out.
+    row_numbers: np.ndarray | None = None
+    is_from_file: bool = False
 
     @property
     def categories_by_column(self) -> dict[int, Category]:
@@ -47,7 +50,9 @@ class Observations:
 
     def take(self, rows: np.ndarray | slice) -> "Observations":
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, inputs=self.inputs[rows], target=self.target[rows], weights=weights)
+        numbers = None if self.row_numbers is None else self.row_numbers[rows]
+        inputs, target = self.inputs[rows], self.target[rows]
+        return replace(self, inputs=inputs, target=target, weights=weights, row_numbers=numbers)
 
     def sample(self, most: int) -> "Observations":
         """At most so many rows, always the same ones."""

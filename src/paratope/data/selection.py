@@ -75,6 +75,8 @@ def select(
         origins=origins,
         places=tuple(places),
         categories=categories,
+        row_numbers=table.lines[complete],
+        is_from_file=True,
     )
     if bars:
         check_unit(table, bars[0], table.header.units[goal], "the target")
