@@ -11,6 +11,7 @@ _HOMES = {
     "StreamingRegressor": "paratope.streaming.regressor",
     "SymbolicClassifier": "paratope.classifier",
     "SymbolicRegressor": "paratope.estimator",
+    "compare": "paratope.model.comparing",
     "fit_dynamics": "paratope.dynamics.fit",
     "fit_formula": "paratope.model.given_formula",
     "Tracker": "paratope.tracking.tracker",

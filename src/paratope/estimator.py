@@ -92,6 +92,8 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         The constants that differ by level, as in `Model.level_constants`.
     holes_ : dict of str to Formula
         What was found for each unknown function of the template.
+    correlations_, checks_, outliers_ : pandas.DataFrame
+        As in `Model.correlations`, `Model.checks` and `Model.outliers`.
     model_ : Model
         All of this and more, free of scikit-learn.
     n_features_in_ : int
@@ -105,7 +107,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
 
     Notes
     -----
-    If y has several columns, ``formula_`` to ``holes_`` are lists with an item for each, and
+    If y has several columns, ``formula_`` to ``outliers_`` are lists with an item for each, and
     ``model_.models`` holds a `Model` for each.
 
     Examples

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
+from functools import wraps
 from html import escape
 from typing import Any, Self
 
@@ -45,12 +46,27 @@ class _Fitted:
         return estimator._of_each(lambda model: getattr(model, self._name))
 
 
+def _asking(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A method of the fitted model, with its signature and its docstring."""
+
+    @wraps(method)
+    def ask(self: "SymbolicEstimator", *arguments: Any, **named: Any) -> Any:
+        return self._of_each(lambda model: method(model, *arguments, **named))
+
+    return ask
+
+
 class SymbolicEstimator(BaseEstimator):
     model_: Any  # a Model, or Outputs
 
     formula_, front_, alternatives_, noise_ = _Fitted(), _Fitted(), _Fitted(), _Fitted()
     template_, constants_, standard_errors_ = _Fitted(), _Fitted(), _Fitted()
     constant_units_, level_constants_, holes_ = _Fitted(), _Fitted(), _Fitted()
+    correlations_, checks_, outliers_ = _Fitted(), _Fitted(), _Fitted()
+
+    derive, invert = _asking(Model.derive), _asking(Model.invert)
+    confidence_intervals = _asking(Model.confidence_intervals)
+    compare_groups = _asking(Model.compare_groups)
 
     @classmethod
     def from_model(cls, model: Model | Outputs) -> Self:
@@ -222,15 +238,17 @@ class SymbolicEstimator(BaseEstimator):
         found = self._fitted
         return found.export(language) if isinstance(found, Model) else found.exports(language)
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, rows: bool = True) -> None:
         """Write the whole front as JSON, for `load` and the command line.
 
         Parameters
         ----------
         path : str or path
             The file to write. One that exists is replaced.
+        rows : bool, default True
+            Whether the file holds the fitted rows too, as in `Model.save`.
         """
-        self._fitted.save(path)
+        self._fitted.save(path, rows)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -6,6 +6,7 @@ In the quantity's tree, a `Parameter` is the fit's constant of that name. A `Hol
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,9 +17,11 @@ from paratope.formula.expression import (
     Hole,
     Parameter,
     Variable,
+    call,
     columns,
     operator_of,
 )
+from paratope.formula.numbers import ONE
 from paratope.formula.template import Template
 from paratope.inference.curve import CURVE_FUNCTIONS, Curve, Linearised
 from paratope.inference.errors import standard_error
@@ -35,6 +38,10 @@ def derived(fit: Fit, expression: Expression, row: np.ndarray | None = None) -> 
     quantity = Quantity(expression, template, np.empty(0) if row is None else row)
     value, gradient = quantity(template.values)
     return value, standard_error(template, fit.covariance, gradient)
+
+
+def probability(log_odds: Expression) -> Expression:
+    return call("/", ONE, call("+", ONE, call("exp", call("negative", log_odds))))
 
 
 def at_level(expression: Expression, column: int, code: float) -> Expression:
@@ -64,11 +71,18 @@ class Quantity:
     template: Template
     row: np.ndarray
     ranges: Sequence[tuple[float, float]] = ()  # of the fitted inputs, for the curve's functions
+    is_log_odds: bool = False  # The curve is then the probability.
 
     def __call__(self, values: np.ndarray) -> Linearised:
         with np.errstate(all="ignore"):
             value, gradient = self._linearised(self.expression, values, self.row)
         return Linearised(float(value), gradient + np.zeros(len(values)))
+
+    @cached_property
+    def _curve(self) -> Template:
+        return (
+            Template(probability(self.template.expression)) if self.is_log_odds else self.template
+        )
 
     def _linearised(self, node: Expression, values: np.ndarray, row: np.ndarray) -> Linearised:
         match node:
@@ -90,7 +104,7 @@ class Quantity:
                 arguments = [self._linearised(each, values, row) for each in rest]
                 if function.has_range and len(rest) == len(function.arguments):
                     arguments += [Linearised(end, 0.0) for end in fitted]
-                curve = Curve(self.template, values, row, column, fitted)
+                curve = Curve(self._curve, values, row, column, fitted)
                 return function.compute(curve, *arguments)
         operator = operator_of(node.operator)  # type: ignore[union-attr]
         operands = [self._linearised(each, values, row) for each in node.operands]

@@ -5,7 +5,9 @@ from collections import Counter
 
 import numpy as np
 
+from paratope.data.observations import Observations
 from paratope.fitting.fit import Covariance, Fit
+from paratope.fitting.unknowns import Unknowns
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
 
@@ -53,6 +55,16 @@ def correlations(fit: Fit) -> np.ndarray:
     with np.errstate(all="ignore"):
         unit = root / np.where(covariance.determined, errors, math.nan)[:, None]
     return (unit @ unit.T).clip(-1, 1)
+
+
+def leverages(template: Template, data: Observations, likelihood: Likelihood) -> np.ndarray:
+    """How far each row decides its own fitted value. They add up to the Jacobian's rank."""
+    unknowns = Unknowns(template, data.inputs, pools=False)
+    with np.errstate(all="ignore"):
+        predicted, derivatives = unknowns.derivatives(unknowns.start)
+        scales = likelihood.scales(data, predicted)
+        system = unknowns.least_squares(derivatives, scales, 0 * scales, unknowns.start, None)
+        return system.posterior().leverage
 
 
 def critical_value(fit: Fit, likelihood: Likelihood, level: float) -> float:

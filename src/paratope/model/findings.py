@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from paratope.data.observations import Observations
+from paratope.errors import InputError
 from paratope.fitting.fit import Fit
 from paratope.likelihood.base import Likelihood
 from paratope.model.domain import Domain
@@ -35,6 +38,20 @@ class Findings:
     chosen: int = 0
     contenders: tuple[tuple[Fit, float], ...] = ()  # the alternatives with their weights, if any
     run: Run | None = None  # None if the user gave the formula
+    data: Observations | None = field(default=None, compare=False)  # the rows, if it holds them
+
+    def fitted_rows(self) -> Observations:
+        if self.data is None:
+            raise InputError(
+                "This needs the fitted rows. A model lacks them after add_levels, or if its file "
+                "was saved without them: fit it again."
+            )
+        return self.data
+
+
+def own_copy(data: Observations) -> Observations:
+    """The caller may go on to change its arrays."""
+    return data.take(np.arange(len(data.target)))
 
 
 def with_units(fit: Fit, data: Observations) -> Fit:

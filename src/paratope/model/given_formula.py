@@ -25,7 +25,7 @@ from paratope.formula.expression import Expression, UserFunction, columns
 from paratope.formula.known_form import check_names
 from paratope.formula.parameters import level_constants, parameters_in
 from paratope.model.domain import Domain
-from paratope.model.findings import with_units
+from paratope.model.findings import own_copy, with_units
 from paratope.model.model import Model
 from paratope.model.problems import check_constants, no_columns, read_form, typed_form
 from paratope.problem.knowledge import Knowledge
@@ -168,6 +168,16 @@ def fit_given(
     start: Mapping[str, float] | None = None,
 ) -> Model:
     form = typed_form(formula, data, settings.user_functions, knowledge.bounds, has_holes=False)
+    return fit_form(form, data, settings, knowledge, start)
+
+
+def fit_form(
+    form: Expression,
+    data: Observations,
+    settings: Settings,
+    knowledge: Knowledge,
+    start: Mapping[str, float] | None = None,
+) -> Model:
     check_start(start := start or {}, form)
     shapes = Shapes.of(knowledge, data, settings.likelihood) if knowledge.has_shapes else None
     fit, likelihood = fit_constants(Problem(data, settings, known=form, shapes=shapes), start)
@@ -182,10 +192,10 @@ def fit_given(
     is_reweighted = likelihood.is_reweighted and not likelihood.has_known_size
     if is_unbounded or not (fit.has_converged or is_reweighted):
         message = "The constants did not settle. Try other starting values, or a simpler formula."
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
     fit = assessed(fit, Solver(data, likelihood), len(data.target), doubts=False)
-    model = Model(Domain.of(data), likelihood, (with_units(fit, data),))
-    model.warn_of_bounds()
+    model = Model(Domain.of(data), likelihood, (with_units(fit, data),), data=own_copy(data))
+    model.warn_of_bounds(stacklevel=5)
     return model
 
 

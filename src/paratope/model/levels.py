@@ -23,6 +23,7 @@ from paratope.formula.formula import Formula
 from paratope.formula.holes import fillings_in
 from paratope.formula.known_form import on_table
 from paratope.formula.parameters import as_numbers
+from paratope.formula.template import Template
 from paratope.model.domain import Domain
 from paratope.model.findings import Findings
 from paratope.model.new_levels import with_fitted_levels, with_new_levels
@@ -31,6 +32,14 @@ from paratope.problem.knowledge import Knowledge
 from paratope.problem.shapes import Shapes
 
 LEVEL_COLUMNS = ("constant", "category", "level", "value", "standard_error")
+
+
+def value_names(template: Template) -> list[str]:
+    """In the order of its vector. One level's is named `a[north]`."""
+    by_level = (
+        f"{each.name}[{level}]" for each in template.varying for level in each.levels.levels
+    )
+    return [*template.labels, *by_level]
 
 
 def level_rows(fit: Fit, domain: Domain) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,19 @@ from paratope.errors import ExtrapolationWarning, InputError
 from paratope.fitting.exact_numbers import Gaussian, rounded
 from paratope.fitting.fit import Fit
 from paratope.formula.exports import excel, numpy
-from paratope.formula.expression import call, columns
+from paratope.formula.expression import columns
 from paratope.formula.formula import Formula, Language
-from paratope.formula.numbers import ONE
-from paratope.likelihood.mixture import mixed_interval
-from paratope.model.findings import Findings
-from paratope.model.levels import LEVEL_COLUMNS, columns_of, fillings_of, level_rows, with_levels_of
+from paratope.inference.derived import probability
+from paratope.model.answers import Answers, frame
+from paratope.model.bands import as_level, prediction_band
+from paratope.model.levels import (
+    LEVEL_COLUMNS,
+    columns_of,
+    fillings_of,
+    level_rows,
+    value_names,
+    with_levels_of,
+)
 from paratope.model.saved import from_saved, to_saved
 from paratope.model.suggestion import most_telling
 from paratope.saving.files import FilePath
@@ -33,7 +40,7 @@ _MOST_DIGITS = 12  # of a constant that is printed for a person
 
 
 @dataclass(frozen=True, repr=False)
-class Model(Findings):
+class Model(Answers):
     """A fitted formula, with its constants, their errors, and its rivals.
 
     `fit_formula` returns one, and a fitted `SymbolicRegressor` holds one as ``model_``. It never
@@ -126,7 +133,7 @@ class Model(Findings):
 
         Its columns are ``constant``, ``category``, ``level``, ``value`` and ``standard_error``.
         """
-        return _frame(self.level_rows(), LEVEL_COLUMNS)
+        return frame(self.level_rows(), LEVEL_COLUMNS)
 
     @property
     def holes(self) -> dict[str, Formula]:
@@ -171,21 +178,17 @@ class Model(Findings):
 
     @property
     def _at_bounds(self) -> dict[str, float]:
-        found: dict[str, float] = {}
-        for name, each in self.chosen_fit.template.parameters.items():
-            names = (
-                [f"{name}[{level}]" for level in each.levels.levels] if each.operands else [name]
-            )
-            found |= {n: v for n, v in zip(names, each.values, strict=True) if v in each.bounds}
-        return found
+        template = self.chosen_fit.template
+        found = zip(value_names(template), template.values.tolist(), template.bounds.T, strict=True)
+        return {name: value for name, value, bounds in found if value in bounds}
 
-    def warn_of_bounds(self, but: Collection[str] = ()) -> None:
+    def warn_of_bounds(self, but: Collection[str] = (), stacklevel: int = 4) -> None:
         reached = [(name, value) for name, value in self._at_bounds.items() if name not in but]
         for name, value in reached[:_BOUNDS_NAMED]:
             message = f"{name!r} has reached its bound, {value:g}, and is held there."
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warnings.warn(message, UserWarning, stacklevel)
         if (more := len(reached) - _BOUNDS_NAMED) > 0:
-            warnings.warn(f"So have {more} more, which at_bounds lists.", UserWarning, stacklevel=4)
+            warnings.warn(f"So have {more} more, which at_bounds lists.", UserWarning, stacklevel)
 
     @property
     def reduced_chi_squared(self) -> float | None:
@@ -215,7 +218,7 @@ class Model(Findings):
 
         Its columns are ``size``, ``error`` (under the loss), ``r2``, ``formula`` and ``chosen``.
         """
-        return _frame(self.front_rows())
+        return frame(self.front_rows())
 
     def alternative_rows(self) -> list[dict[str, Any]]:
         return [{"weight": weight} | self._row(fit) for fit, weight in self._weighted]
@@ -226,7 +229,7 @@ class Model(Findings):
 
         Its columns are ``weight``, ``size``, ``error``, ``r2`` and ``formula``.
         """
-        return _frame(self.alternative_rows())
+        return frame(self.alternative_rows())
 
     @property
     def _weighted(self) -> tuple[tuple[Fit, float], ...]:
@@ -297,37 +300,11 @@ class Model(Findings):
             A bound for each row. They are infinite where the prediction depends on a constant that
             the fitted rows do not determine.
         """
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise InputError(f"The level must lie between 0 and 1, such as 0.9; not {level!r}.")
-        inputs = self.inputs(X)
-        is_undefined = np.isnan(self._predicted(inputs))
-        if sigma is not None and not self.likelihood.is_least_squares:
-            raise InputError(f"The {self.likelihood.loss} loss takes no error bars.")
+        level, inputs = as_level(level), self.inputs(X)
+        self._predicted(inputs)  # for its warnings
         bars = None if sigma is None else per_row(sigma, "sigma", len(inputs))
-        # New rows need hold only the chosen formula's columns. One that was selected stands alone.
-        used = set(self.formula.columns)
-        mixed = [pair for pair in self._weighted if columns(pair[0].expression) <= used]
-        if (
-            not mixed
-            or mixed[0][0].template != self.chosen_fit.template
-            or self.likelihood.has_known_size
-        ):
-            mixed = [(self.chosen_fit, 1.0)]
-        with np.errstate(all="ignore"):
-            parts = np.array([self._bounds(each, inputs, float(level), bars) for each, _ in mixed])
-        middles, lows, highs = np.where(is_undefined, np.nan, parts).transpose(1, 0, 2)
-        if len(mixed) == 1:
-            return lows[0], highs[0]
-        weights = np.array([weight for _, weight in mixed])
-        return mixed_interval(weights, middles, lows, highs, float(level))
-
-    def _bounds(
-        self, fit: Fit, inputs: np.ndarray, level: float, sigma: np.ndarray | None
-    ) -> tuple[np.ndarray, ...]:
-        """One formula's predictions, and the ends of their intervals."""
-        found = fit.propagate(inputs)
-        ends = self.likelihood.interval(found.values, found.errors, fit.scatter, level, sigma)
-        return self.likelihood.expected(found.values), *ends
+        # New rows need hold only the chosen formula's columns.
+        return prediction_band(self, inputs, self.formula.columns, level, bars)
 
     def suggest(self, count: int = 1, ranges: Mapping[str, Any] | None = None) -> Any:
         """Say where to measure next, to tell the `alternatives` apart.
@@ -346,7 +323,7 @@ class Model(Findings):
         pandas.DataFrame
             A row for each point. The points lie apart, and are whole in a column of whole numbers.
         """
-        return _frame(self.suggested_rows(count, ranges))
+        return frame(self.suggested_rows(count, ranges))
 
     def suggested_rows(
         self, count: int, ranges: Mapping[str, Any] | None = None
@@ -400,7 +377,7 @@ class Model(Findings):
         """The formula or, if that gives log-odds, the probability."""
         expression = self.formula.expression
         if self.likelihood.is_log_odds:
-            expression = call("/", ONE, call("+", ONE, call("exp", call("negative", expression))))
+            expression = probability(expression)
         return Formula(expression, self.domain.names)
 
     def exported(self, formula: Formula, language: Language) -> str:
@@ -411,15 +388,18 @@ class Model(Findings):
             return numpy.source(formula.expression, domain.names, domain.origins)
         return formula.export(language)
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, rows: bool = True) -> None:
         """Write the whole front as JSON, for `load` and the command line.
 
         Parameters
         ----------
         path : str or path
             The file to write. One that exists is replaced.
+        rows : bool, default True
+            Whether the file holds the fitted rows too, up to 250,000 numbers. Checks, comparisons
+            and profile intervals need them.
         """
-        MODEL_FILE.save(path, to_saved(self))
+        MODEL_FILE.save(path, to_saved(self, rows))
 
     @classmethod
     def load(cls, path: FilePath) -> "Model":
@@ -433,9 +413,3 @@ class Model(Findings):
             return cls(**vars(from_saved(saved)))
 
         return MODEL_FILE.from_document(document, path, build)
-
-
-def _frame(rows: list[dict[str, Any]], columns: Sequence[str] | None = None) -> Any:
-    import pandas as pd
-
-    return pd.DataFrame(rows, columns=columns)

@@ -94,6 +94,7 @@ def search_problem(
     ranges: Sequence[tuple[float, float]] = (),
 ) -> Problem:
     """With `ranges`, the formula must have a value throughout those of the inputs."""
+    data = replace(data, row_numbers=None)  # The search makes tables of other rows from it.
     data = _in_standard_order(data, counts_copies=settings.likelihood.has_known_size)
     known, shapes = None, None
     if knowledge.template is not None:

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from paratope.data.observations import Observations
 from paratope.fitting.fit import Covariance, Fit, Score
 from paratope.formula.expression import UNBOUNDED, Parameter, UserFunction, constants, nodes
 from paratope.formula.flat import from_plain, to_plain
@@ -27,13 +28,16 @@ from paratope.saving.model import (
     SavedKnowledge,
     SavedLikelihood,
     SavedModel,
+    SavedRows,
     SavedScatter,
     SavedSearch,
     SavedSettings,
 )
 
+_MOST_NUMBERS = 250_000  # of the rows that a file keeps, in 2.7 MB
 
-def to_saved(findings: Findings) -> SavedModel:
+
+def to_saved(findings: Findings, rows: bool = True) -> SavedModel:
     domain, fits, run = findings.domain, findings.fits, findings.run
     columns = zip(domain.names, domain.ranges, domain.places, strict=True)
     functions = run.settings.user_functions if run else functions_in(fits[0].expression)
@@ -64,7 +68,14 @@ def to_saved(findings: Findings) -> SavedModel:
         ],
         front=[_saved_fit(fit, domain.names) for fit in fits],
         search=_saved_search(run) if run else None,
+        data=_saved_rows(findings.data) if rows else None,
     )
+
+
+def _saved_rows(data: Observations | None) -> SavedRows | None:
+    if data is None or data.inputs.size + data.target.size > _MOST_NUMBERS:
+        return None
+    return SavedRows(**{name: getattr(data, name) for name in SavedRows.model_fields})
 
 
 def _saved_fit(fit: Fit, names: tuple[str, ...]) -> SavedFit:
@@ -125,7 +136,23 @@ def from_saved(saved: SavedModel) -> Findings:
         saved.chosen,
         tuple((_fit(each.fit, domain, functions), each.weight) for each in saved.alternatives),
         _run(saved.search, domain, functions) if saved.search else None,
+        _rows(saved.data, domain) if saved.data else None,
     )
+
+
+def _rows(saved: SavedRows, domain: Domain) -> Observations:
+    data = Observations(
+        names=domain.names, target_name=domain.target, categories=domain.categories, **dict(saved)
+    )
+    per_row = [each for each in (data.target, data.weights, data.row_numbers) if each is not None]
+    shapes = [data.inputs.shape, *(each.shape for each in per_row)]
+    expected = [(domain.rows, len(domain.names)), *[(domain.rows,)] * len(per_row)]
+    _check(shapes == expected and domain.rows > 0, "its rows do not match its columns")
+    _check(all(np.isfinite(each).all() for each in (data.inputs, *per_row)), "a row has a gap")
+    _check(data.weights is None or bool((data.weights > 0).all()), "a row has no weight")
+    for column, category in data.categories_by_column.items():
+        _check((category.places(data.inputs[:, column]) >= 0).all(), "a row has an unknown level")
+    return data
 
 
 def _category(levels: tuple[Level, ...]) -> Category:

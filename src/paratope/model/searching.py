@@ -19,7 +19,7 @@ from paratope.formula.expression import Expression, written_out
 from paratope.formula.template import Template
 from paratope.formula.user_functions import definitions_of, functions_in
 from paratope.model.domain import Domain
-from paratope.model.findings import Run, with_units
+from paratope.model.findings import Run, own_copy, with_units
 from paratope.model.model import Model
 from paratope.model.problems import search_problem
 from paratope.problem.knowledge import Knowledge
@@ -164,6 +164,7 @@ class Search:
             choice.front.index(choice.chosen),
             tuple((kept(fit), weight) for fit, weight in choice.alternatives),
             run,
+            own_copy(data),
         )
 
 

@@ -95,12 +95,12 @@ class Outputs:
         """The source text of each column of `predict`."""
         return [self.models[0].exported(formula, language) for formula in self.predictions]
 
-    def _saved(self) -> SavedModel:
-        first, *further = map(to_saved, self.models)
+    def _saved(self, rows: bool) -> SavedModel:
+        first, *further = (to_saved(model, rows) for model in self.models)
         return first.model_copy(update={"further": further})
 
-    def save(self, path: FilePath) -> None:
-        MODEL_FILE.save(path, self._saved())
+    def save(self, path: FilePath, rows: bool = True) -> None:
+        MODEL_FILE.save(path, self._saved(rows))
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,9 +162,9 @@ class Classes(Outputs):
             raise InputError(f"{unknown.pop()!r} is none of the classes.")
         return np.array([*map(self.order.index, labels)])
 
-    def _saved(self) -> SavedModel:
+    def _saved(self, rows: bool) -> SavedModel:
         classes = SavedClasses(target=self.target, order=self.order)
-        return super()._saved().model_copy(update={"classes": classes})
+        return super()._saved(rows).model_copy(update={"classes": classes})
 
 
 def _with_suffix(formula: Expression, suffix: str) -> Expression:

@@ -14,7 +14,7 @@ from pydantic import (
     StrictInt,
 )
 
-from paratope.saving.fields import Count, Float, Nodes, Schema
+from paratope.saving.fields import Array, Count, Float, Nodes, Schema
 from paratope.saving.format import Format
 
 _Day = Annotated[str, AfterValidator(lambda text: date.fromisoformat(text).isoformat())]
@@ -115,6 +115,15 @@ class SavedSearch(Schema):
     knowledge: SavedKnowledge = Field(default_factory=SavedKnowledge)
 
 
+class SavedRows(Schema):
+    inputs: Array
+    target: Array
+    weights: Array | None
+    has_error_bars: bool
+    row_numbers: Array | None
+    is_from_file: bool  # The numbers are then those of its lines.
+
+
 class SavedModel(Schema):
     inputs: list[SavedColumn] = Field(min_length=1)
     target: str
@@ -127,6 +136,7 @@ class SavedModel(Schema):
     front: list[SavedFit]
     alternatives: list[SavedAlternative] = Field(default_factory=list)
     search: SavedSearch | None  # None for a typed formula
+    data: SavedRows | None = None  # that were fitted
     further: list["SavedModel"] = Field(default_factory=list)  # of other outputs or classes
     classes: SavedClasses | None = None
 

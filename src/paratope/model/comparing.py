@@ -1,0 +1,192 @@
+"""Comparing models of the same rows, and the groups of one model."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from paratope.data.observations import Observations
+from paratope.errors import InputError
+from paratope.formula.names import find_column
+from paratope.formula.printing import to_text
+from paratope.inference.comparison import Rival
+from paratope.inference.groups import shared_and_separate
+from paratope.likelihood.base import Likelihood
+from paratope.model.findings import Findings
+from paratope.model.problems import check_constants
+from paratope.problem.arguments import as_texts
+from paratope.wording import listed
+
+
+def compare(models: Sequence[Any] | Mapping[str, Any]) -> Any:
+    """Compare fits of the same rows: by their score, by AICc, and by the F test where nested.
+
+    Parameters
+    ----------
+    models : sequence, or dict by name
+        Two or more of what `fit_formula` returns, or fitted `SymbolicRegressor`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each, in the order given. ``constants`` counts those that the rows determine.
+        ``nats`` is the score, of which the lowest is the best, and ``weight`` the probability
+        that follows from it. Where a model holds another as a special case, ``f`` and ``p`` test
+        it ``against`` the largest such one: a small ``p`` says that its further constants matter.
+
+    Raises
+    ------
+    InputError
+        If the models were fitted to different rows, or under losses that do not compare.
+
+    See Also
+    --------
+    Model.compare_groups : Test whether groups differ in a constant.
+
+    Examples
+    --------
+    >>> from paratope import compare, fit_formula
+    >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [1.2, 1.9, 3.2, 4.4, 6.1, 7.9, 10.1, 12.2]
+    >>> table = compare([fit_formula("a + b*x", x, y), fit_formula("a + b*x + c*x**2", x, y)])
+    >>> table[["constants", "weight", "p"]].round(3)
+       constants  weight    p
+    0          2   0.001  NaN
+    1          3   0.999  0.0
+    """
+    import pandas as pd
+
+    if not isinstance(models, Mapping):
+        models = dict(enumerate(models if isinstance(models, Iterable) else [models]))  # type: ignore[arg-type]
+    table = pd.DataFrame(comparison_rows(models), index=[*models])
+    return table.assign(against=table["against"].convert_dtypes())
+
+
+def comparison_rows(named: Mapping[Any, Any]) -> list[dict[str, Any]]:
+    if len(named) < 2:
+        raise InputError("Give two or more models to compare, as a list.")
+    models = [*map(_one_formula, named.values())]
+    _check_same_rows([model.fitted_rows() for model in models])
+    rivals = [*map(_rival, models, _comparable([model.likelihood for model in models]))]
+    nats = np.array([rival.nats for rival in rivals])
+    odds = np.nan_to_num(np.exp(np.nanmin(nats) - nats))
+    by_size = sorted(zip(named, rivals, strict=True), key=lambda pair: -pair[1].constants)
+    rows = []
+    for at, (model, rival) in enumerate(zip(models, rivals, strict=True)):
+        name, nested = next((pair for pair in by_size if rival.holds(pair[1])), (None, None))
+        test = rival.test_against(nested) if nested else None
+        formula = _formula_text(model)
+        if nested and rival.misfit > nested.misfit + 0.01:
+            message = f"{formula} fits worse than its own special case. Try other starting values."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        rows.append(
+            {
+                "formula": formula,
+                "constants": rival.constants,
+                "nats": float(nats[at]),
+                "weight": float(odds[at] / odds.sum()),
+                "aicc": rival.aicc,
+                "f": test.f if test else math.nan,
+                "p": test.p if test else math.nan,
+                "against": name,
+            }
+        )
+    if len({model.likelihood.error_name for model in models}) > 1:
+        for row, model in zip(rows, models, strict=True):
+            row["noise"] = model.likelihood.error_name.removesuffix("error").strip() or "constant"
+    return rows
+
+
+def group_rows(model: Findings, constants: Any, by: str | None) -> list[dict[str, Any]]:
+    """A test for each of the constants, and one for all of them together."""
+    data, template = model.fitted_rows(), model.fits[model.chosen].template
+    column = _group_column(model, by)
+    free = [name for name, each in template.parameters.items() if each.column in (None, column)]
+    names = [*dict.fromkeys(as_texts(constants))] or free
+    check_constants(dict.fromkeys(names), [*template.parameters])
+    for name in {*names} - {*free}:
+        raise InputError(f"{name!r} varies by another category than {data.names[column]!r}.")
+    questions = {name: [name] for name in names}
+    if len(names) > 1:
+        questions["all of these"] = names
+    rows = []
+    for label, tested in questions.items():
+        shared, separate = shared_and_separate(template, tested, column, data, model.likelihood)
+        test = separate.test_against(shared)
+        figures = (
+            test._asdict()
+            if test
+            else dict.fromkeys(("f", "extra_freedom", "freedom", "p"), math.nan)
+        )
+        weight = (1 + math.tanh((shared.nats - separate.nats) / 2)) / 2
+        rows.append({"constant": label, **figures, "weight": weight})
+    return rows
+
+
+def _group_column(model: Findings, by: str | None) -> int:
+    names, categories = model.domain.names, model.domain.categories_by_column
+    if not categories:
+        raise InputError(
+            "The model has no groups. Write a constant as a[group], or fit with categorical."
+        )
+    varying = {each.category_column for each in model.fits[model.chosen].template.varying}
+    found = [*(varying or categories)] if by is None else [find_column(str(by), names)]
+    if len(found) > 1 or found[0] not in categories:
+        raise InputError(f"Say by which of {listed([*model.domain.categories])} to compare.")
+    if len(categories[found[0]].levels) < 2:
+        raise InputError(f"{names[found[0]]!r} has only one level.")
+    return found[0]
+
+
+def _one_formula(given: Any) -> Findings:
+    found = getattr(given, "model_", given)
+    if len(models := getattr(found, "models", [found])) > 1:
+        raise InputError("A model has several formulas. Compare those of `model.model_.models`.")
+    if not isinstance(models[0], Findings):
+        raise InputError(f"Only fitted formulas can be compared; not {given!r:.60}.")
+    return models[0]
+
+
+def _check_same_rows(tables: Sequence[Observations]) -> None:
+    first = tables[0]
+    for table in tables[1:]:
+        if len(table.target) != len(first.target):
+            raise InputError(
+                f"The models were fitted to different rows: {len(first.target):,} and "
+                f"{len(table.target):,}."
+            )
+        if not np.allclose(table.target, first.target, rtol=1e-12, atol=0):
+            raise InputError("The models were fitted to different targets, or in another order.")
+
+
+def _comparable(likelihoods: Sequence[Likelihood]) -> list[Likelihood]:
+    """Densities of the target compare as they are, and other losses only with their like.
+
+    All get the least dispersion that was learned: a formula's misfit must not excuse itself.
+    """
+    first = likelihoods[0]
+    if not all(each.is_least_squares for each in likelihoods):
+        kinds = {(each.loss, getattr(each, "formula", "")) for each in likelihoods}
+        if len(kinds) > 1:
+            losses = listed(sorted({each.loss for each in likelihoods}))
+            raise InputError(f"Fits under different losses do not compare: {losses}.")
+    dispersion = min((each.dispersion for each in likelihoods if each.is_learned), default=1.0)
+    own = likelihoods if first.is_least_squares else [first] * len(likelihoods)
+    return [replace(each, dispersion=dispersion) for each in own]
+
+
+def _rival(model: Findings, likelihood: Likelihood) -> Rival:
+    fit = model.fits[model.chosen]
+    if (rival := Rival.of(fit.expression, model.fitted_rows(), likelihood)) is None:
+        raise InputError(f"{_formula_text(model)} has no score on these rows.")
+    if model.run:  # A search pays for the form too.
+        return replace(rival, prior_nats=fit.score.unconstrained - fit.score.evidence)
+    return rival
+
+
+def _formula_text(model: Findings) -> str:
+    """A typed formula with its constants' names, and a found one with their values."""
+    fit, names = model.fits[model.chosen], model.domain.names
+    return to_text(fit.with_numbers, names) if model.run else str(fit.template.symbolic(names))
