@@ -118,7 +118,7 @@ def true_quantities(assay: Assay, is_typed: bool) -> Iterator[tuple[str, str, fl
     if assay.name == "uptake":
         yield "peak", "peak(x)", curve(assay.constants["tau"])
         yield "peak", "peak_at(x)", assay.constants["tau"]
-    else:
+    elif assay.name != "line":  # which is halfway in the middle, whatever its constants
         middle = (curve(low) + curve(high)) / 2
         yield "halfway", "halfway(x)", optimize.brentq(lambda x: curve(x) - middle, low, high)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+from paratope.cli.question_options import QuestionOptions
 from paratope.cli.table_options import Inputs, TableOptions
 from paratope.cli.topics import Topic, flag, option
 
@@ -20,32 +21,32 @@ Unit = Annotated[
 Definitions = Annotated[
     Many, option(Topic.FORMS, "TEXT", "A function of your own, as in 'gate(z) = 1/(1 + exp(-z))'.")
 ]
+Sigma = Annotated[str | None, option(Topic.NOISE, "NAME", "The column of the target's error bars.")]
+Loss = Annotated[
+    str | None,
+    option(
+        Topic.NOISE,
+        "NAME",
+        "auto, as a search has by default; squared, relative, huber, absolute, "
+        "poisson, logistic, quantile; or a formula in y and p.",
+    ),
+]
 Page = Annotated[Path | None, option(Topic.OUTPUT, "FILE", "Write a self-contained HTML page.")]
 Json = Annotated[bool, flag(Topic.OUTPUT, "--json", "Print the result as one JSON object.")]
 
 
 @dataclass
-class FitOptions(TableOptions):
+class FitOptions(QuestionOptions, TableOptions):
     target: Annotated[
         str | None,
         option(Topic.COLUMNS, "A,B", "The columns to explain. Default: the last one of numbers."),
     ] = None
     inputs: Inputs = None
-    sigma: Annotated[
-        str | None, option(Topic.NOISE, "NAME", "The column of the target's error bars.")
-    ] = None
+    sigma: Sigma = None
 
     units: KeepsUnits = False
     unit: Unit = None
-    loss: Annotated[
-        str | None,
-        option(
-            Topic.NOISE,
-            "NAME",
-            "auto, as a search has by default; squared, relative, huber, absolute, "
-            "poisson, logistic, quantile; or a formula in y and p.",
-        ),
-    ] = None
+    loss: Loss = None
     quantile: Annotated[
         float | None,
         option(Topic.NOISE, "SHARE", "The share of rows below the formula, for --loss quantile."),
@@ -135,5 +136,13 @@ class FitOptions(TableOptions):
         int, option(Topic.OUTPUT, "N", "Say at which N points to measure next.", min=0, max=100)
     ] = 0
     save: Annotated[Path | None, option(Topic.OUTPUT, "FILE", "Save the model, as JSON.")] = None
+    save_rows: Annotated[
+        bool,
+        flag(
+            Topic.OUTPUT,
+            "--save-rows/--save-no-rows",
+            "Whether --save keeps the rows. By default it does.",
+        ),
+    ] = True
     report: Page = None
     json: Json = False

@@ -21,6 +21,7 @@ from paratope.model.given_formula import columns_in, marked_columns
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs
 from paratope.problem.settings import Settings
+from paratope.wording import listed
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,10 @@ def read_rows(
         categorical = None if is_paper and not declared else declared
         inputs = inputs and [*inputs, *further]
         data, summary = select(table, reading, target, inputs, options.sigma, categorical)
-    note(f"Read {summary}")
+    # To `select`, the further targets are inputs.
+    others = [name for name in data.names if name not in further]
+    said = f"{listed([data.target_name, *dict.fromkeys(further)])} from {listed(others)}"
+    note("Read " + summary.replace(f"{data.target_name!r} from {listed(data.names)}", said, 1))
     for name in further:
         if name not in data.names or name in data.categories or len(data.names) == len(further):
             raise InputError(f"{name!r} cannot be a further output: it needs numbers, and inputs.")

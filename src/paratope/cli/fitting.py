@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from paratope.cli.add_levels import with_levels_from
@@ -22,9 +21,11 @@ from paratope.cli.summary_view import print_summary
 from paratope.cli.table_options import bounds_in, functions_in, names_in, numbers_in
 from paratope.cli.terminal import note
 from paratope.data.files import read_table
+from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
 from paratope.errors import InputError
 from paratope.formula.parse import left_hand_side, operators_in
+from paratope.model.domain import Domain
 from paratope.model.findings import Run
 from paratope.model.given_formula import fit_given
 from paratope.model.model import Model
@@ -33,7 +34,9 @@ from paratope.model.several import Outputs
 from paratope.model.several_searches import Running, find_classes, find_outputs
 from paratope.problem.knowledge import Knowledge
 from paratope.problem.settings import Settings
+from paratope.report.answer_sections import Questions
 from paratope.report.formula_summary import summarise
+from paratope.report.summary import Summary
 from paratope.saving.outputs import MODEL, REPORT, check_outputs
 
 _CLUSTER_SECONDS = 15
@@ -62,6 +65,7 @@ def run(options: FitOptions) -> None:
         table, reading, names_in([target] if target else [], names), formula, options, settings
     )
     rows, held_out = rows.split(options.holdout, options.seed)
+    options.questions(Domain.of(rows.data))  # What can be refused before the search, is.
     interrupts = Interrupts()
     with interrupts.heeded():
         if formula is None:
@@ -80,15 +84,22 @@ def _deliver(
 ) -> None:
     """Each output is tried, so that a closed pipe or a full disk costs no hours of search."""
     tests = held_out.tables_of(found) if held_out else None
-    summary = partial(summarise, found, held_out=tests, suggestions=options.suggest)
+    answered, printed = Questions(), None
+
+    def summary(tables: list[Observations] | None = None) -> Summary:
+        return summarise(found, tables, tests, options.suggest, answered)
+
     with ExitStack() as later:
         if (page := options.report) and rows:
             from paratope.report.page import write_page
 
             later.callback(lambda: write_page(page, summary(rows.tables_of(found))))
-        later.callback(lambda: print_summary(summary(), options.json))
+        later.callback(lambda: print_summary(printed or summary(), options.json))
         if options.save:
-            found.save(options.save)
+            found.save(options.save, options.save_rows)
+        # If a question has no answer, the fit is still reported before the error.
+        questions = options.questions(found.domain)
+        printed, answered = summarise(found, None, tests, options.suggest, questions), questions
 
 
 def _knowledge(options: FitOptions) -> Knowledge:

@@ -6,11 +6,13 @@ import warnings
 
 import typer
 
+from paratope.cli.compare import CompareCommand
 from paratope.cli.dynamics import DynamicsCommand
 from paratope.cli.export import export
 from paratope.cli.fit import FitCommand
 from paratope.cli.predict import predict
 from paratope.cli.reproduce import reproduce
+from paratope.cli.show import ShowCommand
 from paratope.cli.terminal import guard_streams, note
 from paratope.cli.topics import GroupedCommand
 from paratope.cli.track import track
@@ -25,6 +27,8 @@ app = typer.Typer(
     rich_markup_mode=None,  # Plain help starts faster, and keeps [brackets] as text.
 )
 app.command("fit", cls=GroupedCommand)(FitCommand)
+app.command("show", cls=GroupedCommand)(ShowCommand)
+app.command("compare", cls=GroupedCommand)(CompareCommand)
 app.command("dynamics", cls=GroupedCommand)(DynamicsCommand)
 app.command(cls=GroupedCommand)(predict)
 app.command()(export)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
+from paratope.cli.question_options import At, SolveFor
 from paratope.cli.table_options import (
     DayFirst,
     DecimalMark,
@@ -20,10 +21,11 @@ from paratope.cli.table_options import (
     Rows,
     Sheet,
     YearFirst,
+    names_in,
     read_options,
 )
 from paratope.cli.terminal import note
-from paratope.cli.topics import Topic, option
+from paratope.cli.topics import Topic, flag, option
 from paratope.errors import InputError
 from paratope.wording import numbered
 
@@ -60,10 +62,28 @@ def predict(
     saved: SavedModel,
     file: File,
     interval: Annotated[
-        float | None, option(Topic.OUTPUT, "LEVEL", "Add bounds for a new measurement, as in 0.9.")
+        float | None,
+        option(
+            Topic.OUTPUT,
+            "LEVEL",
+            "Add bounds for a new measurement, as in 0.9. An unknown's are at 0.95 by default.",
+        ),
     ] = None,
     sigma: Annotated[
         str | None, option(Topic.OUTPUT, "NAME", "The column of error bars, for --interval.")
+    ] = None,
+    invert: Annotated[
+        bool,
+        flag(Topic.ANSWERS, "--invert", "Find the input that gives each reading of the target."),
+    ] = False,
+    solve_for: SolveFor = None,
+    at: At = None,
+    readings: Annotated[
+        list[str] | None,
+        option(Topic.ANSWERS, "A,B", "The columns of a row's readings. Default: the target's."),
+    ] = None,
+    sample: Annotated[
+        str | None, option(Topic.ANSWERS, "NAME", "Rows that agree in this column are replicates.")
     ] = None,
     select: Select = None,
     sheet: Sheet = None,
@@ -81,13 +101,19 @@ def predict(
     """
     from paratope.data.files import read_table
     from paratope.model.model import Model
-    from paratope.model.new_rows import read_error_bars, read_inputs
+    from paratope.model.new_rows import read_in_target_unit, read_inputs
     from paratope.model.several import Outputs, models_of
 
-    if sigma is not None and interval is None:
+    if not invert and (solve_for or at or readings or sample):
+        raise InputError("--solve-for, --at, --readings and --sample are for --invert.")
+    if sigma is not None and interval is None and not invert:
         raise InputError("--sigma is for --interval.")
     model = open_saved(saved, select)
-    if isinstance(model, Model | Outputs):
+    if invert and not (isinstance(model, Model | Outputs) and len(models_of(model)) == 1):
+        raise InputError("--invert is for a model of one formula.")
+    if invert:
+        names = [*(names_in(readings) or [models_of(model)[0].domain.target]), sample]  # type: ignore[arg-type]
+    elif isinstance(model, Model | Outputs):
         names = [name for each in models_of(model) for name in each.formula.variables]
     else:
         names = [model.names.time]
@@ -105,6 +131,21 @@ def predict(
     options = replace(options, keeps_empty_rows=True, scales_percent=model.domain.scales_percent)
     table = read_table(file, options)
     models = models_of(model)
+    if invert:
+        from paratope.cli.inverting import print_unknowns
+
+        print_unknowns(
+            models[0],
+            table,
+            options,
+            level=0.95 if interval is None else interval,
+            solve_for=solve_for,
+            at=at,
+            readings=names_in(readings, table.header.names),
+            sample=sample,
+            sigma=sigma,
+        )
+        return
     needed = sorted({column for each in models for column in each.formula.columns})
     inputs, remarks = read_inputs(models[0], table, options, needed)
     if sigma is not None and len(models) > 1:
@@ -112,7 +153,7 @@ def predict(
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # said below, by line
         predicted, bounds = model.predict(inputs), None
         if interval is not None:
-            bars = None if sigma is None else read_error_bars(models[0], table, sigma, options)
+            bars = None if sigma is None else read_in_target_unit(models[0], table, sigma, options)
             bounds = model.predict_interval(inputs, interval, bars)
     _print_columns(model, predicted, bounds)
     doubts = [

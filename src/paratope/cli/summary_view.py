@@ -39,7 +39,7 @@ def _lines(contents: Iterable[Content], indent: str = "") -> Iterator[str]:
                 if lines := [*_lines(part.contents, "  " if part.heading else "")]:
                     yield f"\n{part.heading}:" if part.heading else ""
                     yield from lines
-            case Sentence(style="plain") | Equation():
+            case Sentence(style="plain" | "alert") | Equation():
                 yield indent + part.text
             case Statistics(figures):
                 yield indent + "; ".join(f"{name} {text}" for name, text in figures.items())

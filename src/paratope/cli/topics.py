@@ -11,6 +11,7 @@ class Topic(StrEnum):
     COLUMNS = "Columns"
     GIVEN = "Your own formula"
     KNOWLEDGE = "What you know"
+    ANSWERS = "Questions of the fit"
     NOISE = "Noise"
     FORMS = "What the search may use"
     RUNNING = "Running the search"

@@ -1,4 +1,4 @@
-"""Tests of a fit's residuals: for lack of fit, for a pattern, for uneven noise, and for outliers."""
+"""Tests of a fit's residuals: for lack of fit, a pattern, uneven noise and outliers."""
 
 import math
 from collections.abc import Iterator

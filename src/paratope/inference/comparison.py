@@ -15,7 +15,6 @@ from paratope.fitting.solver import Solver
 from paratope.fitting.starts import best_start
 from paratope.formula.expression import Expression
 from paratope.formula.parameters import with_parameters
-from paratope.formula.template import Template
 from paratope.inference.checks import FTest
 from paratope.inference.errors import leverages
 from paratope.likelihood.base import Likelihood
@@ -38,7 +37,7 @@ class Rival:
     def of(
         cls, expression: Expression, data: Observations, likelihood: Likelihood
     ) -> "Rival | None":
-        """Its form is the user's word, and so only each constant's order of magnitude is paid for."""
+        """Its form is the user's word. Each constant pays for its order of magnitude."""
         solver = Solver(data, likelihood, rounding=likelihood.rounding(data))
         fit = solver.fit(expression, _TO_THE_END)
         return fit and cls(fit, solver, FITTED_NATS * len(fit.template.parameters))

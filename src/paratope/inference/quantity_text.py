@@ -103,7 +103,7 @@ def _level(
 def _no_constant(name: str, template: Template, inputs: Sequence[str]) -> InputError:
     return InputError(
         f"{name!r} is none of the formula's constants: {listed([*template.parameters]) or 'none'}. "
-        f"For the curve itself, write as in {_example('peak', inputs)} or {_example('halfway', inputs)}."
+        f"For the curve itself, write as in {_example('peak', inputs)}."
     )
 
 

@@ -67,7 +67,7 @@ def compare(models: Sequence[Any] | Mapping[str, Any]) -> Any:
 def comparison_rows(named: Mapping[Any, Any]) -> list[dict[str, Any]]:
     if len(named) < 2:
         raise InputError("Give two or more models to compare, as a list.")
-    models = [*map(_one_formula, named.values())]
+    models = [*map(one_formula, named.values())]
     _check_same_rows([model.fitted_rows() for model in models])
     rivals = [*map(_rival, models, _comparable([model.likelihood for model in models]))]
     nats = np.array([rival.nats for rival in rivals])
@@ -102,7 +102,7 @@ def comparison_rows(named: Mapping[Any, Any]) -> list[dict[str, Any]]:
 def group_rows(model: Findings, constants: Any, by: str | None) -> list[dict[str, Any]]:
     """A test for each of the constants, and one for all of them together."""
     data, template = model.fitted_rows(), model.fits[model.chosen].template
-    column = _group_column(model, by)
+    column = group_column(model, by)
     free = [name for name, each in template.parameters.items() if each.column in (None, column)]
     names = [*dict.fromkeys(as_texts(constants))] or free
     check_constants(dict.fromkeys(names), [*template.parameters])
@@ -125,7 +125,7 @@ def group_rows(model: Findings, constants: Any, by: str | None) -> list[dict[str
     return rows
 
 
-def _group_column(model: Findings, by: str | None) -> int:
+def group_column(model: Findings, by: str | None) -> int:
     names, categories = model.domain.names, model.domain.categories_by_column
     if not categories:
         raise InputError(
@@ -140,7 +140,8 @@ def _group_column(model: Findings, by: str | None) -> int:
     return found[0]
 
 
-def _one_formula(given: Any) -> Findings:
+def one_formula(given: Any) -> Any:
+    """The model of an estimator, or of two classes."""
     found = getattr(given, "model_", given)
     if len(models := getattr(found, "models", [found])) > 1:
         raise InputError("A model has several formulas. Compare those of `model.model_.models`.")

@@ -64,7 +64,8 @@ def _read_input(
     return values
 
 
-def read_error_bars(model: Model, table: Table, name: str, options: ReadOptions) -> np.ndarray:
+def read_in_target_unit(model: Model, table: Table, name: str, options: ReadOptions) -> np.ndarray:
+    """A column of readings, or of their error bars."""
     place = find_column(name, table.header.names)
     check_unit(table, place, model.domain.units.get(model.domain.target), "the target")
     return plain_numbers(without_codes(table, options), place, options)

@@ -1,10 +1,13 @@
 """One self-contained page about a fitted formula, on which any row of its front can be picked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from paratope.data.observations import Observations
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs, by_output, models_of
+from paratope.problem.arguments import as_texts
+from paratope.report.answer_sections import Questions
 from paratope.report.formula_plots import as_fitted
 from paratope.report.formula_summary import summarise
 from paratope.report.page import write_page
@@ -18,6 +21,12 @@ def write_report(
     y: Any,
     sigma: Any = None,
     held_out: tuple[Any, Any] | None = None,
+    *,
+    derive: str | Sequence[str] = (),
+    invert: Any = None,
+    solve_for: str | None = None,
+    at: Any = None,
+    level: float = 0.95,
 ) -> None:
     """Write one self-contained HTML page on a fitted formula.
 
@@ -35,6 +44,16 @@ def write_report(
         Their error bars.
     held_out : (X, y), optional
         Rows that were not fitted. Without them, the page cross-validates the constants.
+    derive : str or sequence of str
+        Quantities to work out, as `Model.derive` takes them.
+    invert : array-like, optional
+        The readings of unknowns, as `Model.invert` takes them.
+    solve_for : str, optional
+        The input that the unknowns are, if the formula has several.
+    at : dict, optional
+        The other inputs' values, for both.
+    level : float, default 0.95
+        The level of their intervals, and of the constants'.
 
     Examples
     --------
@@ -45,7 +64,8 @@ def write_report(
     """
     found = getattr(model, "model_", model)
     tests = _tables(found, *held_out) if held_out else None
-    write_page(path, summarise(found, _tables(found, X, y, sigma), tests))
+    questions = Questions(as_texts(derive), invert, solve_for, at, level)
+    write_page(path, summarise(found, _tables(found, X, y, sigma), tests, questions=questions))
 
 
 def _tables(found: Model | Outputs, X: Any, y: Any, sigma: Any = None) -> list[Observations]:

@@ -12,6 +12,7 @@ from paratope.formula.typeset import MATHML, symbol
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs, models_of
 from paratope.report import formula_charts as charts
+from paratope.report.answer_sections import Questions, answer_sections
 from paratope.report.chart import LEVEL, MAX_DOTS
 from paratope.report.notation import (
     alternative_name,
@@ -75,6 +76,7 @@ def summarise(
     fitted: Sequence[Observations] | None = None,
     held_out: Sequence[Observations] | None = None,
     suggestions: int = 0,
+    questions: Questions | None = None,
 ) -> Summary:
     """All that is reported of a fit.
 
@@ -85,13 +87,16 @@ def summarise(
         shows: charts, cross-validation, and a pane for every row of a lone formula's front.
     held_out : for each formula, rows that the fit never saw.
     suggestions : at how many points to say where to measure next.
+    questions : what is asked of each chosen formula.
     """
     models, summaries = models_of(found), []
     for at, model in enumerate(models):
         data = fitted[at] if fitted else None
         validation = Validation.of(model, data, held_out[at] if held_out else None)
         has_picker = bool(fitted) and len(models) == 1
-        summaries.append(_summary(model, data, validation, suggestions, has_picker))
+        holding = replace(model, data=model.data or data)
+        answers = answer_sections(holding, questions or Questions(), is_page=bool(fitted))
+        summaries.append(_summary(model, data, validation, answers, suggestions, has_picker))
     names, facts = [model.domain.target for model in models], dict[str, Any]()
     if isinstance(found, Classes):
         names, chances = [found.target], [*map(str, found.predictions)]
@@ -105,6 +110,7 @@ def _summary(
     model: Model,
     data: Observations | None,
     validation: Validation,
+    answers: list[Section],
     suggestions: int,
     has_picker: bool,
 ) -> Summary:
@@ -124,6 +130,7 @@ def _summary(
                 _score(each, model.chosen_fit),
             ]
         )
+    panes[first][-1:-1] = answers  # They hold for the chosen formula alone.
     if data and len(model.contenders) > 1:
         suggestions = suggestions or _SUGGESTIONS
     labels, captions = [str(each.chosen) for each in shown], [*map(repr, shown)]

@@ -16,10 +16,10 @@ from paratope.report.chart import Chart
 
 @dataclass(frozen=True)
 class Sentence:
-    """The terminal shows only plain ones. Warnings have gone to standard error by then."""
+    """The terminal shows only plain ones and alerts. Warnings have gone to standard error."""
 
     text: str
-    style: Literal["plain", "remark", "warning", "code"] = "plain"
+    style: Literal["plain", "alert", "remark", "warning", "code"] = "plain"
 
 
 @dataclass(frozen=True)
