@@ -19,7 +19,7 @@ class CompareCommand(TableOptions):
     """
 
     models: Annotated[
-        list[Path] | None, Argument(metavar="[MODEL]...", help="Files from `fit --save`.")
+        list[Path] | None, Argument(metavar="MODEL", help="Files from `fit --save`.")
     ] = None
     formula: Annotated[
         Many, option(Topic.GIVEN, "TEXT", "A formula to fit to the table. Repeat it for each.")

@@ -2,29 +2,31 @@
 
 A constant is held at a trial value while all others are fitted again. Its interval ends where the
 profile t, the root of the rise in the sum of squares over the noise's variance, reaches the
-critical value. A derived quantity is held by a penalty. Weights that follow the fit stay as it left
-them, and the noise is that which the fit's standard errors imply.
+critical value. A derived quantity is held by a penalty.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.fitting.descent import AS_IT_STANDS, Accuracy, Descent
-from paratope.fitting.fit import Covariance, Fit
+from paratope.fitting.fit import Fit
 from paratope.fitting.linear import LeastSquares
 from paratope.fitting.samples import relevelled, with_own_levels
 from paratope.fitting.solver import Solver
 from paratope.fitting.unknowns import LevelPrior, Unknowns
+from paratope.formula.expression import UNBOUNDED
 from paratope.formula.template import Template
+from paratope.inference.curve import Linearised
 from paratope.inference.derived import Quantity
-from paratope.inference.errors import joint, standard_error
+from paratope.inference.errors import joint
 from paratope.likelihood.base import Likelihood
-from paratope.likelihood.summaries import finite
+from paratope.likelihood.summaries import finite, root_mean_square
 
 _ACCURACY = Accuracy(40, 1e-5)
 _MOST_TRIALS = 40  # for one end
@@ -44,132 +46,143 @@ class _Trial(NamedTuple):
     values: np.ndarray
 
 
+class _Rows(NamedTuple):
+    """The squares of their residuals, each over the noise, add up to twice the nats."""
+
+    data: Observations
+    likelihood: Likelihood
+    noise: float
+
+
 def constant_intervals(
     fit: Fit, data: Observations | None, likelihood: Likelihood, pools: bool, critical: float
 ) -> np.ndarray:
     """A row of both ends for each value of the template. Wald's, where there is no profile."""
-    template, errors = fit.loose, fit.covariance.standard_errors
-    ends = template.values[:, None] + critical * np.outer(errors, [-1, 1])
+    template = fit.loose
+    values, reaches = template.values, critical * fit.covariance.standard_errors
+    ends = values[:, None] + np.outer(reaches, [-1, 1])
     spans = (template.spans[key] for key in fit.template.spans)
     wanted = [place for span in spans for place in range(span.start, span.stop)]
-    if data and _has_profile(template, data, likelihood):
-        with np.errstate(all="ignore"):
-            for part, rows, places in _independent_parts(template, data, pools):
-                profile = _Profile(part, rows, likelihood, pools)
-                for at, place in enumerate(places):
-                    if place in wanted and _is_uncertain(template.values[place], errors[place]):
-                        ends[place] = profile.of_constant(at, errors[place], critical)
+    with np.errstate(all="ignore"):
+        rows = _weighed(fit, data, likelihood) if data else None
+        for part, own, places in _independent_parts(template, rows, pools) if rows else ():
+            profile = _Profile(part, own, pools, critical)
+            for at, place in enumerate(places):
+                if place in wanted and _is_uncertain(values[place], reaches[place]):
+                    ends[place] = profile.of_constant(at, reaches[place])
     return ends.clip(*template.bounds[:, :, None])[wanted]
 
 
 def quantity_interval(
+    fit: Fit,
     quantity: Quantity,
     error: float,
     data: Observations | None,
     likelihood: Likelihood,
     critical: float,
 ) -> Interval:
-    """For a quantity with this standard error. Wald's, where there is no profile."""
-    template, values = quantity.template, quantity.template.values
+    """For a quantity of `fit.loose` with this standard error. Wald's, where there is no profile."""
+    values, reach = quantity.template.values, critical * error
     value = quantity(values).value
-    is_worth_it = _is_uncertain(value, error) and len(values) <= _MOST_DENSE
-    if not (data and is_worth_it and _has_profile(template, data, likelihood)):
-        return value - critical * error, value + critical * error
+    is_worth_it = _is_uncertain(value, reach) and len(values) <= _MOST_DENSE
     with np.errstate(all="ignore"):
-        low, high = _Profile(template, data, likelihood).of_quantity(quantity, error, critical)
-    return min(low, value), max(high, value)
+        if data and is_worth_it and (rows := _weighed(fit, data, likelihood)):
+            low, high = _Profile(quantity.template, rows, False, critical).of_quantity(
+                quantity, reach
+            )
+            if not math.isnan(low):
+                return min(low, value), max(high, value)
+    return value - reach, value + reach
 
 
-def _is_uncertain(value: float, error: float) -> bool:
-    """Whether the error is neither infinite, nor so small that rounding would rule a profile."""
-    return 1e-9 * abs(value) < error < math.inf
+def _is_uncertain(value: float, reach: float) -> bool:
+    """Whether its error is neither infinite, nor so small that rounding would rule a profile."""
+    return 1e-9 * abs(value) < reach < math.inf
 
 
-def _has_profile(template: Template, data: Observations, likelihood: Likelihood) -> bool:
-    """A loss that needs sandwich errors has no likelihood to profile."""
-    predicted = template.evaluate(data.inputs)
-    with np.errstate(all="ignore"):
-        is_sandwich = likelihood.curvatures(data, predicted) is not None
-    is_smooth = likelihood.has_known_size or (likelihood.is_least_squares and not is_sandwich)
-    is_exact = np.abs(data.target - predicted).max() <= 1e-9 * np.abs(data.target).max()
-    return is_smooth and (data.has_error_bars or not is_exact)
+def _weighed(fit: Fit, data: Observations, likelihood: Likelihood) -> _Rows | None:
+    """At the noise that the standard errors assume. Weights that follow the fit stay as it left
+    them. None for an exact fit, and for a loss that is no likelihood."""
+    if likelihood.has_known_size:
+        return _Rows(data, likelihood, math.sqrt(likelihood.dispersion))
+    predicted = fit.template.evaluate(data.inputs)
+    if not likelihood.is_least_squares or likelihood.curvatures(data, predicted) is not None:
+        return None
+    scales = likelihood.scales(data, predicted)
+    noise = likelihood.effective_size(likelihood.residuals(data, predicted))
+    noise *= math.sqrt(len(scales) / max(fit.scatter.freedom, 1))
+    if data.has_error_bars and np.array_equal(scales, data.scales):
+        noise = max(noise, 1.0)
+    if not noise > 1e-9 * root_mean_square(data.target * scales):
+        return None
+    table = likelihood.working(data, predicted)
+    noise *= (
+        math.sqrt(likelihood.dispersion) * root_mean_square(table.scales) / root_mean_square(scales)
+    )
+    return _Rows(table, Likelihood(), noise)
 
 
 def _independent_parts(
-    template: Template, data: Observations, pools: bool
-) -> list[tuple[Template, Observations, list[int]]]:
+    template: Template, rows: _Rows, pools: bool
+) -> list[tuple[Template, _Rows, list[int]]]:
     """Levels that share nothing are profiled on their own rows. With their places in the vector."""
     categories = {each.category_column for each in template.varying}
     if pools or template.labels or len(categories) != 1:
-        return [(template, data, [*range(len(template.values))])]
+        return [(template, rows, [*range(len(template.values))])]
     column, parts = categories.pop(), []
     for at, code in enumerate(template.varying[0].levels.codes):
-        if (is_own := data.inputs[:, column] == code).any():
-            rows = with_own_levels(data.take(is_own))
-            own = Template(relevelled(template.expression, rows.categories_by_column))
-            parts.append((own, rows, [span.start + at for span in template.spans.values()]))
+        if (is_own := rows.data.inputs[:, column] == code).any():
+            data = with_own_levels(rows.data.take(is_own))
+            own = Template(relevelled(template.expression, data.categories_by_column))
+            places = [span.start + at for span in template.spans.values()]
+            parts.append((own, rows._replace(data=data), places))
     return parts
 
 
 class _Profile:
-    """Callers silence NumPy's warnings."""
+    """Callers silence NumPy's warnings. A `reach` is the half width of Wald's interval."""
 
-    def __init__(
-        self, template: Template, data: Observations, likelihood: Likelihood, pools: bool = False
-    ) -> None:
-        unknowns = Unknowns(template, data.inputs, pools)
-        values, prior = unknowns.start, None
+    def __init__(self, template: Template, rows: _Rows, pools: bool, critical: float) -> None:
+        data, likelihood, noise = rows
+        unknowns, prior = Unknowns(template, data.inputs, pools), None
         if len(unknowns.means):
-            prior = Solver(data, likelihood, pools).pooled(unknowns, values, AS_IT_STANDS).prior
-        if not likelihood.has_known_size:
-            data, likelihood = (
-                likelihood.working(data, template.evaluate(data.inputs)),
-                Likelihood(),
-            )
-        predicted, derivatives = unknowns.derivatives(values)
-        step = likelihood.step(data, predicted)
-        noise = step.size or 1.0
-        system = unknowns.least_squares(
-            derivatives, step.scales / noise, 0 * predicted, values, prior
-        )
-        root, null = (unknowns.joined(each)[: unknowns.count] for each in system.posterior()[:2])
-        self._template, self._covariance, self._noise = template, Covariance(root, null), noise
+            solver = Solver(data, likelihood, pools)
+            prior = solver.pooled(unknowns, unknowns.start, AS_IT_STANDS).prior
+        self._template, self._rows, self._critical = template, rows, critical
         self._descent = Descent(unknowns, data, likelihood, noise=noise, prior=prior)
-        self._best = self._descent.run(values, _ACCURACY)
+        # A search has rounded its constants, and so they are only near the optimum.
+        self._best = self._refitted(self._descent, unknowns.start)
+        predicted, derivatives = unknowns.derivatives(self._best)
+        scales = likelihood.scales(data, predicted) / noise
+        system = unknowns.least_squares(derivatives, scales, 0 * scales, self._best, prior)
+        self._root = unknowns.joined(system.posterior().root)[: unknowns.count]
 
-    def of_constant(self, place: int, error: float, critical: float) -> Interval:
+    def of_constant(self, place: int, reach: float) -> Interval:
         is_fixed = np.arange(len(self._best)) == place
-        gradient = is_fixed[: len(self._covariance.root)].astype(float)
-        descent = replace(self._calibrated(gradient, error), fixed=is_fixed)
+        descent = replace(self._descent, fixed=is_fixed)
 
         def held(aim: float, start: np.ndarray) -> tuple[float, np.ndarray]:
             return aim, self._refitted(descent, np.where(is_fixed, aim, start))
 
-        estimate, bounds = self._template.values[place], self._template.bounds[:, place]
-        low, high = self._ends(held, self._best[place], gradient, error, critical, bounds)
-        return min(low, estimate), max(high, estimate)
+        best = Linearised(self._best[place], is_fixed[: len(self._root)].astype(float))
+        low, high = self._ends(held, best, reach, self._template.bounds[:, place])
+        value = descent.unknowns.start[place]
+        return min(low, value), max(high, value)
 
-    def of_quantity(self, quantity: Quantity, error: float, critical: float) -> Interval:
-        value, gradient = quantity(self._best)
-        if math.isnan(value):
-            self._best = self._template.values
-            value, gradient = quantity(self._best)
-        unknowns = _Penalised(quantity, self._descent.data.inputs)
-        descent = replace(self._calibrated(gradient, error), unknowns=unknowns)
+    def of_quantity(self, quantity: Quantity, reach: float) -> Interval:
+        """NaN if the curve has no such quantity at the optimum."""
+        unknowns = _Penalised(quantity, self._rows.data.inputs)
+        descent, best = replace(self._descent, unknowns=unknowns), quantity(self._best)
 
         def held(aim: float, start: np.ndarray) -> tuple[float, np.ndarray]:
-            width = abs(aim - value) / critical / _STIFFNESS
+            width = abs(aim - best.value) / self._critical / _STIFFNESS
             descent.prior = LevelPrior(np.array([width]), np.array([aim]))
             values = self._refitted(descent, start)
-            return quantity(values).value, values
+            return unknowns.quantity(values).value, values
 
-        return self._ends(held, value, gradient, error, critical, np.array([-math.inf, math.inf]))
-
-    def _calibrated(self, gradient: np.ndarray, error: float) -> Descent:
-        """At the noise for which the profile starts out as this standard error says."""
-        own = standard_error(self._template, self._covariance, gradient)
-        ratio = error / own if 0 < own < math.inf else 1.0
-        return replace(self._descent, noise=self._noise * ratio)
+        if math.isnan(best.value):
+            return math.nan, math.nan
+        return self._ends(held, best, reach, np.array(UNBOUNDED))
 
     def _refitted(self, descent: Descent, start: np.ndarray) -> np.ndarray:
         try:
@@ -178,53 +191,44 @@ class _Profile:
             return start
 
     def _cost(self, values: np.ndarray) -> float:
-        """Twice the nats, before the noise is calibrated."""
-        descent, unknowns = self._descent, self._descent.unknowns
-        residuals = descent.likelihood.residuals(descent.data, unknowns.predicted(values))
-        cost = np.sum((residuals / self._noise) ** 2)
-        if descent.prior:
-            cost += np.sum((unknowns.deviations(values, descent.prior) / descent.prior.widths) ** 2)
+        """Twice the nats."""
+        (data, likelihood, noise), unknowns = self._rows, self._descent.unknowns
+        cost = np.sum((likelihood.residuals(data, unknowns.predicted(values)) / noise) ** 2)
+        if prior := self._descent.prior:
+            cost += np.sum((unknowns.deviations(values, prior) / prior.widths) ** 2)
         return float(cost)
 
     def _ends(
         self,
         held: Callable[[float, np.ndarray], tuple[float, np.ndarray]],
-        value: float,
-        gradient: np.ndarray,
-        error: float,
-        critical: float,
+        best: Linearised,
+        reach: float,
         bounds: np.ndarray,
     ) -> Interval:
         """`held` gives the quantity and the best values, with it held at an aim, from a start."""
         unknowns, least = self._descent.unknowns, self._cost(self._best)
-        scale = self._noise / (self._calibrated(gradient, error).noise or 1.0)
-        root = joint(self._template, self._covariance.root, np.flatnonzero(gradient))
-        along = gradient @ root
+        root = joint(self._template, self._root, np.flatnonzero(best.gradient))
+        along = best.gradient @ root
         tangent = np.pad(finite(root @ along / (along @ along)), (0, len(unknowns.means)))
 
-        def trial(aim: float, inner: _Trial, other: _Trial | None) -> _Trial:
-            """It starts on the path's secant, or where the path was last, whichever is better."""
-            slope = (other.values - inner.values) / (other.aim - inner.aim) if other else tangent
-            ahead = (inner.values + finite(slope * (aim - inner.aim))).clip(
-                unknowns.low, unknowns.high
-            )
-            trials = []
-            for start in (ahead, inner.values):
-                reached, values = held(aim, start)
-                t = scale * math.sqrt(max(self._cost(values) - least, 0.0))
-                trials.append(
-                    _Trial(aim, reached, math.inf if math.isnan(t + reached) else t, values)
-                )
-                if trials[-1].t < 1.5 * critical:
-                    break
-            return min(trials, key=lambda each: each.t)
+        def tried(aim: float, start: np.ndarray) -> _Trial:
+            reached, values = held(aim, start.clip(unknowns.low, unknowns.high))
+            t = math.sqrt(max(self._cost(values) - least, 0.0))
+            return _Trial(aim, reached, math.inf if math.isnan(t + reached) else t, values)
 
-        estimate = _Trial(value, value, 0.0, self._best)
-        low, high = (
-            _end(trial, estimate, side * critical * error, bound, critical)
-            for side, bound in zip((-1, 1), bounds, strict=True)
+        def trial(aim: float, inner: _Trial, other: _Trial | None) -> _Trial:
+            """From the path's secant and, if that ends badly, from where the path was last."""
+            slope = (other.values - inner.values) / (other.aim - inner.aim) if other else tangent
+            first = tried(aim, inner.values + finite(slope * (aim - inner.aim)))
+            if first.t < 1.5 * self._critical:
+                return first
+            return min(first, tried(aim, inner.values), key=lambda each: each.t)
+
+        estimate = _Trial(best.value, best.value, 0.0, self._best)
+        return (
+            _end(trial, estimate, -reach, bounds[0], self._critical),
+            _end(trial, estimate, reach, bounds[1], self._critical),
         )
-        return low, high
 
 
 def _end(
@@ -258,6 +262,8 @@ def _end(
             step = _GROWTH * distance
     if abs(inner.reached - estimate.reached) > _FAR / 10 * abs(wald):
         return bound
+    if inner is estimate and estimate.aim != bound:  # No trial has shown anything.
+        return estimate.aim + wald
     # It has come to a limit of its own. That is nearly always 0, which it only approaches.
     return 0.0 if abs(inner.reached) < 1e-3 * abs(estimate.reached) else inner.reached
 
@@ -269,10 +275,13 @@ class _Penalised(Unknowns):
     def __init__(self, quantity: Quantity, inputs: np.ndarray) -> None:
         super().__init__(quantity.template, inputs, pools=False)
         self.shared, self.own = np.arange(self.count), np.zeros((1, 0), int)
-        self._quantity = quantity
+        self._quantity = lru_cache(4)(lambda values: quantity(np.frombuffer(values)))
+
+    def quantity(self, values: np.ndarray) -> Linearised:
+        return self._quantity(values.tobytes())
 
     def deviations(self, values: np.ndarray, prior: LevelPrior) -> np.ndarray:
-        return self._quantity(values).value - np.asarray(prior.centres)
+        return self.quantity(values).value - np.asarray(prior.centres)
 
     def least_squares(
         self,
@@ -284,7 +293,7 @@ class _Penalised(Unknowns):
         is_held: np.ndarray | None = None,
     ) -> LeastSquares:
         assert prior is not None
-        rows, (value, gradient) = len(residuals), self._quantity(values)
+        rows, (value, gradient) = len(residuals), self.quantity(values)
         jacobian = np.zeros((rows + 1, self.count), order="F")
         for key, places in self._places.items():
             jacobian[np.arange(rows), places] = derivatives[key] * scales

@@ -22,6 +22,7 @@ from paratope.model.findings import Findings
 from paratope.model.given_inputs import as_inputs, by_column, not_given
 
 _NUMBERED = re.compile(r"c\d+")  # Each formula of a search has a c1 of its own.
+_NEGLIGIBLE = 1e-4  # of a mixture's error
 
 
 class Estimate(NamedTuple):
@@ -96,7 +97,7 @@ def _estimate(model: Findings, fit: Fit, quantity: Quantity, level: float) -> Es
     # A search's levels lean on each other, which the profile of a quantity does not allow for.
     data = None if model.run and fit.template.varying else model.data
     critical = critical_value(fit, model.likelihood, level)
-    low, high = quantity_interval(quantity, error, data, model.likelihood, critical)
+    low, high = quantity_interval(fit, quantity, error, data, model.likelihood, critical)
     return Estimate(value, error, float(low), float(high))
 
 
@@ -106,8 +107,17 @@ def _mixed(parts: list[Estimate], weights: np.ndarray, level: float) -> Estimate
     if len(parts) == 1 or not math.isfinite(errors[0]):
         return parts[0]
     counts = np.isfinite(errors)
+    # One that is nearly undetermined may have an error far beyond its interval.
+    errors[1:] = np.minimum(errors, np.maximum(values - lows, highs - values))[1:]
     error = math.sqrt(
         np.average((errors**2 + (values - values[0]) ** 2)[counts], None, weights[counts])
+    )
+    # `mixed_interval` would leave out one that is open, or that its form makes exact.
+    least = np.where(errors < _NEGLIGIBLE * error, error, _NEGLIGIBLE * error)
+    most = np.where(np.arange(len(parts)) == 0, math.inf, error / _NEGLIGIBLE)
+    lows, highs = (
+        values - (values - lows).clip(least, most),
+        values + (highs - values).clip(least, most),
     )
     (low,), (high,) = mixed_interval(weights, values[:, None], lows[:, None], highs[:, None], level)
     return Estimate(parts[0].value, error, float(low), float(high))

@@ -61,14 +61,13 @@ def groups_section(model: Model, constants: Sequence[str], by: str | None) -> Se
             "F": _figure(each["f"], ".3g"),
             "degrees of freedom": _freedoms(each),
             "p": p_text(each["p"]),
-            "weight": _figure(each["weight"], ".0%"),
             "at 5%": _verdict(each["p"]),
         }
         for each in found
     ]
     text = (
         "Each test sets a value for each group against one for all, with the other constants as "
-        "they are above. The weight is the probability that the groups differ, by the score."
+        "they are above."
     )
     contents: list[Content] = [Listing(rows, brief=len(rows)), Sentence(text, "remark")]
     return Section(f"Which constants differ by {name}", contents, {"by": name, "tests": found})
