@@ -38,7 +38,12 @@ def run(options: CompareCommand) -> None:
     check_outputs([(options.report, REPORT)], inputs=[options.file, *paths])
     models = {str(at): each for at, each in enumerate(_fitted(options), 1)}
     for path in paths:
-        models[str(path)] = one_formula(from_saved_model(read_document(path), path))
+        try:
+            document = read_document(path)
+        except InputError as error:
+            advice = "" if options.formula else " If it is a table, add --formula."
+            raise InputError(f"{error}{advice}") from error
+        models[str(path)] = one_formula(from_saved_model(document, path))
     if len(models) > 1 or not (options.by or options.constant):
         summary = page = summarise_comparison(models)
     else:

@@ -61,7 +61,7 @@ class QuestionOptions:
         if self.at and not (self.derive or self.invert):
             raise InputError("--at is for --derive and --invert.")
         try:
-            readings = self.invert and [[*map(float, each.split(","))] for each in self.invert]
+            readings = [[*map(float, each.split(","))] for each in self.invert or ()]
         except ValueError as error:
             raise InputError(f"--invert takes numbers, as in 0.41,0.43: {error}.") from error
         return Questions(

@@ -101,8 +101,7 @@ def outliers(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Outli
     expression, found = fit.loose.expression, list[Outlier]()
     predicted, rows = fit.template.evaluate(data.inputs), np.arange(len(data.target))
     with np.errstate(all="ignore"):
-        even = _even_noise(data, predicted, likelihood)
-        if even and not even.passed and fit.scatter.share and data.weights is None:
+        if fit.scatter.share and data.weights is None and has_uneven_noise(fit, data, likelihood):
             # A row is judged by the noise at its own value.
             data, likelihood = data.with_scales(1 / fit.scatter.at(predicted)), Likelihood()
         for _ in range(_OUTLIER_ROUNDS):
@@ -115,6 +114,12 @@ def outliers(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Outli
             found += map(Outlier, *(each[is_out].tolist() for each in (rows, studentized, p)))
             rows = rows[~is_out]
     return sorted(found)
+
+
+def has_uneven_noise(fit: Fit, data: Observations, likelihood: Likelihood) -> bool:
+    with np.errstate(all="ignore"):
+        check = _even_noise(data, fit.template.evaluate(data.inputs), likelihood)
+    return bool(check and not check.passed)
 
 
 def _is_exact(fit: Fit, data: Observations) -> bool:

@@ -40,7 +40,7 @@ class Rival:
         """Its form is the user's word. Each constant pays for its order of magnitude."""
         solver = Solver(data, likelihood, rounding=likelihood.rounding(data))
         fit = solver.fit(expression, _TO_THE_END)
-        return fit and cls(fit, solver, FITTED_NATS * len(fit.template.parameters))
+        return cls(fit, solver, FITTED_NATS * len(fit.template.parameters)) if fit else None
 
     @cached_property
     def constants(self) -> int:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,7 +101,7 @@ class Inversion:
     def _is_trusted(self) -> np.ndarray:
         return (self._trusted[0] <= self._grid) & (self._grid <= self._trusted[1])
 
-    def _is_wanted(self, points: np.ndarray) -> np.ndarray:
+    def _is_wanted(self, points: Any) -> Any:
         low, high = self.wanted or (-math.inf, math.inf)
         return (low <= points) & (points <= high)
 

@@ -16,7 +16,7 @@ from paratope.model.findings import Findings
 
 
 def as_level(level: Any) -> float:
-    if not (isinstance(level, Real) and 0 < level < 1):
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise InputError(f"The level must lie between 0 and 1, such as 0.9; not {level!r}.")
     return float(level)
 

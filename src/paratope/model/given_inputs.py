@@ -14,8 +14,10 @@ from paratope.wording import listed
 
 def by_column(at: Any, domain: Domain) -> dict[int, tuple[str, Any]]:
     """Each entry's name and values. A data frame may have other columns too."""
-    if at is None or isinstance(at, Mapping):
-        return {find_column(str(name), domain.names): (str(name), at[name]) for name in at or ()}
+    if at is None:
+        return {}
+    if isinstance(at, Mapping):
+        return {find_column(str(name), domain.names): (str(name), at[name]) for name in at}
     if (given := named_columns(at)) is None:
         raise InputError(f"at must be a dict or a data frame of some of {listed(domain.names)}.")
     entries, found = [*given.items()], {}

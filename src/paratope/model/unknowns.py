@@ -1,6 +1,7 @@
 """Reading unknowns back from a model: which input to solve for, and at what others."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from paratope.data.arrays import as_numbers, named_columns, per_row
 from paratope.errors import InputError
 from paratope.formula.expression import columns
 from paratope.formula.names import find_column
+from paratope.inference.checks import has_uneven_noise
 from paratope.inference.inversion import Inversion, Unknown
+from paratope.likelihood.scatter import Scatter
 from paratope.model.bands import as_level, prediction_band
 from paratope.model.findings import Findings
 from paratope.model.given_inputs import as_inputs, by_column, not_given
@@ -73,7 +76,8 @@ def solved(
     sigma: np.ndarray | None = None,
 ) -> list[Unknown]:
     """One for each row of `inputs`, whose `known` columns hold values."""
-    template, level = model.fits[model.chosen].template, as_level(level)
+    model, level = _with_textbook_noise(model), as_level(level)
+    template = model.fits[model.chosen].template
     counts, width = np.array([*map(len, replicates)], int), inputs.shape[1]
     if sigma is not None and not (sigma[counts > 0] > 0).all():
         raise InputError("Every reading's error bar must be above 0.")
@@ -94,3 +98,15 @@ def solved(
         for row, unknown in zip(rows, inversion.solve(means, settings[rows]), strict=True):
             found[row] = unknown
     return found
+
+
+def _with_textbook_noise(model: Findings) -> Findings:
+    """A typed formula under plain least squares gives the intervals of other calibration tools:
+    those of Gaussian noise of one size, unless the rows clearly deny that."""
+    fit, data = model.fits[model.chosen], model.data
+    if model.run or model.likelihood.loss != "squared" or not data or data.weights is not None:
+        return model
+    if (freedom := fit.scatter.freedom) < 1 or has_uneven_noise(fit, data, model.likelihood):
+        return model
+    scatter = Scatter(freedom, floor=fit.rmse * (len(data.target) / freedom) ** 0.5)
+    return replace(model, fits=(replace(fit, scatter=scatter),))

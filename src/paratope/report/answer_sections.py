@@ -1,7 +1,7 @@
 """The sections that answer a user's questions of a model, and those that check its fit."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -146,7 +146,6 @@ def _intervals(model: Model, level: float) -> Section:
 def _correlations(model: Model) -> Section:
     """A triangle of few constants, or else a list of the strong ones."""
     names, matrix = value_names(model.chosen_fit.template), correlations(model.chosen_fit)
-    rows: list[Mapping[str, str]]
     if len(names) <= _FEW_VALUES:
         rows = [
             {"": name}
