@@ -25,7 +25,7 @@ from paratope.problem.knowledge import Knowledge
 from paratope.problem.settings import Settings
 from paratope.report.comparison_summary import groups_section, summarise_comparison
 from paratope.report.formula_summary import summarise
-from paratope.report.summary import Summary
+from paratope.report.summary import Panes, Summary, unfolded
 from paratope.saving.format import read_document
 from paratope.saving.outputs import REPORT, check_outputs
 
@@ -51,7 +51,8 @@ def run(options: CompareCommand) -> None:
         tests = groups_section(model, names_in(options.constant), options.by)
 
         def with_tests(own: Summary) -> Summary:
-            return replace(own, contents=[*own.contents[:2], tests, *own.contents[2:]], ending="")
+            panes = [each for each in own.contents if isinstance(each, Panes)]
+            return Summary(own.title, [*unfolded(panes), tests])
 
         summary = page = with_tests(summarise(model))
         if options.report:

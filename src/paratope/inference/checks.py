@@ -156,7 +156,7 @@ def _against_replicates(
         "lack of fit",
         test.f,
         test.p,
-        f"The formula is as close to the replicates as their scatter allows: {figure}",
+        f"The replicates show no clear lack of fit: {figure}",
         f"The formula misses the replicates by more than their scatter explains: {figure}",
     )
 
@@ -196,7 +196,7 @@ def _pattern(
         "pattern",
         runs,
         min(p * len(tests), 1.0),
-        f"The residuals show no pattern: {figure}",
+        f"The residuals show no clear pattern: {figure}",
         f"The residuals show a pattern: {figure}",
     )
 
@@ -254,7 +254,7 @@ def _even_noise(data: Observations, predicted: np.ndarray, likelihood: Likelihoo
         "even noise",
         statistic,
         chdtrc(1, statistic),
-        "The size of the residuals is as the loss assumes",
+        "The residuals show no clear trend in size",
         f"The residuals {'grow' if correlation > 0 else 'shrink'} as the prediction rises. "
         f"Noisier rows should count for less{advice}",
     )
