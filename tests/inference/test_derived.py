@@ -174,6 +174,12 @@ def test_a_quantity_that_the_fit_lacks_is_nan(fit, text):
         assert np.isnan(fit.derive(text)).all()
 
 
+def test_a_jump_crosses_no_height():
+    step = fit_formula("a*(x > b)", X, 5 * (X > 4) + UPTAKE / 20)
+    with pytest.warns(RuntimeWarning, match="The fit has no"):
+        assert np.isnan(step.derive("halfway(x)").value)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

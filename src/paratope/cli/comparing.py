@@ -25,7 +25,7 @@ from paratope.problem.knowledge import Knowledge
 from paratope.problem.settings import Settings
 from paratope.report.comparison_summary import groups_section, summarise_comparison
 from paratope.report.formula_summary import summarise
-from paratope.report.summary import Panes, Summary, unfolded
+from paratope.report.summary import Panes, Section, Summary, unfolded
 from paratope.saving.format import read_document
 from paratope.saving.outputs import REPORT, check_outputs
 
@@ -49,19 +49,20 @@ def run(options: CompareCommand) -> None:
     else:
         (model,) = models.values()
         tests = groups_section(model, names_in(options.constant), options.by)
-
-        def with_tests(own: Summary) -> Summary:
-            panes = [each for each in own.contents if isinstance(each, Panes)]
-            return Summary(own.title, [*unfolded(panes), tests])
-
-        summary = page = with_tests(summarise(model))
+        summary = page = _with_tests(summarise(model), tests)
         if options.report:
-            page = with_tests(summarise(model, [model.fitted_rows()]))
+            page = _with_tests(summarise(model, [model.fitted_rows()]), tests)
     print_summary(summary, options.json)
     if options.report:
         from paratope.report.page import write_page
 
         write_page(options.report, page)
+
+
+def _with_tests(summary: Summary, tests: Section) -> Summary:
+    """Of the chosen formula alone, after its headline."""
+    headline, *rest = unfolded(each for each in summary.contents if isinstance(each, Panes))
+    return Summary(summary.title, [headline, tests, *rest])
 
 
 def _check_combination(options: CompareCommand, count: int) -> None:

@@ -96,8 +96,10 @@ class Curve:
         if not cells.size:
             return _NONE
         (root,) = narrowed(lambda x: self(x) - height.value, grid[cells], grid[cells + 1])
-        rise = height.gradient - self.value(Linearised(root, 0.0)).gradient
-        return Linearised(root, rise / self._slope(root).value)
+        there, slope = self.value(Linearised(root, 0.0)), self._slope(root).value
+        if not abs(there.value - height.value) <= 0.01 * abs(slope) * self._steps(root):
+            return _NONE  # It jumps past that height.
+        return Linearised(root, (height.gradient - there.gradient) / slope)
 
     def _turn(self, start: Linearised, end: Linearised, side: int) -> Linearised:
         """Where the highest local maximum of `side` times the curve lies."""

@@ -38,12 +38,14 @@ class Questions:
     checks: bool = False  # whether the terminal shows those that pass too
 
 
-def answer_sections(model: Model, questions: Questions, is_page: bool) -> list[Section]:
+def answer_sections(model: Model, questions: Questions) -> list[Section]:
+    sections = [_derived(model, questions)] if questions.derive else []
+    return sections if questions.invert is None else [*sections, _unknowns(model, questions)]
+
+
+def diagnostic_sections(model: Model, questions: Questions, is_page: bool) -> list[Section]:
+    """The checks, and the constants' intervals and correlations."""
     sections = [_checks(model, questions.checks or is_page, questions.checks)]
-    if questions.derive:
-        sections.append(_derived(model, questions))
-    if questions.invert is not None:
-        sections.append(_unknowns(model, questions))
     count = len(model.chosen_fit.template.values)
     is_quick = model.data and model.domain.rows <= _FEW_ROWS and count <= _FEW_VALUES
     if count and (questions.confidence_intervals or (is_page and is_quick)):

@@ -67,7 +67,7 @@ def groups_section(model: Model, constants: Sequence[str], by: str | None) -> Se
     ]
     text = (
         "Each test sets a value for each group against one for all, with the other constants as "
-        "they are above."
+        "they are in this formula."
     )
     contents: list[Content] = [Listing(rows, brief=len(rows)), Sentence(text, "remark")]
     return Section(f"Which constants differ by {name}", contents, {"by": name, "tests": found})

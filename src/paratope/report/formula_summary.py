@@ -12,7 +12,7 @@ from paratope.formula.typeset import MATHML, symbol
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs, models_of
 from paratope.report import formula_charts as charts
-from paratope.report.answer_sections import Questions, answer_sections
+from paratope.report.answer_sections import Questions, answer_sections, diagnostic_sections
 from paratope.report.chart import LEVEL, MAX_DOTS
 from paratope.report.notation import (
     alternative_name,
@@ -94,9 +94,8 @@ def summarise(
         data = fitted[at] if fitted else None
         validation = Validation.of(model, data, held_out[at] if held_out else None)
         has_picker = bool(fitted) and len(models) == 1
-        holding = replace(model, data=model.data or data)
-        answers = answer_sections(holding, questions or Questions(), is_page=bool(fitted))
-        summaries.append(_summary(model, data, validation, answers, suggestions, has_picker))
+        asked = questions or Questions()
+        summaries.append(_summary(model, data, validation, asked, suggestions, has_picker))
     names, facts = [model.domain.target for model in models], dict[str, Any]()
     if isinstance(found, Classes):
         names, chances = [found.target], [*map(str, found.predictions)]
@@ -110,7 +109,7 @@ def _summary(
     model: Model,
     data: Observations | None,
     validation: Validation,
-    answers: list[Section],
+    questions: Questions,
     suggestions: int,
     has_picker: bool,
 ) -> Summary:
@@ -130,7 +129,10 @@ def _summary(
                 _score(each, model.chosen_fit),
             ]
         )
-    panes[first][-1:-1] = answers  # They hold for the chosen formula alone.
+    # These hold for the chosen formula alone. The answers follow its headline and its quality.
+    holding = replace(model, data=model.data or data)
+    panes[first][-1:-1] = diagnostic_sections(holding, questions, is_page=bool(data))
+    panes[first][2:2] = answer_sections(holding, questions)
     if data and len(model.contenders) > 1:
         suggestions = suggestions or _SUGGESTIONS
     labels, captions = [str(each.chosen) for each in shown], [*map(repr, shown)]
