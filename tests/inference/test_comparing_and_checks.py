@@ -119,6 +119,15 @@ def test_the_runs_test_is_exact():
     assert [*model.checks.loc["pattern"]][:2] == pytest.approx([runs, p])
 
 
+def test_small_counts_and_classes_are_no_pattern():
+    x, random = np.linspace(0, 10, 200), np.random.default_rng(0)
+    counts = random.poisson(30 * np.exp(-x))
+    assert fit_formula("a*exp(-k*x)", x, counts, loss="poisson").checks.passed["pattern"]
+    assert fit_formula(
+        "a + b*x", x, random.logistic(size=200) < x - 4, loss="logistic"
+    ).checks.empty
+
+
 def test_a_drift_shows_in_the_order_of_the_rows():
     x = np.random.default_rng(1).uniform(1, 9, 40)
     check = fit_formula("a*x + b", x, x + np.linspace(0, 1, 40)).checks.loc["pattern"]

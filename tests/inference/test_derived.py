@@ -174,6 +174,12 @@ def test_a_quantity_that_the_fit_lacks_is_nan(fit, text):
         assert np.isnan(fit.derive(text)).all()
 
 
+def test_a_peak_at_a_kink_has_the_interval_of_the_kink():
+    y = np.minimum(3 * (X - 5), -0.5 * (X - 5)) + UPTAKE - uptake(X, 9, 2.5)
+    roof = fit_formula("a + b*min(x - k, 0) + c*max(x - k, 0)", 2000 + X, y, start={"k": 2005})
+    assert roof.derive("peak_at(x) - 2000") == pytest.approx(roof.derive("k - 2000"), rel=1e-3)
+
+
 def test_a_jump_crosses_no_height():
     step = fit_formula("a*(x > b)", X, 5 * (X > 4) + UPTAKE / 20)
     with pytest.warns(RuntimeWarning, match="The fit has no"):

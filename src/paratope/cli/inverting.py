@@ -65,15 +65,15 @@ def print_unknowns(
     known = {*model.formula.columns, *given}
     found = solved(model, replicates, inputs[first], known, column, level, wanted, bars)
 
+    if lines := [table.lines[row] for row, each in zip(first, found, strict=True) if each.note]:
+        remarks.append(f"Warning: see the note for {numbered('line', lines)}.")
+    for remark in remarks:
+        note(remark)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     leading = [names[find_column(sample, names)], "readings"] if sample else []
     writer.writerow(map(as_text, [*leading, domain.names[column], "lower", "upper", "note"]))
     for label, own, unknown in zip(samples, replicates, found, strict=True):
         writer.writerow([*([as_text(label), len(own)] if sample else []), *unknown])
-    if lines := [table.lines[row] for row, each in zip(first, found, strict=True) if each.note]:
-        remarks.append(f"Warning: see the note for {numbered('line', lines)}.")
-    for remark in remarks:
-        note(remark)
 
 
 def _has_values(table: Table, name: str) -> bool:

@@ -21,6 +21,7 @@ SIGNIFICANT = 0.01  # Every fit takes several tests, and few sound ones should f
 _EXACT = 1e-6  # of the target's spread: what is left is the rounding of its digits
 _MOST_ROWS = 20_000  # that are sorted and tested
 _FEWEST_POINTS = 8  # for a pattern
+_FEWEST_COUNTS = 3
 _OUTLIER_ROUNDS = 4
 
 
@@ -74,8 +75,8 @@ def lack_of_fit(
 
 
 def checks(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Check]:
-    """Those that these rows allow. An exact fit takes none."""
-    if _is_exact(fit, data):
+    """Those that these rows allow. An exact fit takes none, and nor do classes."""
+    if _is_exact(fit, data) or likelihood.is_log_odds:
         return []
     if len(data.target) > _MOST_ROWS:
         order = np.random.default_rng(0).permutation(len(data.target))
@@ -182,6 +183,8 @@ def _pattern(
 ) -> Check | None:
     """The runs test in the order that shows the clearest pattern, corrected for their number."""
     scales, residuals = _standardised(data, predicted, likelihood)
+    if likelihood.has_known_size:  # A small count is below its mean far more often than above.
+        residuals = np.where(predicted < _FEWEST_COUNTS, 0.0, residuals)
     tests = {}
     for name, point in _orders(fit, data):
         signs = np.sign(np.bincount(point, scales * residuals))

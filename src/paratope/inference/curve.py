@@ -138,8 +138,9 @@ class Curve:
         return self._sum(points, np.array([-1.0, 1.0]) / np.ptp(points))
 
     def _curvature(self, at: float) -> float:
-        step = self._steps(at)
-        return self(at + step * np.array([-1.0, 0.0, 1.0])) @ [1, -2, 1] / step**2
+        """That of `_slopes` itself, which spreads a kink over one of its steps."""
+        points = at + self._steps(at) / 16 * np.array([-1.0, 1.0])
+        return float(np.diff(self._slopes(points))[0] / np.ptp(points))
 
     def _sum(self, points: np.ndarray, weights: np.ndarray) -> Linearised:
         """Of the curve's values at these points, each times its weight."""

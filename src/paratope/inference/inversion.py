@@ -173,7 +173,9 @@ class Inversion:
     ) -> Unknown:
         value, notes = float(solutions[0]) if len(solutions) == 1 else math.nan, []
         if len(solutions) > 1:
-            named = ", ".join(f"{each:.4g}" for each in solutions[:_SOLUTIONS_NAMED])
+            low, high = self.fitted
+            digits = 3 + len(f"{abs(low) / (high - low or 1):.0f}")  # more for a far origin
+            named = ", ".join(f"{each:.{digits}g}" for each in solutions[:_SOLUTIONS_NAMED])
             more = ", ..." if len(solutions) > _SOLUTIONS_NAMED else ""
             notes.append(f"{len(solutions)} solutions: {named}{more}")
         elif not solutions:

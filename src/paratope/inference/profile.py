@@ -262,10 +262,13 @@ def _end(
             step = _GROWTH * distance
     if abs(inner.reached - estimate.reached) > _FAR / 10 * abs(wald):
         return bound
-    if inner is estimate and estimate.aim != bound:  # No trial has shown anything.
-        return estimate.aim + wald
-    # It has come to a limit of its own. That is nearly always 0, which it only approaches.
-    return 0.0 if abs(inner.reached) < 1e-3 * abs(estimate.reached) else inner.reached
+    if abs(inner.reached) < 1e-3 * abs(estimate.reached):  # a limit that it only approaches
+        return 0.0
+    # Trials that fail may have stalled, and so are no reason to stop short of Wald's end.
+    has_failed = other is not None and other.t > critical and inner.aim != bound
+    if has_failed and abs(inner.reached - estimate.reached) < abs(wald):
+        return estimate.reached + wald
+    return inner.reached
 
 
 class _Penalised(Unknowns):

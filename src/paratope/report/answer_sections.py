@@ -205,5 +205,5 @@ def _checks(model: Model, shows_all: bool, is_asked: bool) -> Section:
     if contents:
         contents.append(Sentence(f"A check fails where its p is below {SIGNIFICANT}.", "remark"))
     elif is_asked:
-        contents.append(Sentence("The fit is exact, or has too few rows to check."))
+        contents.append(Sentence("No check applies: the fit is exact, or of classes or few rows."))
     return Section("Checks of the fit", contents, {"checks": checks, "outliers": outliers})
