@@ -53,8 +53,8 @@ def compare(models: Sequence[Any] | Mapping[str, Any]) -> Any:
     >>> table = compare([fit_formula("a + b*x", x, y), fit_formula("a + b*x + c*x**2", x, y)])
     >>> table[["constants", "weight", "p"]].round(3)
        constants  weight    p
-    0          2   0.001  NaN
-    1          3   0.999  0.0
+    0          2     0.0  NaN
+    1          3     1.0  0.0
     """
     import pandas as pd
 

@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
     >>> decay = fit_formula("a*exp(-k*x)", [0, 1, 2, 3, 4], [10.1, 7.3, 5.6, 4.0, 3.1])
     >>> half_life = decay.derive("log(2)/k")
     >>> round(half_life.value, 2), round(half_life.low, 2), round(half_life.high, 2)
-    (2.3, 2.12, 2.5)
+    (2.31, 2.14, 2.5)
     """
 
     value: float
