@@ -114,6 +114,15 @@ class _CalleeCompiler(Compiler):
         super().__init__(typing, target, _LinkOnly(target.codegen(), "callee"), *rest)
 
 
+def _on_a_large_stack(function: Callable[..., Any], *arguments: Any) -> Any:
+    """CPython maps and unmaps 16 kB whenever calls cross the end of a chunk of its frame stack,
+    as Numba's recursion does all the time. A huge frame begins a chunk with room to spare."""
+    return function(*arguments)
+
+
+_on_a_large_stack.__code__ = _on_a_large_stack.__code__.replace(co_stacksize=2**16)
+
+
 class _WholeCompiler(Compiler):
     def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
         library = _Whole(target.codegen(), "kernel")
@@ -124,7 +133,7 @@ class _WholeCompiler(Compiler):
         was_enabled = gc.isenabled()
         gc.disable()  # Millions of objects are made, and few of them die.
         try:
-            return super().compile_extra(function)
+            return _on_a_large_stack(super().compile_extra, function)
         finally:
             if was_enabled:
                 gc.enable()
