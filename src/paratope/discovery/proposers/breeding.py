@@ -94,7 +94,7 @@ class Breeding:
             None if turn.is_own_table else present,
         ]
         founders = [*regressions_for(table), *guesses_for(table), *filter(None, known)]
-        effort = self._effort if turn.is_own_table else 0.1
+        effort = self._effort if turn.is_own_table else min(self._effort, 0.1)
         seeds = self._seed, self.rounds
         islands = Archipelago(data, table.compiled, seeds, founders, self._executor, effort)
         if kind in self._kept or (len(self._kept) < _MOST_KEPT and turn.link not in POWER_LINKS):
