@@ -20,7 +20,7 @@ from paratope.search.elite import MAX_COST
 from paratope.search.islands.fronts import NOBODY, FrontArchive, Fronts, joined
 from paratope.search.islands.scheduler import Scheduler
 from paratope.search.islands.turn import Island, IslandTurn, Report
-from paratope.search.islands.views import ViewSampler, Weighing
+from paratope.search.islands.views import LIBRARY_ROOM, ViewSampler, Weighing
 from paratope.search.islands.workspaces import SharedTask
 from paratope.search.mechanisms import MECHANISMS
 
@@ -30,6 +30,8 @@ _FIRST_TURN = 1e6  # Turns start short, so that an easy law returns at once.
 _USUAL_TURN, _LONGEST_TURN, _SHORTEST_TURN = 1e7, 3e8, 1e4
 _PLAINLY_SIMPLE = 20  # An exact formula of this cost needs no explorers to shorten it.
 _RUNNERS_UP = 20
+# Below this effort the homes' libraries shrink, as filling them would outlast the search.
+_FULL_LIBRARY_EFFORT, _LEAST_LIBRARY_SHARE = 0.01, 0.1
 _ROBUST_PRESSURE = 0.1
 
 
@@ -62,6 +64,8 @@ class Archipelago:
         """`effort` is about how much work is to come, in all."""
         self._most_places = GROUP * groups_for(effort)
         self._longest_turn = min(_USUAL_TURN * max(effort / groups_for(effort), 1.0), _LONGEST_TURN)
+        share = min(max(effort / _FULL_LIBRARY_EFFORT, _LEAST_LIBRARY_SHARE), 1.0)
+        self._library_room = round(share * LIBRARY_ROOM)
         self._task, self._rng, self._inputs = task, np.random.default_rng(seeds), table.inputs
         self._scheduler = Scheduler(SharedTask(table.inputs, task, MECHANISMS), executor)
         self.evaluations = self.work = 0
@@ -114,7 +118,8 @@ class Archipelago:
         return dict.fromkeys(numbers, int(budget)) if budget >= _SHORTEST_TURN else {}
 
     def _views(self) -> ViewSampler:
-        return ViewSampler(self._inputs, self._weighing, self._task, MECHANISMS, self._rng)
+        room = self._library_room
+        return ViewSampler(self._inputs, self._weighing, self._task, MECHANISMS, self._rng, room)
 
     def _fronts(self) -> Fronts:
         return Fronts(self._whole.front, self._tame.front, self._robust.front)

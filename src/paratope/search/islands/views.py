@@ -72,10 +72,11 @@ class ViewSampler:
         task: CompiledTask,
         mechanisms: Mechanisms,
         rng: np.random.Generator,
+        library_room: int = LIBRARY_ROOM,
     ) -> None:
         self._inputs, (self._target, self._scales, self._weighing) = inputs, weighing
         self._task, self._box, self._mechanisms, self._rng = task, task.box, mechanisms, rng
-        self._every_input = tuple(map(Variable, range(len(self._box))))
+        self._every_input, self._room = tuple(map(Variable, range(len(self._box)))), library_room
 
     def homes(self) -> list[IslandView]:
         homes = [self._whole(1, is_tame=False), self._whole(4, is_tame=True)]
@@ -94,7 +95,7 @@ class ViewSampler:
             self._scales,
             few,
             _MOST_COST,
-            LIBRARY_ROOM // few,
+            self._room // few,
             seeks_pairs=few == 1 and rows > BLOCK,
             is_tame=is_tame,
             is_whole=True,

@@ -78,6 +78,6 @@ class SharedTask:
         count, width = inputs.shape
         rules = self.task.rules_for(count, width, view.max_cost, view.is_tame, view.tries_rare)
         rules["is_robust"] = view.is_robust
-        mechanisms = self.mechanisms._replace(pairing=self.mechanisms.pairing * view.seeks_pairs)
+        mechanisms = self.mechanisms if view.seeks_pairs else self.mechanisms._replace(pairing=0.0)
         scales = blocks[:, WEIGHT] * count**0.5
         return Sample(blocks[: view.few], blocks, scales, columns, rules, mechanisms)
