@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs smoke
+.PHONY: demo kernels test lint docs smoke xopt
 
 demo: .venv/installed
 	$(BIN)/paratope fit examples/planets.csv
 
-test: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+# Or else each of the tests' processes would compile them.
+kernels: .venv/installed-dev
+	$(BIN)/python -c "from paratope.discovery.loop import compile_kernels; compile_kernels()"
+
+# Sorted by their number of tests, the slowest files would come last.
+test: kernels
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -22,6 +27,9 @@ smoke: smoke-lowest smoke-newest
 
 smoke-%: .venv/installed-dev
 	.ci/smoke $*
+
+xopt: .venv/installed-dev
+	.ci/xopt
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
