@@ -228,7 +228,7 @@ def test_the_nearest_allowed_point_is_scipys():
     assert nearest_within(np.zeros(1), np.array([[1.0], [-1.0]]), np.array([-1.0, -1.0])) is None
 
 
-def test_the_process_is_the_textbooks_and_its_slopes_are_differences(monkeypatch):
+def test_the_process_is_the_textbooks_and_its_gradients_are_differences(monkeypatch):
     random, slopes = np.random.default_rng(0), []
     inputs = np.column_stack([random.random((15, 2)), np.zeros(15), np.arange(-15, 0)])
     values, origin = np.sin(3 * inputs[:, 0]) + inputs[:, 1], np.array([0.5, 0.5, 0, -4])
@@ -266,6 +266,6 @@ def test_the_process_is_the_textbooks_and_its_slopes_are_differences(monkeypatch
     assert slopes[0] == pytest.approx(differences, abs=1e-4)
     steps = 1e-4 * np.eye(4)[:2]
     rises = process.forecast(at + steps)[0] - process.forecast(at - steps)[0]
-    bends = [process.slope(at + step, 2) - process.slope(at - step, 2) for step in steps]
-    assert process.slope(at, 2) == pytest.approx(rises / 2e-4 / values.std(), abs=1e-5)
-    assert process.curvature(at, 2) == pytest.approx(np.array(bends) / 2e-4, abs=1e-5)
+    bends = [process.gradient(at + step, 2) - process.gradient(at - step, 2) for step in steps]
+    assert process.gradient(at, 2) == pytest.approx(rises / 2e-4 / values.std(), abs=1e-5)
+    assert process.hessian(at, 2) == pytest.approx(np.array(bends) / 2e-4, abs=1e-5)

@@ -29,7 +29,14 @@ def test_the_filter_is_bayes_rule():
     precision = np.linalg.inv(bowl.covariance)
     covariance = np.linalg.inv(precision + np.outer(row, row) / variance)
     theta = covariance @ (precision @ bowl.theta + row * 1.5 / variance)
-    state = bowl.theta, bowl.covariance, bowl.wander, bowl.sensitivity, bowl.power, bowl.scatter
+    state = (
+        bowl.theta,
+        bowl.covariance,
+        bowl.process_noise,
+        bowl.sensitivity,
+        bowl.power,
+        bowl.scatter,
+    )
     kalman.update(bowl.terms, *state, 2.0, z, 1.5)
     assert bowl.theta == pytest.approx(theta, abs=1e-9)
     assert bowl.covariance == pytest.approx(covariance, abs=1e-9)
@@ -126,12 +133,12 @@ def test_the_network_takes_over_again_when_the_noise_ends():
 @pytest.mark.parametrize("cubic", [(0.0, 0.0), (0.5, -0.2)])
 def test_the_skew_is_the_slope_that_least_squares_sees_on_a_cubic(cubic):
     random, skew = np.random.default_rng(0), Skew(np.zeros(2))
-    probes = Probes(np.eye(2), np.eye(2), limit=1.0, spread=1.0)
+    probes = Probes(np.eye(2), np.eye(2), limit=1.0, radius=1.0)
     z = np.array([probes.next_step(random) for _ in range(1500)])
     losses = z**3 @ cubic + random.normal(0, 0.05, len(z))  # The true slope at 0 is 0.
     slope = np.linalg.lstsq(z, losses, rcond=None)[0]
     for row, error in zip(z, losses - z @ slope, strict=True):
-        skew.record(row, error / 0.3, deviation=0.3, spread=1.0)
+        skew.record(row, error / 0.3, deviation=0.3, radius=1.0)
     assert slope - skew.bias(1.0) == pytest.approx([0, 0], abs=0.06)
 
 

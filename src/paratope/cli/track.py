@@ -60,7 +60,7 @@ def track(
     timeout: Annotated[float | None, Option(help="Seconds after which a trial fails.")] = None,
     jobs: Annotated[int | None, Option(help="Trials to run at once. Default: 1.")] = None,
     evaluations: Annotated[
-        int | None, Option(help="Stop when the log has so many. Default: at Ctrl-C.")
+        int | None, Option(help="Stop when the log has this many. Default: at Ctrl-C.")
     ] = None,
     log: Annotated[
         Path | None, Option(help="The CSV log; an existing one is resumed. Default: track.csv.")

@@ -39,9 +39,7 @@ def watch(
     ] = False,
     delay: Annotated[
         int | None,
-        Option(
-            metavar="ROWS", help="Each line's target is that of so many rows before. Default: 0."
-        ),
+        Option(metavar="ROWS", help="Each line's target is that of ROWS rows before. Default: 0."),
     ] = None,
     predict: Annotated[
         bool, Option("--predict", help="Print a prediction for each row that has no target yet.")

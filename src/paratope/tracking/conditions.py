@@ -83,7 +83,8 @@ class Conditions:
         low, high = space.low[free], space.high[free]
         for text, (weights, offset) in self._forms.items():
             floor, ceiling = self.constraints[text]
-            tolerance = (floor == ceiling) * ROUNDING * (np.abs(weights[free]) @ (high - low))
+            span = np.abs(weights[free]) @ (high - low)
+            tolerance = ROUNDING * span if floor == ceiling else 0.0
             sides = (weights[free], ceiling - offset), (-weights[free], offset - floor)
             rows += [(side, level, tolerance) for side, level in sides if level < math.inf]
         weights, levels, tolerances = map(np.array, zip(*rows, strict=True))

@@ -41,7 +41,7 @@ class Delay(NamedTuple):
         return self.dead_time + sum(self.time_constants)
 
     def stretched(self, factor: float) -> "Delay":
-        """One that is so many times as long."""
+        """One that is `factor` times as long."""
         return Delay(round(self.dead_time * factor), *(pole ** (1 / factor) for pole in self[1:]))
 
     def applied(self, series: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-ROUNDING = 1e-10  # Of a limit's range over the box: so much may an equality be off.
+ROUNDING = 1e-10  # Of a limit's range over the box: the tolerance of an equality.
 
 
 def nearest_within(point: np.ndarray, normals: np.ndarray, levels: np.ndarray) -> np.ndarray | None:

@@ -143,12 +143,12 @@ class Space:
 
         Continuous variables share one step, so the limit holds for their joint distance too.
         """
-        gap = goal - last
-        length = math.hypot(*(gap / max_step)[~self.integer])
-        whole = np.clip(gap, -np.floor(max_step), np.floor(max_step))
-        if length <= 1 and (whole == gap)[self.integer].all():
+        offset = goal - last
+        length = math.hypot(*(offset / max_step)[~self.integer])
+        whole = np.clip(offset, -np.floor(max_step), np.floor(max_step))
+        if length <= 1 and (whole == offset)[self.integer].all():
             return goal
-        x = last + np.where(self.integer, whole, gap / max(length, 1.0))
+        x = last + np.where(self.integer, whole, offset / max(length, 1.0))
         # Rounding must never carry a step over the limit.
         x = np.where(self.integer, x, np.nextafter(x - 1e-12 * (x - last), last))
         if self.limits is None or self.limits.allow(x[self.free]):
@@ -161,11 +161,10 @@ class Space:
         return x
 
     def steps_between(self, last: np.ndarray, goal: np.ndarray, max_step: np.ndarray) -> int:
-        gap = np.abs(goal - last)
-        whole = (gap / np.floor(np.maximum(max_step, 1)))[self.integer].max(initial=0.0)
-        return max(
-            math.ceil(max(math.hypot(*(gap / max_step)[~self.integer]), whole)), int(gap.any())
-        )
+        offset = np.abs(goal - last)
+        whole = (offset / np.floor(np.maximum(max_step, 1)))[self.integer].max(initial=0.0)
+        steps = math.ceil(max(math.hypot(*(offset / max_step)[~self.integer]), whole))
+        return max(steps, 1) if offset.any() else 0
 
     def _by_name(self, given: Any, what: str, defaults: dict[str, Any]) -> dict[str, Any]:
         if not hasattr(given, "keys"):

@@ -82,7 +82,8 @@ class Log:
 
     def _count(self, row: LoggedTrial) -> None:
         self.rows += 1
-        self.failures += math.isnan(row.value)
+        if math.isnan(row.value):
+            self.failures += 1
         self.recent.append(row)
 
     def _write_row(self, cells: Iterable[Any]) -> None:

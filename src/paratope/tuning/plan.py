@@ -94,10 +94,7 @@ def make_plan(config: Path | None, flags: dict[str, Any]) -> Plan:
         raise InputError("Give the variables with --var NAME=LOW:HIGH, or in a [variables] table.")
     if isinstance(settings["variables"], dict):
         settings["variables"] = {
-            name: [bounds, bounds] + ["int"] * isinstance(bounds, int)
-            if isinstance(bounds, int | float)
-            else bounds
-            for name, bounds in settings["variables"].items()
+            name: _as_bounds(given) for name, given in settings["variables"].items()
         }
         if "start" in flags:
             starts = _read_starts(flags["start"], settings["variables"])
@@ -112,6 +109,13 @@ def make_plan(config: Path | None, flags: dict[str, Any]) -> Plan:
     _check_choices(plan)
     plan.program(), plan.context_program()  # They check the rest, before any file is touched.
     return plan
+
+
+def _as_bounds(given: Any) -> Any:
+    """A lone number is a variable that stays at that value."""
+    if isinstance(given, int):
+        return [given, given, "int"]
+    return [given, given] if isinstance(given, float) else given
 
 
 def read_assignments(flag: str, texts: list[str], is_raw: bool = False) -> dict[str, Any]:

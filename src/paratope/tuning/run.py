@@ -105,7 +105,9 @@ class TuningRun:
         if self._final or self._unfinished or self.plan.jobs > 1 or has_nothing_to_do:
             return
         if self._remaining < math.inf and (best := self.tracker.best):
-            steps = self.tracker.steps_to(best.x) + (self.plan.max_step is not None)
+            steps = self.tracker.steps_to(best.x)
+            if self.plan.max_step is not None:
+                steps += 1
             self._final = best if self._remaining <= max(steps, 1) else None
 
     def _next_trial(self) -> Trial:

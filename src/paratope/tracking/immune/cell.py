@@ -32,7 +32,7 @@ class Cell:
         return cls(point, loss, radius, math.inf, point.copy(), np.zeros(point.size))
 
     @property
-    def doubt(self) -> float:
+    def uncertainty(self) -> float:
         """A difference in loss that the cell's own moves could not make up."""
         return 3 * self.promise
 
@@ -60,7 +60,7 @@ class Cell:
         """A change has moved the peak by about `shift`, and cost about `drop`."""
         if distance(self.centre, self.point) > self.radius:
             self.centre = self.point.copy()
-        self.radius = math.hypot(self.radius, min(shift, max(self.trail.miss, 10 * SETTLED)))
+        self.radius = math.hypot(self.radius, min(shift, max(self.trail.error, 10 * SETTLED)))
         self.promise = math.hypot(self.promise, drop)
         self.path, self.has_moved = np.zeros(self.path.size), False
 

@@ -83,7 +83,7 @@ def _recombine(
     for pair in range(pairs):
         ahead, behind = losses[1 + 2 * pair], losses[2 + 2 * pair]
         for loss in losses[1:]:
-            weights[pair] += (loss > ahead) - (loss < ahead) - (loss > behind) + (loss < behind)
+            weights[pair] += _compare(loss, ahead) - _compare(loss, behind)
     radius = math.sqrt(_dot(mutations[0], mutations[0]))
     norm = max(1.0, math.sqrt(_dot(weights, weights)))
     inherited = INHERITANCE * math.sqrt(min(pairs, 2 * dimensions) / dimensions)
@@ -96,6 +96,12 @@ def _recombine(
         path[axis] = (1 - PATH_RATE) * path[axis] + math.sqrt(PATH_RATE * (2 - PATH_RATE)) * made
     # Steps that agree make a path longer than 1, and call for a wider radius.
     return radius * math.exp(min(0.5, GROWTH * (_dot(path, path) - 1) - SHRINKAGE))
+
+
+@kernel
+def _compare(a: float, b: float) -> int:
+    """The sign of a − b, also between infinities."""
+    return 1 if a > b else -1 if a < b else 0
 
 
 @kernel

@@ -9,7 +9,7 @@ from paratope.kernel import kernel
 from paratope.tracking.polytope import nearest_within
 from paratope.tracking.strategy import Box
 
-# Under `max_step`, probes lie within so many steps, kept between these shares of the range.
+# Under `max_step`: the probes' radius in steps, and its bounds as shares of the range.
 PROBING_STEPS, PROBING_SHARES = 2.5, (0.03, 0.05)
 
 
@@ -108,7 +108,8 @@ class Cube:
     def grain(self, point: np.ndarray) -> np.ndarray:
         """The length of a step by one in each integer variable, and 0 for the others."""
         whole = np.where(self.box.integer, self._whole(point), 1.0)
-        return self.box.integer * (self._from_values(whole + 1) - self._from_values(whole))
+        steps = self._from_values(whole + 1) - self._from_values(whole)
+        return np.where(self.box.integer, steps, 0.0)
 
     def limits_at(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The linear limits, as normals·step ≤ room for a step from `point`."""
@@ -132,13 +133,13 @@ class Cube:
 
 
 def newton_step(
-    slope: np.ndarray, root: np.ndarray, normals: np.ndarray, room: np.ndarray
+    gradient: np.ndarray, root: np.ndarray, normals: np.ndarray, room: np.ndarray
 ) -> np.ndarray | None:
-    """The step to a bowl's lowest point with normals·step ≤ room, if there is such a point.
+    """The step to a quadratic's minimum with normals·step ≤ room, if there is such a point.
 
-    root·rootᵀ is the inverse of the bowl's curvature.
+    root·rootᵀ is the inverse of its Hessian.
     """
-    found = nearest_within(-slope @ root, normals @ root, room)
+    found = nearest_within(-gradient @ root, normals @ root, room)
     return None if found is None else root @ found
 
 

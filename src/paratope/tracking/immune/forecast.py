@@ -8,7 +8,7 @@ import numpy as np
 from paratope.tracking.immune.cube import distance
 
 LENGTH = 6
-MUST_BEAT = 0.6  # A forecast is used while it misses by less than this share of the real shift.
+MUST_BEAT = 0.6  # A forecast is used while its error is below this share of the real shift.
 
 
 @dataclass(slots=True)
@@ -17,7 +17,7 @@ class Trail:
 
     points: list[np.ndarray] = field(default_factory=list)
     forecast: np.ndarray | None = None
-    miss: float = math.inf  # By how much the last forecast missed, if it beat standing still.
+    error: float = math.inf  # That of the last forecast, if it beat standing still.
 
     @property
     def last_shift(self) -> float:
@@ -27,8 +27,8 @@ class Trail:
         """Score the last forecast against where the peak was found, and make the next."""
         self.points = [*self.points[1 - LENGTH :], point]
         if self.forecast is not None:
-            miss = distance(self.forecast, point)
-            self.miss = miss if miss < MUST_BEAT * self.last_shift else math.inf
+            error = distance(self.forecast, point)
+            self.error = error if error < MUST_BEAT * self.last_shift else math.inf
         if len(self.points) > 1:
             self.forecast = point + _next_shift(np.diff(self.points, axis=0))
 

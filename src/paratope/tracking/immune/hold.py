@@ -20,12 +20,9 @@ WIDER = (2.0, 3.0, 4.0)  # The hold's probes, in widths of the lock's.
 CONFIRMED, UNDECIDED = 8, 120  # Readings: the fewest that confirm a hold, and the most to wait for.
 # Standard errors that show a faint response: in a suspicion, and in a hold that may last for long.
 ALIVE, REVIVED = 3.0, 4.5
-GONE, GONE_ERRORS = (
-    0.25,
-    3.5,
-)  # A response is gone if it is so surely below this share,
+GONE, GONE_ERRORS = 0.25, 3.5  # A response is gone if it is these standard errors below this share,
 DARK = 0.1  # or if none shows, and the value is down to this share.
-# If the box may be explored, the probes widen after so many readings, and double in so many more.
+# If the box may be explored: the readings after which the probes widen, and in which they double.
 PATIENCE, DOUBLING = 300, 30
 LONG, REMEMBERED = 30, 60  # Readings.
 
@@ -104,9 +101,11 @@ class Hold:
         level = statistics.median(reading.loss for reading in self.readings)
         least = RESPONSE * max(self._noise(), least_noise)
         latest = self.readings[-CONFIRMED:]
-        offs = sorted(abs(reading.loss - level) for reading in latest)
-        responds = sum(off > least for off in offs) > 1
-        responds |= self.told <= CONFIRMED and offs[-1] > 2 * least  # Later, it may be a spike.
+        deviations = sorted(abs(reading.loss - level) for reading in latest)
+        responds = sum(off > least for off in deviations) > 1
+        responds |= (
+            self.told <= CONFIRMED and deviations[-1] > 2 * least
+        )  # Later, it may be a spike.
         best = min(latest, key=lambda reading: reading.loss)
         is_back = sum(_is_back(reading.loss, lock) for reading in latest) > 1
         if self.told >= CONFIRMED:
@@ -130,11 +129,9 @@ class Hold:
         Their differences are fitted, which a level that swings leaves alone.
         """
         lock, rows = self.lock, self.readings[-self.told :]
-        steps, rises = (
-            np.array([row.point for row in rows]) - lock.point,
-            np.diff([row.loss for row in rows]),
-        )
-        if not rises.any() and not least_noise:
+        steps = np.array([row.point for row in rows]) - lock.point
+        changes = np.diff([row.loss for row in rows])
+        if not changes.any() and not least_noise:
             return 0.0, 0.0
         if self.contrast is None:
             expected = np.diff(lock.cost * (steps * steps).sum(axis=1) / lock.width**2)
@@ -143,8 +140,8 @@ class Hold:
             expected = np.diff(self.contrast[1] * steps @ way / (way @ way))
         if not (squares := expected @ expected):
             return 0.0, math.inf
-        share = float(rises @ expected / squares)
-        noise = max(float(np.std(rises - share * expected)) / math.sqrt(2), least_noise)
+        share = float(changes @ expected / squares)
+        noise = max(float(np.std(changes - share * expected)) / math.sqrt(2), least_noise)
         # Each reading is in two differences.
         return share, 2 * max(noise, min(lock.noise, 2 * noise)) / math.sqrt(squares)
 

@@ -9,8 +9,8 @@ import numpy as np
 from paratope.tracking.immune.archive import PeakArchive
 from paratope.tracking.immune.cube import Cube
 from paratope.tracking.immune.delay.response import Response
-from paratope.tracking.immune.leash import Leash
 from paratope.tracking.immune.readings import ObservationHistory
+from paratope.tracking.immune.trust_region import TrustRegion
 from paratope.tracking.strategy import Observation, Peak
 
 FALL_IN_NOISE, FALL_IN_COST = 6.0, 4.0
@@ -22,7 +22,7 @@ class Shared:
 
     cube: Cube
     random: np.random.Generator
-    leash: Leash
+    trust_region: TrustRegion
     response: Response
     history: ObservationHistory = field(default_factory=ObservationHistory)
     archive: PeakArchive = field(default_factory=PeakArchive)

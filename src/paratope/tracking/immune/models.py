@@ -24,8 +24,8 @@ from paratope.tracking.immune.surrogate.model import FIRST_RADIUS, SurrogateMode
 from paratope.tracking.strategy import Peak
 
 OPENING, OPENING_PER_VARIABLE = 20, 16  # The readings that the surrogate has, up to its window.
-# With many variables it only sizes the probes from a start. With none, this is their spread.
-SIZING, SEARCH_SPREAD = 12, 0.09
+# With many variables it only sizes the probes from a start. With none, this is their radius.
+SIZING, SEARCH_RADIUS = 12, 0.09
 FIRST_COST = 3.0  # Times the noise: the least that the follower's first probes cost.
 
 
@@ -47,7 +47,8 @@ def successor(model: LocalModel, shared: Shared) -> LocalModel | None:
         case ExactModel() if model.is_unfit or shared.is_coarse:
             return _from_exact(model, shared)
         case SurrogateModel() if not _needs_surrogate(shared) and model.centre.size > MAX_COUPLED:
-            return _from_sizing(model, shared) if model.told >= SIZING * model.is_live else None
+            is_sized = model.told >= SIZING or not model.is_live
+            return _from_sizing(model, shared) if is_sized else None
         case SurrogateModel() if not _needs_surrogate(shared) and shared.history.has_responded:
             opening = min(OPENING + OPENING_PER_VARIABLE * model.centre.size, MOST_ROWS)
             return _from_surrogate(model, shared) if model.told >= opening else None
@@ -96,8 +97,8 @@ def _from_exact(model: ExactModel, shared: Shared) -> LocalModel | None:
 def _from_sizing(model: SurrogateModel, shared: Shared) -> LocalModel | None:
     if (lock := model.lock()) is None:
         return None
-    spread = min(model.radius, SEARCH_SPREAD * math.sqrt(lock.point.size))
-    follower = Follower.at(shared, lock, spread * np.eye(lock.point.size))
+    radius = min(model.radius, SEARCH_RADIUS * math.sqrt(lock.point.size))
+    follower = Follower.at(shared, lock, radius * np.eye(lock.point.size))
     return NoisyModel.around(shared, follower)
 
 

@@ -9,8 +9,8 @@ from paratope.tracking.strategy import Observation
 
 CAPACITY, HEAD_START_CAPACITY = 256, 500
 FEWEST_LEVELS = 4  # Distinct readings, from which the rounding is found.
-FINEST = 1e-3  # Of their least gap: a finer grid fits any numbers.
-JUMP = 2.0  # Times the larger rises between readings: more is a jump, which would drown the rest.
+FINEST = 1e-3  # Of their least spacing: a finer grid fits any numbers.
+JUMP = 2.0  # Times the larger changes between readings: more is a jump, and would drown the rest.
 RIDGE = 1e-9  # Keeps a regression solvable when variables move together.
 
 
@@ -45,15 +45,15 @@ def find_resolution(rows: list[Observation]) -> float | None:
     levels = sorted({row.loss for row in rows if row.loss < math.inf})
     if len(levels) < FEWEST_LEVELS:
         return None
-    gaps, slack = np.diff(levels), 4e-16 * max(abs(levels[0]), abs(levels[-1]))
-    step = float(gaps.min())
+    spacings, slack = np.diff(levels), 4e-16 * max(abs(levels[0]), abs(levels[-1]))
+    step = float(spacings.min())
     least = max(FINEST * step, 1e4 * slack)
-    while step > least:  # Euclid's algorithm, for all the gaps at once.
-        counts = np.rint(gaps / step)
-        rests = np.abs(gaps - counts * step)
-        if not (off_grid := rests > 1e-6 * step + slack * (1 + counts)).any():
+    while step > least:  # Euclid's algorithm, for all the spacings at once.
+        counts = np.rint(spacings / step)
+        remainders = np.abs(spacings - counts * step)
+        if not (off_grid := remainders > 1e-6 * step + slack * (1 + counts)).any():
             return step
-        step = float(rests[off_grid].min())
+        step = float(remainders[off_grid].min())
     return 0.0
 
 
@@ -75,16 +75,20 @@ def _effects(points: np.ndarray, losses: np.ndarray) -> np.ndarray:
     """The readings' differences are fitted, which a drifting baseline leaves alone."""
     count, size = points.shape
     z, time = points - points.mean(axis=0), np.linspace(-1, 1, count)[:, None]
-    kinds = [z, z * z, z * time][: 3 if count > 6 * size + 10 else 2 if count > 3 * size + 8 else 1]
+    kinds = [z]
+    if count > 3 * size + 8:
+        kinds.append(z * z)
+    if count > 6 * size + 10:
+        kinds.append(z * time)
     features = np.diff(np.hstack([*kinds, time]), axis=0)
     features /= np.sqrt((features * features).sum(axis=0)) + 1e-300
-    rises = np.diff(losses)
-    most = JUMP * np.quantile(np.abs(rises), 0.9) or math.inf
-    rises = np.clip(rises, -most, most)
-    rises /= np.abs(rises).max() or 1.0
+    changes = np.diff(losses)
+    most = JUMP * np.quantile(np.abs(changes), 0.9) or math.inf
+    changes = np.clip(changes, -most, most)
+    changes /= np.abs(changes).max() or 1.0
     inverse = np.linalg.inv(features.T @ features + RIDGE * np.eye(features.shape[1]))
-    weights = inverse @ (rises @ features)
-    errors = rises - features @ weights
+    weights = inverse @ (changes @ features)
+    errors = changes - features @ weights
     freedom = count - 1 - len(weights)
     own = np.arange(size)[:, None] + size * np.arange(len(kinds))
     blocks = inverse[own[:, :, None], own[:, None, :]]

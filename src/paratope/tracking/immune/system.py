@@ -12,10 +12,10 @@ from paratope.tracking.immune.cube import Cube, distance
 from paratope.tracking.immune.delay.finder import DelayFinder
 from paratope.tracking.immune.delay.response import Response
 from paratope.tracking.immune.hold import PATIENCE, Hold
-from paratope.tracking.immune.leash import MAX_VARIABLES, SURE, Leash
 from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
-from paratope.tracking.immune.lookout import ABRUPT, LOCAL, Lookout
 from paratope.tracking.immune.readings import effects, find_resolution
+from paratope.tracking.immune.trust_region import MAX_VARIABLES, SURE, TrustRegion
+from paratope.tracking.immune.watchdog import ABRUPT, LOCAL, Watchdog
 from paratope.tracking.lags import IMMEDIATE
 from paratope.tracking.strategy import NO_TICKET, Box, Memory, Observation, Peak, Status
 
@@ -35,14 +35,14 @@ class ImmuneSystem:
     shared: Shared
     model: LocalModel
     finder: DelayFinder
-    lookout: Lookout = field(default_factory=Lookout)
+    watchdog: Watchdog = field(default_factory=Watchdog)
     hold: Hold | None = None  # While there is one, the model is idle.
     known: Peak | None = None  # The best point, for as long as the model has none.
     recalled: Peak | None = None  # That of an earlier run, until a trial of this one succeeds.
     term: int = 0  # How many models have gone before.
     asked: int = 0
-    trial: tuple[int, np.ndarray] | None = None  # Under a delay each is repeated,
-    repeats: int = 0  # so many more times. The last has its ticket.
+    trial: tuple[int, np.ndarray] | None = None  # Under a delay each is repeated.
+    repeats: int = 0  # Those that are still to come. The last has the trial's ticket.
     failures: int = 0  # In a row.
     model_since: int = 0
     next_review: int = REVIEW_INTERVALS[0]
@@ -52,7 +52,7 @@ class ImmuneSystem:
     def begin(cls, box: Box, random: np.random.Generator) -> Self:
         cube = Cube.around(box)
         shared = Shared(
-            cube, random, Leash.of(cube), Response([IMMEDIATE] * (1 + len(box.measured)))
+            cube, random, TrustRegion.of(cube), Response([IMMEDIATE] * (1 + len(box.measured)))
         )
         return cls(shared, models.first(shared), DelayFinder.begin(shared))
 
@@ -165,7 +165,7 @@ class ImmuneSystem:
                 self._release(hold, lock)
             elif self.shared.is_beyond(observation):
                 self._keep_hold_safe(hold)
-        elif observation.is_trial and (lock := self.lookout.suspects(observation)):
+        elif observation.is_trial and (lock := self.watchdog.suspects(observation)):
             self._begin_hold(lock, ticket, observation)
         else:
             self._tell_model(ticket, observation)
@@ -177,7 +177,7 @@ class ImmuneSystem:
         return replace(observation, measured=np.full(observation.measured.size, math.nan))
 
     def _begin_hold(self, lock: Lock, ticket: int, observation: Observation) -> None:
-        fallen = self.lookout.fallen[-ABRUPT:]
+        fallen = self.watchdog.fallen[-ABRUPT:]
         self.hold = hold = Hold(lock, self._refuges(lock), fallen, [(ticket, observation)])
         if len(self.shared.cube.box.measured):
             self._keep_hold_safe(hold)
@@ -193,7 +193,7 @@ class ImmuneSystem:
         if self.model.set_context(context) and (lock := self.model.lock()):
             self.repeats = 0
             lock.time = self.shared.history.time
-            self.lookout.move_on(lock)
+            self.watchdog.move_on(lock)
             if self.hold is not None:
                 self.hold.move_to(lock.point, None)
                 self._keep_hold_safe(self.hold)
@@ -205,9 +205,9 @@ class ImmuneSystem:
     def _release(self, hold: Hold, lock: Lock) -> None:
         self.hold, present = None, self.model.lock()
         if lock is hold.lock:
-            self.lookout.excuse()
+            self.watchdog.excuse()
         else:  # The peak has turned up elsewhere.
-            self.lookout.forget()
+            self.watchdog.forget()
         if hold.has_lost_touch and (fresh := models.searching_from(lock, self.model, self.shared)):
             self._exchange(fresh)
         elif hold.is_confirmed or (present is not None and hold.finds_better_than(present)):
@@ -230,14 +230,14 @@ class ImmuneSystem:
         shared = self.shared
         if successor := models.successor(self.model, shared):
             self._exchange(successor)
-        is_due = time % LOCK_INTERVAL == 0 or not self.lookout.locks
-        is_leashed = shared.cube.reach < math.inf and time % PULL_INTERVAL == 0
-        if (is_due or is_leashed or time >= self.next_review) and (lock := self.model.lock()):
+        is_due = time % LOCK_INTERVAL == 0 or not self.watchdog.locks
+        is_confined = shared.cube.reach < math.inf and time % PULL_INTERVAL == 0
+        if (is_due or is_confined or time >= self.next_review) and (lock := self.model.lock()):
             lock.time = time
             if is_due:
-                self.lookout.keep(self._borne_out(lock))
-            if is_leashed and shared.leash.taut(lock.point).any():
-                shared.leash.let_out(lock.point, self._effects())
+                self.watchdog.keep(self._borne_out(lock))
+            if is_confined and shared.trust_region.at_edge(lock.point).any():
+                shared.trust_region.expand(lock.point, self._effects())
             if time >= self.next_review:
                 self._review(lock)
 
@@ -257,8 +257,8 @@ class ImmuneSystem:
         shared, (soonest, latest) = self.shared, REVIEW_INTERVALS
         rows, age = shared.history.rows, lock.time - self.model_since
         self.next_review = lock.time + min(max(int(REVIEW_SHARE * age), soonest), latest)
-        if shared.leash.is_let_out or not shared.history.has_responded:
-            shared.leash.take_in(lock.point, self._effects())
+        if shared.trust_region.is_expanded or not shared.history.has_responded:
+            shared.trust_region.shrink(lock.point, self._effects())
         if not shared.cube.is_lattice and (step := find_resolution(rows)) is not None:
             levels = sorted({row.loss for row in rows if row.loss < math.inf})
             self.depth = max(self.depth, levels[len(levels) // 2] - levels[0])
@@ -278,7 +278,7 @@ class ImmuneSystem:
 
     def _exchange(self, model: LocalModel) -> None:
         self.known = self.model.best() or self.known
-        self.lookout.forget()
+        self.watchdog.forget()
         self.repeats = 0
         self.model, self.term, self.model_since = model, self.term + 1, self.shared.history.time
         self.next_review = min(self.next_review, self.model_since + 4 * REVIEW_INTERVALS[0])

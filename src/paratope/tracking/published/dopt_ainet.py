@@ -102,7 +102,8 @@ class DoptAiNet(Population):
         self.improved[movers] = True
 
     def _end_iteration(self) -> None:
-        self.ranks += (self.ranks > 0) * np.where(self.improved, 1, -1)
+        is_ranked = self.ranks > 0
+        self.ranks[is_ranked] += np.where(self.improved[is_ranked], 1, -1)
         self.moves, self.improved = 0, np.zeros_like(self.improved)
         if self.trend() != 0 and self.ranks.any():
             self.survey()

@@ -19,14 +19,14 @@ from paratope.tracking.lags import IMMEDIATE, Paths
 from paratope.tracking.strategy import Observation
 
 LEAST_STEP, STRETCH = 0.01, 2.0  # Of a test: in the cube, and against the probe that it repeats.
-RECENT, BAD_SHARE = 24, 0.8  # It repeats the probe at this quantile of so many latest readings.
+RECENT, BAD_SHARE = 24, 0.8  # Among the RECENT readings, it repeats the probe at this quantile.
 FIRST_PAUSE, PAUSE_GROWTH = 40, 4  # Readings after a test, and after each that changed nothing.
 LONGEST_PAUSE = 1000  # Between two looks at the history.
 SAME_LAG = 0.1
 # Of the readings so far, how many pass between two refits; and in the first climb,
 # or while a delay is in doubt.
 REFIT_SHARE, HASTY_REFIT_SHARE = 0.25, 0.06
-MOST_CAPACITIES = 3  # Under a long delay the history grows up to so many times as long.
+MOST_CAPACITIES = 3  # Under a long delay the history grows by up to this factor.
 MISLEADING = 1.5  # A model is made anew if a delay's length was wrong by this factor.
 
 
@@ -135,7 +135,8 @@ class DelayFinder:
             return None
         places, readings, size = series([row for row in history.rows if row.is_trial])
         steps, contexts = places[:, :size] - places[0, :size], places[:, size:]
-        skipped = 0 if history.time == len(history.rows) != CAPACITY else max(DEAD_TIMES)
+        is_whole = history.time == len(history.rows) != CAPACITY  # and so begins at rest
+        skipped = 0 if is_whole else max(DEAD_TIMES)
         was_misled = False
         for index, present in enumerate(response.paths):
             regression = DelayRegression.of(

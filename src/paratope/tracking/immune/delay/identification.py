@@ -17,7 +17,7 @@ LONGEST_DEAD_TIME, LONGEST_LAG, SHORTEST_LAG = 40, 60.0, 0.25
 PRICE = 3.0  # Nats that a dead time, a lag or a second lag must gain.
 MOST_AXES, MOST_CURVED_AXES = 12, 4  # Of the trials, that are fitted; and with a full quadratic.
 MOST_PATHS = 6  # With more variables, all share one delay.
-PATH_SPREAD = 0.7  # The deviation expected among the logarithms of their lengths.
+PATH_DEVIATION = 0.7  # The deviation expected among the logarithms of their lengths.
 WHITE = 0.7  # Residuals that are so independent leave nothing to explain.
 PRECISION = 1e-6  # The least share of the readings' variance that is taken for noise.
 MOST_CORRELATION = 0.8
@@ -57,7 +57,7 @@ class DelayPosterior(NamedTuple):
 class DelayFit(NamedTuple):
     evidence: float  # The log Bayes factor against no response.
     noise: float
-    gains: np.ndarray  # The slope at rest along each variable.
+    gains: np.ndarray  # The steady-state gain of each variable.
     direct: np.ndarray | None  # The part of it that acts at once, if there is such a part.
     has_jump: bool  # Whether one change in the residuals stands out, as when a source trips.
     explained: float  # The share of the variance about the baseline.
@@ -112,7 +112,7 @@ class DelayRegression:
         columns = np.column_stack([time**0, time / time.size, contexts, *decays])
         baseline = _principal_axes(columns[is_read].T, None).T
         values = values - values.mean()
-        values /= (spread := np.ptp(values))
+        values /= (span := np.ptp(values))
         values -= baseline @ (values @ baseline)
         if (rest := math.hypot(*values)) < 1e-9:
             return None
@@ -122,7 +122,7 @@ class DelayRegression:
         if len(axes) == moves.shape[1]:
             axes = np.eye(len(axes))
         is_curved = is_curved and len(axes) <= MOST_CURVED_AXES
-        readout = is_read, baseline, values / rest, rest * spread
+        readout = is_read, baseline, values / rest, rest * span
         return cls(moves, unit, steps.shape[1], axes, *readout, is_curved)
 
     def for_value(self, paths: Paths | None = None) -> Self:
@@ -284,8 +284,8 @@ def _high_pass(series: np.ndarray) -> np.ndarray:
 def _price(paths: Paths) -> float:
     """The negative log prior: each part costs, and so do paths that differ in length."""
     logs = [math.log1p(delay.length) for delay in paths]
-    spread = sum((each - sum(logs) / len(logs)) ** 2 for each in logs) / (2 * PATH_SPREAD**2)
-    return PRICE * sum(bool(part) for delay in paths for part in delay) + spread
+    penalty = sum((each - sum(logs) / len(logs)) ** 2 for each in logs) / (2 * PATH_DEVIATION**2)
+    return PRICE * sum(bool(part) for delay in paths for part in delay) + penalty
 
 
 def _neighbours(delay: Delay, factor: float) -> list[tuple[int, float, float]]:

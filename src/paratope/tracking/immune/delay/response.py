@@ -8,7 +8,7 @@ import numpy as np
 from paratope.tracking.lags import IMMEDIATE, Delay, Paths, felt
 from paratope.tracking.strategy import NO_TICKET, Observation, Transit
 
-DWELL_SHARE = 0.4  # Of the longest delay: for so many readings each trial is repeated.
+DWELL_SHARE = 0.4  # Of the longest delay: how long each trial is repeated.
 TIMING_ERROR = 1.15  # The factor by which the length of a delay may be off.
 MEMORY = 8  # Times that delay: earlier trials have died away.
 
@@ -24,7 +24,7 @@ class Response:
 
     paths: list[Paths]  # To the value, and then to each constraint.
     unknown: list[int] = field(default_factory=list)  # The quantities whose paths are in doubt.
-    direct: np.ndarray | None = None  # The slopes of a part of the loss that does not lag.
+    direct: np.ndarray | None = None  # The gradient of a part of the loss that does not lag.
     tickets: list[int] = field(default_factory=list)  # Of the trials within the dead time.
     waited: int = 0  # Readings since the last corrected one,
     repeats: int = 0  # and how many of them in a row were of one point.

@@ -32,7 +32,7 @@ SHORTEST_STAY, BLIND_ROUND, LONGEST_ROUND = 4, max(DEAD_TIMES) + 6, 75  # Readin
 SHORTEST_ROUND = 24  # Where anything lags, as a quick path may hide a slow one.
 ROUND, DURATION = 1.5, 4.0  # Of a delay's length: a round, and all rounds together.
 MARGIN_SHARE = 0.5  # How much of the way to a limit a step may take,
-LEAST_MARGIN = 4.0  # which counts as at least so many times the noise.
+LEAST_MARGIN = 4.0  # which counts as at least this multiple of the noise.
 STRONG = 50.0  # Times the noise: a response that needs no wider step.
 EXPLAINED = 0.7  # In a later test a delay must explain this share, lest drift pass for one.
 RESPONDS = 5.0  # The log Bayes factor that shows a response.
@@ -283,7 +283,7 @@ class StepTest:
         cube = self.shared.cube
         point = cube.snap(self.home + offset)
         if cube.has_integers and not distance(point, self.home):
-            axis = np.argmax(np.abs(offset) * cube.box.integer)
+            axis = np.argmax(np.where(cube.box.integer, np.abs(offset), 0.0))
             point[axis] += math.copysign(cube.grain(self.home)[axis], offset[axis])
         return cube.snap(point)
 

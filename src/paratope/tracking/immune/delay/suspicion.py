@@ -10,7 +10,7 @@ from paratope.tracking.immune.readings import RIDGE
 from paratope.tracking.lags import Delay
 from paratope.tracking.strategy import Observation
 
-RETURNS, OPENING = 2, 60  # So many returns to the start are made, within so many readings.
+RETURNS, OPENING = 2, 60  # Returns to the start, and the readings within which they are made.
 CLEAR, LINGERING = 10.0, 0.25  # A response, in the start's scatter; and the share that may remain.
 STEADY = 0.2  # Of that scatter: readings that bend less lie on a trend, which will go on.
 TRIAL_DEAD_TIMES, TRIAL_LAGS = range(7), (0.45, 0.8, 0.93)
@@ -18,7 +18,7 @@ FEWEST, MOST = 14, 160  # Readings.
 SURE = 3.5  # Standard errors.
 # Falls in the logarithm of a typical error: against the present delay, and against no fit at all.
 WORTHWHILE, SOUND = 0.2, 0.35
-WILD = 2.0  # Times the usual rise.
+WILD = 2.0  # Times the usual change.
 
 
 @dataclass
@@ -77,10 +77,12 @@ class _Fits:
     def __init__(self, points: np.ndarray, losses: np.ndarray) -> None:
         self.points, failed = points, losses == math.inf
         self.read = ~(failed[1:] | failed[:-1])
-        rises = np.diff(np.where(failed, 0.0, losses))[self.read]
-        self.rises = rises / (float(np.quantile(np.abs(rises), 0.6)) or np.abs(rises).max() or 1.0)
-        # A few large rises, where no quadratic fits, must not outweigh the rest.
-        self.weights = 1 / np.maximum(1.0, np.abs(self.rises) / WILD)
+        changes = np.diff(np.where(failed, 0.0, losses))[self.read]
+        self.changes = changes / (
+            float(np.quantile(np.abs(changes), 0.6)) or np.abs(changes).max() or 1.0
+        )
+        # A few large changes, where no quadratic fits, must not outweigh the rest.
+        self.weights = 1 / np.maximum(1.0, np.abs(self.changes) / WILD)
         self._errors: dict[Delay | None, np.ndarray] = {}
 
     def score(self, delay: Delay) -> float:
@@ -94,7 +96,7 @@ class _Fits:
     def _log_errors(self, delay: Delay | None) -> np.ndarray:
         """Of each reading when it is left out, softened so that no lucky hit counts for much."""
         if delay not in self._errors:
-            errors = np.abs(self.rises - np.median(self.rises))
+            errors = np.abs(self.changes - np.median(self.changes))
             if delay is not None:
                 features = np.diff(self._features(delay), axis=0)[self.read]
                 errors = self._left_out(features, self.weights)
@@ -103,11 +105,11 @@ class _Fits:
         return self._errors[delay]
 
     def _left_out(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        features, rises = features * weights[:, None], self.rises * weights
+        features, changes = features * weights[:, None], self.changes * weights
         features /= np.sqrt((features * features).sum(axis=0)) + 1e-300
-        spread = features @ np.linalg.inv(features.T @ features + RIDGE * np.eye(len(features.T)))
-        leverage = np.minimum((spread * features).sum(axis=1), 0.99)
-        return np.abs(rises - spread @ (rises @ features)) / (1 - leverage) / weights
+        solver = features @ np.linalg.inv(features.T @ features + RIDGE * np.eye(len(features.T)))
+        leverage = np.minimum((solver * features).sum(axis=1), 0.99)
+        return np.abs(changes - solver @ (changes @ features)) / (1 - leverage) / weights
 
     def _features(self, delay: Delay) -> np.ndarray:
         count, size = self.points.shape

@@ -8,9 +8,9 @@ import numpy as np
 
 INTERVAL = 16  # Evaluations between checks,
 LONG_INTERVAL = 100  # and when changes are announced or come on a known schedule.
-HASTY = 4  # So many changes in a row, each too soon to settle in, mean noise or drift.
+HASTY = 4  # Changes in a row, each too soon to settle in, that mean noise or drift.
 EXACT = 1e-11  # Readings that differ by a smaller share are the same.
-FAILURES = 6  # So many checks in a row that fail mean a change.
+FAILURES = 6  # Failed checks in a row that mean a change.
 REMEMBERED = 5  # Changes, from which the period is learned.
 
 
@@ -76,9 +76,9 @@ class ChangeDetector:
         self.assumed, self.next_check = False, 0
         self.changes = [*self.changes[1 - REMEMBERED :], (min(self.last_calm + 1, at), at)]
         self.last_calm, self.window, self.due = at, None, -1
-        gaps = [(b[0] - a[1], b[1] - a[0]) for a, b in pairwise(self.changes)]
-        if len(gaps) >= 2:
-            shortest, longest = max(gap[0] for gap in gaps), min(gap[1] for gap in gaps)
+        periods = [(b[0] - a[1], b[1] - a[0]) for a, b in pairwise(self.changes)]
+        if len(periods) >= 2:
+            shortest, longest = max(low for low, _ in periods), min(high for _, high in periods)
             if 0 <= longest - shortest <= 2 * INTERVAL:
                 self.window = (self.changes[-1][0] + shortest, at + longest)
                 self.due = self.window[0] if self.window[0] == self.window[1] else -1

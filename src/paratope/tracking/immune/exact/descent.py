@@ -169,7 +169,7 @@ class PeakDescent:
 
 
 def _measure_gradient(line: Line, points: np.ndarray, losses: list[float]) -> bool:
-    """Fill in the slopes that these differences give, and say whether the gradient is done."""
+    """Take in these finite differences, and say whether the gradient is complete."""
     rises = np.array(losses) - line.loss
     read = rises < math.inf
     steps = points[read] - line.origin

@@ -94,7 +94,7 @@ class Explorer:
         return None
 
     def judge_ridge(self, cell: Cell, archive: PeakArchive, loss: float) -> None:
-        if cell.loss + cell.doubt + 1e-9 * abs(cell.loss) < loss < math.inf:
+        if cell.loss + cell.uncertainty + 1e-9 * abs(cell.loss) < loss < math.inf:
             self._admit(archive)
         else:
             self._dismiss(archive)

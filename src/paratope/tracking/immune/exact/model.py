@@ -14,11 +14,11 @@ from paratope.tracking.immune.local_model import LocalModel, Lock, Shared
 from paratope.tracking.strategy import NO_TICKET, Observation, Peak
 
 NETWORK, CHECK = range(2)  # Whom a trial is for. A ticket holds this, and a number of theirs.
-HEAD_START = 3  # So many of the best earlier measurements are read again first.
+HEAD_START = 3  # The best earlier measurements, which are read again first.
 ON_TOP = 0.01  # A leader whose top is within this distance is on it.
 LEAST_WIDTH = 0.01  # Of the probes that would show whether the signal is gone.
-# Where every variable is an integer, so many readings are kept to answer from,
-MAX_ANSWERS, ANSWERS_IN_A_ROW = 1000, 300  # and so many are given before a check is asked.
+# Where every variable is an integer: the readings that are kept to answer from,
+MAX_ANSWERS, ANSWERS_IN_A_ROW = 1000, 300  # and the answers that are given before a check is asked.
 
 
 @dataclass
@@ -70,7 +70,8 @@ class ExactModel(LocalModel):
     def tell(self, ticket: int, observation: Observation) -> None:
         network, loss = self.network, observation.loss
         if ticket == NO_TICKET:
-            self.now += observation.is_trial and self.shared.cube.may_roam and self.now > 0
+            if observation.is_trial and self.shared.cube.may_roam and self.now > 0:
+                self.now += 1
             if loss < network.queue.lowest < math.inf:
                 network.suggest(observation.point[None])
             return

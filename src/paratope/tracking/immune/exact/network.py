@@ -138,7 +138,7 @@ class Network:
         cells, owners, points = self.archive.everyone(), [], []
         for key in keys:
             trail = cells[key].trail
-            if trail.forecast is not None and trail.miss < math.inf:
+            if trail.forecast is not None and trail.error < math.inf:
                 owners.append(key)
                 points.append(self.cube.snap(trail.forecast))
             owners.append(key)

@@ -46,7 +46,7 @@ class Scan:
         """Take the best hop if any paid, and return the point that makes all of those at once."""
         ahead, behind = np.reshape(losses, (2, -1))
         paid = np.minimum(ahead, behind) < cell.loss
-        if min(losses) >= cell.loss - cell.doubt:
+        if min(losses) >= cell.loss - cell.uncertainty:
             self._note_promise(
                 np.abs(points - cell.point).max(axis=1), np.array(losses) - cell.loss
             )

@@ -13,20 +13,20 @@ from paratope.tracking.immune.local_model import Lock, Shared
 from paratope.tracking.immune.noisy import steering
 from paratope.tracking.immune.noisy.jumps import Jumps
 from paratope.tracking.immune.noisy.probes import Probes
-from paratope.tracking.immune.noisy.quadratic import FIRST_BEND, DriftingQuadratic
+from paratope.tracking.immune.noisy.quadratic import FIRST_CURVATURE, DriftingQuadratic
 from paratope.tracking.immune.noisy.skew import Skew
 
-HANDED_DOUBT = 0.15  # Of the usual, in the slope and curvature that another model hands over.
+HANDED_VARIANCE = 0.15  # Of the usual, in the gradient and curvature that another model hands over.
 NEAR = 2.5  # Radii of the probes.
-# A probe may cost so many times the noise, the expected error, and a round's drift (narrower ones
-# would lose sight of the curvature), plus what the last step gained;
+# A probe may cost these multiples of the noise, the expected error and a round's drift (narrower
+# ones would lose sight of the curvature), plus what the last step gained;
 NOISE_COST, ERROR_COST, DRIFT_COST = 0.35, 1.2, 15.0
-SEARCHING_COST, SEARCHING_TIME = 5.0, 230  # more for so long a variable, if no start was given;
+SEARCHING_COST, SEARCHING_TIME = 5.0, 230  # more with no start, for these trials a variable;
 MISFIT_THRIFT = 1.9  # less as far as the ground is no parabola,
 DEPTH_COST = 0.25  # and no more than this share of the deepest fall that readings have shown.
 UNFIT = 0.1  # A misfit of this share of that depth narrows the probes.
 FAINT, CLEAR = 2.5, 4.0  # Times the noise. Probes that cost less widen in haste,
-WALK = 2.0  # and under `max_step` those that cost more stay within so many steps.
+WALK = 2.0  # and under `max_step` those that cost more stay within this many steps.
 DEPTH_TIME = 10_000  # Evaluations in which the depth is forgotten,
 ANCHOR_TIME, WALKING_ANCHOR_TIME = 4000, 100  # and the anchor follows: sooner under `max_step`.
 HURRY = 0.17  # A step that gains this share of a probe's cost is soon followed by the next.
@@ -35,7 +35,7 @@ PACE = 0.4  # Under `max_step`: the share of each step that may go to moving the
 WARY_STRIDE, WARY_WIDTH = 1.2, 1.1
 JUDGING = 4  # Rounds after a jump, by which the centre has followed it.
 OFF_SCALE = 1e6  # Units of loss: a reading this far off is a failure,
-RESCALING = 12  # and so many in a row are a new scale.
+RESCALING = 12  # unless this many in a row show a new scale.
 
 
 @dataclass
@@ -74,14 +74,12 @@ class Follower:
     def taking_over(cls, shared: Shared, lock: Lock, frame: np.ndarray) -> Self:
         """The same, where the lock is on the top, and every probe has about its cost."""
         follower, point = cls.at(shared, lock, frame), lock.point
-        follower.offset, follower.unit = lock.loss, lock.cost / FIRST_BEND or 1.0
+        follower.offset, follower.unit = lock.loss, lock.cost / FIRST_CURVATURE or 1.0
         noise = min(lock.noise / follower.unit, 2.0)
-        follower.model = DriftingQuadratic.vague(len(frame), noise**2, HANDED_DOUBT)
+        follower.model = DriftingQuadratic.vague(len(frame), noise**2, HANDED_VARIANCE)
         follower.recent, follower.pause = [(point, lock.loss)], follower._round
-        if (
-            len(losses := sorted(row.loss for row in shared.history.rows if row.loss < math.inf))
-            > 3
-        ):
+        losses = sorted(row.loss for row in shared.history.rows if row.loss < math.inf)
+        if len(losses) > 3:
             follower.depth = (losses[-2] - losses[1]) / follower.unit
         return follower
 
@@ -91,7 +89,7 @@ class Follower:
         self.velocity, self.skew = np.zeros(top.size), Skew(np.zeros(top.size))
         self.last_level, self.recent, self.time, self.pause = loss, [], 0, self._round
         self.jumps = Jumps(self.jumps.share)
-        self.shared.leash.tie(top)
+        self.shared.trust_region.reset(top)
         if self.model is not None:
             self.model.start_over((loss - self.offset) / self.unit)
 
@@ -137,8 +135,8 @@ class Follower:
         return goal, min(max(level, read[0]), read[-1]) + trend
 
     def lock(self) -> Lock:
-        cost = self.unit * abs(self.model.bend) / 2 if self.model else self.noise
-        return Lock(self.here, self.last_level, self.noise, self.probes.spread, cost)
+        cost = self.unit * abs(self.model.curvature) / 2 if self.model else self.noise
+        return Lock(self.here, self.last_level, self.noise, self.probes.radius, cost)
 
     def ask(self) -> np.ndarray:
         if self.jumps.is_settling:
@@ -174,10 +172,10 @@ class Follower:
 
     def notify_change(self) -> None:
         if self.model is not None:
-            self.model.expect_jump(self.model.bend, 1.0)
+            self.model.expect_jump(self.model.curvature, 1.0)
 
     def is_near(self, point: np.ndarray) -> bool:
-        return distance(point, self.here) < NEAR * self.probes.spread
+        return distance(point, self.here) < NEAR * self.probes.radius
 
     def _recent_losses(self) -> list[float]:
         return sorted(loss for _, loss in self.recent if loss < math.inf)
@@ -211,7 +209,7 @@ class Follower:
                 return
             model.expect_jump(max(jumps.cost, abs(scaled - model.level(self.time))), jumps.share)
         surprise, jump = model.learn(self.time, z, scaled)
-        self.skew.record(z, surprise, model.deviation(z), self.probes.spread)
+        self.skew.record(z, surprise, model.deviation(z), self.probes.radius)
         if jump is None:
             return
         jumps.begin(jump.rise, model.level(self.time))
@@ -227,11 +225,11 @@ class Follower:
     ) -> tuple[steering.PrincipalAxes, np.ndarray, np.ndarray]:
         """The model's shape, and where the centre should be: now, and after one round of probes."""
         here, inverse, horizon = self.here, self.probes.inverse, self._round
-        bias = self.skew.bias(self.probes.spread)
+        bias = self.skew.bias(self.probes.radius)
         seen = steering.examine(model, inverse, self.time, inverse @ (here - self.centre), bias)
         centre, later = steering.aim(seen, here, self.anchor, horizon, self.shared)
-        if self.jumps.are_of_level:  # A slope that seems steep may be a passing cloud.
-            centre = _within(centre, here, WARY_STRIDE * self.probes.spread)
+        if self.jumps.are_of_level:  # A slope that seems steep may be a brief dip of the level.
+            centre = _within(centre, here, WARY_STRIDE * self.probes.radius)
         if (pace := PACE * self.cube.reach) < math.inf:  # It must not outrun its probes.
             drift = later - centre
             centre = _within(centre, here, pace * max(self.time, 1))
@@ -300,11 +298,13 @@ class Follower:
         noise, misfit, _ = model.scatter.tolist()
         is_unfit = misfit > max(noise, (UNFIT * self.depth) ** 2)
         # On a long walk to each probe, misfit passes for drift. So walk no further than needed.
-        is_far = present > WALK * self.cube.reach and model.bend / 2 > CLEAR * model.noise
+        is_far = present > WALK * self.cube.reach and model.curvature / 2 > CLEAR * model.noise
         if is_unfit or is_far:
             self.probes.narrow(present, self.time)
         else:
-            self.probes.widen(self.time, self.cube, hastily=model.bend / 2 < FAINT * model.noise)
+            self.probes.widen(
+                self.time, self.cube, hastily=model.curvature / 2 < FAINT * model.noise
+            )
 
 
 def _within(goal: np.ndarray, origin: np.ndarray, radius: float) -> np.ndarray:

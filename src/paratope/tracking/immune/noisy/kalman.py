@@ -1,4 +1,4 @@
-"""The compiled steps of the filter in `bowl`, whose fields are their arguments.
+"""The compiled steps of the filter in `quadratic`, whose fields are their arguments.
 
 Coefficients lie in this order: 1, t, each z, t², each t·z, and the products of two z.
 """
@@ -9,30 +9,32 @@ import numpy as np
 
 from paratope.kernel import kernel
 
-LEVEL, TREND, SLOPE, VELOCITY, CURVATURE = range(5)  # The kinds of coefficient.
+LEVEL, TREND, GRADIENT, VELOCITY, CURVATURE = range(5)  # The kinds of coefficient.
 KINDS = 5
 NOISE, MISFIT, REST = range(3)  # The variances in `scatter`.
 OUTLIER, TAME = 4.5, 2.5  # Standard deviations: to be left out, and to count in full for a rate.
-WANDER_LEARNING, NOISE_LEARNING, POWER_LEARNING, REST_LEARNING = 0.11, 0.04, 0.05, 0.1
+RATE_LEARNING, NOISE_LEARNING, POWER_LEARNING, REST_LEARNING = 0.11, 0.04, 0.05, 0.1
 LEAST_MISFIT, LEAST_BLAME = 0.01, 0.1  # Shares that let the misfit and the noise grow back.
-SLOWEST, FASTEST = 6e-4, 0.5  # What one evaluation may add to the doubt, as a share of it.
-BENDING_TREND = 1e-4  # How fast the coefficient of t² wanders, against that of t.
+SLOWEST, FASTEST = 6e-4, 0.5  # What one evaluation may add to a variance, as a share of it.
+ACCELERATION = 1e-4  # How fast the coefficient of t² wanders, against that of t.
 MEAN_LOG_SQUARE = -1.27  # Of a standard normal variable.
 
 
 @kernel
-def age(covariance: np.ndarray, wander: np.ndarray, stiffness: np.ndarray, bend: float) -> None:
-    """Add the doubt that comes with one evaluation's time."""
+def age(
+    covariance: np.ndarray, process_noise: np.ndarray, stiffness: np.ndarray, curvature: float
+) -> None:
+    """The prediction step: add one evaluation's process noise to the covariance."""
     size = len(stiffness)
-    covariance[0, 0] += wander[LEVEL]
-    covariance[1, 1] += wander[TREND]
-    covariance[2 + size, 2 + size] += wander[TREND] * BENDING_TREND
+    covariance[0, 0] += process_noise[LEVEL]
+    covariance[1, 1] += process_noise[TREND]
+    covariance[2 + size, 2 + size] += process_noise[TREND] * ACCELERATION
     for i in range(size):
         for j in range(size):
-            covariance[2 + i, 2 + j] += wander[SLOPE] * stiffness[i, j]
-            covariance[3 + size + i, 3 + size + j] += wander[VELOCITY] * stiffness[i, j]
+            covariance[2 + i, 2 + j] += process_noise[GRADIENT] * stiffness[i, j]
+            covariance[3 + size + i, 3 + size + j] += process_noise[VELOCITY] * stiffness[i, j]
     for k in range(3 + 2 * size, len(covariance)):
-        covariance[k, k] += wander[CURVATURE] * bend**2
+        covariance[k, k] += process_noise[CURVATURE] * curvature**2
 
 
 @kernel
@@ -40,7 +42,7 @@ def update(
     terms: np.ndarray,
     theta: np.ndarray,
     covariance: np.ndarray,
-    wander: np.ndarray,
+    process_noise: np.ndarray,
     sensitivity: np.ndarray,
     power: np.ndarray,
     scatter: np.ndarray,
@@ -57,21 +59,21 @@ def update(
         squared += z[i] ** 2
     misfit = scatter[MISFIT] * squared**3  # What a parabola leaves out grows with the cube of z.
     features, gain = np.empty(size), np.zeros(size)
-    error, doubt = loss, 0.0
+    error, prior_variance = loss, 0.0
     for k in range(size):
         features[k] = v[terms[k, 0]] * v[terms[k, 1]]
         error -= features[k] * theta[k]
         for m in range(size):
             gain[m] += covariance[k, m] * features[k]
     for k in range(size):
-        doubt += features[k] * gain[k]
-    doubt = max(doubt, 0.0)
-    variance = doubt + scatter[NOISE] + misfit
+        prior_variance += features[k] * gain[k]
+    prior_variance = max(prior_variance, 0.0)
+    variance = prior_variance + scatter[NOISE] + misfit
     surprise = error / math.sqrt(variance)
 
     # Errors larger than expected raise each source of variance, by its share of the blame.
     blame = NOISE_LEARNING * _clip(math.log(surprise**2) - MEAN_LOG_SQUARE, 5.0)
-    scatter[REST] *= ((doubt + scatter[NOISE]) / scatter[REST]) ** REST_LEARNING
+    scatter[REST] *= ((prior_variance + scatter[NOISE]) / scatter[REST]) ** REST_LEARNING
     scatter[MISFIT] *= math.exp(2 * blame * math.sqrt(misfit / variance))
     scatter[MISFIT] = max(scatter[MISFIT], LEAST_MISFIT * scatter[REST])
     scatter[NOISE] *= math.exp(blame * max(scatter[NOISE] / variance, LEAST_BLAME))
@@ -85,11 +87,12 @@ def update(
         for k in range(size):
             effect += features[k] * sensitivity[kind, k]
         for k in range(size):
-            sensitivity[kind, k] += gain[k] / variance * (error * (terms[k, 2] == kind) - effect)
+            own = error if terms[k, 2] == kind else 0.0
+            sensitivity[kind, k] += gain[k] / variance * (own - effect)
         power[kind] += POWER_LEARNING * (effect**2 / variance - power[kind])
         relief = effect / math.sqrt(variance * power[kind] + 1e-300)
         lag = _clip(surprise, TAME) * _clip(relief, TAME)
-        wander[kind] *= math.exp(WANDER_LEARNING * lag + blame * doubt / variance)
+        process_noise[kind] *= math.exp(RATE_LEARNING * lag + blame * prior_variance / variance)
     for k in range(size):
         share = gain[k] / variance
         theta[k] += share * error
@@ -114,7 +117,7 @@ def change_of_terms(
         a, b = terms[new, 0], terms[new, 1]
         for old in range(len(terms)):
             i, j = terms[old, 0], terms[old, 1]
-            crossed = (a != b) * mapping[i, b] * mapping[j, a]
+            crossed = mapping[i, b] * mapping[j, a] if a != b else 0.0
             change[new, old] = mapping[i, a] * mapping[j, b] + crossed
     return change
 
@@ -123,9 +126,9 @@ def change_of_terms(
 def tidy(
     terms: np.ndarray,
     covariance: np.ndarray,
-    wander: np.ndarray,
+    process_noise: np.ndarray,
     stiffness: np.ndarray,
-    bend: float,
+    curvature: float,
 ) -> None:
     """Undo rounding in the covariance, and keep each rate where its effect can still be felt."""
     size, held, stiff = len(stiffness), np.zeros(KINDS), 0.0
@@ -136,11 +139,13 @@ def tidy(
             covariance[m, k] = covariance[k, m]
     for i in range(size):
         stiff += stiffness[i, i]
-    held[SLOPE] /= stiff
+    held[GRADIENT] /= stiff
     held[VELOCITY] /= stiff
-    held[CURVATURE] /= (len(terms) - 3 - 2 * size) * bend**2
+    held[CURVATURE] /= (len(terms) - 3 - 2 * size) * curvature**2
     for kind in range(KINDS):
-        wander[kind] = min(max(wander[kind], SLOWEST * held[kind]), FASTEST * held[kind])
+        process_noise[kind] = min(
+            max(process_noise[kind], SLOWEST * held[kind]), FASTEST * held[kind]
+        )
 
 
 @kernel

@@ -22,11 +22,11 @@ from paratope.tracking.strategy import Peak
 
 CAPACITY = 20
 SETTLING = 6  # A new follower has this many surveys' worth of trials to itself,
-TURNS = 2  # and later so many for each of the search's.
+TURNS = 2  # and later this many trials for each of the search's.
 BIRTH_RADIUS = 0.3  # Of the distance to the nearest better peak.
 TWIN = 0.4  # Of the distance between two peaks.
 LEAST_RADIUS = 1e-3
-# A ridge is so many times the noise, plus a share of what a random point costs, as a bend is none.
+# A ridge's least height: in noise, plus a share of a random point's cost, as a mere bend is none.
 RIDGE_IN_NOISE, LOWEST_RIDGE = 4.0, 0.08
 # Surveys and visits each have a credit, in which a random point costs 1.
 FAILURE_COST = 20.0
@@ -34,8 +34,8 @@ FIRST_SURVEYS = 2  # The first starts with enough for these.
 ALLOWANCE, TRICKLE = 0.3, 0.015  # A probe earns surveys a share of its own cost and a little more,
 SURVEY_STREAM, VISIT_STREAM = 0.018, 0.015  # or each credit this much once there are challengers.
 MAX_FRUITLESS, FADE = 12, 0.25  # Searches that find nothing thin the first, and less so the second.
-# A start on a lone peak in flat ground is there because no search would find it. So few random
-# points show that, and then so little is earned.
+# A start on a lone peak in flat ground is there because no search would find it. A GLIMPSE of
+# random points shows that, and then surveys earn only the NEEDLE_TRICKLE.
 FLAT = 6.0  # Times the noise: the range of readings on flat ground.
 GLIMPSE, NEEDLE_TRICKLE = 3, 0.0005
 SEARCHING_FADE, LIVE_FADE = 2, 5  # Each divides the trickle by this: with no start, and with one.
@@ -93,8 +93,10 @@ class PeakSearch:
         for batch in self.queue.record(ticket, loss):
             self._learn(batch)
             cost = sum(map(self._cost, batch.losses))
-            self.survey_credit -= cost * batch.exploring
-            self.visit_credit -= cost * (not batch.exploring)
+            if batch.exploring:
+                self.survey_credit -= cost
+            else:
+                self.visit_credit -= cost
             if test := self._test():  # It waits for no credit, as its subject would go stale.
                 self._send(test)
 
@@ -110,9 +112,9 @@ class PeakSearch:
     def consider(self, point: np.ndarray, loss: float) -> None:
         """A reading elsewhere that beats the follower earns a duel."""
         follower = self.follower
-        gap = loss - follower.last_level
-        if gap < -SURE * follower.noise and not follower.is_near(point):
-            self.add_challenger(point, gap, follower.probes.spread)
+        deficit = loss - follower.last_level
+        if deficit < -SURE * follower.noise and not follower.is_near(point):
+            self.add_challenger(point, deficit, follower.probes.radius)
             if self.queue.is_empty() and (test := self._test()):
                 self._send(test)
 
@@ -124,18 +126,18 @@ class PeakSearch:
         else:
             self.follower.move_to(lock.point, lock.loss)
 
-    def add_challenger(self, point: np.ndarray, gap: float, radius: float = math.inf) -> None:
+    def add_challenger(self, point: np.ndarray, deficit: float, radius: float = math.inf) -> None:
         """Keep a point in view, whose peak's top may be `radius` away."""
         if len(self.challengers) == CAPACITY:
-            self._dismiss(max(self.challengers, key=lambda key: self.challengers[key].gap))
-        key = self.shared.archive.add(point, self.follower.last_level + gap, radius)
-        self._challenge_with(key, gap)
+            self._dismiss(max(self.challengers, key=lambda key: self.challengers[key].deficit))
+        key = self.shared.archive.add(point, self.follower.last_level + deficit, radius)
+        self._challenge_with(key, deficit)
 
-    def _challenge_with(self, key: int, gap: float) -> None:
+    def _challenge_with(self, key: int, deficit: float) -> None:
         cell = self.shared.archive.cells[key]
-        apart = distance(cell.point, self._nearest_better(cell.point, gap))
+        apart = distance(cell.point, self._nearest_better(cell.point, deficit))
         cell.radius = max(min(cell.radius, BIRTH_RADIUS * apart), LEAST_RADIUS)
-        self.challengers[key] = Challenger(cell, gap, self.now)
+        self.challengers[key] = Challenger(cell, deficit, self.now)
 
     def _dismiss(self, key: int) -> Challenger:
         del self.shared.archive.cells[key]
@@ -200,14 +202,14 @@ class PeakSearch:
     def _test(self) -> Batch | None:
         """A duel, a search for a ridge or a promising climb, if any challenger needs one."""
         for key, challenger in self._idle_challengers().items():
-            if challenger.gap < -self.follower.noise:
+            if challenger.deficit < -self.follower.noise:
                 return Batch(
                     Move.DUEL,
                     [key],
                     challenger.duel_with(self.follower.here, self.shared.cube.may_roam),
                 )
             if challenger.visits_to_test <= 0 and self.shared.cube.may_roam:
-                better = self._nearest_better(challenger.cell.centre, challenger.gap)
+                better = self._nearest_better(challenger.cell.centre, challenger.deficit)
                 way = challenger.way_to(better)
                 return Batch(Move.RIDGE, [key], way, exploring=not challenger.is_proven)
             if challenger.is_closing_in and challenger.is_proven:
@@ -243,7 +245,7 @@ class PeakSearch:
             self.fruitless = min(self.fruitless + 1, MAX_FRUITLESS)
         elif not challenger.is_proven:
             challenger.is_proven = True
-            self._doubt_twins_of(challenger.cell.centre, self.follower.centre)
+            self._retest_twins_of(challenger.cell.centre, self.follower.centre)
             self.fruitless //= 2
 
     def _welcome(self, survey: Batch) -> None:
@@ -255,13 +257,15 @@ class PeakSearch:
         ends = np.where(losses[[0, -1]] < math.inf, losses[[0, -1]], level)
         if np.abs(ends - level).max() < SURE * self.follower.noise:
             ends[:] = level
-        gaps = (losses - np.linspace(ends[0], ends[1], losses.size))[1:-1]
-        points, gaps = survey.points[1:-1][gaps < math.inf], gaps[gaps < math.inf]
-        if not gaps.size:
+        deficits = (losses - np.linspace(ends[0], ends[1], losses.size))[1:-1]
+        points, deficits = survey.points[1:-1][deficits < math.inf], deficits[deficits < math.inf]
+        if not deficits.size:
             return
         self.surveyed_level = self.follower.last_level
-        self.toll = float(np.median(np.abs(gaps)))
-        is_flat = gaps.size > 2 and np.ptp(gaps) < FLAT * self.follower.noise < gaps.min()
+        self.toll = float(np.median(np.abs(deficits)))
+        is_flat = (
+            deficits.size > 2 and np.ptp(deficits) < FLAT * self.follower.noise < deficits.min()
+        )
         if self.shared.cube.start_point is not None and self._is_needle is not False:
             self.shared.archive.is_needle = bool(is_flat)
         if is_flat:
@@ -269,23 +273,23 @@ class PeakSearch:
             self.survey_credit = min(self.survey_credit, 0.0)
             return
         peaks = [
-            (challenger.cell.centre, challenger.gap) for challenger in self.challengers.values()
+            (challenger.cell.centre, challenger.deficit) for challenger in self.challengers.values()
         ]
         peaks.append((self.follower.centre, 0.0))
-        row = gaps.argmin() if gaps.min() < 0 else most_foreign(points, gaps, peaks)
-        self.add_challenger(points[row], float(gaps[row]))
+        row = deficits.argmin() if deficits.min() < 0 else most_foreign(points, deficits, peaks)
+        self.add_challenger(points[row], float(deficits[row]))
 
     def _crown(self, winner: Challenger, duel: Batch) -> None:
         """Move the follower to the winner's peak, and keep the old leader as a challenger."""
-        spread = self.follower.probes.spread
+        radius = self.follower.probes.radius
         self.follower.move_to(winner.cell.centre, winner.cell.loss)
         self.owed = SETTLING * _survey_size(self.follower)
         for challenger in self.challengers.values():
-            challenger.gap -= winner.gap
-        self._doubt_twins_of(winner.cell.centre, duel.points[0])
-        self.add_challenger(duel.points[0], -winner.gap, spread)
+            challenger.deficit -= winner.deficit
+        self._retest_twins_of(winner.cell.centre, duel.points[0])
+        self.add_challenger(duel.points[0], -winner.deficit, radius)
 
-    def _doubt_twins_of(self, top: np.ndarray, other: np.ndarray) -> None:
+    def _retest_twins_of(self, top: np.ndarray, other: np.ndarray) -> None:
         """Those much nearer to a new `top` than the `other` peak is may be on its slopes."""
         for challenger in self.challengers.values():
             if 0 < distance(challenger.cell.centre, top) < TWIN * distance(top, other):
@@ -295,11 +299,11 @@ class PeakSearch:
         busy = {key for batch in (*self.queue.waiting, *self.queue.out) for key in batch.keys}
         return {key: challenger for key, challenger in self.challengers.items() if key not in busy}
 
-    def _nearest_better(self, point: np.ndarray, gap: float) -> np.ndarray:
+    def _nearest_better(self, point: np.ndarray, deficit: float) -> np.ndarray:
         better = [
             challenger.cell.centre
             for challenger in self.challengers.values()
-            if challenger.gap < gap
+            if challenger.deficit < deficit
         ]
         return min([self.follower.centre, *better], key=lambda other: distance(other, point))
 

@@ -17,7 +17,7 @@ NARROWING, WIDENING, HASTY_WIDENING = 0.01, 0.0005, 0.007  # Of the limit, for e
 KEEP_UP = 0.3  # The limit is at least this share of the centre's last step.
 STRETCH = 1.5  # The most that the frame widens or narrows at once.
 PINNED_COST = 3.0  # Times the usual, for a probe straight in from a bound. Half stay on it.
-INTEGER_SPREAD = 0.45  # For each variable, so that an integer is tried at its neighbours too.
+INTEGER_RADIUS = 0.45  # For each variable, so that an integer is tried at its neighbours too.
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Probes:
     frame: np.ndarray
     inverse: np.ndarray
     limit: float  # On their width in any direction.
-    spread: float  # Their root mean square distance from the centre.
+    radius: float  # Their root mean square distance from the centre.
     waiting: list[np.ndarray] = field(default_factory=list)
 
     @classmethod
@@ -49,11 +49,11 @@ class Probes:
 
     def reshape(self, seen: PrincipalAxes, cost: float, cube: Cube, centre: np.ndarray) -> float:
         """Make a probe cost about `cost` in every direction, and return the greatest width."""
-        stretches = 2 * cost / np.maximum(seen.bends, 1e-30)
+        stretches = 2 * cost / np.maximum(seen.curvatures, 1e-30)
         stretches = np.sqrt(np.minimum(np.maximum(stretches, STRETCH**-2), STRETCH**2))
         shaped = self.frame @ seen.axes * stretches
         if (is_pinned := (centre == 0) | (centre == 1)).any():  # There it is the slope that costs.
-            costs = np.abs(seen.duals @ seen.slopes) * np.sqrt((shaped * shaped).sum(axis=1))
+            costs = np.abs(seen.duals @ seen.gradient) * np.sqrt((shaped * shaped).sum(axis=1))
             shares = np.clip(PINNED_COST * cost / (costs + 1e-300), STRETCH**-2, 1.0)
             shaped *= np.where(is_pinned, shares, 1.0)[:, None]
         return self._set_frame(shaped, centre, cube)
@@ -61,14 +61,14 @@ class Probes:
     def _set_frame(self, shaped: np.ndarray, centre: np.ndarray, cube: Cube) -> float:
         squares, widest = shaped @ shaped.T, self.limit
         if cube.has_integers:
-            least = _least_spreads(cube, centre)
+            least = _least_radii(cube, centre)
             np.fill_diagonal(squares, np.maximum(squares.diagonal(), least**2))
             widest = max(widest, float(least.max()))
         lengths, directions = np.linalg.eigh(squares)
         lengths = np.minimum(np.sqrt(np.maximum(lengths, 1e-14 + 1e-10 * lengths[-1])), widest)
         self.frame = directions * lengths @ directions.T
         self.inverse = directions / lengths @ directions.T
-        self.spread = math.sqrt(lengths @ lengths / lengths.size)
+        self.radius = math.sqrt(lengths @ lengths / lengths.size)
         return float(lengths[-1])
 
     def narrow(self, width: float, evaluations: int) -> None:
@@ -85,5 +85,5 @@ class Probes:
         self.limit = max(self.limit, min(KEEP_UP * stride, WIDEST), NARROWEST)
 
 
-def _least_spreads(cube: Cube, point: np.ndarray) -> np.ndarray:
-    return INTEGER_SPREAD * math.sqrt(point.size) * cube.grain(point)
+def _least_radii(cube: Cube, point: np.ndarray) -> np.ndarray:
+    return INTEGER_RADIUS * math.sqrt(point.size) * cube.grain(point)

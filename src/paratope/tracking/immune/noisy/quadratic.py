@@ -12,20 +12,23 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paratope.tracking.immune.noisy import kalman
-from paratope.tracking.immune.noisy.kalman import CURVATURE, KINDS, LEVEL, SLOPE, TREND, VELOCITY
+from paratope.tracking.immune.noisy.kalman import CURVATURE, GRADIENT, KINDS, LEVEL, TREND, VELOCITY
 
 MAX_COUPLED = 20  # With more variables than this, products of two different ones are left out.
 # The belief before any reading. For each kind, the variance and what one evaluation adds to it;
-FIRST_DOUBT = (10.0, 7e-5, 2.5, 1e-5, 0.15)
-FIRST_WANDER = (1.6e-5, 1e-10, 6e-7, 2.6e-11, 2e-5)
-FIRST_BEND, BEND_DOUBT = 0.6, 0.65  # the mean and variance of a curvature that all axes share;
+FIRST_VARIANCES = (10.0, 7e-5, 2.5, 1e-5, 0.15)
+FIRST_PROCESS_NOISE = (1.6e-5, 1e-10, 6e-7, 2.6e-11, 2e-5)
+FIRST_CURVATURE, CURVATURE_VARIANCE = (
+    0.6,
+    0.65,
+)  # the mean and variance of a curvature that all axes share;
 FIRST_MISFIT, LEAST_FIRST_NOISE = 0.05, 1e-3  # and the variances of a reading.
 # A jump is three outliers close together, or surprises above an allowance that add up to enough.
 STRIKE_FADE, STRIKES = 0.7, 1.9
 ALLOWED_SURPRISE, MAX_SURPRISE, JUMP_EVIDENCE = 0.6, 3.0, 7.0
-JUMP_SLOPE, JUMP_CURVATURE = 6.0, 0.015  # How much doubt a jump casts on these.
-# On another peak: the doubt of the curvature, as a share of its square; of the level, in probes.
-OTHER_BEND, ELSEWHERE = 9.0, 4.0
+JUMP_GRADIENT, JUMP_CURVATURE = 6.0, 0.015  # The variance that a jump adds to these.
+# On another peak: the curvature's variance, over its square; the level's deviation, in probes.
+OTHER_CURVATURE, ELSEWHERE = 9.0, 4.0
 
 
 class Jump(NamedTuple):
@@ -40,43 +43,39 @@ class DriftingQuadratic:
     terms: np.ndarray  # For each coefficient: i, j and its kind.
     theta: np.ndarray
     covariance: np.ndarray
-    wander: np.ndarray  # For each kind, the variance that one evaluation adds.
+    process_noise: np.ndarray  # For each kind, the variance that one evaluation adds.
     sensitivity: np.ndarray  # For each kind, how θ would differ had it wandered faster,
     power: np.ndarray  # and the mean square of what that would do to a prediction.
-    scatter: (
-        np.ndarray
-    )  # Variances of a reading: its noise, its misfit at radius 1, and all but misfit.
-    stiffness: (
-        np.ndarray
-    )  # The covariance of the slope after a shift of the optimum with variance 1,
+    scatter: np.ndarray  # A reading's variances: noise, misfit at radius 1, and all but misfit.
+    stiffness: np.ndarray  # After a shift of the optimum by variance 1: the gradient's covariance,
     steepness: float = 1.0  # and the mean loss.
-    bend: float = 1.0  # The mean curvature.
+    curvature: float = 1.0  # The mean curvature.
     strikes: float = 0.0  # Outliers, fading.
     excess: float = 0.0  # The evidence for a jump too small to make outliers,
     excess_size: float = 0.0  # and its cost.
     suspects: int = 0  # The readings since either kind of evidence began.
 
     @classmethod
-    def vague(cls, dimensions: int, noise: float, doubt: float = 1.0) -> Self:
-        """A round bowl, with the variance `noise` and a share of the usual `doubt`."""
+    def vague(cls, dimensions: int, noise: float, share: float = 1.0) -> Self:
+        """A round bowl, with the variance `noise` and a `share` of the usual prior variance."""
         axes, coupled = range(2, dimensions + 2), dimensions <= MAX_COUPLED
-        rows = [(0, 0, LEVEL), (0, 1, TREND), *((0, i, SLOPE) for i in axes)]
+        rows = [(0, 0, LEVEL), (0, 1, TREND), *((0, i, GRADIENT) for i in axes)]
         rows += [(1, 1, TREND), *((1, i, VELOCITY) for i in axes)]
         rows += [(i, j, CURVATURE) for i in axes for j in axes if i == j or (coupled and i < j)]
         terms = np.array(rows, dtype=np.int64)
-        doubts, wander = np.array(FIRST_DOUBT), np.array(FIRST_WANDER)
-        doubts[CURVATURE] /= dimensions
-        doubts[[SLOPE, CURVATURE]] *= doubt
-        wander[SLOPE:] /= dimensions
-        variances = doubts[terms[:, 2]]
+        by_kind, process_noise = np.array(FIRST_VARIANCES), np.array(FIRST_PROCESS_NOISE)
+        by_kind[CURVATURE] /= dimensions
+        by_kind[[GRADIENT, CURVATURE]] *= share
+        process_noise[GRADIENT:] /= dimensions
+        variances = by_kind[terms[:, 2]]
         variances[dimensions + 2] *= 1e-6  # That of t².
-        squares = 1.0 * (terms[:, 0] == terms[:, 1]) * (terms[:, 2] == CURVATURE)
+        squares = np.where((terms[:, 0] == terms[:, 1]) & (terms[:, 2] == CURVATURE), 1.0, 0.0)
         noise = max(noise, LEAST_FIRST_NOISE)
         return cls(
             terms,
-            theta=FIRST_BEND * squares,
-            covariance=np.diag(variances) + doubt * BEND_DOUBT * np.outer(squares, squares),
-            wander=wander,
+            theta=FIRST_CURVATURE * squares,
+            covariance=np.diag(variances) + share * CURVATURE_VARIANCE * np.outer(squares, squares),
+            process_noise=process_noise,
             sensitivity=np.zeros((KINDS, len(terms))),
             power=np.zeros(KINDS),
             scatter=np.array([noise, FIRST_MISFIT, noise]),
@@ -100,17 +99,26 @@ class DriftingQuadratic:
         return float(self.theta[0] + self.theta[1] * time)
 
     def age(self) -> None:
-        """Add the doubt that comes with one evaluation's time."""
-        kalman.age(self.covariance, self.wander, self.stiffness, self.bend)
+        """Add one evaluation's process noise."""
+        kalman.age(self.covariance, self.process_noise, self.stiffness, self.curvature)
 
     def learn(self, time: int, z: np.ndarray, loss: float) -> tuple[float, Jump | None]:
         """Take in a reading, unless it is an outlier, and return its surprise in deviations.
 
         Also return, if it proves a jump, how many readings have come since and what it cost.
         """
-        state = self.theta, self.covariance, self.wander, self.sensitivity, self.power, self.scatter
+        state = (
+            self.theta,
+            self.covariance,
+            self.process_noise,
+            self.sensitivity,
+            self.power,
+            self.scatter,
+        )
         error, surprise = kalman.update(self.terms, *state, float(time), z, loss)
-        self.strikes = STRIKE_FADE * self.strikes + (abs(surprise) > kalman.OUTLIER)
+        self.strikes *= STRIKE_FADE
+        if abs(surprise) > kalman.OUTLIER:
+            self.strikes += 1
         self.excess = max(0.0, self.excess + min(surprise, MAX_SURPRISE) - ALLOWED_SURPRISE)
         tamed = error * MAX_SURPRISE / max(abs(surprise), MAX_SURPRISE)
         self.excess_size += (tamed - self.excess_size) / 5
@@ -122,35 +130,39 @@ class DriftingQuadratic:
 
     def relearn(self, time: int, z: np.ndarray, loss: float) -> None:
         """Take in a reading again after a jump. The rates and the noise have had their lesson."""
-        wander, power, scatter = self.wander.copy(), self.power.copy(), self.scatter.copy()
-        state = self.theta, self.covariance, wander, self.sensitivity, power, scatter
+        process_noise, power, scatter = (
+            self.process_noise.copy(),
+            self.power.copy(),
+            self.scatter.copy(),
+        )
+        state = self.theta, self.covariance, process_noise, self.sensitivity, power, scatter
         kalman.update(self.terms, *state, float(time), z, loss)
 
     def expect_jump(self, cost: float, share: float) -> None:
-        """Doubt the level by this cost, and the slope as if the optimum's move made up a share."""
+        """Add the variance of a jump of this `cost`, a `share` of which is the optimum's move."""
         rates = np.zeros(KINDS)
-        rates[LEVEL], rates[SLOPE] = cost**2, JUMP_SLOPE * share * cost / self.steepness
+        rates[LEVEL], rates[GRADIENT] = cost**2, JUMP_GRADIENT * share * cost / self.steepness
         rates[CURVATURE] = JUMP_CURVATURE / len(self.stiffness)
-        kalman.age(self.covariance, rates, self.stiffness, self.bend)
+        kalman.age(self.covariance, rates, self.stiffness, self.curvature)
         self.strikes, self.excess, self.suspects = 0.0, 0.0, 0
 
     def start_over(self, level: float) -> None:
         """Keep the curvature, the noise and the rates, and take the centre for a new top."""
         kept = self.terms[:, 2] == CURVATURE
-        self.theta, self.sensitivity = self.theta * kept, 0 * self.sensitivity
-        self.theta[0], bends = level, self.theta * kept
+        curvatures = np.where(kept, self.theta, 0.0)
+        self.theta, self.sensitivity = np.r_[level, curvatures[1:]], 0 * self.sensitivity
         variances = np.where(kept, 0.0, self.covariance.diagonal())
-        self.covariance *= np.outer(kept, kept)
-        self.covariance += np.diag(variances) + OTHER_BEND * np.outer(bends, bends)
-        self.expect_jump(ELSEWHERE * (abs(self.bend) + self.noise), 1.0)
+        self.covariance[~np.outer(kept, kept)] = 0.0
+        self.covariance += np.diag(variances) + OTHER_CURVATURE * np.outer(curvatures, curvatures)
+        self.expect_jump(ELSEWHERE * (abs(self.curvature) + self.noise), 1.0)
 
     def read(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """The model as a symmetric matrix over v, the slope's covariance, and the curvature's."""
+        """θ as a symmetric matrix over v, the gradient's covariance, and the curvature's."""
         size = len(self.stiffness)
         matrix = np.zeros((size + 2, size + 2))
         matrix[self.terms[:, 0], self.terms[:, 1]] = self.theta / 2
-        doubt = math.fabs(self.covariance.diagonal()[3 + 2 * size :].sum()) * 2 / size
-        return matrix + matrix.T, self.covariance[2 : 2 + size, 2 : 2 + size], doubt
+        variance = math.fabs(self.covariance.diagonal()[3 + 2 * size :].sum()) * 2 / size
+        return matrix + matrix.T, self.covariance[2 : 2 + size, 2 : 2 + size], variance
 
     def reframe(
         self, time: int, shift: np.ndarray, turn: np.ndarray, frame: np.ndarray, hessian: np.ndarray
@@ -165,5 +177,5 @@ class DriftingQuadratic:
         self.covariance = change @ self.covariance @ change.T
         pull = frame @ hessian
         self.stiffness, self.steepness = pull @ pull.T, 0.5 * float(hessian.trace())
-        self.bend = float((pull * frame).sum()) / len(frame)
-        kalman.tidy(self.terms, self.covariance, self.wander, self.stiffness, self.bend)
+        self.curvature = float((pull * frame).sum()) / len(frame)
+        kalman.tidy(self.terms, self.covariance, self.process_noise, self.stiffness, self.curvature)

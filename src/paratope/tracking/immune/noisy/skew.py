@@ -22,9 +22,9 @@ class Skew:
     moment: np.ndarray
     chance: float = 0.0  # The square of the moment that noise alone would leave.
     information: float = 0.0
-    spreads: float = 0.0  # The probes' spread, weighted by information.
+    radii: float = 0.0  # The probes' radius, weighted by information.
 
-    def record(self, z: np.ndarray, surprise: float, deviation: float, spread: float) -> None:
+    def record(self, z: np.ndarray, surprise: float, deviation: float, radius: float) -> None:
         """Take in the model's error at z, in units of a reading's standard `deviation`."""
         if (squared := float(z @ z)) > FARTHEST:
             return
@@ -33,14 +33,14 @@ class Skew:
         self.moment = fade * self.moment + surprise * lever * z
         self.chance = fade**2 * self.chance + surprise**2 * information
         self.information = fade * self.information + information
-        self.spreads = fade * self.spreads + information * spread
+        self.radii = fade * self.radii + information * radius
 
-    def bias(self, spread: float) -> np.ndarray | float:
-        """What probes of this spread add to the model's slope, as far as it is more than chance."""
+    def bias(self, radius: float) -> np.ndarray | float:
+        """What probes of this radius add to the model's gradient, beyond chance."""
         size, seen = self.moment.size, float(self.moment @ self.moment)
         by_chance = self.chance * (1 + SURE * math.sqrt(2 / size))
         if seen <= by_chance:
             return 0.0
-        narrowed = min(1.0, spread * self.information / self.spreads) ** 3
+        narrowed = min(1.0, radius * self.information / self.radii) ** 3
         trust = (1 - by_chance / seen) * narrowed
         return self.moment * (trust * MEAN_SQUARE * size / self.information)

@@ -40,5 +40,5 @@ class StationarityCheck:
         self.sentinel, self.repeats = None, 0
 
     def has_lasted(self, size: int) -> bool:
-        """Whether it has for longer than the network needs to settle, with so many variables."""
+        """Whether readings have repeated for longer than a network in `size` variables needs."""
         return self.repeats >= max(REPEATS, (60 + 10 * size) / INTERVAL)

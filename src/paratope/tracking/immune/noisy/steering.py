@@ -12,8 +12,8 @@ from paratope.tracking.immune.noisy.quadratic import DriftingQuadratic
 
 STRIDE = 3.0  # The longest step of the centre, in radii of the probes.
 PULL = 25.0  # 1/variance of the belief that the optimum lies near the anchor.
-SHRINKAGE = 0.35  # How far their doubt draws the curvatures toward their mean.
-FLATTEST, CAUTION = 0.005, 0.18  # The least curvature: of their mean, and of their doubt.
+SHRINKAGE = 0.35  # How far their variance draws the curvatures toward their mean.
+FLATTEST, CAUTION = 0.005, 0.18  # The least curvature: of their mean, and of their deviation.
 
 
 class PrincipalAxes(NamedTuple):
@@ -21,26 +21,26 @@ class PrincipalAxes(NamedTuple):
 
     axes: np.ndarray
     duals: np.ndarray  # The axes as gradients in the cube.
-    slopes: np.ndarray
-    tilts: np.ndarray  # The change of the slopes with each evaluation.
-    doubts: np.ndarray  # The variances of the slopes.
-    bends: np.ndarray  # Curvatures, drawn toward their mean as far as they are in doubt,
-    firm: np.ndarray  # and made safely positive.
+    gradient: np.ndarray
+    gradient_drift: np.ndarray  # Its change with each evaluation.
+    variances: np.ndarray  # Of the gradient.
+    curvatures: np.ndarray  # Shrunk toward their mean as far as they are uncertain,
+    positive: np.ndarray  # and made safely positive.
 
     @property
     def error(self) -> float:
         """The loss that is expected from not knowing where the optimum is."""
-        return 0.5 * float(self.doubts @ (1 / self.firm))
+        return 0.5 * float(self.variances @ (1 / self.positive))
 
     @property
     def hessian(self) -> np.ndarray:
-        """The firm curvature, in the cube."""
-        root = self.duals * np.sqrt(self.firm)
+        """Of the positive curvatures, in the cube."""
+        root = self.duals * np.sqrt(self.positive)
         return root @ root.T
 
     def gain(self, step: np.ndarray) -> float:
         """What a step in the cube wins, if it ends at the lowest point."""
-        return max(0.0, -0.5 * float(step @ self.duals @ self.slopes))
+        return max(0.0, -0.5 * float(step @ self.duals @ self.gradient))
 
 
 def examine(
@@ -50,19 +50,23 @@ def examine(
     z: np.ndarray,
     bias: np.ndarray | float,
 ) -> PrincipalAxes:
-    """The model at `z`, `time` evaluations into its frame, less the `bias` of its slope."""
-    matrix, slope_covariance, doubt = model.read()
+    """The model at `z`, `time` evaluations into its frame, less the `bias` of its gradient."""
+    matrix, gradient_covariance, curvature_variance = model.read()
     raw, axes = np.linalg.eigh(2 * matrix[2:, 2:])
     mean = float(raw.sum()) / raw.size
     deviations = raw - mean
     variance = float(deviations @ deviations) / raw.size
-    bends = mean + deviations * max(0.0, 1 - SHRINKAGE * doubt / (variance + 1e-300))
-    floor = FLATTEST * abs(mean) + CAUTION * math.sqrt(doubt) + 1e-30
-    firm = np.maximum(np.maximum(bends, raw), floor)
-    tilts = 2 * matrix[1, 2:] @ axes
-    slopes = (2 * matrix[0, 2:] - bias) @ axes + time * tilts + raw * (z @ axes)
-    doubts = np.abs(((slope_covariance @ axes) * axes).sum(axis=0))
-    return PrincipalAxes(axes, inverse @ axes, slopes, tilts, doubts, bends, firm)
+    curvatures = mean + deviations * max(
+        0.0, 1 - SHRINKAGE * curvature_variance / (variance + 1e-300)
+    )
+    floor = FLATTEST * abs(mean) + CAUTION * math.sqrt(curvature_variance) + 1e-30
+    positive = np.maximum(np.maximum(curvatures, raw), floor)
+    gradient_drift = 2 * matrix[1, 2:] @ axes
+    gradient = (2 * matrix[0, 2:] - bias) @ axes + time * gradient_drift + raw * (z @ axes)
+    variances = np.abs(((gradient_covariance @ axes) * axes).sum(axis=0))
+    return PrincipalAxes(
+        axes, inverse @ axes, gradient, gradient_drift, variances, curvatures, positive
+    )
 
 
 def aim(
@@ -72,44 +76,43 @@ def aim(
 
     Along an axis so flat that noise hides its slope, the anchor holds the centre from wandering.
     """
-    duals, steepness = seen.duals, np.abs(seen.slopes)
-    tether = PULL * seen.doubts / seen.firm / (duals * duals).sum(axis=0)
+    duals, steepness = seen.duals, np.abs(seen.gradient)
+    ridge = PULL * seen.variances / seen.positive / (duals * duals).sum(axis=0)
     damping = steepness * (math.sqrt(steepness @ steepness) / STRIDE / (steepness.max() + 1e-300))
-    curvature = duals * (np.maximum(seen.firm, damping) + tether) @ duals.T
-    slope = duals @ (seen.slopes + tether * ((here - anchor) @ duals))
-    later = slope + horizon * duals @ seen.tilts
-    return _lowest(curvature, slope, here, shared), _lowest(curvature, later, here, shared)
+    hessian = duals * (np.maximum(seen.positive, damping) + ridge) @ duals.T
+    gradient = duals @ (seen.gradient + ridge * ((here - anchor) @ duals))
+    later = gradient + horizon * duals @ seen.gradient_drift
+    return _lowest(hessian, gradient, here, shared), _lowest(hessian, later, here, shared)
 
 
 def _lowest(
-    curvature: np.ndarray, slope: np.ndarray, here: np.ndarray, shared: Shared
+    hessian: np.ndarray, gradient: np.ndarray, here: np.ndarray, shared: Shared
 ) -> np.ndarray:
-    low, high = shared.leash.bounds
+    low, high = shared.trust_region.bounds
     if shared.cube.box.limits is None:
-        return _lowest_in_box(curvature, slope, here, low, high)
-    (normals, room), (bends, axes) = shared.cube.limits_at(here), np.linalg.eigh(curvature)
+        return _lowest_in_box(hessian, gradient, here, low, high)
+    (normals, room), (curvatures, axes) = shared.cube.limits_at(here), np.linalg.eigh(hessian)
     normals = np.vstack([normals, np.eye(here.size), -np.eye(here.size)])
-    root = axes / np.sqrt(np.maximum(bends, 1e-12 * bends[-1]))
-    step = newton_step(slope, root, normals, np.concatenate([room, high - here, here - low]))
+    root = axes / np.sqrt(np.maximum(curvatures, 1e-12 * curvatures[-1]))
+    step = newton_step(gradient, root, normals, np.concatenate([room, high - here, here - low]))
     return shared.cube.snap(here) if step is None else here + step
 
 
 @kernel
 def _lowest_in_box(
-    curvature: np.ndarray, slope: np.ndarray, start: np.ndarray, low: np.ndarray, high: np.ndarray
+    hessian: np.ndarray, gradient: np.ndarray, start: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
     """Minimise a convex quadratic about `start` within these bounds, one axis at a time."""
-    point, slope = start.copy(), slope.copy()
+    point, gradient = start.copy(), gradient.copy()
     for _ in range(2000):
         progress = 0.0
         for axis in range(point.size):
-            goal = min(
-                high[axis], max(low[axis], point[axis] - slope[axis] / curvature[axis, axis])
-            )
+            free = point[axis] - gradient[axis] / hessian[axis, axis]
+            goal = min(high[axis], max(low[axis], free))
             step, point[axis] = goal - point[axis], goal
             progress += abs(step) - 1e-4 * abs(goal - start[axis])
             for other in range(point.size):
-                slope[other] += curvature[axis, other] * step
+                gradient[other] += hessian[axis, other] * step
         if progress <= 0:
             break
     return point

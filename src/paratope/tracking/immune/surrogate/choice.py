@@ -14,7 +14,7 @@ SHARES = np.array([1.0, 0.6, 0.3, 0.1])[:, None]  # Of the Newton step, tried as
 CANDIDATES, NEAREST = 48, 0.03  # Probes to choose from, and their least share of the radius.
 RIVALS, PER_TEXT = 3, 8  # Other texts of a choice, and the probes to choose from with each.
 RIVAL_RADIUS = 0.15  # The least within which those lie.
-DISTANT_SPREADS = 0.03, 0.2  # Of the distant candidates, around the better readings.
+DISTANT_DEVIATIONS = 0.03, 0.2  # Of the distant candidates, around the better readings.
 LOCAL_PREFERENCE = 4.0  # A local probe also sharpens the answer, which its improvement leaves out.
 FLATTEST = 1e-8  # Of the steepest curvature.
 MAX_COUPLED = 30  # With more variables, their interactions are left out of the Newton step.
@@ -36,11 +36,11 @@ class Choice(NamedTuple):
 def principal_curvatures(fits: Fits, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Their sizes and axes, in the scale of the loss's process."""
     assert fits.loss is not None
-    hessian = fits.loss.curvature(fits.inputs_at(centre[None])[0], centre.size)
+    hessian = fits.loss.hessian(fits.inputs_at(centre[None])[0], centre.size)
     if centre.size > MAX_COUPLED:
         return np.abs(hessian.diagonal()) + 1e-12, np.eye(centre.size)
-    bends, axes = np.linalg.eigh(hessian)
-    return np.abs(bends) + FLATTEST * np.abs(bends).max() + 1e-12, axes
+    curvatures, axes = np.linalg.eigh(hessian)
+    return np.abs(curvatures) + FLATTEST * np.abs(curvatures).max() + 1e-12, axes
 
 
 def next_centre(
@@ -52,20 +52,20 @@ def next_centre(
     """
     assert fits.loss is not None
     shared, safety, wall = fits.shared, Safety.around(fits, centre), _wall(fits, centre)
-    slope = fits.loss.slope(fits.inputs_at(centre[None])[0], centre.size)
-    bends, axes = principal_curvatures(fits, centre)
-    root = axes / np.sqrt(np.maximum(bends, np.abs(slope @ axes) / radius))
-    excess, bounds = safety.outlook(centre[None]).excesses()[0], shared.leash.bounds
+    gradient = fits.loss.gradient(fits.inputs_at(centre[None])[0], centre.size)
+    curvatures, axes = principal_curvatures(fits, centre)
+    root = axes / np.sqrt(np.maximum(curvatures, np.abs(gradient @ axes) / radius))
+    excess, bounds = safety.outlook(centre[None]).excesses()[0], shared.trust_region.bounds
     normals, room = shared.cube.limits_at(centre)
-    limits = [(normals, room), (safety.slopes, -excess)]
+    limits = [(normals, room), (safety.jacobian, -excess)]
     limits += [
         (np.eye(centre.size), bounds[1] - centre),
         (-np.eye(centre.size), centre - bounds[0]),
     ]
     limits += [(wall.normal[None], np.array([wall.level]))] if wall else []
-    step = newton_step(slope, root, *map(np.concatenate, zip(*limits, strict=True)))
+    step = newton_step(gradient, root, *map(np.concatenate, zip(*limits, strict=True)))
     if step is None:  # No step is safe, so take one toward safety.
-        step = -np.maximum(excess, 0.0) @ safety.slopes
+        step = -np.maximum(excess, 0.0) @ safety.jacobian
         step *= radius / (math.hypot(*step) or 1.0)
     steps = SHARES * (step / max(1.0, math.hypot(*step) / radius))
     points = np.concatenate(
@@ -79,7 +79,11 @@ def next_centre(
     row = np.lexsort((mean + caution * contrast, safety.outlook(points).risks(), is_walled))[0]
     responds = bool((np.abs(mean - mean[0]) > RESPONSE * contrast + 1e-6 * fits.loss.scale).any())
     return Choice(
-        points[row], float(mean[row]), float(mean[0] - mean[row]), axes / np.sqrt(bends), responds
+        points[row],
+        float(mean[row]),
+        float(mean[0] - mean[row]),
+        axes / np.sqrt(curvatures),
+        responds,
     )
 
 
@@ -112,10 +116,10 @@ def next_probe(
         if (excesses[0] > 0).any():  # Look for a way to safety, but at no much greater risk.
             if (outlook.deviations[0] > UNREAD * safety.noises + 1e-3)[excesses[0] > 0].any():
                 return centre
-            if (outlook.gaps[0] > 0).any():
+            if (outlook.violations[0] > 0).any():
                 return points[1 + outlook.excesses(-optimism)[1:].max(axis=1).argmin()]
             excesses -= np.maximum(excesses[0] + RISK_ALLOWED * safety.noises, 0.0)
-        scores -= FORGIVEN * _price_of_doubt(fits, safety, centre, outlook)
+        scores -= FORGIVEN * _price_of_margin(fits, safety, centre, outlook)
         scores[(excesses > 0).any(axis=1)] = math.inf
     scores[0] = math.inf  # The centre, unless no other will do.
     return points[scores.argmin()]
@@ -126,7 +130,7 @@ def distant_probe(fits: Fits, centre: np.ndarray, probe: np.ndarray) -> np.ndarr
     random, window = fits.shared.random, fits.window
     good = window.points[np.argsort(window.losses)[: len(window) // 2 + 1]]
     points = good[random.integers(len(good), size=CANDIDATES)]
-    points = random.normal(points, random.uniform(*DISTANT_SPREADS, (CANDIDATES, 1)))
+    points = random.normal(points, random.uniform(*DISTANT_DEVIATIONS, (CANDIDATES, 1)))
     points[: CANDIDATES // 4] = random.random((CANDIDATES // 4, centre.size))
     points = np.concatenate([[centre, probe], _allowed(fits, centre, points)])
     mean, _, contrast = fits.forecast(points)
@@ -138,18 +142,22 @@ def distant_probe(fits: Fits, centre: np.ndarray, probe: np.ndarray) -> np.ndarr
     return None if row == 1 else points[row]
 
 
-def _price_of_doubt(fits: Fits, safety: Safety, centre: np.ndarray, outlook: Outlook) -> np.ndarray:
+def _price_of_margin(
+    fits: Fits, safety: Safety, centre: np.ndarray, outlook: Outlook
+) -> np.ndarray:
     """The loss that each point suffers for keeping a wider margin than the first, the centre."""
     assert fits.loss is not None
-    slope = fits.loss.scale * fits.loss.slope(fits.inputs_at(centre[None])[0], centre.size)
-    multipliers = np.maximum(-safety.slopes @ slope, 0) / ((safety.slopes**2).sum(axis=1) + 1e-300)
+    gradient = fits.loss.scale * fits.loss.gradient(fits.inputs_at(centre[None])[0], centre.size)
+    multipliers = np.maximum(-safety.jacobian @ gradient, 0) / (
+        (safety.jacobian**2).sum(axis=1) + 1e-300
+    )
     wider = MARGIN * (outlook.deviations - outlook.deviations[0])
-    retreats = np.maximum(np.minimum(wider, outlook.gaps[0] - outlook.gaps), 0)
+    retreats = np.maximum(np.minimum(wider, outlook.violations[0] - outlook.violations), 0)
     return (retreats * multipliers).max(axis=1)
 
 
 def _allowed(fits: Fits, centre: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """As they could be tried. Projecting many onto linear limits would be slow, so few are."""
+    """As they could be tried. Projection onto linear limits is slow, so only a few are kept."""
     cube = fits.shared.cube
     if cube.box.limits is not None:
         normals, room = cube.limits_at(centre)

@@ -1,6 +1,6 @@
 """The compiled steps of the Gaussian process in `process`.
 
-Inputs are in lengths from the origin. `variances` are those of the names below.
+Inputs are in length scales from the origin. `variances` are those of the names below.
 """
 
 import math
@@ -9,25 +9,25 @@ import numpy as np
 
 from paratope.kernel import kernel, summing_kernel
 
-BELL, QUADRATIC, BASELINE, NOISE, RELATIVE_NOISE = range(5)
+RBF, QUADRATIC, BASELINE, NOISE, RELATIVE_NOISE = range(5)
 LEVEL = 4.0  # The variance of a constant.
 JITTER = 1e-12  # Of the prior variance: what rounding leaves of it in any case.
 
 
 @summing_kernel
 def _relate(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
-    """The bell between two inputs, and the root of the quadratic."""
-    squares, line = 0.0, 1.0
+    """The RBF kernel between two inputs, and the linear kernel, whose square is the quadratic."""
+    squares, linear = 0.0, 1.0
     for axis in range(a.size):
         squares += (a[axis] - b[axis]) ** 2
-        line += a[axis] * b[axis]
-    return math.exp(-0.5 * min(squares, 120.0)), line
+        linear += a[axis] * b[axis]
+    return math.exp(-0.5 * min(squares, 120.0)), linear
 
 
 @summing_kernel
 def _between(a: np.ndarray, b: np.ndarray, variances: np.ndarray) -> float:
-    bell, line = _relate(a, b)
-    return variances[BELL] * bell + variances[QUADRATIC] * line * line + LEVEL
+    rbf, linear = _relate(a, b)
+    return variances[RBF] * rbf + variances[QUADRATIC] * linear * linear + LEVEL
 
 
 @summing_kernel
@@ -103,25 +103,25 @@ def derivatives(
     variances: np.ndarray,
     weights: np.ndarray,
     size: int,
-    bent: int,
+    hessian_size: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean's gradient in the first `size` inputs, and its Hessian in the first `bent`."""
-    slope, hessian = np.zeros(size), np.zeros((bent, bent))
+    """The mean's gradient in the first `size` inputs, and Hessian in the first `hessian_size`."""
+    gradient, hessian = np.zeros(size), np.zeros((hessian_size, hessian_size))
     for i in range(len(z)):
-        bell, line = _relate(point, z[i])
-        bell, square = bell * variances[BELL] * weights[i], 2 * variances[QUADRATIC] * weights[i]
+        rbf, linear = _relate(point, z[i])
+        rbf, square = rbf * variances[RBF] * weights[i], 2 * variances[QUADRATIC] * weights[i]
         for a in range(size):
-            slope[a] += bell * (z[i, a] - point[a]) + square * line * z[i, a]
-        for a in range(bent):
-            hessian[a, a] -= bell
-            on_bell, on_square = bell * (z[i, a] - point[a]), square * z[i, a]
-            for b in range(bent):
-                hessian[a, b] += on_bell * (z[i, b] - point[b]) + on_square * z[i, b]
-    return slope, hessian
+            gradient[a] += rbf * (z[i, a] - point[a]) + square * linear * z[i, a]
+        for a in range(hessian_size):
+            hessian[a, a] -= rbf
+            on_rbf, on_square = rbf * (z[i, a] - point[a]), square * z[i, a]
+            for b in range(hessian_size):
+                hessian[a, b] += on_rbf * (z[i, b] - point[b]) + on_square * z[i, b]
+    return gradient, hessian
 
 
 @kernel
-def evidence_slopes(
+def evidence_gradient(
     z: np.ndarray,
     ages: np.ndarray,
     heights: np.ndarray,
@@ -129,12 +129,12 @@ def evidence_slopes(
     root: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """The log likelihood's slope in the logarithm of each length, and then of each variance.
+    """The log likelihood's gradient in the logarithms of the lengths and then the variances.
 
     Rasmussen and Williams, Gaussian Processes for Machine Learning, equation 5.9.
     """
     count, size = z.shape
-    slopes, columns = np.zeros(size + 5), np.zeros((count, count))  # Of the root's inverse.
+    gradient, columns = np.zeros(size + 5), np.zeros((count, count))  # Of the root's inverse.
     for j in range(count):
         column = columns[j]
         column[j] = 1 / root[j, j]
@@ -145,13 +145,13 @@ def evidence_slopes(
             pull = weights[i] * weights[j] - _dot(columns[i, i:], columns[j, i:], count - i)
             if j == i:
                 pull /= 2
-                slopes[size + NOISE] += pull * variances[NOISE]
-                slopes[size + RELATIVE_NOISE] += pull * variances[RELATIVE_NOISE] * heights[i]
-            bell, line = _relate(z[i], z[j])
-            bell, square = pull * variances[BELL] * bell, pull * variances[QUADRATIC] * line
+                gradient[size + NOISE] += pull * variances[NOISE]
+                gradient[size + RELATIVE_NOISE] += pull * variances[RELATIVE_NOISE] * heights[i]
+            rbf, linear = _relate(z[i], z[j])
+            rbf, square = pull * variances[RBF] * rbf, pull * variances[QUADRATIC] * linear
             for a in range(size):
-                slopes[a] += bell * (z[i, a] - z[j, a]) ** 2 - 4 * square * z[i, a] * z[j, a]
-            slopes[size + BELL] += bell
-            slopes[size + QUADRATIC] += square * line
-            slopes[size + BASELINE] += pull * variances[BASELINE] * min(ages[i], ages[j])
-    return slopes
+                gradient[a] += rbf * (z[i, a] - z[j, a]) ** 2 - 4 * square * z[i, a] * z[j, a]
+            gradient[size + RBF] += rbf
+            gradient[size + QUADRATIC] += square * linear
+            gradient[size + BASELINE] += pull * variances[BASELINE] * min(ages[i], ages[j])
+    return gradient

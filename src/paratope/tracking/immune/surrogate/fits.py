@@ -11,7 +11,7 @@ from paratope.tracking.immune.local_model import Shared
 from paratope.tracking.immune.surrogate.process import Process, ProcessPrediction, ProcessPrior
 from paratope.tracking.immune.surrogate.window import (
     CONSTRAINT_JUMPS,
-    DOUBT,
+    ERROR_BAR,
     JUMPS,
     TIME,
     ReadingWindow,
@@ -19,12 +19,12 @@ from paratope.tracking.immune.surrogate.window import (
 from paratope.tracking.strategy import Observation
 
 FEWEST_ROWS, ROWS_PER_INPUT, MOST_ROWS = 30, 11, 120
-# The lengths expected, and the doubt of their logarithms. Of the variables, in the data's extent,
+# The lengths expected, and their logarithms' deviations. Of the variables, in the data's extent,
 LENGTH, LEAST_CONSTRAINT_LENGTH = 2.0, 0.3  # and in the cube for a constraint;
-CONTEXT_LENGTH, CONTEXT_DOUBT = 1.0, 0.7  # of the context, in its range;
+CONTEXT_LENGTH, CONTEXT_DEVIATION = 1.0, 0.7  # of the context, in its range;
 TEXT_SPAN = 1.5  # of a text's indicator, as if it were context of this range;
-JUMP_LENGTH, JUMP_DOUBT = 2.0, 0.7  # of the count of jumps;
-TIME_LENGTH, TIME_DOUBT = 40.0, 1.5  # and of time, in the window's rows.
+JUMP_LENGTH, JUMP_DEVIATION = 2.0, 0.7  # of the count of jumps;
+TIME_LENGTH, TIME_DEVIATION = 40.0, 1.5  # and of time, in the window's rows.
 YOUNG, YOUNG_PASSES = 30, 3  # While there are few rows, fits are cheap and have much to learn.
 FALSE_READING = 0.02  # Two guesses at the noise that differ by this factor show one.
 
@@ -76,12 +76,12 @@ class Fits:
         cube = self.shared.cube
         return round((cube.span[cube.box.choice] + 1).sum())
 
-    def add(self, observation: Observation, doubt: float = 0.0) -> None:
+    def add(self, observation: Observation, error_bar: float = 0.0) -> None:
         self.context, self.time = observation.context, self.time + 1
         if len(self.window) < YOUNG + 2 * self.window.size:
             for row in self.window.repeats_of(observation)[-1:]:
                 self._note_repeat(self.window.readings[row], observation)
-        self.window.add(observation, (self.jumps, self.constraint_jumps, self.time, doubt))
+        self.window.add(observation, (self.jumps, self.constraint_jumps, self.time, error_bar))
 
     def refit(self, centre: np.ndarray, radius: float) -> None:
         """Fit every process about this point, now. In a grown window they are tuned by turns."""
@@ -92,10 +92,14 @@ class Fits:
         rows, apart = window.rows, (window.points - centre)[:, ~self.shared.cube.box.choice]
         extent = max(radius, math.sqrt((apart * apart).sum() / len(rows)))
         for index, values in enumerate(window.readings.T):
-            places, doubts, jumps = window.places, rows[:, DOUBT], rows[:, JUMPS] - self.jumps
+            places, error_bars, jumps = (
+                window.places,
+                rows[:, ERROR_BAR],
+                rows[:, JUMPS] - self.jumps,
+            )
             if index:
                 offsets, errors = window.transits[:, :, index - 1].swapaxes(0, 1)
-                places, doubts = places + offsets, self._doubts(index, errors, centre)
+                places, error_bars = places + offsets, self._error_bars(index, errors, centre)
                 jumps = rows[:, CONSTRAINT_JUMPS] - self.constraint_jumps
             inputs = self.inputs_at(places[:, : centre.size], places[:, centre.size :])
             inputs[:, -2], inputs[:, -1] = jumps, rows[:, TIME] - self.time - 1
@@ -111,7 +115,7 @@ class Fits:
             process = self.processes[index] = self.processes[index] or Process.expecting(prior)
             is_due = self.time % len(self.processes) == index
             passes = YOUNG_PASSES if len(rows) < YOUNG or not process.scale else int(is_due)
-            process.fit(known, values, doubts[read], origin, prior, passes)
+            process.fit(known, values, error_bars[read], origin, prior, passes)
 
     def inputs_at(self, points: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
         """The processes see a choice by its indicators, as its texts have no order."""
@@ -119,10 +123,8 @@ class Fits:
         inputs = np.zeros((len(points), end + self._text_count + 2))
         inputs[:, :size], inputs[:, size:end] = points, self.context if context is None else context
         if self._text_count:
-            inputs[:, end:-2], inputs[:, np.flatnonzero(cube.box.choice)] = (
-                cube.indicators(points),
-                0,
-            )
+            inputs[:, end:-2] = cube.indicators(points)
+            inputs[:, np.flatnonzero(cube.box.choice)] = 0
         return inputs
 
     def forecast(self, points: np.ndarray) -> ProcessPrediction:
@@ -142,18 +144,16 @@ class Fits:
             if process is not None and math.isfinite(value):
                 mean, deviation, _ = process.forecast(inputs[index, None])
                 errors[index] = value - mean[0]
-                doubt = (
-                    self._doubts(index, felt_errors[index - 1], observation.point) if index else 0
-                )
-                deviations[index] = math.hypot(deviation[0], process.noise_at(value), doubt)
+                bar = self._error_bars(index, felt_errors[index - 1], place[:size]) if index else 0
+                deviations[index] = math.hypot(deviation[0], process.noise_at(value), bar)
         return errors, deviations
 
-    def _doubts(self, index: int, errors: np.ndarray, near: np.ndarray) -> np.ndarray:
+    def _error_bars(self, index: int, errors: np.ndarray, near: np.ndarray) -> np.ndarray:
         """How far a constraint's readings may be off, for these errors in what it has felt."""
         if not errors.any() or (process := self.processes[index]) is None:
             return np.zeros(errors.shape[:-1])
-        slope = process.slope(self.inputs_at(near[None])[0], errors.shape[-1])
-        return errors @ np.abs(process.scale * slope)
+        gradient = process.gradient(self.inputs_at(near[None])[0], errors.shape[-1])
+        return errors @ np.abs(process.scale * gradient)
 
     def _note_repeat(self, earlier: np.ndarray, observation: Observation) -> None:
         pairs = zip(earlier.tolist(), (observation.loss, *observation.measured), strict=True)
@@ -169,10 +169,8 @@ class Fits:
         declared, seen = self.shared.cube.box.context, self.context_range
         if not np.isfinite(declared).all():
             contexts = self.window.places[:, self.window.size :]
-            lows, highs = (
-                np.minimum(seen[:, 0], contexts.min(axis=0)),
-                np.maximum(seen[:, 1], contexts.max(axis=0)),
-            )
+            lows = np.minimum(seen[:, 0], contexts.min(axis=0))
+            highs = np.maximum(seen[:, 1], contexts.max(axis=0))
             seen = self.context_range = np.where(
                 np.isfinite(declared), declared, np.c_[lows, highs]
             )
@@ -190,7 +188,7 @@ class Fits:
         spans = np.append(spans, [TEXT_SPAN] * self._text_count)
         others = *(CONTEXT_LENGTH * spans), JUMP_LENGTH, TIME_LENGTH * max(len(self.window), YOUNG)
         lengths = np.array([*[length] * self.window.size, *others])
-        doubts = np.array([CONTEXT_DOUBT] * spans.size + [JUMP_DOUBT, TIME_DOUBT])
+        deviations = np.array([CONTEXT_DEVIATION] * spans.size + [JUMP_DEVIATION, TIME_DEVIATION])
         return ProcessPrior(
-            lengths, doubts, self.first_noises[index], least_noise, least_scale, index > 0
+            lengths, deviations, self.first_noises[index], least_noise, least_scale, index > 0
         )

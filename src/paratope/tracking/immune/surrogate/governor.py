@@ -12,10 +12,10 @@ from paratope.tracking.polytope import nearest_within
 
 LEAD = 0.2  # Of the range: how far a trial may lie from the setting that a constraint has felt.
 APPROACH = 0.55  # The share of its present margin that a trial may take, once it is at rest.
-MISTIMING = 1.3  # A rise may come so many times sooner than expected, and a fall later.
+MISTIMING = 1.3  # The factor by which a rise may come sooner than expected, and a fall later.
 MARGIN = 1.0  # Standard deviations of the forecast, on the way.
-SURE = 2.0  # Times the noise.
-HORIZON, CHECKS = 4.0, 14  # The way is checked for so many lengths of the delay, so many times.
+SURE = 2.0  # Times the noise: a bias of the readings that is no chance.
+HORIZON, CHECKS = 4.0, 14  # The length of the forecast in delays, and the times checked in it.
 PRESUMED: Paths = (Delay.of(0, 15.0, 0.0, True),)  # Where none has shown yet.
 
 
@@ -35,7 +35,7 @@ def govern(fits: Fits, wanted: np.ndarray) -> np.ndarray:
         return wanted
     (places, readings, _), point = series(trials), wanted
     for _, _, paths in lagging:
-        lead = (point - felt(paths, places)[-1, : point.size]) * is_free
+        lead = np.where(is_free, point - felt(paths, places)[-1, : point.size], 0.0)
         if (apart := math.hypot(*lead)) > LEAD:
             point = point - lead * (1 - LEAD / apart)
     limits = [cube.limits_at(point), (np.eye(point.size), 1 - point), (-np.eye(point.size), point)]
@@ -79,8 +79,8 @@ def _limits_on_the_way(
     But for keeping the limit at rest, no row asks for more than staying at the last trial gives.
     """
     size, goal, now = point.size, np.append(point, fits.context), felt(paths, places)[-1]
-    slopes = sign * process.scale * process.slope(fits.inputs_at(point[None])[0], size)
-    is_rising = slopes * (point - now[:size]) > 0
+    gradient = sign * process.scale * process.gradient(fits.inputs_at(point[None])[0], size)
+    is_rising = gradient * (point - now[:size]) > 0
     worst = tuple(
         delay.stretched(1 / MISTIMING if rises else MISTIMING)
         for delay, rises in zip(paths * (size // len(paths)), is_rising, strict=True)
@@ -91,11 +91,11 @@ def _limits_on_the_way(
     earlier = felt(PRESUMED, places)[-1]  # A quick path may hide a slow one.
     way = np.vstack([now, earlier, now + way[times] - way[0], goal])
     shares = felt(worst, np.vstack([np.zeros(size), np.ones((horizon, size))]))[times]
-    normals = np.vstack([shares, np.ones(size)]) * slopes
+    normals = np.vstack([shares, np.ones(size)]) * gradient
     mean, deviation, _ = process.forecast(fits.inputs_at(way[:, :size], way[:, size:]))
-    gaps = sign * (mean - limit)
-    room = -gaps[2:] - MARGIN * deviation[2:]
-    room[-1] = (1 - APPROACH) * min(*gaps[:2], 0.0) - gaps[-1]
+    violations = sign * (mean - limit)
+    room = -violations[2:] - MARGIN * deviation[2:]
+    room[-1] = (1 - APPROACH) * min(*violations[:2], 0.0) - violations[-1]
     room = np.maximum(room, normals @ (places[-1, :size] - point))
-    room[-1] = min(room[-1], -gaps[-1])
+    room[-1] = min(room[-1], -violations[-1])
     return normals, room

@@ -30,7 +30,7 @@ CLEAR, SURPRISE = 3.0, 4.5  # a difference that is no noise; and a reading that 
 FAINT = 2.0  # Times the noise: probes that cost less are bolder, unless a system runs on them.
 CONTRAST = 10.0  # Times the noise.
 STAYING_MARGIN = 1.0  # Standard deviations within its limits, at which a hold need not move.
-BEYOND, LATEST = 3.0, 4  # Standard errors that show a limit to be broken, in so many readings.
+BEYOND, LATEST = 3.0, 4  # A broken limit shows by these standard errors, in these latest readings.
 RECENT = 10  # Probes, whose width and cost are averaged.
 
 
@@ -50,7 +50,7 @@ class SurrogateModel(LocalModel):
     checks: list[np.ndarray] = field(default_factory=list)  # Points to read next.
     untried: list[np.ndarray] = field(default_factory=list)  # And then these, for their texts.
     probes: list[tuple[float, float]] = field(default_factory=list)  # Their widths and costs.
-    misses: list[float] = field(default_factory=list)  # Of the last forecasts.
+    forecast_errors: list[float] = field(default_factory=list)  # The sizes of the latest.
     gains: list[float] = field(default_factory=list)  # Of the centre's last moves.
     told: int = 0
 
@@ -66,13 +66,14 @@ class SurrogateModel(LocalModel):
         """From this point, with what these earlier readings show. `radius` is for a live one."""
         radius = radius if is_live else WIDEST * math.sqrt(centre.size)
         model = cls(shared, Fits.empty(shared), centre, radius, is_live)
-        shared.leash.tie(centre)
+        shared.trust_region.reset(centre)
         model.has_left = not is_live
         for row in rows[-MOST_ROWS:]:
             model._add(row)
         repeats = sum(distance(row.point, centre) == 0 and row.is_trial for row in rows)
         if shared.response.dwell == 1:  # Or else each would take long, and show little.
-            model.checks = [centre] * (REPEATS - repeats - (not is_live))
+            wanted = REPEATS if is_live else REPEATS - 1
+            model.checks = [centre] * (wanted - repeats)
         if len(shared.cube.box.measured) and (start := shared.cube.start_point) is not None:
             # No fit can call a new text safe, so each is tried at the start, far from the limits.
             tried, others = model.fits.window.points, shared.cube.alternatives(start)
@@ -100,7 +101,7 @@ class SurrogateModel(LocalModel):
             return LOCAL, self.centre
         if self.untried:
             return DISTANT, self.untried.pop()
-        if fits.is_mature and self.told % 2 and self.shared.leash.taut(self.centre).any():
+        if fits.is_mature and self.told % 2 and self.shared.trust_region.at_edge(self.centre).any():
             return LOCAL, self.centre  # Probes that all lie uphill would never show the effect.
         is_faint = sum(cost for _, cost in self.probes) < FAINT * fits.loss.noise * len(self.probes)
         optimism = BOLD_OPTIMISM if is_faint and not self.is_live else OPTIMISM
@@ -136,7 +137,7 @@ class SurrogateModel(LocalModel):
         losses[(fits.window.rows[:, TIME] > lock.model_time) & (losses < math.inf)] = math.nan
         fits.jumps, self.suspect, self.centre = fits.jumps + 1, None, lock.point
         self.radius = min(self.radius, max(2 * lock.width, FIRST_RADIUS))
-        self.shared.leash.tie(lock.point)
+        self.shared.trust_region.reset(lock.point)
         self.checks = [self.centre]
         fits.refit(self.centre, self.radius)
 
@@ -152,8 +153,8 @@ class SurrogateModel(LocalModel):
         process, width = self.fits.loss, max(width, choice.NEAREST * self.radius)
         level = max(self.level, process.lowest)  # A young fit may promise more than there is.
         noise = process.noise_at(level)
-        if len(self.misses) == RECENT:  # The fit may have taken noise for something else.
-            noise = max(noise, statistics.median(self.misses))
+        if len(self.forecast_errors) == RECENT:  # The fit may have taken noise for something else.
+            noise = max(noise, statistics.median(self.forecast_errors))
         return Lock(self.centre, level, noise, width, max(cost, 0.0), self.fits.time)
 
     def is_on_top(self) -> bool:
@@ -166,7 +167,7 @@ class SurrogateModel(LocalModel):
         if not len(self.shared.cube.box.measured):
             return False
         outlook = Safety.around(self.fits, point).outlook(point[None])
-        return bool((outlook.gaps > outlook.deviations).any())
+        return bool((outlook.violations > outlook.deviations).any())
 
     def safe_hold(self, lock: Lock) -> tuple[np.ndarray, Peak | None]:
         """The lock's point, or else the centre; and the best safe point that is clearly worse."""
@@ -183,8 +184,8 @@ class SurrogateModel(LocalModel):
     def probe_frame(self, cost: float) -> np.ndarray:
         """The symmetric matrix that takes a unit vector to a probe of about this cost."""
         assert self.fits.loss is not None
-        bends, axes = choice.principal_curvatures(self.fits, self.centre)
-        widths = np.sqrt(2 * cost / self.fits.loss.scale / bends)
+        curvatures, axes = choice.principal_curvatures(self.fits, self.centre)
+        widths = np.sqrt(2 * cost / self.fits.loss.scale / curvatures)
         return axes * np.clip(widths, 1e-6, self.radius) @ axes.T
 
     def _reads_beyond(self) -> bool:
@@ -206,7 +207,7 @@ class SurrogateModel(LocalModel):
         errors, deviations = fits.errors(observation)
         surprises = errors / deviations
         if fits.is_mature and errors[0]:
-            self.misses = [*self.misses[1 - RECENT :], abs(float(errors[0]))]
+            self.forecast_errors = [*self.forecast_errors[1 - RECENT :], abs(float(errors[0]))]
         if is_probe:
             self._adapt_radius(observation, surprises)
         if (suspect := self.suspect) is not None and observation.loss < math.inf:
@@ -215,22 +216,23 @@ class SurrogateModel(LocalModel):
                 fits.jumps += 1
                 self._add(suspect)
             elif (error := fits.errors(suspect)[0][0]) > 0:
-                self._add(suspect, doubt=error / CLEAR)
+                self._add(suspect, error_bar=error / CLEAR)
             else:
                 self._add(suspect)
-                self.checks = [suspect.point] * self.shared.cube.may_roam
+                self.checks = [suspect.point] if self.shared.cube.may_roam else []
         elif fits.is_mature and (np.abs(surprises[1:]) > SURPRISE).any():
             fits.constraint_jumps += 1
-            fits.jumps += bool(abs(surprises[0]) > CLEAR)
+            if abs(surprises[0]) > CLEAR:
+                fits.jumps += 1
         elif fits.is_mature and abs(surprises[0]) > SURPRISE and self.shared.is_safe(observation):
             self.suspect, self.checks = observation, [self.centre]
             return False
         elif not observation.is_trial and observation.loss < self.level:
-            self.checks = [observation.point] * self.shared.cube.may_roam
+            self.checks = [observation.point] if self.shared.cube.may_roam else []
         self._add(observation)
         return True
 
-    def _add(self, observation: Observation, doubt: float = 0.0) -> None:
+    def _add(self, observation: Observation, error_bar: float = 0.0) -> None:
         """A second reading that is far worse than the first shows that one to have been false."""
         fits = self.fits
         window = fits.window
@@ -241,7 +243,7 @@ class SurrogateModel(LocalModel):
             is_belied = lowest in repeats and observation.loss - window.losses[lowest] > lead / 2
             if is_belied and lead / 2 > SURPRISE * (fits.first_noises[0] or 0.0):
                 window.remove(lowest)
-        fits.add(observation, doubt)
+        fits.add(observation, error_bar)
 
     def _adapt_radius(self, observation: Observation, surprises: np.ndarray) -> None:
         """It grows while probes at its edge read no worse, and shrinks when one is a surprise."""
@@ -285,7 +287,7 @@ class SurrogateModel(LocalModel):
         if distance(before, chosen.centre) > 0:
             self.has_left = True
             if self.shared.cube.has_other_text(chosen.centre, before):
-                self.shared.leash.tie(chosen.centre)
+                self.shared.trust_region.reset(chosen.centre)
             if is_thorough and not is_young:
                 chosen = choice.next_centre(fits, chosen.centre, self.radius, caution, others[:0])
         self.centre, self.level, self.shape = chosen.centre, chosen.level, chosen.shape

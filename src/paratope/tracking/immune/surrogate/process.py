@@ -1,6 +1,6 @@
 """A Gaussian process over position, context and time, which tunes itself a step at a time.
 
-Its covariance is a Gaussian bell plus a quadratic, both with a length for each input, plus a
+Its covariance is an RBF plus a quadratic kernel, both with a length scale for each input, plus a
 baseline that walks at random. Its noise has a fixed part, and one that grows with the value.
 """
 
@@ -11,17 +11,20 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paratope.tracking.immune.surrogate import covariance
-from paratope.tracking.immune.surrogate.covariance import BASELINE, BELL, NOISE, RELATIVE_NOISE
+from paratope.tracking.immune.surrogate.covariance import BASELINE, NOISE, RBF, RELATIVE_NOISE
 
-# The prior of the variances' logarithms, in units of the values' spread: means, and deviations.
-VARIANCES, VARIANCE_DOUBTS = (0.0, -1.0, -14.0, -6.0, -6.5), (2.5, 3.0, 4.0, 2.5, 3.0)
-SHARED_DOUBT, OWN_DOUBT = 1.0, 0.6  # Of the variables' lengths: of their mean, and about it.
+# The prior of the variances' logarithms, in units of the values' variance: means and deviations.
+VARIANCES, VARIANCE_DEVIATIONS = (0.0, -1.0, -14.0, -6.0, -6.5), (2.5, 3.0, 4.0, 2.5, 3.0)
+SHARED_DEVIATION, OWN_DEVIATION = (
+    1.0,
+    0.6,
+)  # Of the variables' lengths: of their mean, and about it.
 BELOW, ABOVE = 12.0, 9.0  # How far any logarithm may go from its mean.
-LEAST_NOISE, MOST_RELATIVE_NOISE = 1e-6, -2.0  # A share of the spread; and a logarithm.
+LEAST_NOISE, MOST_RELATIVE_NOISE = 1e-6, -2.0  # A share of the scale; and a logarithm.
 # The most that the scale falls with one fit, as when a far reading leaves the window.
 FADE, WARY_FADE = 0.98, 0.999
 WARY_LEEWAY = 1.5  # How far the logarithms of a wary process may go toward flat ground.
-# Resilient propagation: each logarithm has a step, which grows while its slope keeps its sign.
+# Resilient propagation: each logarithm has a step, which grows while its derivative keeps its sign.
 FIRST_STEP, LEAST_STEP, LONGEST_STEP, FASTER, SLOWER = 0.3, 0.03, 0.7, 1.3, 0.5
 
 
@@ -29,13 +32,11 @@ class ProcessPrior(NamedTuple):
     """What is expected before any reading."""
 
     lengths: np.ndarray
-    doubts: np.ndarray  # Of the logarithms of the lengths that follow those of the variables.
+    deviations: np.ndarray  # Of the logarithms of the lengths that follow those of the variables.
     noise: float | None
     least_noise: float
     least_scale: float
-    is_wary: bool = (
-        False  # Whether readings that hardly differ must not make it sure of flat ground.
-    )
+    is_wary: bool = False  # Readings that hardly differ must not make it sure of flat ground.
 
 
 class ProcessPrediction(NamedTuple):
@@ -60,7 +61,7 @@ class Process:
     offset: float = 0.0
     scale: float = 0.0
     lowest: float = 0.0
-    has_spread: bool = False
+    has_varied: bool = False
 
     @classmethod
     def expecting(cls, prior: ProcessPrior) -> Self:
@@ -80,32 +81,29 @@ class Process:
         self,
         inputs: np.ndarray,
         values: np.ndarray,
-        doubts: np.ndarray,
+        error_bars: np.ndarray,
         origin: np.ndarray,
         prior: ProcessPrior,
         passes: int,
     ) -> None:
-        """Take these readings, with further deviations `doubts`, and tune for so many `passes`."""
+        """Fit these readings, with `passes` steps of tuning. Error bars add to the noise."""
         count, size = inputs.shape
-        self.origin, self.offset, self.lowest = (
-            origin,
-            float(values.sum()) / count,
-            float(values.min()),
-        )
+        self.origin, self.lowest = origin, float(values.min())
+        self.offset = float(values.sum()) / count
         self._rescale(values - self.offset, prior)
         ages, heights = -inputs[:, -1], ((values - self.lowest) / self.scale) ** 2
-        values, doubts = (values - self.offset) / self.scale, (doubts / self.scale) ** 2
+        values, error_bars = (values - self.offset) / self.scale, (error_bars / self.scale) ** 2
         self.root = np.zeros((count, count))
         for _ in range(max(passes, 1)):
             fitted = np.exp(self.logs)
             self.lengths, self.variances = fitted[:size], fitted[size:]
             self.inputs = (inputs - origin) / self.lengths
-            noises = self.variances[NOISE] + self.variances[RELATIVE_NOISE] * heights + doubts
+            noises = self.variances[NOISE] + self.variances[RELATIVE_NOISE] * heights + error_bars
             covariance.factorise(self.inputs, ages, noises, self.variances, self.root)
             self.weights = covariance.solve(self.root, values)
             if passes:
                 state = self.variances, self.root, self.weights
-                self._tune(covariance.evidence_slopes(self.inputs, ages, heights, *state), prior)
+                self._tune(covariance.evidence_gradient(self.inputs, ages, heights, *state), prior)
 
     def forecast(self, inputs: np.ndarray) -> ProcessPrediction:
         z = (inputs - self.origin) / self.lengths
@@ -114,25 +112,30 @@ class Process:
         )
         return ProcessPrediction(self.offset + found[0], found[1], found[2])
 
-    def slope(self, at: np.ndarray, size: int) -> np.ndarray:
+    def gradient(self, at: np.ndarray, size: int) -> np.ndarray:
         """The gradient of the mean in the first `size` inputs, in units of the `scale`."""
         return self._derivatives(at, size, 0)[0] / self.lengths[:size]
 
-    def curvature(self, at: np.ndarray, size: int) -> np.ndarray:
-        """Its Hessian."""
+    def hessian(self, at: np.ndarray, size: int) -> np.ndarray:
+        """The Hessian of the mean, likewise."""
         return self._derivatives(at, 0, size)[1] / self.lengths[:size] / self.lengths[:size, None]
 
-    def _derivatives(self, at: np.ndarray, size: int, bent: int) -> tuple[np.ndarray, np.ndarray]:
+    def _derivatives(
+        self, at: np.ndarray, size: int, hessian_size: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         z = (at - self.origin) / self.lengths
-        return covariance.derivatives(z, self.inputs, self.variances, self.weights, size, bent)
+        return covariance.derivatives(
+            z, self.inputs, self.variances, self.weights, size, hessian_size
+        )
 
     def _rescale(self, values: np.ndarray, prior: ProcessPrior) -> None:
         """The noise and the baseline's pace stay what they were, in the values' own units."""
-        spread = math.hypot(*values.tolist()) / math.sqrt(values.size)
-        known = (WARY_FADE if prior.is_wary else FADE) * self.scale * self.has_spread
+        deviation = math.hypot(*values.tolist()) / math.sqrt(values.size)
+        fade = WARY_FADE if prior.is_wary else FADE
+        known = fade * self.scale if self.has_varied else 0.0
         before, logs = self.scale, self.logs[prior.lengths.size :]
-        self.scale = max(spread, prior.least_scale, prior.least_noise, known) or before or 1.0
-        self.has_spread = spread > 0
+        self.scale = max(deviation, prior.least_scale, prior.least_noise, known) or before or 1.0
+        self.has_varied = deviation > 0
         if before:
             shift = 2 * (math.log(before) - math.log(self.scale))
             logs[BASELINE] = min(max(logs[BASELINE] + shift, -60.0), 0.0)
@@ -143,23 +146,28 @@ class Process:
     def _log_noise(self, noise: float) -> float:
         return 2 * math.log(min(max(noise / self.scale, LEAST_NOISE), 1.0))
 
-    def _tune(self, slopes: np.ndarray, prior: ProcessPrior) -> None:
-        """One step up the posterior, given the `slopes` of the likelihood."""
+    def _tune(self, gradient: np.ndarray, prior: ProcessPrior) -> None:
+        """One step up the posterior, given the `gradient` of the likelihood."""
         first = prior.lengths.size  # The place of the first variance.
-        means, size = np.concatenate([np.log(prior.lengths), VARIANCES]), first - prior.doubts.size
+        means, size = (
+            np.concatenate([np.log(prior.lengths), VARIANCES]),
+            first - prior.deviations.size,
+        )
         if prior.noise is not None:
             means[first + NOISE] = self._log_noise(prior.noise)
         off = self.logs - means
         shared = off[:size].sum() / size
-        slopes[:size] -= (off[:size] - shared) / OWN_DOUBT**2 + shared / SHARED_DOUBT**2 / size
-        slopes[size:] -= off[size:] / np.concatenate([prior.doubts, VARIANCE_DOUBTS]) ** 2
-        signs = np.sign(slopes)
+        gradient[:size] -= (
+            off[:size] - shared
+        ) / OWN_DEVIATION**2 + shared / SHARED_DEVIATION**2 / size
+        gradient[size:] -= off[size:] / np.concatenate([prior.deviations, VARIANCE_DEVIATIONS]) ** 2
+        signs = np.sign(gradient)
         steps = self.steps * np.where(signs == self.signs, FASTER, SLOWER)
         self.steps, self.signs = np.minimum(np.maximum(steps, LEAST_STEP), LONGEST_STEP), signs
         low, high = means - BELOW, means + ABOVE
         low[first + NOISE], high[first + NOISE] = self._log_noise(prior.least_noise), 1.0
         high[first + RELATIVE_NOISE] = MOST_RELATIVE_NOISE
         if prior.is_wary:
-            low[first + BELL] = means[first + BELL] - WARY_LEEWAY
+            low[first + RBF] = means[first + RBF] - WARY_LEEWAY
             high[:size] = means[:size] + WARY_LEEWAY
         self.logs = np.minimum(np.maximum(self.logs + signs * self.steps, low), high)

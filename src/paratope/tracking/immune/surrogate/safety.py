@@ -11,21 +11,21 @@ from paratope.tracking.immune.surrogate.fits import Fits
 from paratope.tracking.immune.surrogate.process import Process
 
 MARGIN = 3.0  # Standard deviations of the forecast.
-OVERSHOOT = 1.1  # A point is drawn back a little further than the slope says.
+OVERSHOOT = 1.1  # A point is drawn back a little further than the gradient says.
 
 
 class Outlook(NamedTuple):
     """For each point and side: how far beyond its limit it is expected, and how surely."""
 
-    gaps: np.ndarray
+    violations: np.ndarray
     deviations: np.ndarray
 
     def excesses(self, margin: float = MARGIN) -> np.ndarray:
-        return self.gaps + margin * self.deviations
+        return self.violations + margin * self.deviations
 
     def risks(self) -> np.ndarray:
         """For each point, by how many deviations its worst side falls short of the margin."""
-        return (self.gaps / self.deviations).max(axis=1, initial=-MARGIN) + MARGIN
+        return (self.violations / self.deviations).max(axis=1, initial=-MARGIN) + MARGIN
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Safety:
 
     fits: Fits
     sides: list[tuple[Process, float, float]]  # With +1 and an upper limit, or −1 and a lower.
-    slopes: np.ndarray  # Of each gap, at the centre.
+    jacobian: np.ndarray  # Of the violations, at the centre.
 
     @classmethod
     def around(cls, fits: Fits, centre: np.ndarray) -> Self:
@@ -45,8 +45,8 @@ class Safety:
             for sign, limit in zip((-1.0, 1.0), ends, strict=True)
             if process is not None and math.isfinite(limit)
         ]
-        slopes = np.array([sign * each.slope(at, centre.size) for each, sign, _ in sides])
-        return cls(fits, sides, slopes.reshape(len(sides), centre.size))
+        jacobian = np.array([sign * each.gradient(at, centre.size) for each, sign, _ in sides])
+        return cls(fits, sides, jacobian.reshape(len(sides), centre.size))
 
     @property
     def noises(self) -> np.ndarray:
@@ -63,25 +63,25 @@ class Safety:
     def settle(self, centre: np.ndarray, steps: np.ndarray, radius: float) -> np.ndarray:
         """The points at these steps, drawn back to the safe side, the radius and the cube."""
         excesses = self.outlook(centre + steps).excesses() if self.sides else steps[:, :0].copy()
-        return _settle(centre, steps, excesses, self.slopes, radius)
+        return _settle(centre, steps, excesses, self.jacobian, radius)
 
 
 @kernel
 def _settle(
-    centre: np.ndarray, steps: np.ndarray, excesses: np.ndarray, slopes: np.ndarray, radius: float
+    centre: np.ndarray, steps: np.ndarray, excesses: np.ndarray, jacobian: np.ndarray, radius: float
 ) -> np.ndarray:
-    """Each step moves down the slope of each limit that it exceeds, in turn and again."""
-    points, (sides, size) = steps.copy(), slopes.shape
+    """Each step moves down the gradient of each limit that it exceeds, in turn and again."""
+    points, (sides, size) = steps.copy(), jacobian.shape
     for row in range(len(steps)):
         step = points[row]
         for turn in range(sides * min(sides, 3)):
             side, squares = turn % sides, 1e-12
             excess = excesses[row, side]
             for axis in range(size):
-                excess += slopes[side, axis] * (step[axis] - steps[row, axis])
-                squares += slopes[side, axis] ** 2
+                excess += jacobian[side, axis] * (step[axis] - steps[row, axis])
+                squares += jacobian[side, axis] ** 2
             for axis in range(size):
-                step[axis] -= OVERSHOOT * max(excess, 0.0) / squares * slopes[side, axis]
+                step[axis] -= OVERSHOOT * max(excess, 0.0) / squares * jacobian[side, axis]
         squares = 0.0
         for axis in range(size):
             squares += step[axis] ** 2

@@ -9,12 +9,12 @@ from paratope.kernel import kernel
 from paratope.tracking.strategy import Observation
 
 SAME_CONTEXT, SAME_PLACE = 0.15, 0.03  # Of the range.
-# A row with fewer newer neighbours is rare. Such rows may fill a share of the window, for so long.
+# A row with fewer newer neighbours is rare. Such rows may fill this share, up to this age.
 CROWD, RARE_SHARE, OLDEST = 3, 0.35, 3000
 BLIND_SHARE = 0.3  # The most of it for rows with no loss, so that an outage does not flush it.
 # The last columns: the jumps before a row, of the loss and of the constraints; its time; and how
 # far its loss may be off, beyond the noise.
-JUMPS, CONSTRAINT_JUMPS, TIME, DOUBT = range(-4, 0)
+JUMPS, CONSTRAINT_JUMPS, TIME, ERROR_BAR = range(-4, 0)
 
 
 @dataclass
@@ -95,5 +95,6 @@ def _newer_company(points: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray
                 in_place += (points[row, axis] - points[later, axis]) ** 2
             if in_context < SAME_CONTEXT**2:
                 alike[row] += 1
-                neighbours[row] += in_place < SAME_PLACE**2
+                if in_place < SAME_PLACE**2:
+                    neighbours[row] += 1
     return alike, neighbours

@@ -7,19 +7,17 @@ from paratope.tracking.immune.cube import distance
 from paratope.tracking.immune.local_model import Lock
 from paratope.tracking.strategy import Observation
 
-LOCKS = 24  # So many are kept, to see a signal fade.
+LOCKS = 24  # The latest are kept, to see a signal fade.
 FAILURES = 4  # In a row.
-ABRUPT, GRADUAL = 3, 8  # So many readings must agree: after a sudden fall, and after a slow one.
+ABRUPT, GRADUAL = 3, 8  # Readings that must agree: after a sudden fall, and after a slow one.
 AGREEING = 5.0  # Times the noise.
-FADED = 2.5  # A slow fall must be so many times the least.
-LOCAL, WIDE = (
-    4.0,
-    4.0,
-)  # Widths of a lock's probes: what is near it, and what should differ from it.
+FADED = 2.5  # Times a lock's `least_fall`: the depth that a slow fall must reach.
+# In widths of a lock's probes: what is near it, and what should read differently from it.
+LOCAL, WIDE = 4.0, 4.0
 
 
 @dataclass
-class Lookout:
+class Watchdog:
     locks: list[Lock] = field(default_factory=list)
     highest: float = math.inf  # A reading above this is a fall from one of the locks,
     excused: float = -math.inf  # though one to this level has proved harmless.
@@ -62,11 +60,8 @@ class Lookout:
         if self.failures:
             return last if self.failures >= FAILURES else None
         # After two such readings, the model may have run off.
-        if (
-            last.noise
-            and len(fallen) < 2
-            and distance(observation.point, last.point) > LOCAL * last.width
-        ):
+        is_far = distance(observation.point, last.point) > LOCAL * last.width
+        if is_far and last.noise and len(fallen) < 2:
             return None
         fallen.append(observation)
         del fallen[:-GRADUAL]
@@ -82,9 +77,8 @@ class Lookout:
         lock = next(
             each for each in self.locks[::-1] if each.loss <= lowest + abs(loss - lowest) / 10
         )
-        if loss < lock.loss + FADED * lock.least_fall or not (
-            width := self._agreement(GRADUAL, lock)
-        ):
+        width = self._agreement(GRADUAL, lock)
+        if not width or loss < lock.loss + FADED * lock.least_fall:
             return None
         if loss < self.excused + FADED * lock.least_fall and width < WIDE * lock.width:
             return None
@@ -92,7 +86,7 @@ class Lookout:
         return lock
 
     def _agreement(self, count: int, lock: Lock) -> float:
-        """Over what distance the last so many readings are the same but for noise, or else 0."""
+        """The distance over which the last `count` readings agree within the noise, or else 0."""
         latest = self.fallen[-count:]
         losses = [each.loss for each in latest]
         if len(latest) < count or max(losses) - min(losses) > AGREEING * lock.noise:
