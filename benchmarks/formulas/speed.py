@@ -36,11 +36,11 @@ def random_formula(nodes, operators, rng):
 def _all_errors(machine, antibodies, blocks, errors):
     for index in range(len(antibodies)):
         load(machine, antibodies[index])
-        errors[index], gaps = 0.0, machine.slopes[EMPTY]
+        errors[index], row_errors = 0.0, machine.adjoints[EMPTY]
         for block in range(len(blocks)):
             run(machine, antibodies[index], blocks[block])
-            residuals(machine, blocks[block], gaps)
-            errors[index] += dot(gaps, gaps, BLOCK)
+            residuals(machine, blocks[block], row_errors)
+            errors[index] += dot(row_errors, row_errors, BLOCK)
 
 
 def paratope_run(formulas, inputs, target):
