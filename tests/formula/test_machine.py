@@ -69,7 +69,7 @@ def test_random_trees_run_as_numpy_does_and_decode_to_themselves():
         np.testing.assert_allclose(evaluate(decode(antibody), inputs)[tame], expected[tame])
 
 
-def test_slopes_match_finite_differences():
+def test_adjoints_match_finite_differences():
     rng = np.random.default_rng(2)
     inputs = rng.uniform(0.2, 0.9, (64, 2))
     compared = 0
@@ -86,7 +86,9 @@ def test_slopes_match_finite_differences():
                 evaluate(with_constants(tree, constants(tree) + step), inputs)
                 for step in (nudge, -nudge)
             )
-            np.testing.assert_allclose(machine["slopes"][position], (up - down) / 2e-7, 1e-3, 1e-5)
+            np.testing.assert_allclose(
+                machine["adjoints"][position], (up - down) / 2e-7, 1e-3, 1e-5
+            )
             compared += 1
     assert compared > 100
 

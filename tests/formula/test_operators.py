@@ -120,7 +120,7 @@ def test_every_operator(name, tmp_path):
     vm.differentiate(machine, antibody, block, True)
     np.testing.assert_allclose(machine["values"][operator.arity], expected, 1e-12, 1e-15)
     for column in range(operator.arity):
-        slope = machine["slopes"][column]
+        slope = machine["adjoints"][column]
         np.testing.assert_allclose(slope[defined], differences[column][defined], 1e-5, 1e-7)
     box = task.box.copy()
     for corners, low in zip(ends, span.low, strict=True):

@@ -59,7 +59,7 @@ def test_a_secant_leads_a_node_to_the_value_that_fits(frame):
     trace, blocks = traced(frame.format("d"), inputs, values(frame.format("a"), inputs))
     site = next(at for at, tail in enumerate(trace["tree"]["tail"]) if tail == 3.0)
     take_secants(trace, site, blocks, np.zeros(ROWS), False)
-    wanted = inputs[:, 3] + trace["residual"][:64] / trace["slopes"][site, :64]
+    wanted = inputs[:, 3] + trace["residual"][:64] / trace["adjoints"][site, :64]
     np.testing.assert_allclose(wanted, inputs[:, 0], atol=1e-9)
 
 

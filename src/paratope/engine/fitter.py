@@ -60,9 +60,9 @@ def fit(
     gram, size = fitter.gram, fitter.size
     error, damping = math.inf, 1e-4
     for iteration in range(iterations):
-        doubt = _linearise(fitter, antibody, blocks)
-        trial = abs(gram[0, 0]) + doubt
-        rough = doubt > 1e-4 * trial > 1e-36
+        rounding = _linearise(fitter, antibody, blocks)
+        trial = abs(gram[0, 0]) + rounding
+        rough = rounding > 1e-4 * trial > 1e-36
         if trial < error:
             error, damping = trial, damping * 0.1
             _accept(fitter, antibody)
@@ -99,7 +99,7 @@ def _list_constants(fitter: Record, antibody: Record) -> None:
 def _linearise(fitter: Record, antibody: Record, blocks: np.ndarray) -> float:
     """Sum the normal equations and solve the weights.
 
-    Returns how much of the error that remains may be rounding, or NaN if a slope is not finite.
+    Returns how much of the error left may be rounding, or NaN if a derivative is not finite.
     """
     machine, gram, size = fitter.machine, fitter.gram, fitter.size
     load(machine, antibody)
@@ -107,11 +107,11 @@ def _linearise(fitter: Record, antibody: Record, blocks: np.ndarray) -> float:
         block = blocks[index]
         run(machine, antibody, block)
         differentiate(machine, antibody, block, False)
-        residuals(machine, block, machine.slopes[EMPTY])
+        residuals(machine, block, machine.adjoints[EMPTY])
         for row in range(size):
-            slope = machine.slopes[fitter.positions[row]]
+            adjoint = machine.adjoints[fitter.positions[row]]
             for column in range(row + 1):
-                product = dot(slope, machine.slopes[fitter.positions[column]], BLOCK)
+                product = dot(adjoint, machine.adjoints[fitter.positions[column]], BLOCK)
                 gram[row, column] = product + (gram[row, column] if index else 0.0)
     fitter.work += len(blocks) * (2 * machine.effort + 2 * size * size + 40) + size**3 // 2 + 150
     for row in range(size):
@@ -129,7 +129,7 @@ def _linearise(fitter: Record, antibody: Record, blocks: np.ndarray) -> float:
 
 @bare_kernel
 def _accept(fitter: Record, antibody: Record) -> None:
-    """Keep these constants, and scale each inner one's slopes by its term's new weight."""
+    """Keep these constants, and scale each inner one's gradient by its term's new weight."""
     gram, size, term = fitter.gram, fitter.size, 1
     for index in range(1, size):
         fitter.values[index] = antibody.tail[fitter.positions[index]]

@@ -1,4 +1,4 @@
-"""The compiled twins of the operator table's functions: their values, slopes and ranges.
+"""The compiled twins of the operator table's functions: their values, derivatives and ranges.
 
 A new function needs a line in `value_at`. The rest is for speed, or for several operands.
 """
@@ -42,8 +42,10 @@ def value_at(gene: int, a: float, b: float, c: float) -> float:
         return a
     if gene in (_MIN, _MAX):
         return a if (a <= b if gene == _MIN else a >= b) else b
-    if gene in (_SIGN, _STEP):
-        return (a > 0.0) - (a < 0.0) * 1.0 if gene == _SIGN else (a >= 0.0) * 1.0
+    if gene == _SIGN:
+        return np.sign(a) + 0.0  # never -0
+    if gene == _STEP:
+        return 1.0 if a >= 0.0 else 0.0
     if gene in (ABS, NEGATE):
         return abs(a) if gene == ABS else -a
     if gene in (EXP, LOG):
@@ -104,7 +106,7 @@ def logarithms(out: np.ndarray, a: np.ndarray) -> None:
 
 
 @bare_kernel
-def slopes(by_a: np.ndarray, gene: int, a: np.ndarray, out: np.ndarray) -> bool:
+def derivatives(by_a: np.ndarray, gene: int, a: np.ndarray, out: np.ndarray) -> bool:
     """By the one operand of a common function. False for the others, which take differences."""
     if gene == LOG:
         for row in range(BLOCK):
@@ -129,7 +131,7 @@ def slopes(by_a: np.ndarray, gene: int, a: np.ndarray, out: np.ndarray) -> bool:
 
 @bare_kernel
 def invert(gene: int, value: float) -> tuple[float, float]:
-    """The operand that gives one of INVERTIBLE this value, and the function's slope there."""
+    """The operand that gives one of INVERTIBLE this value, and the function's derivative there."""
     if gene == SIN:
         return math.asin(value), math.sqrt(1.0 - value * value)
     if gene == LOG:

@@ -27,7 +27,7 @@ GENES |= {name: FIRST_FUNCTION + place for place, name in enumerate(_FUNCTIONS)}
 # Those whose identities the canonical form and receptor editing know.
 EXP, LOG, SIN, COS, ABS = (GENES[name] for name in ("exp", "log", "sin", "cos", "abs"))
 
-# Then come instructions that run the user's functions: so many for each number of operands.
+# Then come instructions that run the user's functions: USER_FUNCTIONS for each arity.
 USER_FUNCTIONS, MOST_OPERANDS = 8, 3
 FIRST_USER = FIRST_FUNCTION + len(_FUNCTIONS)
 INSTRUCTIONS = FIRST_USER + USER_FUNCTIONS * MOST_OPERANDS

@@ -52,7 +52,7 @@ MAX_DEFINITION = 60  # genes
 _STEP = layout(gene=np.int32, out=np.int32, left=np.int32, right=np.int32, third=np.int32)
 MACHINE = layout(
     values=(float, (MAX_GENES + 2, BLOCK)),
-    slopes=(float, (MAX_GENES + 1, BLOCK)),  # of the result, by each slot's value
+    adjoints=(float, (MAX_GENES + 1, BLOCK)),  # the result's derivative by each slot's value
     nudged=(float, (5, BLOCK)),  # for differences: three operands, and two results
     frame=(float, (MAX_DEFINITION + 3, BLOCK)),  # the stack of a user's function
     definitions=DEFINITIONS,
@@ -245,12 +245,12 @@ def _raise(out: np.ndarray, base: np.ndarray, exponent: float) -> None:
 
 @bare_kernel
 def differentiate(machine: Record, antibody: Record, block: np.ndarray, everywhere: bool) -> None:
-    """After `run` on a tree, the slope of the weighted result by each tunable slot, or by all.
+    """After `run` on a tree, the adjoint of each tunable slot, or of all, in reverse mode.
 
-    A TERM's own slot gets the slope by its weight. The slopes inside it leave that weight out,
-    so that they stay true when the weight is solved afterward.
+    A TERM's own slot gets the derivative by its weight. The adjoints inside it leave that weight
+    out, so that they stay true when the weight is solved afterward.
     """
-    seed = machine.slopes[result_slot(machine)]
+    seed = machine.adjoints[result_slot(machine)]
     for row in range(BLOCK):
         seed[row] = block[WEIGHT, row]
     for index in range(machine.step_count - 1, -1, -1):
@@ -258,47 +258,47 @@ def differentiate(machine: Record, antibody: Record, block: np.ndarray, everywhe
         gene = step.gene
         if not (everywhere or gene == TERM or machine.tunable[step.out]):
             continue
-        out, slope = machine.values[step.out], machine.slopes[step.out]
+        out, adjoint = machine.values[step.out], machine.adjoints[step.out]
         a, b = read(machine, block, step.left), read(machine, block, step.right)
-        by_a, by_b = machine.slopes[step.left], machine.slopes[step.right]
+        by_a, by_b = machine.adjoints[step.left], machine.adjoints[step.right]
         if gene == TERM:
             for row in range(BLOCK):
                 by_b[row] = block[WEIGHT, row]
-                slope[row] = by_b[row] * b[row]
+                adjoint[row] = by_b[row] * b[row]
         elif gene in (ADD, SUB):
             for row in range(BLOCK):
-                by_a[row], by_b[row] = slope[row], slope[row] if gene == ADD else -slope[row]
+                by_a[row], by_b[row] = adjoint[row], adjoint[row] if gene == ADD else -adjoint[row]
         elif gene == MUL:
             for row in range(BLOCK):
-                by_a[row], by_b[row] = slope[row] * b[row], slope[row] * a[row]
+                by_a[row], by_b[row] = adjoint[row] * b[row], adjoint[row] * a[row]
         elif gene == DIV:
             for row in range(BLOCK):
-                by_a[row] = slope[row] / b[row]
+                by_a[row] = adjoint[row] / b[row]
                 by_b[row] = -by_a[row] * out[row]
         elif gene in (RAISE, POW):
             if gene == POW:
                 functions.logarithms(by_b, a)
                 for row in range(BLOCK):
-                    by_b[row] = slope[row] * out[row] * by_b[row] if out[row] else 0.0
+                    by_b[row] = adjoint[row] * out[row] * by_b[row] if out[row] else 0.0
             fixed = antibody.tail[step.out]
             for row in range(BLOCK):
                 exponent = b[row] if gene == POW else fixed
-                by_a[row] = slope[row] * exponent * out[row] / a[row] if a[row] else 0.0
-        elif functions.slopes(by_a, gene, a, out):
+                by_a[row] = adjoint[row] * exponent * out[row] / a[row] if a[row] else 0.0
+        elif functions.derivatives(by_a, gene, a, out):
             for row in range(BLOCK):
-                by_a[row] *= slope[row]
+                by_a[row] *= adjoint[row]
         else:
             _take_differences(machine, step, block)
 
 
 @bare_kernel
 def _take_differences(machine: Record, step: Record, block: np.ndarray) -> None:
-    """The slopes through any function, the user's too, from its values alone."""
+    """The adjoints through any function, the user's too, from its values alone."""
     slots, nudged, gene = (step.left, step.right, step.third), machine.nudged, step.gene
     for place in range(3):
         _assign(nudged[place], read(machine, block, slots[place]))
     for place in range(ARITY[gene]):
-        operand, by_operand = read(machine, block, slots[place]), machine.slopes[slots[place]]
+        operand, by_operand = read(machine, block, slots[place]), machine.adjoints[slots[place]]
         for side in range(2):
             for row in range(BLOCK):  # The step is relative, and so never crosses a jump at 0.
                 nudged[place, row] = operand[row] * (1.0 + (2 * side - 1) * _DIFFERENCE)
@@ -308,8 +308,10 @@ def _take_differences(machine: Record, step: Record, block: np.ndarray) -> None:
                 _run_definition(machine, nudged[3 + side], gene, nudged[0], nudged[1], nudged[2])
         _assign(nudged[place], operand)
         for row in range(BLOCK):
-            rise = (nudged[4, row] - nudged[3, row]) / (2.0 * _DIFFERENCE * operand[row])
-            by_operand[row] = machine.slopes[step.out, row] * rise if math.isfinite(rise) else 0.0
+            quotient = (nudged[4, row] - nudged[3, row]) / (2.0 * _DIFFERENCE * operand[row])
+            by_operand[row] = (
+                machine.adjoints[step.out, row] * quotient if math.isfinite(quotient) else 0.0
+            )
 
 
 @summing_kernel
@@ -322,7 +324,7 @@ def dot(a: np.ndarray, b: np.ndarray, count: int) -> float:
 
 @bare_kernel
 def residuals(machine: Record, block: np.ndarray, out: np.ndarray) -> None:
-    """After `run`, the weighted gap from the result to the target."""
+    """After `run`, the weighted residuals."""
     result = read(machine, block, result_slot(machine))
     for row in range(BLOCK):
         out[row] = (block[TARGET, row] - result[row]) * block[WEIGHT, row]

@@ -42,11 +42,11 @@ def reweigh(
         return math.inf
     error = 0.01 * FLOOR
     for _ in range(_STEPS):
-        logarithm, slope = _means(squares, rows, error)
+        logarithm, derivative = _means(squares, rows, error)
         if not logarithm > _MEAN_LOG + 1e-4:
             break
-        error *= math.exp((logarithm - _MEAN_LOG) / slope)
-    share = error / (rows * max(slope, 0.1))
+        error *= math.exp((logarithm - _MEAN_LOG) / derivative)
+    share = error / (rows * max(derivative, 0.1))
     for index in range(len(blocks)):
         weights, own = blocks[index, WEIGHT], squares[index * BLOCK :]
         for row in range(BLOCK):

@@ -75,15 +75,19 @@ def inspect(antibody: Record, rules: Record, columns: np.ndarray, inspection: Re
             a.dimension *= antibody.tail[position - 1]
         else:
             clash, absorbed = _combine_units(gene, stack[depth:])
-        a.nesting = max(a.nesting, b.nesting * (ARITY[gene] > 1), c.nesting * (ARITY[gene] > 2))
+        if ARITY[gene] > 1:
+            a.nesting = max(a.nesting, b.nesting, c.nesting if ARITY[gene] > 2 else 0)
         if not (gene == genes.ABS and rules.is_robust and needs_positive(antibody, position)):
-            a.nesting += nests or gene >= genes.FIRST_FUNCTION
-            antibody.cost += COST[gene] + _DIMENSIONAL_COST * clash
-        inspection.clashes += clash
+            if nests or gene >= genes.FIRST_FUNCTION:
+                a.nesting += 1
+            antibody.cost += COST[gene] + (_DIMENSIONAL_COST if clash else 0)
+        if clash:
+            inspection.clashes += 1
         sound &= bool(rules.allowed[gene]) and a.nesting <= rules.max_nesting
         sound &= (absorbed or not clash) and math.isfinite(operand)
         inspection.dimensions[position] = a.dimension
-        depth += gene != genes.TERM
+        if gene != genes.TERM:
+            depth += 1
     return sound
 
 
@@ -124,7 +128,7 @@ def needs_positive(antibody: Record, position: int) -> bool:
     """Whether a node is the operand of a logarithm, or the base of a power that is not whole."""
     if position + 1 >= antibody.length:
         return False
-    taker = position + 1 + (antibody.head[position + 1] == genes.CONSTANT)
+    taker = position + 2 if antibody.head[position + 1] == genes.CONSTANT else position + 1
     if taker >= antibody.length or (taker > position + 1) != (antibody.head[taker] == genes.POW):
         return False
     return antibody.head[taker] == genes.LOG or _exponent(antibody, taker) % 1.0 != 0.0
@@ -134,7 +138,8 @@ def needs_positive(antibody: Record, position: int) -> bool:
 def constant_count(antibody: Record) -> int:
     count = 0
     for position in range(antibody.length):
-        count += antibody.head[position] in (genes.CONSTANT, genes.TERM)
+        if antibody.head[position] in (genes.CONSTANT, genes.TERM):
+            count += 1
     return count
 
 

@@ -82,7 +82,7 @@ def simplify(
     pinned = False
     while True:
         allowed = (max(gram[0, 0], 0.0) + floor) * np.expm1(_SAVING * pressure)
-        best, least, gap = 0, np.inf, 0.0
+        best, least, shift = 0, np.inf, 0.0
         for index in range(1, size):
             if kinds[index] == FREE or not gram[index, index] < 0.0:
                 continue
@@ -91,11 +91,11 @@ def simplify(
             harm = distance * distance / -gram[index, index]
             forced = kinds[index] == TO_WHOLE or (force and kinds[index] == TO_HALF)
             if harm < least and (harm < allowed or forced):
-                best, least, gap = index, harm, distance
+                best, least, shift = index, harm, distance
         if not best:
             break
         values[best] = _pinned_value(values[best] + gram[best, 0], kinds[best])
-        gram[best, 0] = gram[0, best] = gap
+        gram[best, 0] = gram[0, best] = shift
         _eliminate(gram, size, best, 0.0)
         pinned = True
     for index in range(1, size):

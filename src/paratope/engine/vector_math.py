@@ -18,7 +18,7 @@ inlined = bare_kernel(forceinline=True)
 
 
 def _economised(taylor: list[float], low: float, high: float, count: int) -> tuple[float, ...]:
-    """So many coefficients, highest power first, that are nearly the best on an interval."""
+    """`count` coefficients, highest power first, that are nearly the best on an interval."""
     series = Polynomial(taylor[1:]).convert(kind=Chebyshev, domain=[low, high])
     return (*series.truncate(count - 1).convert(kind=Polynomial).coef[::-1].tolist(), taylor[0])
 

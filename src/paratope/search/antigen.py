@@ -72,11 +72,11 @@ def _relative_error(antigen: Antigen, antibody: Record) -> tuple[float, bool]:
         antigen.tally.effort += machine.effort + 2 * rows
         for row in range(rows):
             expected, weight = block[vm.TARGET, row], block[vm.WEIGHT, row]
-            miss = abs(outputs[row] - expected)
-            if miss == 0.0 or weight == 0.0:
+            error = abs(outputs[row] - expected)
+            if error == 0.0 or weight == 0.0:
                 continue
-            if not miss <= abs(expected):  # NaN too
+            if not error <= abs(expected):  # NaN too
                 return 1.0 - FAR_AWAY, False
-            total += weight * miss / abs(expected)
-            exact &= miss <= antigen.tolerance * abs(expected)
+            total += weight * error / abs(expected)
+            exact &= error <= antigen.tolerance * abs(expected)
     return total, exact

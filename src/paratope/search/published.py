@@ -63,7 +63,7 @@ class Populations(NamedTuple):
 
 @bare_kernel
 def evolve(populations: Populations, antigen: Antigen, generations: int, effort: int) -> None:
-    """Steps 2 to 8, until a solution, or until so many generations or so much effort in all."""
+    """Steps 2 to 8, until a solution, or until `generations` or `effort` is reached in all."""
     counts, tally = populations.counts, antigen.tally
     while not tally.solved and counts.generation < generations and tally.effort < effort:
         counts.generation += 1
@@ -190,7 +190,7 @@ class PublishedSearch:
         return int(self._antigen.tally["effort"])
 
     def advance(self, most: float = _ROUND_EFFORT) -> None:
-        """One round, of at most so much work and at least a generation."""
+        """One round, of at most `most` work and at least a generation."""
         effort = self.work + int(min(most, _ROUND_EFFORT)) + 1
         evolve(self._populations, self._antigen, np.iinfo(np.int64).max, effort)
 

@@ -40,7 +40,7 @@ def source(expression: Expression, names: Sequence[str]) -> str:
     program = ExportedFormula.of(expression, names, [*_RESERVED.split(), *macros, *chain(*called)])
     symbols, used = program.symbols, program.used
     texts = [column for column, (_, category) in program.places.items() if category.is_text]
-    lines = ["#include <math.h>", *["#include <string.h>"] * bool(texts), ""]
+    lines = ["#include <math.h>", "#include <string.h>", ""] if texts else ["#include <math.h>", ""]
     lines += [f"/* {symbols[c]}: {comment(names[c])} */" for c in used if symbols[c] != names[c]]
     typed = (
         ("const char *" if column in texts else "double ") + symbols[column] for column in used

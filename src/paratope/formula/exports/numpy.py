@@ -40,7 +40,8 @@ def source(
     program, origins = ExportedFormula.of(expression, names, _RESERVED), origins or {}
     symbols, body = program.symbols, write(program.body, program.symbols, Dialect("numpy", "np.pi"))
     lines = ["import unicodedata", ""] if program.places else []
-    lines += ["import numpy as np", *["from scipy import special"] * ("special." in body), ""]
+    lines.append("import numpy as np")
+    lines += ["from scipy import special", ""] if "special." in body else [""]
     if program.places:
         lines.append(_PLACES)
     if any(names[column] in origins for column in program.used):

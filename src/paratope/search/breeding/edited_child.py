@@ -44,7 +44,7 @@ def write_child(
     site = editor.site
     child = begin_child(trace, site, editor.keeps or is_addend)
     if not editor.keeps:
-        append(child, genes.CONSTANT, editor.stand_in)
+        append(child, genes.CONSTANT, editor.placeholder)
     _append_factors(child, editor)
     _append_sum(child, editor)
     links.join(child, editor.link, stream)
@@ -68,8 +68,8 @@ def _agrees(child: Record, trace: Record, site: int, block: np.ndarray) -> bool:
     run(machine, child, block)
     values = read(machine, block, machine.top)
     for row in range(BLOCK):
-        push = values[row] * trace.slopes[site, row]
-        votes += trace.residual[row] * ((push > 0.0) - (push < 0.0) * 1.0)
+        push = values[row] * trace.adjoints[site, row]
+        votes += trace.residual[row] * (1.0 if push > 0.0 else -1.0 if push < 0.0 else 0.0)
     trace.work += 200 + machine.effort
     return votes >= 0.0
 

@@ -58,7 +58,7 @@ EDITOR = layout(
     site=int,
     takes_roots=bool,  # of factors whose sign changes
     keeps=bool,  # the old value
-    stand_in=float,  # the number that takes the place of a value that is dropped
+    placeholder=float,  # the number that takes the place of a value that is dropped
 )
 
 
@@ -190,31 +190,31 @@ def _offer(
 def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
     """Set up the fit's target, its carrier, and the columns that need no library."""
     regression, link, rows = editor.regression, editor.link.kind, trace.rows
-    values, slopes = trace.values[editor.site], trace.slopes[editor.site]
+    values, adjoints = trace.values[editor.site], trace.adjoints[editor.site]
     share, carrier = editor.share[:], regression.carrier[:]
-    # The basis is built later, so its rows are free. `bend` carries a slope through the link.
-    target, emphasis, bend = regression.basis[0], regression.basis[1], regression.basis[2]
+    # The basis is built later, so its rows are free. `link_weights` carry an adjoint over the link.
+    target, emphasis, link_weights = regression.basis[0], regression.basis[1], regression.basis[2]
     agreement = magnitude = peak = 0.0
     for row in range(rows):
-        share[row] = trace.residual[row] + (slopes[row] * values[row] if link != ADDEND else 0.0)
-        agreement += share[row] * slopes[row]
-        peak = max(peak, abs(share[row] / slopes[row]) if slopes[row] else 0.0)
+        share[row] = trace.residual[row] + (adjoints[row] * values[row] if link != ADDEND else 0.0)
+        agreement += share[row] * adjoints[row]
+        peak = max(peak, abs(share[row] / adjoints[row]) if adjoints[row] else 0.0)
         magnitude += math.sqrt(abs(share[row]))
-    editor.stand_in = 0.0 if link == SUM else math.copysign(1.0, agreement)
+    editor.placeholder = 0.0 if link == SUM else math.copysign(1.0, agreement)
     is_bounded = link == INVERSE and editor.link.function in functions.WITHIN_ONE
     if is_bounded and (peak > 1.0 or chance(stream, 0.2)):
-        editor.stand_in = peak * 1.0001
+        editor.placeholder = peak * 1.0001
     # Where a few large rows would decide everything, relative errors show the law better.
     typical = (magnitude / rows) ** 2 * log_uniform(stream, 0.01, 1.0)
     typical *= chance(stream, 0.8 if link == ADDEND else 0.4)
     for row in range(rows):
-        old = slopes[row] * (values[row] if editor.keeps else editor.stand_in)
-        carrier[row], target[row] = links.linearise(editor.link, slopes[row], old, share[row])
+        old = adjoints[row] * (values[row] if editor.keeps else editor.placeholder)
+        carrier[row], target[row] = links.linearise(editor.link, adjoints[row], old, share[row])
         emphasis[row] = typical / (abs(share[row]) + typical) if typical else 1.0
-        bend[row] = emphasis[row] * (share[row] / old if link >= GROWTH else 1.0)
+        link_weights[row] = emphasis[row] * (share[row] / old if link >= GROWTH else 1.0)
         share[row] = old if link <= FACTOR else share[row]
-        if not math.isfinite(carrier[row] + target[row] + bend[row]):
-            emphasis[row] = bend[row] = carrier[row] = target[row] = share[row] = 0.0
+        if not math.isfinite(carrier[row] + target[row] + link_weights[row]):
+            emphasis[row] = link_weights[row] = carrier[row] = target[row] = share[row] = 0.0
     regression.rows, regression.size = rows, 0
     regression.work += 8 * rows + 1000
     _offer(editor, OFFSET, 0, FREE, target, emphasis)
@@ -228,8 +228,8 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
         beside = start <= position <= stop
         may_move = (not beside or (editor.keeps and link != POWER)) and link != ADDEND
         if trace.tree.head[position] == genes.CONSTANT and may_move:
-            weights = bend if beside else emphasis
-            _offer(editor, OWN_CONSTANT, position, FREE, trace.slopes[position], weights)
+            weights = link_weights if beside else emphasis
+            _offer(editor, OWN_CONSTANT, position, FREE, trace.adjoints[position], weights)
     if link == SUM and editor.keeps and chance(stream, 0.5):
         _offer(editor, SCALE, 0, TO_ZERO, share, emphasis)
     for row in range(rows):

@@ -1,7 +1,7 @@
 """What a node should output, by undoing each operator above it (Pawlak et al. 2015).
 
-A slope tells that only for a small miss. Under a root or an exponential it is off for a large one,
-and beside a pole it points the wrong way.
+An adjoint tells that only for a small error. Under a root or an exponential it is off for a large
+one, and beside a pole it points the wrong way.
 """
 
 import math
@@ -18,7 +18,7 @@ from paratope.kernel import Record, bare_kernel
 def take_secants(
     trace: Record, site: int, few: np.ndarray, wanted: np.ndarray, keeps_one_sign: bool
 ) -> None:
-    """Replace a node's slopes by those that lead to the target in one step.
+    """Replace a node's adjoints by those that lead to the target in one step.
 
     With `keeps_one_sign`, the operand of an abs is taken to have the same sign in every row.
     """
@@ -33,11 +33,11 @@ def take_secants(
         inner, other = (left, right) if site <= left else (right, left)
         _undo(trace, position, inner, other, wanted, keeps_one_sign)
         position = inner
-    slopes, values = trace.slopes[site], trace.values[site]
+    adjoints, values = trace.adjoints[site], trace.values[site]
     for row in range(trace.rows):
         step = wanted[row] - values[row]
         if abs(step) > 1e-7 * abs(values[row]) and math.isfinite(step):  # Else rounding rules it.
-            slopes[row] = trace.residual[row] / step
+            adjoints[row] = trace.residual[row] / step
 
 
 @bare_kernel
@@ -67,8 +67,8 @@ def _undo(
             wanted[row] *= math.copysign(1.0, votes if keeps_one_sign else own[row])
     else:
         for row in range(rows):
-            slope = trace.slopes[inner, row] / trace.slopes[position, row]
-            wanted[row] = own[row] + _step(gene, out[row], wanted[row], slope)
+            derivative = trace.adjoints[inner, row] / trace.adjoints[position, row]
+            wanted[row] = own[row] + _step(gene, out[row], wanted[row], derivative)
 
 
 @bare_kernel
@@ -85,12 +85,14 @@ def _root(ratio: float, power: float) -> float:
 
 
 @bare_kernel
-def _step(gene: int, out: float, wanted: float, slope: float) -> float:
+def _step(gene: int, out: float, wanted: float, derivative: float) -> float:
     """Of a function's operand: on the same branch of a wave, and to first order for rare ones."""
     if gene == genes.EXP:
         return math.log(wanted / out)
     if gene == genes.LOG:
-        return math.expm1(wanted - out) / slope
+        return math.expm1(wanted - out) / derivative
     if gene in (genes.SIN, genes.COS):
-        return (math.asin(min(max(wanted, -1.0), 1.0)) - math.asin(out)) * math.copysign(1.0, slope)
-    return (wanted - out) / slope
+        return (math.asin(min(max(wanted, -1.0), 1.0)) - math.asin(out)) * math.copysign(
+            1.0, derivative
+        )
+    return (wanted - out) / derivative

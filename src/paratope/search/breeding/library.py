@@ -126,7 +126,7 @@ def _store_output(library: Library, table: int, drafting: Record, scale: float) 
     label = library.labels[table, place]
     label.fragment, label.cost = fragment_count(library), drafting.draft.cost
     label.dimension = drafting.inspection.dimensions[drafting.draft.length - 1]
-    magnitudes, values = drafting.machine.slopes[0], drafting.machine.slopes[1]
+    magnitudes, values = drafting.machine.adjoints[0], drafting.machine.adjoints[1]
     for block in range(library.tiles.shape[2]):
         for row in range(BLOCK):
             values[row] = drafting.outputs[np.uint64(block * BLOCK + row)] * scale

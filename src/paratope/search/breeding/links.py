@@ -1,6 +1,6 @@
 """The links through which receptor editing sees a node.
 
-To first order, a node with value v and slope g should output d = v + residual / g. An edit fits d
+To first order, a node with value v and adjoint g should output d = v + residual / g. An edit fits d
 by a sparse sum s of fragments, in one of these forms:
 
     SUM       v + s
@@ -36,14 +36,14 @@ def draw(link: Record, kind: int, stream: np.ndarray) -> None:
 
 
 @bare_kernel
-def linearise(link: Record, slope: float, old: float, wanted: float) -> tuple[float, float]:
+def linearise(link: Record, adjoint: float, old: float, wanted: float) -> tuple[float, float]:
     """One row's carrier c and target t, such that t - c × s is the residual that s would leave.
 
-    `slope` is g, `old` is g × v, and `wanted` is g × d.
+    `adjoint` is g, `old` is g × v, and `wanted` is g × d.
     """
     ratio = wanted / old
     if link.kind in (SUM, FACTOR):
-        return slope if link.kind == SUM else old, wanted - old
+        return adjoint if link.kind == SUM else old, wanted - old
     if link.kind == INVERSE:
         operand, steepness = invert(link.function, ratio)
         return old * steepness, old * steepness * operand

@@ -118,10 +118,10 @@ def _match(child: Record, trace: Record, site: int, block: np.ndarray, stream: n
     machine = trace.machine
     load(machine, child)
     run(machine, child, block)
-    new, old, slopes = read(machine, block, machine.top), trace.values[site], trace.slopes[site]
+    new, old, adjoints = read(machine, block, machine.top), trace.values[site], trace.adjoints[site]
     mass = new_sum = old_sum = cross_sum = square_sum = 0.0
     for row in range(BLOCK):
-        weight = slopes[row] ** 2
+        weight = adjoints[row] ** 2
         mass += weight
         new_sum += weight * new[row]
         old_sum += weight * old[row]
@@ -192,7 +192,8 @@ def free_powers(trace: Record, columns: np.ndarray, stream: np.ndarray) -> None:
     tree, child = trace.tree, begin_child(trace, 0, False)
     count = 0
     for position in range(tree.length):
-        count += tree.head[position] == genes.CONSTANT
+        if tree.head[position] == genes.CONSTANT:
+            count += 1
     rate = (1.0 + uniform(stream)) / count
     for position in range(tree.length):
         append(child, tree.head[position], tree.tail[position])
@@ -206,11 +207,11 @@ def free_powers(trace: Record, columns: np.ndarray, stream: np.ndarray) -> None:
 
 
 @bare_kernel
-def _append_powers(child: Record, columns: np.ndarray, spread: float, stream: np.ndarray) -> None:
+def _append_powers(child: Record, columns: np.ndarray, limit: float, stream: np.ndarray) -> None:
     for column in range(len(columns)):
         if columns[column].low > 0.0 and chance(stream, 10.0 / len(columns)):
             append(child, genes.VARIABLE, column)
-            apply(child, genes.POW, spread * (2.0 * uniform(stream) - 1.0))
+            apply(child, genes.POW, limit * (2.0 * uniform(stream) - 1.0))
             append(child, genes.MUL, 0.0)
 
 

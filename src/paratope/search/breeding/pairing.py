@@ -65,10 +65,10 @@ def meet(pairing: Record, sums: np.ndarray, labels: np.ndarray, first_entry: int
             cell.gain, cell.blur, cell.entry = gain, blur, entry
             cell.cost, cell.stamp = labels[place].cost, pairing.stamp
             continue
-        gap = (a - other[0]) ** 2 + (b - other[1]) ** 2 + (c - other[2]) ** 2
+        distance = (a - other[0]) ** 2 + (b - other[1]) ** 2 + (c - other[2]) ** 2
         blur = (blur + cell.blur) ** 2
-        share = (gap + blur) / (gain - cell.gain) ** 2  # of the residual, that the pair would leave
-        if gap < 30.0 * blur and share < 1e-4:
+        share = (distance + blur) / (gain - cell.gain) ** 2  # of the residual, left by the pair
+        if distance < 30.0 * blur and share < 1e-4:
             score = math.log(share) + 0.5 * (labels[place].cost + cell.cost)
             if score < pairing.score:
                 pairing.score, pairing.first, pairing.second = score, cell.entry, entry

@@ -59,16 +59,16 @@ def _set_signal(
 ) -> float:
     """Return the root mean square over the mean size of what the wave would have to be."""
     carrier, signal, rows = periodogram.outputs[2], periodogram.signal[:], periodogram.rows
-    slopes, values, residual = trace.slopes[site], trace.values[site], trace.residual[:]
+    adjoints, values, residual = trace.adjoints[site], trace.values[site], trace.residual[:]
     if amplitude != _NONE:
         read_output(carrier, library, PLAIN, amplitude)
     typical = energy = sizes = squares = 0.0
     for row in range(rows):
-        carrier[row] = slopes[row] * (1.0 if amplitude == _NONE else carrier[row])
+        carrier[row] = adjoints[row] * (1.0 if amplitude == _NONE else carrier[row])
         typical += math.sqrt(abs(carrier[row])) / rows
     for row in range(rows):
         # The carrier counts for little more than its sign, since its size is seldom right yet.
-        lack = residual[row] + retunes * slopes[row] * values[row]
+        lack = residual[row] + (adjoints[row] * values[row] if retunes else 0.0)
         signal[row] = lack * carrier[row] / (abs(carrier[row]) + typical**2)
         size = abs(lack) / (abs(carrier[row]) + 0.1 * typical**2)
         energy, sizes, squares = energy + signal[row] ** 2, sizes + size, squares + size**2
@@ -98,8 +98,10 @@ def _try_angles(
     step = 1.0 / _deviation(outputs[0], rows)
     # One fragment twice gives a long scan of it alone: coarse steps, and fine ones between.
     other = _STEPS * step if is_alone else 1.0 / _deviation(outputs[1], rows)
-    starts = _start(stream), _start(stream) * (not is_alone)
-    _tabulate(periodogram, 0, step, starts[0], trace.values[site - retunes], retunes)
+    starts = _start(stream), _start(stream)
+    if is_alone:
+        starts = starts[0], 0
+    _tabulate(periodogram, 0, step, starts[0], trace.values[site - 1 if retunes else site], retunes)
     _tabulate(periodogram, 1, other, starts[1], trace.values[site], False)
     power, one, two, sign, phase = _peak(periodogram)
     trace.work += 1000 + 90 * rows

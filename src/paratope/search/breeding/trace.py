@@ -26,7 +26,7 @@ BROOD_SIZE = 16
 TRACE = layout(
     machine=MACHINE,
     values=(float, (MAX_GENES, ROWS)),
-    slopes=(float, (MAX_GENES, ROWS)),  # of the weighted result, by each node's value
+    adjoints=(float, (MAX_GENES, ROWS)),  # the weighted result's derivative by each node's value
     residual=(float, ROWS),
     tree=ANTIBODY,
     inspection=INSPECTION,
@@ -47,11 +47,11 @@ def trace_parent(trace: Record, parent: Record, few: np.ndarray) -> None:
         block, start = few[index], index * BLOCK
         run(machine, tree, block)
         differentiate(machine, tree, block, True)
-        residuals(machine, block, machine.slopes[EMPTY])
-        _place(trace.residual, start, machine.slopes[EMPTY])
+        residuals(machine, block, machine.adjoints[EMPTY])
+        _place(trace.residual, start, machine.adjoints[EMPTY])
         for position in range(tree.length):
             _place(trace.values[position], start, read(machine, block, position))
-            _place(trace.slopes[position], start, machine.slopes[position])
+            _place(trace.adjoints[position], start, machine.adjoints[position])
     trace.work += len(few) * (2 * machine.effort + 20 * tree.length) + 500
 
 
@@ -70,7 +70,7 @@ def choose_site(trace: Record, stream: np.ndarray) -> int:
 def suspect_site(trace: Record, is_factor: bool, entrants: int, stream: np.ndarray) -> int:
     """Of a few random nodes, that whose missing term, or missing factor, is of the most even size.
 
-    The residual is that part times the node's slope, so at any other node it seems wilder.
+    The residual is that part times the node's adjoint, so at any other node it seems wilder.
     """
     best, least = 0, math.inf
     for _ in range(entrants):
@@ -86,9 +86,10 @@ def _unevenness(trace: Record, site: int, is_factor: bool) -> float:
     """The variance of the binary exponent."""
     total = squares = 0
     for row in range(BLOCK):
-        sway = trace.slopes[site, row] * (trace.values[site, row] if is_factor else 1.0)
-        exponent = (np.float64(trace.residual[row] / sway).view(np.int64) >> 52) & 0x7FF
-        exponent *= trace.residual[row] != 0.0
+        sensitivity = trace.adjoints[site, row] * (trace.values[site, row] if is_factor else 1.0)
+        exponent = (np.float64(trace.residual[row] / sensitivity).view(np.int64) >> 52) & 0x7FF
+        if trace.residual[row] == 0.0:
+            exponent = 0
         total, squares = total + exponent, squares + exponent * exponent
     return squares - total * total / BLOCK
 

@@ -84,7 +84,8 @@ class Archipelago:
 
     def welcome(self, formula: Expression) -> None:
         for place in self._places[:GROUP]:
-            place.arrivals += [self._task.encode_all([formula])] * place.is_home
+            if place.is_home:
+                place.arrivals.append(self._task.encode_all([formula]))
 
     @property
     def solved(self) -> bool:
@@ -93,7 +94,7 @@ class Archipelago:
         return self.work - self._exact_since >= 1e6 * math.exp(self._exact_cost / 6.5)
 
     def advance(self, most: float = math.inf) -> None:
-        """Once around the ring. No more than so much work is promised, that under way included."""
+        """Once around the ring. No more than `most` work is promised, that under way included."""
         scheduler = self._scheduler
         self._grow()
         self._robustness = self._views().need_of_robustness(self._fronts())
@@ -167,8 +168,9 @@ class Archipelago:
             if other < len(self._places) and self._places[other].is_home:
                 self._places[other].arrivals.append(report.news)
         if view.is_whole:
-            for archive in (self._whole, self._tame)[: 1 + view.is_tame]:
-                archive.take(report.niches, view.weighing)
+            self._whole.take(report.niches, view.weighing)
+            if view.is_tame:
+                self._tame.take(report.niches, view.weighing)
         elif view.is_robust and place.is_home:
             self._robust.take(report.niches, view.weighing)
         best = self._whole.front[-1:] if self._whole.weighing == self._weighing.number else NOBODY
@@ -177,7 +179,7 @@ class Archipelago:
             self._turn = _FIRST_TURN
 
     def champions(self, count: int) -> list[Expression]:
-        """So many of the best by a quick estimate, so many tame ones, and perhaps a robust one."""
+        """The `count` best by a quick estimate, as many tame ones, and perhaps a robust one."""
         best = [*map(self._task.decode, joined(self._whole.best(count), self._tame.best(count)))]
         if self._robustness == 1 and len(front := self._robust.front):
             # Its error is of a few rows, on which a long formula gains much by luck.

@@ -9,7 +9,7 @@ from paratope.kernel import records
 from paratope.search.elite import MAX_COST, STYLES
 
 NOBODY = records(0, ANTIBODY)
-_NEAR = 20.0  # An antibody within so many nats of the best could yet win when finished.
+_NEAR = 20.0  # An antibody within these nats of the best could yet win when finished.
 
 
 class Niches(NamedTuple):

@@ -49,6 +49,7 @@ def _patch(offsets: np.ndarray, target: np.ndarray, stretch: np.ndarray, size: i
     distances = offsets**2 @ stretch**2
     rows = np.argpartition(distances, size)[:size]
     near, values = offsets[rows], target[rows]
-    bowl = np.column_stack([np.ones(size), near, near**2, near * np.roll(near, 1, axis=1)])
-    misfit, spread = np.var(values - bowl @ np.linalg.lstsq(bowl, values)[0]), values.var()
-    return _Patch(rows, distances, stretch, misfit, misfit / spread if spread else math.inf)
+    quadratic = np.column_stack([np.ones(size), near, near**2, near * np.roll(near, 1, axis=1)])
+    misfit = np.var(values - quadratic @ np.linalg.lstsq(quadratic, values)[0])
+    variance = values.var()
+    return _Patch(rows, distances, stretch, misfit, misfit / variance if variance else math.inf)

@@ -124,8 +124,8 @@ class ViewSampler:
             return 0.0
         champion = self._task.decode(fronts.robust[fronts.robust["nats"].argmin()])
         with np.errstate(all="ignore"):
-            misses = np.abs(self._target - evaluate(champion, self._inputs)) * self._scales
-            if not root_mean_square(misses) < _HEAVY_TAILS * median(misses):
+            residuals = np.abs(self._target - evaluate(champion, self._inputs)) * self._scales
+            if not root_mean_square(residuals) < _HEAVY_TAILS * median(residuals):
                 return 1.0
         return 0.1 if _is_level(fronts.whole) else 0.4
 
