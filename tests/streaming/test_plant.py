@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from paratope import InputError, StreamingRegressor, load
 from paratope.formula.parse import parse
 from paratope.streaming import searches
-from paratope.streaming.intervals import Misses
+from paratope.streaming.intervals import RecentErrors
 from paratope.streaming.plane import Plane
 from paratope.streaming.rows import Rows
 
@@ -142,12 +142,12 @@ def test_intervals_hold_their_level_where_noise_grows_with_the_value(random):
     assert StreamingRegressor().predict_interval_one({0: 1}) == (-math.inf, math.inf)
 
 
-def test_misses_are_read_as_numpy_reads_quantiles(random):
-    misses, sizes = Misses(), np.abs(random.normal(size=150))
+def test_errors_are_read_as_numpy_reads_quantiles(random):
+    errors, sizes = RecentErrors(), np.abs(random.normal(size=150))
     for size in sizes:
-        misses.add(0.0, size)
-    assert misses.reach(0.0, 0.9) == pytest.approx(np.quantile(sizes, 0.9, method="weibull"))
-    assert misses.reach(0.0, 0.9999) > sizes.max()
+        errors.add(0.0, size)
+    assert errors.quantile(0.0, 0.9) == pytest.approx(np.quantile(sizes, 0.9, method="weibull"))
+    assert errors.quantile(0.0, 0.9999) > sizes.max()
 
 
 def test_the_plane_of_one_law_has_no_say_under_the_next(random):

@@ -129,9 +129,9 @@ class WatchRun:
     def _predict(self, stream: Stream, level: float, name: str) -> None:
         """The row just learned, since a late target on its line tells of it too."""
         row, inputs = stream.rows, stream.history.row(stream.rows)[INPUTS:]
-        value, is_stand_in = stream.predict(inputs, row)
+        value, is_fallback = stream.predict(inputs, row)
         low, high = stream.interval(inputs, level, row)
-        caveat = stream.why_a_stand_in(inputs, row) if is_stand_in else None
+        caveat = stream.why_a_fallback(inputs, row) if is_fallback else None
         if self.as_json:
             numbers = {"value": value if stream.law else math.nan, "low": low, "high": high}
             finite = {key: each if math.isfinite(each) else None for key, each in numbers.items()}

@@ -101,7 +101,7 @@ class SavedBacktest(Schema):
     plane: SavedPlane | None
 
 
-class SavedMisses(Schema):
+class SavedRecentErrors(Schema):
     ring: Array
     count: Count
 
@@ -115,8 +115,8 @@ class SavedForecast(Schema):
     steps: Array
     waited: Count
     usual_wait: Float
-    next_misses: SavedMisses
-    later_misses: SavedMisses
+    next_errors: SavedRecentErrors
+    later_errors: SavedRecentErrors
     support: SavedSupport | None = None
 
 
@@ -211,6 +211,9 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
 
 def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
     """No target came late, so no prediction was outstanding."""
+    if forecast := old.get("forecast"):
+        names = {"next_misses": "next_errors", "later_misses": "later_errors"}
+        old = old | {"forecast": _renamed(forecast, **names)}
     if not (law := old["law"]):
         return old
     outstanding = np.empty((0, 16, 1, len(to_array(law["baseline"])) + 1))

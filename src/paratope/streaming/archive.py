@@ -50,16 +50,16 @@ class Archive:
         return contenders[:FINALISTS]
 
     def provisional(self, rows: Rows, residual: float) -> Expression | None:
-        """The law that best explains a few rows, the last of which was missed by so much.
+        """The law that best explains a few rows, the last of which left this `residual`.
 
         One row may be an outlier, so a law must hit it. Of more, it need only come much closer.
         """
-        gaps = [(float(np.abs(rows.errors(law.expression)).max()), law) for law in self.laws]
+        worst = [(float(np.abs(rows.errors(law.expression)).max()), law) for law in self.laws]
         slack = residual / 2 if len(rows) > 1 else 0.0
         near = [
-            (gap, law)
-            for gap, law in gaps
-            if gap < max(OUTLIER * rows.unforetold(law.noise), slack)
+            (error, law)
+            for error, law in worst
+            if error < max(OUTLIER * rows.marginal_noise(law.noise), slack)
         ]
         return min(near, key=lambda pair: pair[0])[1].expression if near else None
 
@@ -69,12 +69,12 @@ class Archive:
         if (place := self.place(contender.expression)) is None:
             return False
         law = self.laws[place]
-        needed = _FEWEST_ROWS + 2 * len(constants(contender.expression)) * (
-            not contender.is_unchanged
-        )
+        needed = _FEWEST_ROWS
+        if not contender.is_unchanged:
+            needed += 2 * len(constants(contender.expression))
         if place == 0 or replay.nats > level.nats - _LEAD:
             needed = max(needed, _ROWS_TO_CONFIRM)
-        # On a signal much fainter than it knew, a wrong form misses by no more than it used to.
+        # On a signal much fainter than it knew, a wrong form errs by no more than it used to.
         expected = evaluate(law.expression, rows.inputs)
         is_faint = rows.spread(expected) > 1.5 * rows.spread(rows.target)
         slack = 1.05 + 1.3 / math.sqrt(len(rows))

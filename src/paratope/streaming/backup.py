@@ -38,7 +38,7 @@ class Backup:
     bounds: np.ndarray  # the least and the greatest of each lagged column, in the plane's rows
     share: float
     # A row may bring a reading of its own. What that was expected to be, and how much of the
-    # surprise carries over to this row.
+    # innovation carries over to this row.
     newest: Plane | None = None
     gain: float = 0.0
 
@@ -68,11 +68,9 @@ class Backup:
         if (kept := np.isfinite(newest + errors)).sum() < max(_FEWEST_ROWS, len(rows) / 2):
             return backup
         expected = Plane.fitted(inputs[kept], newest[kept], fading[kept], ridge, rows.rounding)
-        surprises, errors = (
-            np.clip(each, -(limit := OUTLIER * noise_of(each, rows.rounding)), limit)
-            for each in (newest[kept] - expected(inputs[kept]), errors[kept])
-        )
-        gain = float(errors @ surprises / max(surprises @ surprises, 1e-300))
+        innovations = _clipped(newest[kept] - expected(inputs[kept]), rows.rounding)
+        errors = _clipped(errors[kept], rows.rounding)
+        gain = float(errors @ innovations / max(innovations @ innovations, 1e-300))
         return replace(backup, newest=expected, gain=gain)
 
     def blend(
@@ -90,6 +88,11 @@ class Backup:
                 correction += self.gain * float(record[READING] - self.newest(row))
         blended = own + self.support.limited(correction, np.append(lagged, readings))
         return blended if math.isfinite(blended) else own, value
+
+
+def _clipped(errors: np.ndarray, rounding: float) -> np.ndarray:
+    limit = OUTLIER * noise_of(errors, rounding)
+    return np.clip(errors, -limit, limit)
 
 
 def _relevance(plane: Plane, inputs: np.ndarray) -> np.ndarray:

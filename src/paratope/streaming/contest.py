@@ -20,7 +20,7 @@ from paratope.likelihood.summaries import root_mean_square
 from paratope.streaming.forgetting import OUTLIER
 from paratope.streaming.forms import form_nats, form_of
 from paratope.streaming.law import Law
-from paratope.streaming.residuals import complexity_weight, has_pattern
+from paratope.streaming.residuals import complexity_weight, has_pattern, small_sample_nats
 from paratope.streaming.rows import Rows
 
 RECALL_NATS = 2.0  # to name a form that is in memory
@@ -78,13 +78,12 @@ class Replay:
 def refitted(expression: Expression, rows: Rows, is_known: bool = False) -> Contender:
     form = RECALL_NATS if is_known else form_nats(expression, max(len(rows.known), 1))
     count = len(constants(expression))
-    # Akaike's correction for few rows, beside the length of the constants themselves.
-    overfit = count * (count + 1) / max(len(rows) - count - 1, 0.1)
-    return Contender(_fit(expression, rows), form + count * (2 + math.log(len(rows)) / 2) + overfit)
+    digits = count * (2 + math.log(len(rows)) / 2) + small_sample_nats(count, len(rows))
+    return Contender(_fit(expression, rows), form + digits)
 
 
 def best_of(holder: Replay, contenders: Iterable[Contender], margin: float) -> Replay:
-    """The holder, unless a contender beats it by so many nats."""
+    """The holder, unless a contender beats it by `margin` nats."""
     replays = [Replay.on(contender, holder.rows) for contender in contenders]
     if holder.rows.held:
         # Many a formula fits inputs that stand still, so being shorter is no merit here.
@@ -103,11 +102,11 @@ def _fit(expression: Expression, rows: Rows) -> Expression:
     template = Template(expression)
     for _ in range(_WEIGHINGS):
         errors = np.abs(rows.errors(template.expression))
-        kept, knee = np.isfinite(errors), OUTLIER * rows.noise(errors)
+        kept, threshold = np.isfinite(errors), OUTLIER * rows.noise(errors)
         if not 0 < len(template.labels) <= kept.sum():
             break
         inputs, target = rows.inputs[kept], rows.target[kept]
-        scales = knee / np.maximum(errors[kept], knee)
+        scales = threshold / np.maximum(errors[kept], threshold)
         if rows.held:  # The formula stays as it was, wherever these rows do not say otherwise.
             anchors = evaluate(expression, rows.exercised)
             usable = np.isfinite(anchors)

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from paratope.streaming.history import DOUBT, FILLED, PREDICTION, READING
+from paratope.streaming.history import ERROR_BAR, FILLED, PREDICTION, READING
 from paratope.streaming.law import Law
 from paratope.streaming.state import State
 
-_SPIKE, _WILD = 8.0, 4.0  # standard deviations
+_SPIKE, WILD = 8.0, 4.0  # standard deviations
 
 
 def estimate_reading(state: State, law: Law, inputs: np.ndarray, number: int) -> None:
@@ -20,7 +20,8 @@ def estimate_reading(state: State, law: Law, inputs: np.ndarray, number: int) ->
         value += history.persistence() * history.error(number - 1)
     low, high = targets.min(), targets.max()
     record[FILLED] = min(max(value, 2 * low - high), 2 * high - low)
-    record[DOUBT] = min(math.hypot(law.noise, doubt(state, law, inputs, number)), targets.std())
+    error = math.hypot(law.noise, imputation_error(state, law, inputs, number))
+    record[ERROR_BAR] = min(error, targets.std())
 
 
 def screen_reading(state: State, law: Law, inputs: np.ndarray, number: int) -> None:
@@ -29,19 +30,19 @@ def screen_reading(state: State, law: Law, inputs: np.ndarray, number: int) -> N
     if state.identification or abs(history.error(number)) <= _SPIKE * law.noise:
         return
     before = history.row(max(number - 1, history.first))
-    if abs(before[READING] - before[PREDICTION]) > _WILD * law.noise:
-        before[FILLED], before[DOUBT] = before[READING], math.nan
+    if abs(before[READING] - before[PREDICTION]) > WILD * law.noise:
+        before[FILLED], before[ERROR_BAR] = before[READING], math.nan
     else:
         estimate_reading(state, law, inputs, number)
 
 
-def doubt(state: State, law: Law, inputs: np.ndarray, number: int) -> float:
+def imputation_error(state: State, law: Law, inputs: np.ndarray, number: int) -> float:
     """The standard error that such estimates add to the prediction for a row."""
     if not state.lags:
         return 0.0
     history, shifted = state.history, inputs.copy()
     for column, lag in state.lags.items():
         if lag.source is None and number - lag.rows >= history.first:
-            shifted[column] += np.nan_to_num(history.row(number - lag.rows)[DOUBT])
+            shifted[column] += np.nan_to_num(history.row(number - lag.rows)[ERROR_BAR])
     change = abs(law.predict(shifted) - law.predict(inputs))
     return change if math.isfinite(change) else 0.0

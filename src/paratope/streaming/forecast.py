@@ -12,9 +12,10 @@ import numpy as np
 
 from paratope.formula.expression import Expression, evaluate
 from paratope.streaming.forgetting import OUTLIER
-from paratope.streaming.intervals import Misses
+from paratope.streaming.intervals import RecentErrors
 from paratope.streaming.law import Law
 from paratope.streaming.plane import Plane
+from paratope.streaming.residuals import winsorised
 from paratope.streaming.rows import Rows
 from paratope.streaming.support import Support
 from paratope.streaming.window import Window
@@ -54,8 +55,8 @@ class Forecast:
     steps: np.ndarray = field(default_factory=lambda: np.empty(0))  # of each input, row to row
     waited: int = 0  # rows since the last that was learned
     usual_wait: float = 0.0
-    next_misses: Misses = field(default_factory=Misses)
-    later_misses: Misses = field(default_factory=Misses)
+    next_errors: RecentErrors = field(default_factory=RecentErrors)
+    later_errors: RecentErrors = field(default_factory=RecentErrors)
 
     def predict(self, law: Law, value: float, inputs: np.ndarray) -> float:
         """`value` is the formula's."""
@@ -70,9 +71,9 @@ class Forecast:
         return moved if math.isfinite(moved) else value
 
     def half_width(self, law: Law, predicted: float, inputs: np.ndarray, level: float) -> float:
-        near = self.next_misses.reach(predicted, level)
-        if self.later_misses.count:
-            far = self.later_misses.reach(predicted, level)
+        near = self.next_errors.quantile(predicted, level)
+        if self.later_errors.count:
+            far = self.later_errors.quantile(predicted, level)
         else:
             far = near * law.formula_noise / law.noise
         nearness = self._nearness(law, inputs)
@@ -152,7 +153,7 @@ class Forecast:
             self.products = _KEPT_EVIDENCE * self.products + weight * products
             self.squares = _KEPT_EVIDENCE * self.squares + weight * squares
         for value, target in zip(predicted.tolist(), rows.target.tolist(), strict=True):
-            self.later_misses.add(value, abs(target - value) / test.noise)
+            self.later_errors.add(value, abs(target - value) / test.noise)
 
 
 @np.errstate(all="ignore")
@@ -162,7 +163,7 @@ def _support(plane: Plane, law: Law, rows: Rows) -> Support | None:
     noise = rows.noise(errors)
     if law.is_exact or rows.noise(own) > _OUTDATED * noise:
         return None
-    sizes = np.clip(np.nan_to_num(errors / noise), -OUTLIER, OUTLIER)
+    sizes = winsorised(errors, noise)
     fits = (np.abs(own) <= OUTLIER * _OUTDATED * noise) & np.isfinite(errors)
     if not (sizes[1:] @ sizes[:-1] > _PERSISTENT * (sizes @ sizes) and fits.any() and rows.known):
         return None

@@ -5,7 +5,7 @@ Half of them also fit each constant's speed, so that they do not trail a drift. 
 lane of the machine's block, so a single run serves them all.
 
 Fits are scored, and alarms raised, on innovations: the errors, less what the error before
-foretold. Otherwise a short memory would chase autocorrelated noise, and call it drift.
+predicts of them. Otherwise a short memory would chase autocorrelated noise, and call it drift.
 
 Where targets come late, a fit is scored on what it predicted before the latest ones had come.
 """
@@ -41,7 +41,7 @@ _WEAKEST, _STRONGEST = 0.25, 0.98
 
 _NOISE_SPAN, _SCORE_SPAN = 2000.0, 300.0
 DAMPING = 0.05  # typical rows that are never forgotten: they steady what stuck inputs leave open
-_STRAY = 10.0  # A fit that misses by so many deviations takes the leader's constants.
+_STRAY = 10.0  # Standard deviations: a fit with such an error takes the leader's constants.
 
 
 @kernel
@@ -58,7 +58,7 @@ def learn(
     tree: Record,
     machine: Record,
     constants: np.ndarray,  # fits × (values, speeds) × constants
-    moments: np.ndarray,  # fits × 3: sums of the slopes' outer products, by 1, age and age²
+    moments: np.ndarray,  # fits × 3: sums of the gradients' outer products, by 1, age, age²
     typical: np.ndarray,  # the mean of those products
     scores: np.ndarray,
     serial: np.ndarray,  # fits × (LAST_ERROR, PRODUCTS, SQUARES)
@@ -72,7 +72,7 @@ def learn(
     """Predict each row and then learn it. Returns the innovations: NaN for a missing input."""
     count = len(baseline)
     block, errors = np.empty((inputs.shape[1] + 2, BLOCK)), np.empty(len(target))
-    derivatives, system = np.empty(count), np.empty((2 * count + 1, 2 * count))
+    gradient, system = np.empty(count), np.empty((2 * count + 1, 2 * count))
     predictions, last_errors = np.empty(len(SPANS)), np.empty(len(SPANS))
     load(machine, tree)
     for row in range(len(target)):
@@ -87,8 +87,8 @@ def learn(
             _enqueue(outstanding, constants, serial)
             _evaluate(tree, machine, constants, inputs[row], block)
         values, leader = read(machine, block, result_slot(machine)), int(statistics[LEADER])
-        foretold = autocorrelation(serial[leader]) * last_errors[leader]
-        error = target[row] - predictions[leader] - foretold
+        carried = autocorrelation(serial[leader]) * last_errors[leader]
+        error = target[row] - predictions[leader] - carried
         variance = statistics[VARIANCE]
         errors[row] = error = error if math.isfinite(error) else math.inf
         _update_alarms(statistics, error * error / variance)
@@ -97,13 +97,11 @@ def learn(
             statistics[BASELINE_VARIANCE] = variance
         weight = min(1.0, OUTLIER**2 * variance / (error * error))
         differentiate(machine, tree, block, False)
-        if weight == 0.0 or not _gather(derivatives, tree, machine, leader):
+        if weight == 0.0 or not _gather(gradient, tree, machine, leader):
             continue
         for i in range(count):
             for j in range(count):
-                typical[i, j] += (
-                    weight * derivatives[i] * derivatives[j] - typical[i, j]
-                ) / _NOISE_SPAN
+                typical[i, j] += (weight * gradient[i] * gradient[j] - typical[i, j]) / _NOISE_SPAN
         for fit in range(len(SPANS)):
             own = target[row] - values[fit]
             innovation = (
@@ -115,12 +113,12 @@ def learn(
             loss = square if square < cap else cap
             scores[fit] += loss - scores[fit] / _SCORE_SPAN
             strayed = not (square < _STRAY**2 * max(variance, error * error))
-            if strayed or not _gather(derivatives, tree, machine, fit):
+            if strayed or not _gather(gradient, tree, machine, fit):
                 _assign(constants[fit, 0], constants[leader, 0])
                 _assign(constants[fit, 1], constants[leader if fit >= LEVELS else 0, 1])
             else:
-                _remember(moments[fit], SPANS[fit], derivatives, weight)
-                _solve(system, moments[fit], typical, fit, derivatives)
+                _remember(moments[fit], SPANS[fit], gradient, weight)
+                _solve(system, moments[fit], typical, fit, gradient)
                 _move(constants[fit], system[-1], fit, weight * own)
         for fit in range(len(SPANS)):
             if SPANS[fit] >= shortest and scores[fit] < scores[int(statistics[LEADER])]:
@@ -138,7 +136,7 @@ def autocorrelation(serial: np.ndarray) -> float:
 
 @bare_kernel
 def _enqueue(outstanding: np.ndarray, constants: np.ndarray, serial: np.ndarray) -> None:
-    """Drop the oldest, and add what the fits now expect of the row that is so far ahead."""
+    """Drop the oldest, and add what the fits now expect of the row at the horizon."""
     horizon, count = len(outstanding), constants.shape[2]
     for fit in range(len(SPANS)):
         for place in range(horizon - 1):
@@ -181,13 +179,13 @@ def _evaluate(
 
 
 @bare_kernel
-def _gather(derivatives: np.ndarray, tree: Record, machine: Record, lane: int) -> bool:
-    """One fit's slopes by its constants, and whether all of them are finite."""
+def _gather(gradient: np.ndarray, tree: Record, machine: Record, lane: int) -> bool:
+    """One fit's gradient by its constants, and whether it is finite."""
     index, total = 0, 0.0
     for position in range(tree.length):
         if tree.head[position] == CONSTANT:
-            derivatives[index] = machine.slopes[position, lane]
-            total += derivatives[index] ** 2
+            gradient[index] = machine.adjoints[position, lane]
+            total += gradient[index] ** 2
             index += 1
     return math.isfinite(total)
 
@@ -214,26 +212,26 @@ def _update_alarms(statistics: np.ndarray, ratio: float) -> None:
 
 
 @bare_kernel
-def _remember(moments: np.ndarray, span: float, derivatives: np.ndarray, weight: float) -> None:
+def _remember(moments: np.ndarray, span: float, gradient: np.ndarray, weight: float) -> None:
     """Age every earlier row by one, and add the new one."""
     kept = 1 - 1 / span
-    for i in range(len(derivatives)):
+    for i in range(len(gradient)):
         for j in range(i + 1):
             level, first, second = moments[0, i, j], moments[1, i, j], moments[2, i, j]
-            moments[0, i, j] = kept * level + weight * derivatives[i] * derivatives[j]
+            moments[0, i, j] = kept * level + weight * gradient[i] * gradient[j]
             moments[1, i, j] = kept * (first + level)
             moments[2, i, j] = kept * (second + 2 * first + level)
 
 
 @bare_kernel
 def _solve(
-    system: np.ndarray, moments: np.ndarray, typical: np.ndarray, fit: int, derivatives: np.ndarray
+    system: np.ndarray, moments: np.ndarray, typical: np.ndarray, fit: int, gradient: np.ndarray
 ) -> None:
     """The gain for a unit error, by Cholesky's method, into the last row of `system`."""
-    count, gain = len(derivatives), system[-1]
+    count, gain = len(gradient), system[-1]
     size = count if fit < LEVELS else 2 * count
     for i in range(count):
-        gain[i], gain[count + i] = derivatives[i], 0.0
+        gain[i], gain[count + i] = gradient[i], 0.0
         for j in range(i + 1):
             damping = DAMPING * typical[i, j]
             system[i, j] = moments[0, i, j] + damping

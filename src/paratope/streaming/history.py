@@ -10,9 +10,9 @@ from paratope.errors import InputError
 from paratope.streaming.lags import REACH, Lag, filtered
 from paratope.streaming.window import WINDOW
 
-# The table's columns. FILLED is the reading, or an estimate with the standard error DOUBT.
+# The table's columns. FILLED is the reading, or an estimate with an ERROR_BAR.
 # PREDICTION is a blend of the formula's OWN and the BACKUP's.
-READING, FILLED, DOUBT, PREDICTION, IS_STAND_IN, OWN, BACKUP, INPUTS = range(8)
+READING, FILLED, ERROR_BAR, PREDICTION, IS_FALLBACK, OWN, BACKUP, INPUTS = range(8)
 _MOST_ROWS, _MOST_CELLS = 2**14, 2**18
 MAX_DELAY = 1000  # rows
 _SPARE = 256  # rows, so that the table is seldom shifted
@@ -55,8 +55,9 @@ class History:
         self.table[: len(kept)] = kept
 
     def drop_spikes(self, steps: np.ndarray, rows: int) -> None:
-        """In the last so many rows, blank each input that leapt by many of its `steps` and came
-        back: a filter would remember it for long.
+        """Blank each input of the last `rows` that leapt by many of its `steps` and came back.
+
+        A filter would remember it for long.
         """
         inputs = self.table[max(self.count - rows, 0) : self.count, INPUTS : INPUTS + len(steps)]
         before, suspects, after = inputs[:-2], inputs[1:-1], inputs[2:]

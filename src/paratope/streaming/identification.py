@@ -13,7 +13,7 @@ from paratope.streaming.lag_search import candidates_for, with_lags
 from paratope.streaming.law import Law
 from paratope.streaming.state import ALARM, REVIEW_ROWS, Identification, Regime, State
 
-# It first searches, may first announce a new law, and must end, after so many rows.
+# It first searches, may first announce a new law, and must end, after these rows.
 _FIRST_SEARCH, _SOONEST, _LATEST = 32, 128, 416
 _HIGHEST_THRESHOLD = 4 * ALARM
 
@@ -79,7 +79,7 @@ def _unifying_law(state: State, identification: Identification, best: Replay) ->
     if not (identification.unifying_searches and is_possible and rows.move_on_after(old)):
         return None
     identification.unifying_searches -= 1
-    noise = 1.15 * max(rows.unforetold(state.archive.laws[0].noise), rows.rounding)
+    noise = 1.15 * max(rows.marginal_noise(state.archive.laws[0].noise), rows.rounding)
     for formula in state.search(rows, own) or ():
         fitted = refitted(formula, rows).expression
         errors = rows.errors(fitted)

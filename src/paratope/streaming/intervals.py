@@ -1,4 +1,4 @@
-"""Prediction intervals, read off the misses of the latest predictions."""
+"""Prediction intervals, read off the errors of the latest predictions."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,9 +8,9 @@ import numpy as np
 
 from paratope.errors import InputError
 
-KEPT = 512  # misses
+KEPT = 512  # errors
 _ALIKE = 170  # of them, with the nearest predictions, judge a new one: noise may grow with it.
-_BEYOND = 3  # misses must lie beyond a level for it to be read off.
+_BEYOND = 3  # errors must lie beyond a level for it to be read off.
 _FREEDOM = 5  # Further out, the tails are taken to be Student's.
 
 
@@ -21,7 +21,7 @@ def as_level(level: object) -> float:
 
 
 @dataclass
-class Misses:
+class RecentErrors:
     """Each is a prediction, and the size of its error over the law's noise at that time."""
 
     ring: np.ndarray = field(default_factory=lambda: np.zeros((KEPT, 2)))
@@ -32,8 +32,8 @@ class Misses:
             self.ring[self.count % KEPT] = predicted, ratio
             self.count += 1
 
-    def reach(self, predicted: float, level: float) -> float:
-        """In units of the noise: the size that a new miss stays within, with the odds `level`."""
+    def quantile(self, predicted: float, level: float) -> float:
+        """In units of the noise: the size that a new error stays within, with odds `level`."""
         from scipy.special import stdtrit
 
         earlier, ratios = self.ring[: self.count].T
@@ -42,7 +42,7 @@ class Misses:
         tail = float(stdtrit(_FREEDOM, (1 + level) / 2))
         if (count := len(ratios)) < 4 * _BEYOND:
             return tail
-        # The k-th of n misses is exceeded by a new one with the odds 1 - k/(n + 1).
+        # The k-th of n errors is exceeded by a new one with the odds 1 - k/(n + 1).
         seen = min(level, 1 - _BEYOND / count)
-        reach = float(np.interp(seen * (count + 1), np.arange(1, count + 1), ratios))
-        return reach * tail / float(stdtrit(_FREEDOM, (1 + seen) / 2))
+        size = float(np.interp(seen * (count + 1), np.arange(1, count + 1), ratios))
+        return size * tail / float(stdtrit(_FREEDOM, (1 + seen) / 2))

@@ -44,7 +44,7 @@ def candidates_for(state: State, expression: Expression, rows: Rows) -> Candidat
 
 
 def with_lags(state: State, holder: Replay, candidates: Candidates, margin: float) -> Replay:
-    """The holder, or a formula with other lags that beats it by so many nats, or one with fewer."""
+    """The holder, or a formula with other lags that wins by `margin` nats, or one with fewer."""
     own, width = holder.contender.expression, len(state.names)
     recursive = _recursive(state, candidates)
     proposals = [(None, recursive), *_proposals(state, candidates, own)]

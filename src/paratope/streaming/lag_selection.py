@@ -12,7 +12,7 @@ from scipy.ndimage import correlate1d
 
 from paratope.streaming.history import READING, History, column_of
 from paratope.streaming.lags import MAX_DEAD_TIME, MAX_TIME_CONSTANT, Lag, filtered
-from paratope.streaming.residuals import complexity_weight, noise_of
+from paratope.streaming.residuals import complexity_weight, noise_of, small_sample_nats, winsorised
 from paratope.streaming.rows import Rows
 
 _TIME_CONSTANTS = (0.0, 1.5, 3.0, 6.0, 12.0, 24.0, 48.0)  # rows
@@ -107,22 +107,21 @@ class Candidates:
             return _TERM_NATS + 2 * math.log(lag.rows - self.delay)
         if not (lag.rows or lag.time_constant):
             return _TERM_NATS
-        return (
-            _TERM_NATS + _LAG_NATS + math.log1p(lag.rows) + _FILTER_NATS * bool(lag.time_constant)
-        )
+        nats = _TERM_NATS + _LAG_NATS + math.log1p(lag.rows)
+        return nats + _FILTER_NATS if lag.time_constant else nats
 
     def hint_at(self, errors: np.ndarray) -> bool:
         """Whether the errors correlate with any earlier value or change: a quick first test."""
         if (noise := self.rows.noise(errors)) <= self.rows.rounding:
             return False
-        sizes, spread = np.clip(np.nan_to_num(errors / noise), -3, 3), np.zeros(self.history.count)
-        spread[self._places] = sizes - sizes.mean()
+        sizes, by_row = winsorised(errors, noise), np.zeros(self.history.count)
+        by_row[self._places] = sizes - sizes.mean()
         for source in (None, *self.sources):
             series = self.series(Lag(source, 0))
             for values in (series - series.mean(), np.diff(series, prepend=series[0])):
                 padded = np.pad(values[:-1], (self.longest, 0))
                 bar = _HINT * values.std() * math.sqrt(sizes @ sizes)
-                if np.abs(np.correlate(padded, spread)).max() > bar:
+                if np.abs(np.correlate(padded, by_row)).max() > bar:
                     return True
         return False
 
@@ -136,7 +135,7 @@ def select(
     is_final: bool = False,
     given: np.ndarray | None = None,
 ) -> list[Lag]:
-    """At most so many of the lags, or of others near them unless the list `is_final`.
+    """Up to `most` of the lags, or of others near them unless the list `is_final`.
 
     If it `whitens`, the regression allows for autocorrelated noise. It always has what is `given`.
     """
@@ -190,9 +189,8 @@ def _whole_runs(is_sound: np.ndarray, length: int) -> np.ndarray:
 def _standardised(columns: np.ndarray, is_sound: np.ndarray, whitening: np.ndarray) -> np.ndarray:
     """The sound rows, whitened as by Cochrane and Orcutt, with a mean of 0 and a length of 1."""
     if len(whitening) > 1:
-        columns = correlate1d(columns, whitening[::-1], origin=-(len(whitening) // 2))[
-            :, : 1 - len(whitening)
-        ]
+        columns = correlate1d(columns, whitening[::-1], origin=-(len(whitening) // 2))
+        columns = columns[:, : 1 - len(whitening)]
         is_sound = _whole_runs(is_sound, len(whitening))
     columns = columns.compress(is_sound, axis=1)
     means = columns.sum(axis=1, keepdims=True) / max(columns.shape[1], 1)
@@ -225,9 +223,7 @@ def _stepwise(
         return products[place]
 
     def described(squares: np.ndarray, terms: int) -> np.ndarray:
-        """With Akaike's correction for few rows."""
-        overfit = terms * (terms + 1) / max(count - terms - 1, 0.1)
-        return count / 2 * np.log(np.maximum(squares, 1e-13)) + overfit
+        return count / 2 * np.log(np.maximum(squares, 1e-13)) + small_sample_nats(terms, count)
 
     def moves(kept: list[int]) -> Iterable[tuple[float, list[int]]]:
         """These columns alone, and with the best one more."""
@@ -239,9 +235,8 @@ def _stepwise(
         left = 1 - np.einsum("ij,ij->j", projections, projections)
         yield float(described(left[0], len(kept)) + nats[kept].sum()), kept
         if len(kept) < most + fixed - 1:
-            gains = (with_all(0) - projections[:, 0] @ projections) ** 2 / np.maximum(
-                left, _COLLINEAR
-            )
+            covariances = with_all(0) - projections[:, 0] @ projections
+            gains = covariances**2 / np.maximum(left, _COLLINEAR)
             totals = described(left[0] - gains, len(kept) + 1) + nats[kept].sum() + nats
             totals[:fixed] = totals[left < _COLLINEAR] = np.inf
             yield float(totals.min()), [*kept, int(totals.argmin())]

@@ -15,7 +15,7 @@ REACH = MAX_DEAD_TIME + _BRIDGED + round(_SETTLING * MAX_TIME_CONSTANT)
 
 @dataclass(frozen=True)
 class Lag:
-    """A column as it was so many `rows` ago, after a first-order filter if there is one."""
+    """A column as it was some `rows` ago, after a first-order filter if there is one."""
 
     source: int | None  # None for the target
     rows: int

@@ -30,8 +30,8 @@ from paratope.streaming.forms import without_ones
 from paratope.streaming.residuals import correlation_time
 from paratope.streaming.rows import HELD, Rows
 
-_TRUST = 30.0  # The constants that a law starts with weigh as much as so many rows,
-_SERIAL_TRUST = 20.0  # and the autocorrelation that the stream has had, as so many.
+_TRUST = 30.0  # In rows: the weight of the constants that a law starts with,
+_SERIAL_TRUST = 20.0  # and of the autocorrelation that the stream has had.
 _FROZEN = 1e5  # times the usual damping
 LONG_SPAN = 150.0  # rows: such a fit still knows what it learned before a hold was noticed
 
@@ -74,7 +74,7 @@ class Law:
         errors = rows.errors(expression)
         noise = rows.noise(errors)
         usual = rows.inputs[np.abs(errors) <= OUTLIER * noise]
-        typical = _typical_products(expression, usual)
+        typical = _mean_information(expression, usual)
         trust = np.minimum(SPANS, _TRUST)
         ages = np.column_stack([trust, trust**2, 2 * trust**3])
         statistics = np.zeros(STATISTICS)
@@ -94,7 +94,7 @@ class Law:
         if rows.held:
             law.keep_what_is_untested(rows)
         errors = law.learn(rows.inputs, rows.target)
-        # These rows chose the constants, so that fresh ones will be missed by a little more.
+        # These rows chose the constants, so that the errors of fresh ones will be a little larger.
         overlap = correlation_time(errors, rows.noise(errors)) if rows.horizon else 1.0
         noise = rows.noise(errors, after=len(rows) // 3) * (1 + overlap * len(values) / len(rows))
         statistics[[VARIANCE, BASELINE_VARIANCE, ROWS]] = noise**2, noise**2, 2 + len(rows) / 2
@@ -165,11 +165,11 @@ class Law:
         moments = np.tril(moments) + np.tril(moments, -1).T + forgetting.DAMPING * self.typical
         lengths = _lengths(moments)
         with np.errstate(all="ignore"):
-            slopes = jacobian(self.expression, row[None])[1][0] / lengths
+            gradient = jacobian(self.expression, row[None])[1][0] / lengths
             scaled = moments / np.outer(lengths, lengths)
-            if not (len(slopes) and np.isfinite(slopes).all() and np.isfinite(scaled).all()):
+            if not (len(gradient) and np.isfinite(gradient).all() and np.isfinite(scaled).all()):
                 return 0.0
-            return abs(float(slopes @ np.linalg.pinv(scaled, 1e-12, hermitian=True) @ slopes))
+            return abs(float(gradient @ np.linalg.pinv(scaled, 1e-12, hermitian=True) @ gradient))
 
     @property
     def is_exact(self) -> bool:
@@ -181,7 +181,7 @@ class Law:
         return float(SPANS[self._leader])
 
     def alarm(self, threshold: float) -> int:
-        """For how many rows the errors have been too large, once so many nats say so; else 0."""
+        """The run length of the first CUSUM that exceeds `threshold` nats; 0 if none does."""
         for test in range(RUN_LENGTH - CUSUM):
             if self.statistics[CUSUM + test] > threshold:
                 return int(self.statistics[RUN_LENGTH + test])
@@ -194,8 +194,8 @@ class Law:
         Fits with a short memory may have learned that already, and are set right. Nor may they
         lead: they would take slow noise at this setpoint for a change at all others.
         """
-        usual = _typical_products(self.expression, rows.exercised)
-        present = _typical_products(self.expression, rows.inputs)
+        usual = _mean_information(self.expression, rows.exercised)
+        present = _mean_information(self.expression, rows.inputs)
         untested = _weak_directions(present, usual)
         pull = usual @ untested
         self.typical = usual + _FROZEN * pull @ pull.T
@@ -206,7 +206,7 @@ class Law:
 
     def release(self, rows: Rows) -> None:
         if self.is_frozen:
-            self.typical, self.is_frozen = _typical_products(self.expression, rows.inputs), False
+            self.typical, self.is_frozen = _mean_information(self.expression, rows.inputs), False
 
     def reset_alarms(self) -> None:
         self.statistics[CUSUM:] = 0.0
@@ -230,12 +230,12 @@ class Law:
         return without_ones(with_constants(self.first, map(_rounded, values, doubts.tolist())))
 
 
-def _typical_products(expression: Expression, inputs: np.ndarray) -> np.ndarray:
-    """The mean outer product of the formula's slopes by its constants."""
-    _, slopes = jacobian(expression, inputs)
+def _mean_information(expression: Expression, inputs: np.ndarray) -> np.ndarray:
+    """JᵀJ over the number of rows, where J is the Jacobian by the formula's constants."""
+    _, gradients = jacobian(expression, inputs)
     with np.errstate(all="ignore"):
-        slopes = slopes[np.isfinite(np.sum(slopes**2, axis=1))]
-        return slopes.T @ slopes / max(len(slopes), 1)
+        gradients = gradients[np.isfinite(np.sum(gradients**2, axis=1))]
+        return gradients.T @ gradients / max(len(gradients), 1)
 
 
 def _weak_directions(present: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -44,17 +44,17 @@ class Plane:
     ) -> Self:
         """Robust ridge regression, with a weight for each row and a penalty for each column."""
         middle = np.average(inputs, 0, fading)
-        spreads = np.sqrt(np.average((inputs - middle) ** 2, 0, fading))
-        spreads[spreads <= 1e-12 * np.abs(middle)] = np.inf
-        design = np.column_stack([np.ones(len(target)), (inputs - middle) / spreads])
+        deviations = np.sqrt(np.average((inputs - middle) ** 2, 0, fading))
+        deviations[deviations <= 1e-12 * np.abs(middle)] = np.inf
+        design = np.column_stack([np.ones(len(target)), (inputs - middle) / deviations])
         penalty, weights = np.diag([0.0, *ridge]), fading
         for _ in range(_WEIGHINGS):
             weighted = design.T * weights
             solution = np.linalg.solve(weighted @ design + penalty, weighted @ target)
             sizes = np.abs(target - design @ solution)
-            knee = _KNEE * np.median(sizes) + rounding
-            weights = fading * knee / np.maximum(sizes, knee)
-        return cls(float(solution[0]), middle, solution[1:] / spreads)
+            threshold = _KNEE * np.median(sizes) + rounding
+            weights = fading * threshold / np.maximum(sizes, threshold)
+        return cls(float(solution[0]), middle, solution[1:] / deviations)
 
     @np.errstate(all="ignore")
     def __call__(self, inputs: np.ndarray) -> np.ndarray:

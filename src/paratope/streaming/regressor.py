@@ -51,7 +51,7 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         The most operators, variables and constants in a formula that is searched for.
     delay : int, default 0
         By how many rows each target comes late. In ``learn_one(x, y)``, x is this row's, and y is
-        that of so many rows ago, or None.
+        that of `delay` rows ago, or None.
     random_state : int or numpy.random.RandomState, optional
         The seed.
 
@@ -118,7 +118,7 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
     def predict_one(self, x: Mapping[Any, Any]) -> float:
         """Predict one row.
 
-        Where the formula lacks an input or has no value, a stand-in comes with a warning.
+        Where the formula lacks an input or has no value, a fallback comes with a warning.
 
         Parameters
         ----------
@@ -134,9 +134,9 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         if not hasattr(self, "stream_"):
             return 0.0
         row = _row(self.stream_, features)
-        value, is_stand_in = self.stream_.predict(row)
-        if is_stand_in and self.stream_.law:
-            message = self.stream_.why_a_stand_in(row) + _mistyped(self.stream_, features)
+        value, is_fallback = self.stream_.predict(row)
+        if is_fallback and self.stream_.law:
+            message = self.stream_.why_a_fallback(row) + _mistyped(self.stream_, features)
             warnings.warn(message, RuntimeWarning, 2)
         return value
 
@@ -211,9 +211,9 @@ class StreamingRegressor(RegressorMixin, RiverEstimator):
         """
         stream, rows = self._fitted, self._rows(X)
         predictions = [each.predict(row) for each, row in stream.running_on(rows)]
-        if stand_ins := [at for at, each in enumerate(predictions) if each.is_stand_in]:
-            cause = stream.why_a_stand_in(rows[stand_ins[0]])
-            places = numbered("row", np.array(stand_ins))
+        if fallbacks := [at for at, each in enumerate(predictions) if each.is_fallback]:
+            cause = stream.why_a_fallback(rows[fallbacks[0]])
+            places = numbered("row", np.array(fallbacks))
             warnings.warn(f"In {places}, counting from 0: {cause}", RuntimeWarning, 2)
         return np.array([each.value for each in predictions])
 

@@ -14,7 +14,7 @@ _RISE_EVIDENCE = 150.0  # variances: five wild rows, or many mild ones
 _CHANCE = 0.05  # an autocorrelation
 _SLACK = 4.0  # A length allows for many independent candidates, and smooth ones are few.
 _PATTERN = 4.0  # standard errors
-_CROWDED, _CROWD_EVIDENCE = 0.3, 3.3  # a mean rank in the outer fifth, by so many standard errors
+_CROWDED, _CROWD_EVIDENCE = 0.3, 3.3  # a mean rank in the outer fifth, and its standard errors
 
 
 def noise_of(errors: np.ndarray, least: float, has_ties: bool = False) -> float:
@@ -41,11 +41,21 @@ def nats_of(errors: np.ndarray, noise: float) -> float:
     return float(np.sum(np.log(noise) + np.minimum(usual, _WILD + np.log1p(ratios))))
 
 
+def small_sample_nats(constants: int, rows: int) -> float:
+    """The correction for few rows that turns Akaike's criterion into AICc."""
+    return constants * (constants + 1) / max(rows - constants - 1, 0.1)
+
+
+def winsorised(errors: np.ndarray, noise: float) -> np.ndarray:
+    """The errors in units of the noise, with outliers clipped and 0 for NaN."""
+    return np.clip(np.nan_to_num(errors / noise), -OUTLIER, OUTLIER)
+
+
 def correlation_time(errors: np.ndarray, noise: float) -> float:
     """How many of these errors are worth one that is independent: the sum of their
     autocorrelations at all distances, up to the first that may be chance.
     """
-    sizes = np.clip(np.nan_to_num(errors / noise), -OUTLIER, OUTLIER)
+    sizes = winsorised(errors, noise)
     total, squares = 1.0, float(sizes @ sizes)
     for distance in range(1, len(sizes) // 4):
         if (product := float(sizes[distance:] @ sizes[:-distance])) <= _CHANCE * squares:
@@ -73,7 +83,7 @@ def has_pattern(errors: np.ndarray, inputs: np.ndarray, used: Sequence[int], noi
     """Whether rows with like inputs have like errors, so that a better formula may exist."""
     if len(errors) < 12:
         return False
-    errors = np.clip(np.nan_to_num(errors, posinf=0.0) / noise, -OUTLIER, OUTLIER)
+    errors = winsorised(np.nan_to_num(errors, posinf=0.0), noise)
     for first, second in _neighbours(inputs, used):
         products = errors[first] * errors[second]
         if products.sum() > _PATTERN * np.sqrt(products @ products):
@@ -105,8 +115,8 @@ def _neighbours(inputs: np.ndarray, used: Sequence[int]) -> Iterator[tuple[np.nd
     # Ties are broken out of the order of time, in which errors may be alike for other reasons.
     shuffle = np.random.default_rng(0).permutation(rows)
     orders = shuffle[np.argsort(inputs[shuffle], axis=0, kind="stable")]
-    gaps = np.arange(1, 2 + rows // 32)
-    near, far = np.broadcast_arrays(np.arange(rows), np.arange(rows) + gaps[:, None])
+    distances = np.arange(1, 2 + rows // 32)
+    near, far = np.broadcast_arrays(np.arange(rows), np.arange(rows) + distances[:, None])
     near, far = near[far < rows], far[far < rows]
     for column in varying:
         yield orders[near, column], orders[far, column]

@@ -60,8 +60,8 @@ class Rows:
             errors[is_fresh] if is_fresh.any() else errors, self.rounding, self._has_ties
         )
 
-    def unforetold(self, noise: float) -> float:
-        """How large errors are without the help of the error before, given their innovations."""
+    def marginal_noise(self, noise: float) -> float:
+        """The deviation of autocorrelated errors whose innovations have this `noise`."""
         return noise / math.sqrt(1 - self.autocorrelation**2)
 
     def nats(self, errors: np.ndarray) -> float:

@@ -19,7 +19,7 @@ from paratope.streaming.events import Event, Kind
 from paratope.streaming.forecast import Backtest, Forecast
 from paratope.streaming.forgetting import LEADER, SPANS, STATISTICS
 from paratope.streaming.history import INPUTS, MAX_ROWS, History, as_delay
-from paratope.streaming.intervals import KEPT, Misses
+from paratope.streaming.intervals import KEPT, RecentErrors
 from paratope.streaming.lags import Lag
 from paratope.streaming.law import EarlierLaw, Law
 from paratope.streaming.plane import Plane
@@ -124,8 +124,8 @@ def _saved_forecast(forecast: Forecast) -> schema.SavedForecast:
         steps=forecast.steps,
         waited=forecast.waited,
         usual_wait=forecast.usual_wait,
-        next_misses=schema.SavedMisses(**asdict(forecast.next_misses)),
-        later_misses=schema.SavedMisses(**asdict(forecast.later_misses)),
+        next_errors=schema.SavedRecentErrors(**asdict(forecast.next_errors)),
+        later_errors=schema.SavedRecentErrors(**asdict(forecast.later_errors)),
     )
 
 
@@ -278,8 +278,10 @@ def _forecast(saved: schema.SavedForecast, width: int) -> Forecast:
         steps=saved.steps,
         waited=saved.waited,
         usual_wait=saved.usual_wait,
-        next_misses=Misses(_shaped(saved.next_misses.ring, KEPT, 2), saved.next_misses.count),
-        later_misses=Misses(_shaped(saved.later_misses.ring, KEPT, 2), saved.later_misses.count),
+        next_errors=RecentErrors(_shaped(saved.next_errors.ring, KEPT, 2), saved.next_errors.count),
+        later_errors=RecentErrors(
+            _shaped(saved.later_errors.ring, KEPT, 2), saved.later_errors.count
+        ),
     )
 
 

@@ -21,8 +21,8 @@ from paratope.streaming.rows import Rows
 DEFAULTS = Settings(effort=0.1, max_size=40, loss="squared")
 _SIZE_LIMIT = 50  # With a factor for each term, a formula must still fit an antibody.
 
-_ROWS_FOR_A_SEARCH = 200  # A full search is earned by so many rows,
-_SAVINGS = 12  # and so many can be saved up for a change.
+_ROWS_FOR_A_SEARCH = 200  # Rows that earn a full search,
+_SAVINGS = 12  # and searches that can be saved up for a change.
 _FULL_ROWS = 256  # Fewer rows get a shorter search: they could not support what a long one finds.
 _LEAST_SHARE = 0.25  # of a full search
 _TINY_ROWS = 32  # The search spends less on a tiny table, and on fewer rows would miss even x**2.

@@ -74,14 +74,14 @@ def _after(keys: list[int], last_start: int, rows: Iterator[Placed]) -> Iterator
     lone = {key: place for place, key in enumerate(keys) if counts[key] == 1}
     place, doubtful = _overlap(keys, last_start, lone, rows)
     yield from doubtful
-    misses = 0
+    unmatched = 0
     while place < len(keys) and (placed := next(rows, None)):
         key = placed.row.key
-        near = keys[place : place + _EDITED] if misses < _EDITED else []
+        near = keys[place : place + _EDITED] if unmatched < _EDITED else []
         if (found := place + near.index(key) if key in near else lone.get(key, -1)) >= 0:
-            place, misses = found + 1, 0
+            place, unmatched = found + 1, 0
         else:
-            misses += 1
+            unmatched += 1
             yield placed
     yield from rows
 

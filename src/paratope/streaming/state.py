@@ -193,9 +193,8 @@ class State:
         """Search once, if that has been earned, and return the better formula."""
         regime, now = self.regime, self.window.count
         rows, own = holder.rows, holder.contender.expression
-        if self.is_easily_overfitted(holder.law) and len(rows) < _INDEPENDENT * self.overlap(
-            holder.law
-        ):
+        is_risky = self.is_easily_overfitted(holder.law)
+        if is_risky and len(rows) < _INDEPENDENT * self.overlap(holder.law):
             return holder
         # Searches also fail when the rows hold two regimes, so every third tries the newest alone.
         is_recent = regime.failures % 3 == 2 and self.age >= 2 * REVIEW_ROWS
@@ -213,9 +212,9 @@ class State:
         ]
         judged = Replay.on(Contender(own, holder.contender.nats), rows) if is_recent else holder
         best = best_of(judged, contenders, margin)
-        is_suspect = is_recent or self.is_easily_overfitted(holder.law)
-        if best is judged or (is_suspect and best.noise > FAR_BETTER * judged.noise):
-            regime.failures += found is not None
+        if best is judged or ((is_recent or is_risky) and best.noise > FAR_BETTER * judged.noise):
+            if found is not None:
+                regime.failures += 1
             return holder
         regime.start, regime.failures = start, 0
         return best

@@ -13,10 +13,10 @@ from paratope.errors import InputError
 from paratope.formula.expression import Constant, Expression, columns, evaluate
 from paratope.problem.problem import LARGEST
 from paratope.streaming.backup import Backup
-from paratope.streaming.estimates import doubt, estimate_reading, screen_reading
+from paratope.streaming.estimates import WILD, estimate_reading, imputation_error, screen_reading
 from paratope.streaming.events import Event
 from paratope.streaming.forms import form_of
-from paratope.streaming.history import FILLED, INPUTS, IS_STAND_IN, OWN, PREDICTION, READING
+from paratope.streaming.history import FILLED, INPUTS, IS_FALLBACK, OWN, PREDICTION, READING
 from paratope.streaming.identification import begin_identification, identify
 from paratope.streaming.law import Law
 from paratope.streaming.review import guard_against_jitter, review
@@ -24,7 +24,6 @@ from paratope.streaming.searches import FEWEST_ROWS
 from paratope.streaming.state import REVIEW_ROWS, State
 from paratope.wording import listed
 
-_WILD = 4.0  # standard deviations
 _IDLE = 0.1  # standard deviations
 _PROVISIONAL_ROWS = 8
 _BACKUP_ROWS = 16  # between its fits
@@ -34,7 +33,7 @@ _UNPREDICTED = (math.nan, True, math.nan, math.nan)
 
 class Prediction(NamedTuple):
     value: float
-    is_stand_in: bool = False  # The formula lacked an input, or had no value.
+    is_fallback: bool = False  # The formula lacked an input, or had no value.
 
 
 @dataclass
@@ -55,16 +54,16 @@ class Stream(State):
         Always a number: where the formula has none, the target's latest median.
         """
         number = number or self._number_of(inputs)
-        value, is_stand_in, _, _ = self._predictions(self._with_lags(inputs, number), number)
-        return Prediction(value, is_stand_in)
+        value, is_fallback, _, _ = self._predictions(self._with_lags(inputs, number), number)
+        return Prediction(value, is_fallback)
 
     def _predictions(self, inputs: np.ndarray, number: int) -> tuple[float, bool, float, float]:
-        """The prediction and whether it is a stand-in; the formula's own, and the backup's."""
-        own, is_stand_in = self._own_prediction(inputs)
+        """The prediction and whether it is a fallback; the formula's own, and the backup's."""
+        own, is_fallback = self._own_prediction(inputs)
         if not (self.backup and self.forecast.waited <= _OVERDUE * (self.forecast.usual_wait + 1)):
-            return own, is_stand_in, own, math.nan
+            return own, is_fallback, own, math.nan
         value, second = self.backup.blend(own, self.history, number, inputs, self.delay)
-        return value, is_stand_in, own, second
+        return value, is_fallback, own, second
 
     def _own_prediction(self, inputs: np.ndarray) -> tuple[float, bool]:
         if (law := self.law) is None:
@@ -74,12 +73,12 @@ class Stream(State):
             if math.isfinite(value):
                 return value, False
         value = law.predict(inputs)
-        if is_stand_in := not math.isfinite(value):
+        if is_fallback := not math.isfinite(value):
             value = law.predict(self.window.filled(inputs))
         if not math.isfinite(value):
             return self.window.usual_target(), True
         low, high = self.identification.bounds if self.identification else (value, value)
-        return self.forecast.predict(law, min(max(value, low), high), inputs), is_stand_in
+        return self.forecast.predict(law, min(max(value, low), high), inputs), is_fallback
 
     def interval(
         self, inputs: np.ndarray, level: float, number: int | None = None
@@ -89,10 +88,10 @@ class Stream(State):
             return -math.inf, math.inf
         number = number or self._number_of(inputs)
         inputs = self._with_lags(inputs, number)
-        value, is_stand_in, _, _ = self._predictions(inputs, number)
+        value, is_fallback, _, _ = self._predictions(inputs, number)
         reach = self.forecast.half_width(self.law, value, inputs, level)
-        reach *= math.hypot(1, doubt(self, self.law, inputs, number) / self.law.noise)
-        if is_stand_in:
+        reach *= math.hypot(1, imputation_error(self, self.law, inputs, number) / self.law.noise)
+        if is_fallback:
             reach = max(reach, self.window.reach_from(value, level))
         return value - reach, value + reach
 
@@ -129,13 +128,13 @@ class Stream(State):
         history.add(inputs, predictions, self.delay)
         if looks_back:
             history.drop_spikes(self.forecast.steps, rows=3)
-        predicted, is_stand_in, _, _ = predictions
+        predicted, is_fallback, _, _ = predictions
         if (number := self.rows - self.delay) < history.first:
             return None
         record = history.row(number)
         if self.delay:
             row = self._with_lags(record[INPUTS:], number)
-            predicted, is_stand_in = record[PREDICTION], bool(record[IS_STAND_IN])
+            predicted, is_fallback = record[PREDICTION], bool(record[IS_FALLBACK])
         if not has_target:
             self.gaps += 1
             self.forecast.waited += 1
@@ -145,10 +144,10 @@ class Stream(State):
         record[READING] = record[FILLED] = target
         if self.law and looks_back:
             screen_reading(self, self.law, row, number)
-        return self._learn(row, target, number, predicted, is_stand_in)
+        return self._learn(row, target, number, predicted, is_fallback)
 
     def _learn(
-        self, inputs: np.ndarray, target: float, number: int, predicted: float, is_stand_in: bool
+        self, inputs: np.ndarray, target: float, number: int, predicted: float, is_fallback: bool
     ) -> Event | None:
         if (law := self.law) is None:
             self.window.add(inputs, target, number)
@@ -157,13 +156,14 @@ class Stream(State):
         self.timeline.add(number, error := target - predicted)
         if self._is_idle(law, target, error):
             return None
-        if not is_stand_in:
-            self.forecast.next_misses.add(predicted, abs(error) / law.noise)
+        if not is_fallback:
+            self.forecast.next_errors.add(predicted, abs(error) / law.noise)
         self.window.add(inputs, target, number)
         residual = abs(law.learn(inputs[None], np.array([target])).item())
-        self.gaps += math.isnan(residual)
+        if math.isnan(residual):
+            self.gaps += 1
         self.forecast.learn(law, self.window, self.regime.start)
-        self.outlier_run = self.outlier_run + 1 if residual > _WILD * law.noise else 0
+        self.outlier_run = self.outlier_run + 1 if residual > WILD * law.noise else 0
         # A provisional law stays while it is far better.
         if not (self.provisional and 2 * abs(error) < residual):
             self.provisional = self._guess_at_return(residual)
@@ -201,7 +201,7 @@ class Stream(State):
         inputs = self._with_lags(inputs, number or self._number_of(inputs))
         return [self.names[column] for column in used if not math.isfinite(inputs[column])]
 
-    def why_a_stand_in(self, inputs: np.ndarray, number: int | None = None) -> str:
+    def why_a_fallback(self, inputs: np.ndarray, number: int | None = None) -> str:
         if self.law is None:
             return "No row with a target has been learned yet."
         if lacking := self.lacking(inputs, number):

@@ -21,10 +21,10 @@ class Support:
         width, values = inputs.shape[1], inputs[:, known]
         centre, whitening = np.zeros(width), np.zeros((width, len(known)))
         centre[known] = middle = values.mean(axis=0)
-        spreads = np.maximum(values.std(axis=0), 1e-12 * np.abs(middle) + 1e-100)
-        scaled = (values - middle) / spreads
+        deviations = np.maximum(values.std(axis=0), 1e-12 * np.abs(middle) + 1e-100)
+        scaled = (values - middle) / deviations
         variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
-        whitening[known] = axes / np.sqrt((variances + _RIDGE) * len(known)) / spreads[:, None]
+        whitening[known] = axes / np.sqrt((variances + _RIDGE) * len(known)) / deviations[:, None]
         return cls(centre, whitening, largest)
 
     @np.errstate(all="ignore")
@@ -32,5 +32,5 @@ class Support:
         """The correction for one row: whole within the region, and fading fast outside it."""
         offsets = inputs[: len(self.centre)] - self.centre
         distance = np.linalg.norm(np.where(np.isfinite(offsets), offsets, 0.0) @ self.whitening)
-        weight = min(1.0, float((_RADIUS / distance) ** 4))
+        weight = 1.0 if distance <= _RADIUS else float((_RADIUS / distance) ** 4)
         return weight * min(max(correction, -self.largest), self.largest)

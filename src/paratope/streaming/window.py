@@ -30,7 +30,7 @@ class Window:
         self.count += 1
 
     def number_at(self, count: int) -> int:
-        """The stream's number for the row that came after so many, or for the oldest held."""
+        """The stream's number of the row that came after `count`, or of the oldest held."""
         return int(self.numbers[self.places(count)[0]])
 
     def since(self, count: int) -> Rows:
@@ -48,7 +48,7 @@ class Window:
         return Rows(inputs[sound], target[sound], frozenset(known.tolist()), numbers)
 
     def lacks(self, wanted: set[int], rows: int) -> bool:
-        """Whether one of these columns is missing in all of the last so many rows."""
+        """Whether one of these columns is missing in each of the last `rows`."""
         lately = self.inputs[self.places(self.count - rows)]
         return bool(np.isnan(lately[:, sorted(wanted)]).all(axis=0).any())
 
@@ -73,7 +73,7 @@ class Window:
         return float(np.median(self.target[self.places(self.count - _LATELY)]))
 
     def reach_from(self, value: float, level: float) -> float:
-        """How far from a value so large a share of the targets lie."""
+        """The distance from `value` within which the share `level` of the targets lies."""
         return float(np.quantile(np.abs(self.target[self.places(0)] - value), level))
 
     def places(self, count: int) -> np.ndarray:
