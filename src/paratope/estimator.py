@@ -206,11 +206,11 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
             This estimator.
         """
         X, named, known = self._table(X)
-        numbers = arrays.as_matrix(y) if arrays.named_columns(y) else y
+        numbers = arrays.as_matrix(y, "y") if arrays.named_columns(y) else y
         inputs, targets = check_X_y(
             X, numbers, dtype=np.float64, y_numeric=True, multi_output=True, estimator=self
         )
-        names, targets = named or default_names(inputs.shape[1]), arrays.as_matrix(targets).T
+        names, targets = named or default_names(inputs.shape[1]), arrays.as_matrix(targets, "y").T
         titles = arrays.target_names(y, names, len(targets))
         tables = []
         for target, title, bars in zip(targets, titles, by_output(sigma, len(titles)), strict=True):

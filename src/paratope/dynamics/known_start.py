@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from paratope.data.dates import unit_of
 from paratope.dynamics.columns import read_times
 from paratope.dynamics.noise import scatter_of
 from paratope.dynamics.series import Names, Series
 from paratope.errors import InputError
 from paratope.formula.names import find_column, split_unit
+from paratope.formula.origins import unit_of
 from paratope.wording import listed
 
 FIRST = "first"  # as a time: each run's first row

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from paratope.data.dates import unit_of
 from paratope.data.units import dimensions, factors, read_unit, written
 from paratope.dynamics.columns import Columns
 from paratope.dynamics.known_start import split_initial, with_start
@@ -28,6 +27,7 @@ from paratope.dynamics.typed import (
 from paratope.errors import InputError
 from paratope.formula.expression import Variable, columns
 from paratope.formula.names import find_column, quoted, split_unit
+from paratope.formula.origins import unit_of
 from paratope.problem.arguments import as_range, as_texts
 from paratope.problem.settings import Settings
 from paratope.wording import counted, listed

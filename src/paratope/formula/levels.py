@@ -1,5 +1,6 @@
 """Categories: columns whose values are levels, and not quantities."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,16 @@ import numpy as np
 Level = bool | int | float | str
 TRUTHS = {"true": True, "false": False}  # as a cell or a level spells them, in lower case
 MOST_LEVELS = 1000
+
+
+def number_of(level: Level) -> float:
+    """The finite number or truth value that a level is or spells; otherwise NaN."""
+    text = str(level).casefold()
+    try:
+        number = float(TRUTHS.get(text, text))
+    except ValueError:
+        return math.nan
+    return number if math.isfinite(number) and "_" not in text else math.nan
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import numpy as np
 
 from paratope.data.arrays import (
     columns_by_place,
-    levels_in,
     match_names,
     matched_inputs,
     named_columns,
     per_row,
 )
+from paratope.data.categories import as_levels
 from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.fitting.fit import Fit
@@ -80,7 +80,7 @@ def with_levels_of(
     places, categories = match_names(old.names, needed, list(given)), dict(old.categories)
     for column, category in old.categories_by_column.items():
         if column in places:
-            levels, name = levels_in(list(given.values())[places[column]]), old.names[column]
+            levels, name = as_levels(list(given.values())[places[column]]), old.names[column]
             categories[name] = with_new_levels(name, category, levels)
     inputs = matched_inputs(given, old.names, needed, old.origins, old.units, categories)
     target = per_row(y, "y", len(inputs))

@@ -9,7 +9,7 @@ from paratope.data.categories import codes_of, written_levels
 from paratope.data.options import ReadOptions
 from paratope.data.selection import check_unit, describe_gaps
 from paratope.data.table import Table
-from paratope.data.values import has_percents, numbers, plain_numbers, without_codes
+from paratope.data.values import numbers, plain_numbers, without_codes
 from paratope.errors import InputError
 from paratope.formula.names import find_column
 from paratope.model.model import Model
@@ -56,7 +56,7 @@ def _read_input(
         return numbers(table, place, options, origins, middle=(low + high) / 2)
     check_unit(table, place, model.domain.units.get(name), "the model's")
     values = plain_numbers(table, place, options)
-    if has_percents(given) and np.nanmax(values) < low <= np.nanmedian(given.values) <= high:
+    if given.percent_rows and np.nanmax(values) < low <= np.nanmedian(given.values) <= high:
         raise InputError(
             f"{name!r} holds percentages, and 50% is 0.5, but it ran from {low:g} to {high:g} in "
             "the fit. Remove the % signs."
