@@ -15,7 +15,7 @@ from tables import read, rows_of
 
 from paratope import InputError, load
 from paratope.data.options import ReadOptions
-from paratope.data.rows import RowReader
+from paratope.data.rows import RowReader, Wanted
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +46,7 @@ def predicted(text, *flags, model="m.json"):
 def row_by_row(text, **flags):
     """As `watch` reads it, with only the first lines known beforehand."""
     lines = text.splitlines()
-    reader = RowReader(lines[:12], ReadOptions(**flags), None, ["x"], {})
+    reader = RowReader(lines[:12], Wanted(inputs=["x"], options=ReadOptions(**flags)))
     rows = (reader.read(line, number) for number, line in enumerate(lines, 1))
     return [row[0] for row in rows if row]
 

@@ -137,9 +137,9 @@ def test_the_target_keeps_its_names_and_is_no_time(frame):
     for kind in ("date", "duration"):
         times = frame({"t": [*map(TIMES[kind], N)]})
         for y in (times, times["t"]):
-            with pytest.raises(InputError, match="real numbers"):
+            with pytest.raises(InputError, match=f"y must hold real numbers: it holds {kind}s"):
                 fit_formula("k*a", X, y)
-            with pytest.raises(InputError, match="real numbers"):
+            with pytest.raises(InputError, match=f"y must hold real numbers: it holds {kind}s"):
                 quick().fit(X, y)
 
 

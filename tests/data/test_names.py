@@ -54,6 +54,8 @@ UNNAMED = {
     "a quantity": ("Size,8.1,mg", 3, ",", "setting"),
     "numbers under a setting": ("Gain,1.05\nThresholds,0.5,0.25", 3, ",", "setting"),
     "padded settings": ("Operator,Kim,\nSample,wax,", 3, ",", "setting"),
+    "a setting over two columns": ("Operator,Kim", 2, ",", "line 1 reads as a setting"),
+    "a remark over two columns": ("Comment|dry run", 2, "\t", "line 1 reads as a setting"),
     "a padded setting": ("Operator,Kim,,", 4, ",", "title"),
     "an assignment": ("# file_type = ascii\n*END*", 3, " ", "setting"),
     "an assignment with a comma": ("##OWNER=Museum, Oslo", 2, ", ", "setting"),
@@ -108,6 +110,7 @@ NAMED = {
     "after a mark": ("; Angle Counts", " ", ["Angle", "Counts"]),
     "that are partly units": ("Station,Oslo\nday,sales", ",", ["day", "sales"]),
     "that are partly units, under notes": ("Site,Oslo,N\nyear,t,rain", ",", ["year", "t", "rain"]),
+    "over a setting": ("x,y\nOperator,Kim", ",", ["x", "y"]),
     "with signs": ("T=300,a:b,=c", ",", ["T=300", "a:b", "=c"]),
     "like short words": ("Bx By Bz", " ", ["Bx", "By", "Bz"]),
     "but for the last": ("x,y,", ",", ["x", "y", "x2"]),
@@ -149,6 +152,11 @@ def test_the_names_that_are_asked_for_settle_what_the_file_leaves_open():
     assert read(text("load,wear\nzork,blip", 2, ","), "wear")[0].names == ("load",)
     assert read(text("Sample,Heat\nTemp,Flow", 2, ","), "Heat Flow")[0].names == ("Sample Temp",)
     assert read(text("Time load wear", 3, " "), "wear")[0].names == ("Time", "load")
+
+
+def test_a_word_that_names_no_quantity_heads_whole_numbers_or_what_is_asked_for():
+    assert read("Operator,Yield\n1,2.5\n2,3.5\n1,2.4\n")[0].names == ("Operator",)
+    assert read(text("Note,pitch", 2, ","), "pitch")[0].names == ("Note",)
 
 
 def test_units_lie_under_their_names_where_some_have_none():

@@ -14,8 +14,9 @@ from tables import read, rows_of
 from paratope import InputError
 from paratope.data.files import read_table
 from paratope.data.growing import open_shared
-from paratope.data.live import Wanted, open_feed
+from paratope.data.live import open_feed
 from paratope.data.options import ReadOptions
+from paratope.data.rows import Wanted
 from paratope.data.table import MAX_BYTES
 
 ROWS = [[1.5, 20.25, 1307.5], [-2.25, 3.5, 13.781], [0.125, 1200.0, 90000.5], [4.0, 5.75, 66.125]]

@@ -110,6 +110,8 @@ LEVELS = [
     (["007", "1.50", "x"], {"007": 1, 7: 1, 1.5: 2}),
     (["AA", "Aa", "a  a", "a a"], {"AA": 1, "Aa": 2, "a  a": 3, "a a": 4, "aa": np.nan}),
     (["(( é <0>", "None"], {"(( é <0>": 1, "None": 2}),
+    (["No\u0308rd", "Süd"], {"Nörd": 1, "No\u0308rd": 1, "Su\u0308d": 2, "Sud": np.nan}),
+    (["1_0", "2", "x"], {"1_0": 1, 10: np.nan, "0_2": np.nan}),
     (["true", "false", "maybe"], {True: 1, False: 2, "maybe": 3}),
     ([0, 2.5, -1], {0: 1, 2.5: 2, "2.5": 2, -1.0: 3, 1: np.nan, "other": np.nan}),
     ([False, True], {False: 1, True: 2}),
@@ -128,9 +130,9 @@ def test_levels_of_every_type(levels, slopes):
 
 
 def test_text_levels_in_c(tmp_path):
-    rows = np.array([[g, 2.0] for g in ("A", "7", 'é"*/', "B", None)], dtype=object)
+    rows = np.array([[g, 2.0] for g in ("A", "7", 'é"*/', 'e\u0301"*/', "B", None)], dtype=object)
     found = exported.in_c([by_level(["A", 7, 'é"*/']).formula], rows, tmp_path)[0]
-    agree(found, [2, 4, 6, np.nan, np.nan])
+    agree(found, [2, 4, 6, 6, np.nan, np.nan])
 
 
 def test_a_new_level_matters_only_where_its_constant_is_used(tmp_path):

@@ -11,8 +11,9 @@ import pytest
 from commands import PROGRAM, paratope
 
 from paratope import load
-from paratope.data.live import Wanted, open_feed
+from paratope.data.live import open_feed
 from paratope.data.options import ReadOptions
+from paratope.data.rows import Wanted
 
 PIPE = Path(__file__).parents[2] / "examples" / "pipe.csv"
 LINES = PIPE.read_text().splitlines(keepends=True)

@@ -1,6 +1,5 @@
 """`paratope fit FILE --add-levels MODEL`: constants for new levels, with all else as it was."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,6 @@ def with_levels_from(path: Path, table: Table, reading: ReadOptions) -> Model | 
     found = from_saved_model(read_document(path), path)
     models, domain, names = models_of(found), found.domain, table.header.names
     needed = columns_of(models)
-    reading = replace(reading, scales_percent=domain.scales_percent)
     inputs, remarks = read_inputs(models[0], table, reading, needed)
     if isinstance(found, Classes):
         target = np.array(written_levels(table.columns[find_column(found.target, names)]), object)

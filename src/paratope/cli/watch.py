@@ -77,7 +77,7 @@ def watch(
     ./logger | paratope watch - --json
     """
     from paratope.cli.watching import WatchRun
-    from paratope.data.live import Wanted
+    from paratope.data.rows import Wanted
     from paratope.streaming.intervals import as_level
 
     expected = [target, *names_in(inputs)]

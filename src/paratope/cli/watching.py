@@ -13,7 +13,8 @@ import numpy as np
 from paratope.cli.signals import Interrupts
 from paratope.cli.terminal import note, say
 from paratope.compilation import on_compiling
-from paratope.data.live import Feed, ReplacedEarly, Wanted, is_file, open_feed
+from paratope.data.live import Feed, ReplacedEarly, is_file, open_feed
+from paratope.data.rows import Wanted
 from paratope.errors import InputError
 from paratope.report.pictures import check_picture_path, save_picture
 from paratope.saving.outputs import PLOT, STREAM, check_outputs, only_warning

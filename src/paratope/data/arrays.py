@@ -8,19 +8,19 @@ from typing import Any, Literal
 import numpy as np
 
 from paratope.data.categories import as_levels, category_of, codes_of, is_category
-from paratope.data.dates import days_since, elapsed, origin_of, unit_of
-from paratope.data.frames import as_array, as_objects, is_categorical, table_columns
+from paratope.data.dates import days_since, elapsed, origin_of
+from paratope.data.frames import as_array, is_categorical, table_columns
 from paratope.data.observations import Observations
 from paratope.data.units import are_same
 from paratope.errors import InputError
-from paratope.formula.levels import Category, Level
+from paratope.formula.levels import Category
 from paratope.formula.names import default_names, find_column, split_unit
+from paratope.formula.origins import IN_SECONDS, SECONDS, unit_of
 from paratope.wording import listed
 
 Units = Mapping[str, str] | Literal["headers"] | None
 _TEXT_DATES_NEAR = 30 * 365  # days: a two-digit year is from 20 before the origin to 80 after
-_MIDNIGHT = "0:00:00"  # the origin from which durations count, in seconds
-_TICKS = {"second": np.timedelta64(1, "s"), "minute": np.timedelta64(1, "m")}
+_KINDS = {"c": "complex numbers", "M": "dates", "m": "durations"}  # by NumPy's letter
 
 
 def observations(
@@ -51,9 +51,10 @@ def observations(
 
 def declared_columns(categorical: Any, names: Sequence[str]) -> list[str]:
     """The names of the columns that `categorical` gives, by name or by place."""
-    is_one = isinstance(categorical, str) or not np.iterable(categorical)
+    if isinstance(categorical, str) or not np.iterable(categorical):
+        categorical = [] if categorical is None else [categorical]
     found = []
-    for each in () if categorical is None else [categorical] if is_one else categorical:
+    for each in categorical:
         is_place = isinstance(each, Integral) and not isinstance(each, bool)
         if not (isinstance(each, str) or (is_place and 0 <= each < len(names))):
             raise InputError(f"categorical takes the names or places of columns; not {each!r}.")
@@ -66,14 +67,8 @@ def default_categories(columns: Mapping[str, Any]) -> list[str]:
     return [
         name
         for name, values in columns.items()
-        if is_categorical(values)
-        or ((array := _array(values, repr(name))).ndim == 1 and is_category(array))
+        if is_categorical(values) or is_category(_array(values, repr(name)))
     ]
-
-
-def levels_in(values: Any) -> list[Level | None]:
-    """Each row's level, in a column of any library."""
-    return as_levels(as_objects(values))
 
 
 def encoded(
@@ -85,7 +80,7 @@ def encoded(
         if name not in categorical:
             arrays.append(as_numbers(name, values, origins))
             continue
-        if None in (levels := levels_in(values)):
+        if None in (levels := as_levels(values)):
             raise InputError(f"{name!r} has no level, or NaN, in row {levels.index(None)}.")
         categories[name] = category_of(name, levels)
         arrays.append(codes_of(categories[name], levels))
@@ -94,9 +89,7 @@ def encoded(
 
 def columns_by_place(X: Any) -> dict[str, Any]:
     """Those of a table that has no names, and that may hold text."""
-    table = np.asarray(X, dtype=None if isinstance(X, np.ndarray) else object)
-    if table.ndim != 2 or not table.size:
-        raise InputError(f"X must have rows and columns, not the shape {table.shape}.")
+    table = _checked_shape(np.asarray(X, dtype=None if isinstance(X, np.ndarray) else object), "X")
     return dict(zip(default_names(table.shape[1]), table.T, strict=True))
 
 
@@ -126,19 +119,14 @@ def with_knowledge(
 
 
 def target_name(y: Any, names: Sequence[str]) -> str:
-    given = [*(named_columns(y) or ())]
-    return _unlike(given[0] if len(given) == 1 else "y", names)
+    return target_names(y, names, 1)[0]
 
 
 def target_names(y: Any, names: Sequence[str], count: int) -> list[str]:
-    """Of the columns of y."""
+    """Of the `count` columns of y, each unlike all `names`."""
     given = [*(named_columns(y) or ())]
-    if not given:
-        return (
-            [target_name(y, names)]
-            if count == 1
-            else [_unlike(f"y{n}", names) for n in range(count)]
-        )
+    if len(given) != count:
+        given = ["y"] if count == 1 else [f"y{at}" for at in range(count)]
     return [_unlike(name, names) for name in given]
 
 
@@ -174,9 +162,9 @@ def as_numbers(name: str, values: Any, origins: dict[str, str]) -> np.ndarray:
             raise InputError(f"{name!r} holds dates, but held clock times in the fit.")
         return days_since(origins[name], moments)
     if array.dtype.kind == "m":
-        if (unit := unit_of(origins.setdefault(name, _MIDNIGHT))) == "day":
+        if (unit := unit_of(origins.setdefault(name, IN_SECONDS))) == "day":
             raise InputError(f"{name!r} holds durations, but held dates in the fit.")
-        return array / _TICKS[unit]
+        return array / np.timedelta64(SECONDS[unit], "s")
     if name in origins and array.dtype.kind in "OU":
         return elapsed([*map(str, array)], origins[name], near=_TEXT_DATES_NEAR)
     return _floats(array, repr(name))
@@ -213,16 +201,16 @@ def matched_inputs(
     for column, place in match_names(names, needed, given).items():
         name, values, found = names[column], columns[given[place]], split_unit(given[place])[1]
         if name in categories:
-            inputs[:, column] = per_row(
-                codes_of(categories[name], levels_in(values)), name, len(inputs)
-            )
+            codes = codes_of(categories[name], as_levels(values))
+            inputs[:, column] = per_row(codes, name, len(inputs))
             continue
         if found and units.get(name) and not are_same(found, units[name]):
             raise InputError(f"{given[place]!r} is not in {units[name]}, as it was in the fit.")
         values = _array(values, repr(name))
         if values.dtype.kind in "Mm" and name not in origins:
-            kind = "dates" if has_dates(values) else "durations"
-            raise InputError(f"{name!r} holds {kind}, but held numbers in the fit.")
+            raise InputError(
+                f"{name!r} holds {_KINDS[values.dtype.kind]}, but held numbers in the fit."
+            )
         inputs[:, column] = per_row(as_numbers(name, values, dict(origins)), name, len(inputs))
     return inputs
 
@@ -252,9 +240,12 @@ def match_names(
     return places
 
 
-def _array(values: Any, what: str) -> np.ndarray:
+def _array(values: Any, what: str, as_floats: bool = False) -> np.ndarray:
     try:
-        return as_array(values)
+        array = as_array(values)
+        if as_floats and array.dtype.kind in "cMm":
+            raise TypeError(f"it holds {_KINDS[array.dtype.kind]}")
+        return np.asarray(array, dtype=float) if as_floats else array
     except InputError:
         raise
     except (TypeError, ValueError) as error:
@@ -265,21 +256,18 @@ def _floats(values: Any, what: str) -> np.ndarray:
     # A whole frame's array would hold its dates as numbers.
     if not isinstance(values, Mapping) and (columns := table_columns(values)):
         return np.column_stack([_floats(column, what) for _, column in columns])
-    array = _array(values, what)
-    try:
-        if array.dtype.kind in "cMm":
-            raise TypeError("it holds complex numbers, dates or durations")
-        return np.asarray(array, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must hold real numbers: {error}.") from error
+    return _array(values, what, as_floats=True)
 
 
-def as_matrix(X: Any) -> np.ndarray:
-    inputs = _floats(X, "X")
-    inputs = inputs[:, None] if inputs.ndim == 1 else inputs
-    if inputs.ndim != 2 or not inputs.size:
-        raise InputError(f"X must have rows and columns, not the shape {inputs.shape}.")
-    return inputs
+def as_matrix(values: Any, what: str = "X") -> np.ndarray:
+    matrix = _floats(values, what)
+    return _checked_shape(matrix[:, None] if matrix.ndim == 1 else matrix, what)
+
+
+def _checked_shape(matrix: np.ndarray, what: str) -> np.ndarray:
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(f"{what} must have rows and columns, not the shape {matrix.shape}.")
+    return matrix
 
 
 def stacked(columns: list[np.ndarray]) -> np.ndarray:

@@ -67,7 +67,7 @@ class Block:
 def find_blocks(lines: list[str], separator: str, options: ReadOptions) -> list[Block]:
     """Every block that may be the table, the likeliest first."""
     shapes = [shape_of(line, separator) for line in lines]
-    joined = join_quoted(lines, separator)
+    joined = {} if separator == SPACES else join_quoted(lines, separator)
     for at, whole in joined.items():
         parts = whole.count("\n")
         shapes[at : at + parts + 1] = [shape_of(whole, separator), *[COMMENT] * parts]
@@ -111,11 +111,10 @@ def the_table(blocks: Sequence[Block]) -> Block:
         # What looks like new names, right under the rows, may be one damaged row.
         is_cut = other.shape == best.shape and other.header.lines[:1] == (best.end,)
         if is_cut or (other.roles.count(Role.DATA) > 1 and (may_go_on or is_rival)):
-            both = f", or --rows {upper.start + 1}-{lower.end} for both" * (may_go_on or is_cut)
-            raise InputError(
-                f"There are tables on lines {upper} and {lower}. "
-                f"Choose one, as with --rows {best}{both}."
-            )
+            advice = f"Choose one, as with --rows {best}"
+            if may_go_on or is_cut:
+                advice += f", or --rows {upper.start + 1}-{lower.end} for both"
+            raise InputError(f"There are tables on lines {upper} and {lower}. {advice}.")
     if best.header.fault:
         raise InputError(best.header.fault)
     return best
@@ -125,7 +124,8 @@ def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     """The one under which a sample of the lines holds the best table."""
     if rows := options.rows:
         lines = lines[max(rows.start - 3, 0) : rows.stop - 1]
-    lines = lines[max((options.header or 0) - 1, 0) * (not rows) :]
+    elif options.header:
+        lines = lines[options.header - 1 :]
     sample = [*lines[:_SAMPLE_LINES], *lines[_SAMPLE_LINES :: len(lines) // _SAMPLE_LINES + 1]]
     used = [each for each in _SEPARATORS if each == SPACES or any(each in line for line in sample)]
     hints = ReadOptions(header=0 if options.header == 0 else None, expected=options.expected)
@@ -196,16 +196,16 @@ def _end_of_rows(roles: list[Role], end: int, options: ReadOptions) -> int:
 
 
 def _divides(
-    gap: range, lines: Sequence[str], roles: list[Role], head: set[str], separator: str
+    between: range, lines: Sequence[str], roles: list[Role], head: set[str], separator: str
 ) -> bool:
     """New names begin another table. So do any two of a blank line, a heading and the old names."""
-    texts = [at for at in gap if roles[at] in TEXTS]
+    texts = [at for at in between if roles[at] in TEXTS]
     new = [at for at in texts if lines[at] not in head]
     for at in new:
         cells = split(lines[at], separator)
         if (roles[at] == Role.NAMES and len(set(cells)) > 1) or Kind.SUMMARY in map(kind_of, cells):
             return True
-    is_blank = any(roles[at] in BLANKS for at in gap)
+    is_blank = any(roles[at] in BLANKS for at in between)
     return sum([is_blank, bool(new), len(new) < len(texts)]) > 1
 
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from paratope.data.cells import Kind, kind_of
+from paratope.data.cells import Kind, differ_in_spelling, kind_of, plainly
+from paratope.data.frames import as_objects
 from paratope.data.table import Column
 from paratope.errors import InputError
-from paratope.formula.levels import MOST_LEVELS, TRUTHS, Category, Level
+from paratope.formula.levels import MOST_LEVELS, TRUTHS, Category, Level, number_of
 from paratope.wording import listed
 
 UNSEEN = -1.0  # the code of a text that is no level
@@ -33,10 +34,10 @@ class _Numeral(str):
 
 
 def as_levels(values: Any) -> list[Level | None]:
-    """Python's own numbers, truth values and texts; None where a value is missing."""
+    """A column of any library as Python's numbers, truth values and texts; None for a gap."""
     import pandas as pd
 
-    objects = np.atleast_1d(np.asarray(values, dtype=object)).ravel()
+    objects = np.atleast_1d(np.asarray(as_objects(values), dtype=object)).ravel()
     return [
         None if is_gap else _level(v) for v, is_gap in zip(objects, pd.isna(objects), strict=True)
     ]
@@ -74,13 +75,12 @@ def written_levels(column: Column, missing: Collection[str] = ()) -> list[Level 
 def category_of(name: str, levels: Sequence[Level | None]) -> Category:
     """It warns of levels that differ only in case, or in how a number is spelled."""
     distinct: set[Any] = set(levels) - {None}
-    numbers = {level: _number(level) for level in distinct}
+    numbers = {level: number_of(level) for level in distinct}
     is_text = any(
         (isinstance(level, str) and not isinstance(level, _Numeral)) or abs(number) > 2**53
         for level, number in numbers.items()
     )
-    spellings = {_plainly(level) for level in distinct if isinstance(level, _Numeral)}
-    if is_text or len(spellings) > len({*map(float, spellings)}):
+    if is_text or differ_in_spelling(v for v in distinct if isinstance(v, _Numeral)):
         distinct = set(map(str, distinct))
     else:
         distinct = {_level(numbers[v]) if isinstance(v, _Numeral) else v for v in distinct}
@@ -105,7 +105,7 @@ def codes_of(category: Category, levels: Sequence[Level | None]) -> np.ndarray:
     def code(level: Level | None) -> float:
         if level is None:
             return math.nan
-        number, near = _number(level), alike.get(_loosely(level), [])
+        number, near = number_of(level), alike.get(_loosely(level), [])
         if not category.is_text:
             return other if math.isnan(number) else number
         if len(near) > 1 and not isinstance(level, str):
@@ -116,7 +116,7 @@ def codes_of(category: Category, levels: Sequence[Level | None]) -> np.ndarray:
             warnings.warn(f"{level!r} is a new level, and is not {listed(near)}.", stacklevel=2)
             return other
         # Spreadsheets, and models saved by 0.2.0, write 007 as 7.
-        if isinstance(level, str) and _plainly(level) != _plainly(near[0]):
+        if isinstance(level, str) and plainly(level).casefold() != plainly(near[0]).casefold():
             warnings.warn(f"{level!r} is taken as the level {near[0]!r}.", stacklevel=2)
         return exact[near[0]]
 
@@ -124,22 +124,8 @@ def codes_of(category: Category, levels: Sequence[Level | None]) -> np.ndarray:
     return np.array([known[level] for level in levels], dtype=float)
 
 
-def _number(level: Level) -> float:
-    """The number or truth value that it is or spells; otherwise NaN."""
-    text = str(level).casefold()
-    try:
-        number = float(TRUTHS.get(text, text))
-    except ValueError:
-        return math.nan
-    return number if math.isfinite(number) and "_" not in text else math.nan
-
-
-def _plainly(level: Level) -> str:
-    return re.sub(r"\.0+$", "", str(level).casefold())
-
-
 def _loosely(level: Level) -> str | float:
-    number, text = _number(level), unicodedata.normalize("NFKC", str(level))
+    number, text = number_of(level), unicodedata.normalize("NFKC", str(level))
     return number if abs(number) <= 2**53 else " ".join(text.casefold().split())
 
 
@@ -156,17 +142,14 @@ def repeats(levels: Sequence[Level | None]) -> bool:
     return len(set(given)) <= 0.5 * len(given)
 
 
-def is_category(values: Any) -> bool:
+def is_category(values: np.ndarray) -> bool:
     """Whether a caller's column is one without being named so."""
-    dtype = getattr(values, "dtype", None)
-    if str(dtype) in ("category", "bool", "boolean"):
-        return True
-    if getattr(dtype, "kind", "O") not in "OUT" or (dtype is None and np.ndim(values) != 1):
-        return False
+    if values.ndim != 1 or values.dtype.kind not in "OUT":
+        return values.ndim == 1 and values.dtype == bool
     levels = [level for level in as_levels(values) if level is not None]
     counts = Counter(levels)
     words = sum(
-        n for v, n in counts.items() if str(v).casefold() in TRUTHS or math.isnan(_number(v))
+        n for v, n in counts.items() if str(v).casefold() in TRUTHS or math.isnan(number_of(v))
     )
     return 2 * words > len(levels) and repeats(levels)
 

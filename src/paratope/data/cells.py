@@ -80,6 +80,17 @@ def read_number(cell: str, mark: str | None) -> float:
     return next(iter(found.values()), math.nan)
 
 
+def plainly(numeral: str) -> str:
+    """Without a fraction of zeros, which a spreadsheet adds or drops at will."""
+    return re.sub(r"\.0+$", "", numeral)
+
+
+def differ_in_spelling(numerals: Iterable[str]) -> bool:
+    """Whether only their spelling tells some of them apart, as with 1.1 and 1.10."""
+    spellings = {plainly(numeral).casefold() for numeral in set(numerals)}
+    return len(spellings) > len({f"{float(each):.15g}" for each in spellings})
+
+
 def ambiguous_number(cell: str) -> InputError:
     found = readings(cell)
     return InputError(

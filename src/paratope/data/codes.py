@@ -21,24 +21,19 @@ _HUGE = {sign * x for sign in (1, -1) for x in (1e20, 1e30, 1e36, 9.9e37, 9.91e3
 USUAL = frozenset(_NINES | _OTHERS | _LIMITS | _HUGE)
 
 
-def named_codes(missing: Sequence[str], names: Sequence[str]) -> tuple[list[set[float]], bool]:
-    """The codes that the user gave for each column, and whether to look for the usual ones."""
-    codes: list[set[float]] = [set() for _ in names]
-    items = [item for item in missing if item.lower() != "none"]
-    for name, _, text in (item.rpartition("=") for item in items):
-        if kind_of(text) == Kind.GAP:  # Among numbers it is one anyway: it is meant for levels.
-            continue
-        if np.isnan(code := read_number(text, ".")):
-            raise InputError(f"--missing takes numbers, NA, NAME=CODE or none; not {text!r}.")
-        for place in [find_column(name, names)] if name else range(len(names)):
-            codes[place].add(code)
-    return codes, len(items) == len(missing)
-
-
-def codes_as_written(missing: Sequence[str], names: Sequence[str], place: int) -> list[str]:
-    """Those that the user gave for one column."""
+def given_codes(missing: Sequence[str], names: Sequence[str], place: int) -> list[str]:
+    """Those of --missing that are for the column at this place, as they are written."""
     items = (item.rpartition("=") for item in missing if item.lower() != "none")
     return [text for name, _, text in items if not name or find_column(name, names) == place]
+
+
+def given_numbers(missing: Sequence[str], names: Sequence[str], place: int) -> set[float]:
+    """The same as numbers. A code such as NA is meant for levels: no number is written so."""
+    texts = [text for text in given_codes(missing, names, place) if kind_of(text) != Kind.GAP]
+    for text in texts:
+        if np.isnan(read_number(text, ".")):
+            raise InputError(f"--missing takes numbers, NA, NAME=CODE or none; not {text!r}.")
+    return {read_number(text, ".") for text in texts}
 
 
 def far_codes(values: np.ndarray, known: tuple[float, float] | None = None) -> set[float]:

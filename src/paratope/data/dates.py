@@ -1,8 +1,4 @@
-"""Dates and clock times, as the time since an origin.
-
-An origin is an ISO day, from which days count; or midnight, as `0:00:00` from which seconds
-count, or as `0:00` from which minutes do.
-"""
+"""Dates and clock times, as the time since one of `formula/origins`."""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from paratope.errors import InputError
+from paratope.formula.origins import IN_MINUTES, IN_SECONDS, SECONDS, unit_of
 
-_CLOCK_UNITS = {"0:00:00": ("second", 1), "0:00": ("minute", 60)}
 _CLOCK = re.compile(
     r"(?:(\d+)(?: days?,? |\.(?=.*:.*:)))?(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)? ?([ap]m)?", re.I
 )
@@ -25,7 +21,7 @@ _DATE = re.compile(
     re.I,
 )
 _LAST_YEAR = 2049  # that two digits can mean, as in Excel
-_DAY = 86400
+_DAY = SECONDS["day"]
 
 
 def is_date(cell: str) -> bool:
@@ -36,35 +32,30 @@ def is_clock(cell: str) -> bool:
     return bool(_CLOCK.fullmatch(cell))
 
 
-def unit_of(origin: str) -> str:
-    return _CLOCK_UNITS[origin][0] if origin in _CLOCK_UNITS else "day"
-
-
 def since(origin: str) -> str:
     """Such as "days since 2024-02-01". Whether 1:30 is h:mm or m:ss, it is read as 90."""
-    return f"{unit_of(origin)}s since {origin}" + " (or seconds, if it is m:ss)" * (
-        origin == "0:00"
-    )
+    words = f"{unit_of(origin)}s since {origin}"
+    return f"{words} (or seconds, if it is m:ss)" if origin == IN_MINUTES else words
 
 
 def elapsed(
     texts: Sequence[str], origin: str, order: str | None = None, near: float = 0
 ) -> np.ndarray:
     """The time since an origin. A two-digit year is the one nearest to `near` days after it."""
-    if origin in _CLOCK_UNITS:
+    if unit_of(origin) != "day":
         return read_clocks(texts, origin)
     return days_since(origin, read_dates(texts, order, int(origin[:4]) + round(near / 365)))
 
 
 def clock_origin(texts: Sequence[str]) -> str:
     matches = filter(None, map(_CLOCK.fullmatch, texts))
-    return "0:00:00" if any(match[4] or match[5] for match in matches) else "0:00"
+    return IN_SECONDS if any(match[4] or match[5] for match in matches) else IN_MINUTES
 
 
 def read_clocks(texts: Sequence[str], origin: str, after: float = 0.0) -> np.ndarray:
     """NaN for what is no clock time. Times of day that are in order, from `after` on, count on
     past midnight."""
-    size = _CLOCK_UNITS[origin][1]
+    size = SECONDS[unit_of(origin)]
     days, start = divmod(after * size, _DAY)
     seconds = np.array([_seconds(text) for text in texts])
     known = ~np.isnan(seconds)
@@ -84,7 +75,7 @@ def _seconds(text: str) -> float:
     if match[5] and not match[4]:  # 1:30.5
         hours, minutes, seconds = 0, hours, minutes
     if match[6]:
-        hours = hours % 12 + 12 * (match[6].lower() == "pm")
+        hours = hours % 12 + (12 if match[6].lower() == "pm" else 0)
     return days * _DAY + hours * 3600 + minutes * 60 + seconds + fraction
 
 

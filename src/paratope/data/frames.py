@@ -1,6 +1,5 @@
 """The frames and series of any library that Narwhals knows, as names and NumPy arrays."""
 
-import datetime as dt
 from collections.abc import Mapping
 from typing import Any
 
@@ -73,16 +72,12 @@ def as_array(values: Any) -> np.ndarray:
 
     objects = array.flatten()
     objects[pd.isna(objects)] = None
-    kinds = set(map(type, objects)) - {type(None)}
-
-    def are_all(*types: type) -> bool:
-        return bool(kinds) and all(issubclass(kind, types) for kind in kinds)
-
-    if are_all(dt.date, np.datetime64):
+    kind = pd.api.types.infer_dtype(objects)
+    if kind in ("date", "datetime", "datetime64"):
         objects = as_moments(objects)
-    elif are_all(dt.timedelta, np.timedelta64):
+    elif kind in ("timedelta", "timedelta64"):
         objects = pd.to_timedelta(objects).to_numpy()
-    elif are_all(dt.time):
+    elif kind == "time":
         clocks = [None if time is None else str(time.replace(tzinfo=None)) for time in objects]
         objects = pd.to_timedelta(clocks).to_numpy()
     return objects.reshape(array.shape)

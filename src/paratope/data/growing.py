@@ -1,4 +1,4 @@
-"""The bytes of a pipe, or of a log that grows, is rotated, or is written anew."""
+"""The bytes of a log that grows, is rotated, or is written anew."""
 
 import io
 import os
@@ -29,27 +29,17 @@ def open_shared(path: Path) -> BinaryIO:
     return path.open("rb")
 
 
-class Arrivals(io.RawIOBase):
-    """Hands over whatever bytes have come, without waiting for a buffer to fill."""
-
-    def __init__(self, file: Any) -> None:
-        self._file = file
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._file.readinto1(buffer)
-
-
-class FollowedLog(Arrivals):
+class FollowedLog(io.RawIOBase):
     """It waits at the end of the file, and ends only once another log has taken its place."""
 
     def __init__(self, file: Any, path: Path) -> None:
-        super().__init__(file.raw)  # A buffer would hide that the file has changed.
+        self._file = file  # unbuffered, as a buffer would hide that the file has changed
         self._path, self._position = path, 0
         self._first = self._last = b""
         self._has_begun = self._has_ended = False
+
+    def readable(self) -> bool:
+        return True
 
     def readinto(self, buffer: Any) -> int:
         while not self._has_ended:

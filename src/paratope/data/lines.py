@@ -72,7 +72,7 @@ def join_quoted(lines: Sequence[str], separator: str) -> dict[int, str]:
     Two stray marks are no such cell: the lines that they would swallow are rows on their own.
     """
     joined, end = {}, 0
-    for start, line in enumerate(lines if separator != SPACES else ()):
+    for start, line in enumerate(lines):
         if '"' not in line or start < end or COMMENT_MARK.match(line) or line.count('"') % 2 == 0:
             continue
         following = range(start + 1, min(start + _MOST_LINES_IN_A_CELL, len(lines)))

@@ -7,7 +7,7 @@ import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,27 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paratope.data.files import BINARY, MAX_LINE_LENGTH, blaming, check_line, encoding_of, table_in
-from paratope.data.growing import Arrivals, FollowedLog, open_shared
-from paratope.data.options import ReadOptions
+from paratope.data.growing import FollowedLog, open_shared
 from paratope.data.packed import refuse_packed_format
-from paratope.data.rows import Chosen, RowReader, choose, read_opening
+from paratope.data.rows import Chosen, RowReader, Wanted, choose, read_opening
 from paratope.data.table import MAX_BYTES, Table
 from paratope.errors import InputError
 from paratope.saving.files import read_to_end, trying_to
 
 _NUMBER = re.compile(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?")
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What the user said about the table, and what an earlier log settled."""
-
-    target: str | None = None
-    inputs: Sequence[str] = ()
-    options: ReadOptions = field(default_factory=ReadOptions)
-    origins: dict[str, str] = field(default_factory=dict)  # of date columns
-    head: Sequence[str] = ()  # the lines above the rows, for a log that was cut and has none
-    whole_lines: bool = False  # A last line without its end is left for later.
 
 
 class Row(NamedTuple):
@@ -60,7 +47,8 @@ def open_feed(path: str, wanted: Wanted, follow: bool = False) -> Iterator[Feed]
     with trying_to("read", path):
         file = sys.stdin.buffer if path == "-" else open_shared(Path(path))
     with file:
-        data = io.BufferedReader(FollowedLog(file, Path(path)) if follow else Arrivals(file), 2**16)
+        raw: Any = getattr(file, "raw", file)  # It hands over whatever has come, without waiting.
+        data = io.BufferedReader(FollowedLog(raw, Path(path)) if follow else raw, 2**16)
         with blaming(path):
             if wanted.options.sheet is None and not data.peek().startswith(BINARY):
                 refuse_packed_format(data.peek())
@@ -111,7 +99,7 @@ class _Lines(Iterator[str]):
 
 
 def _from_table(table: Table, wanted: Wanted) -> Feed:
-    chosen = choose(table, wanted.options, wanted.target, wanted.inputs, wanted.origins)
+    chosen = choose(table, wanted)
     lines = map(" ".join, zip(*(column.written() for column in table.columns), strict=True))
     return Feed(chosen, (), map(Row, map(np.ndarray.tolist, chosen.rows), map(_key, lines)))
 
@@ -136,16 +124,13 @@ def _from_lines(lines: _Lines, wanted: Wanted, follow: bool, is_live: bool) -> F
 
 
 def _with_reader(opening: list[str], wanted: Wanted) -> tuple[list[str], RowReader]:
-    def reader_of(lines: list[str]) -> RowReader:
-        return RowReader(lines, wanted.options, wanted.target, wanted.inputs, wanted.origins)
-
     try:
-        return opening, reader_of(opening)
+        return opening, RowReader(opening, wanted)
     except InputError:
         # A log that was cut goes on without names. One that has other names stays an error.
-        if not wanted.head or RowReader(opening, wanted.options, None, (), {}).start:
+        if not wanted.head or RowReader(opening, Wanted(options=wanted.options)).start:
             raise
-    return [*wanted.head, *opening], reader_of([*wanted.head, *opening])
+    return [*wanted.head, *opening], RowReader([*wanted.head, *opening], wanted)
 
 
 def _key(line: str) -> int:

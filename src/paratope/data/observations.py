@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from paratope.data.dates import unit_of
 from paratope.data.units import read_unit
 from paratope.errors import InputError
 from paratope.formula.levels import Category
 from paratope.formula.names import find_column, split_unit
+from paratope.formula.origins import unit_of
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Observations:
         return replace(self, inputs=inputs, target=target, weights=weights, row_numbers=numbers)
 
     def sample(self, most: int) -> "Observations":
-        """At most so many rows, always the same ones."""
+        """A random sample of up to `most` rows, always the same one."""
         if len(self.target) <= most:
             return self
         return self.take(np.random.default_rng(0).choice(len(self.target), most, replace=False))

@@ -16,3 +16,7 @@ class ReadOptions:
     expected: Sequence[str] = ()  # columns that are asked for, which point to their header
     keeps_empty_rows: bool = False  # such as `,,`, for which a prediction is owed too
     scales_percent: bool = True  # 50% is 0.5; models of format version 1 learned it as 50
+
+    @property
+    def seeks_usual_codes(self) -> bool:
+        return "none" not in map(str.lower, self.missing)

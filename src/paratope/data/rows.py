@@ -3,15 +3,15 @@
 import math
 import warnings
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from paratope.data import dates
 from paratope.data.blocks import find_blocks, find_separator, the_table
 from paratope.data.cells import read_number
-from paratope.data.codes import USUAL, far_codes, named_codes
+from paratope.data.codes import USUAL, far_codes, given_numbers
 from paratope.data.lines import shape_of, split
 from paratope.data.options import ReadOptions
 from paratope.data.roles import BLANKS, Role, role_of
@@ -19,10 +19,23 @@ from paratope.data.selection import choose_columns, explaining_names
 from paratope.data.table import Table, aligned, read_block
 from paratope.data.values import from_percent, numbers, plain_numbers, without_codes
 from paratope.formula.levels import TRUTHS
+from paratope.formula.origins import unit_of
 
 _MOST_OPENING_LINES = 2000
 _OPENING_ROWS = 28  # to wait for, before judging the layout of a table that is being written
 _RECENT_ROWS = 500  # against which a missing-value code is judged
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the user said about the table, and what an earlier log settled."""
+
+    target: str | None = None
+    inputs: Sequence[str] = ()
+    options: ReadOptions = field(default_factory=ReadOptions)
+    origins: dict[str, str] = field(default_factory=dict)  # of date columns
+    head: Sequence[str] = ()  # the lines above the rows, for a log that was cut and has none
+    whole_lines: bool = False  # A last line without its end is left for later.
 
 
 @dataclass(frozen=True)
@@ -36,17 +49,12 @@ class Chosen:
     rows: np.ndarray  # NaN for a gap
 
 
-def choose(
-    table: Table,
-    options: ReadOptions,
-    target: str | None,
-    inputs: Sequence[str],
-    origins: Mapping[str, str],
-) -> Chosen:
-    """`origins` are those of an earlier run. Columns that are empty so far are kept."""
-    table, found = without_codes(table, options), dict(origins)
+def choose(table: Table, wanted: Wanted) -> Chosen:
+    """Columns that are empty so far are kept."""
+    options, found = wanted.options, dict(wanted.origins)
+    table = without_codes(table, options)
     with explaining_names(table):
-        places, goal, left_out = choose_columns(table, target, inputs, may_fill=True)
+        places, goal, left_out = choose_columns(table, wanted.target, wanted.inputs, may_fill=True)
 
     def values(place: int) -> np.ndarray:
         if table.columns[place].kind == "empty":
@@ -81,20 +89,14 @@ def read_opening(lines: Iterator[str], options: ReadOptions, is_live: bool) -> l
 class RowReader:
     """A file's opening settles its layout and its columns. `read` then takes each of its lines."""
 
-    def __init__(
-        self,
-        opening: Sequence[str],
-        options: ReadOptions,
-        target: str | None,
-        inputs: Sequence[str],
-        origins: Mapping[str, str],
-    ) -> None:
-        lines, self._options = [*opening], options
+    def __init__(self, opening: Sequence[str], wanted: Wanted) -> None:
+        self._options = options = wanted.options
+        lines = [*opening]
         self._block = the_table(find_blocks(lines, find_separator(lines, options), options))
         self.start = self._block.start  # how many lines stand above the rows
         self._head = set(lines[: self._block.start])
         table = read_block(lines, self._block, options)
-        self.chosen = chosen = choose(table, options, target, inputs, origins)
+        self.chosen = chosen = choose(table, wanted)
         numbered = zip(table.lines.tolist(), chosen.rows.tolist(), strict=True)
         self._opening = dict(numbered)
         self._cells = [
@@ -137,8 +139,9 @@ class _CellReader:
         column = table.columns[self.place]
         self._name, self._mark, self._origin, self._options = name, column.mark, origin, options
         self._holds_truths = column.kind != "numbers"
-        named, self._looks = named_codes(options.missing, table.header.names)
-        self._codes = named[self.place] | (far_codes(column.values) if self._looks else set())
+        self._codes = given_numbers(options.missing, table.header.names, self.place)
+        if options.seeks_usual_codes:
+            self._codes |= far_codes(column.values)
         self._recent = deque(column.values.tolist(), _RECENT_ROWS)
         self._order = origin and (options.date_order or dates.date_order([*column.texts.values()]))
         self._latest = float(np.nan_to_num(read).max())
@@ -149,10 +152,10 @@ class _CellReader:
         if self._holds_truths and (truth := TRUTHS.get(cell.strip().casefold())) is not None:
             return float(truth)
         value = read_number(cell, self._mark)
-        if "%" in cell and self._options.scales_percent:
-            return from_percent(value)
+        if "%" in cell:
+            return from_percent(value, self._options)
         self._recent.append(value)
-        is_suspect = self._looks and value in USUAL and value not in self._codes
+        is_suspect = self._options.seeks_usual_codes and value in USUAL and value not in self._codes
         if is_suspect and value in far_codes(np.array(self._recent)):
             self._codes.add(value)
             message = f"{value:.10g} in {self._name!r} is left out as a missing-value code."
@@ -160,7 +163,7 @@ class _CellReader:
         return math.nan if value in self._codes or math.isinf(value) else value
 
     def _time(self, cell: str, origin: str) -> float:
-        if dates.unit_of(origin) == "day":
+        if unit_of(origin) == "day":
             return dates.elapsed([cell], origin, self._order, self._latest).item()
         value = dates.read_clocks([cell], origin, after=self._latest).item()
         self._latest = self._latest if math.isnan(value) else value

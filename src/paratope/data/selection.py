@@ -2,21 +2,21 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from heapq import nlargest
 from itertools import compress, groupby, islice
 
 import numpy as np
 
 from paratope.data.categories import category_of, codes_of, is_written_category, written_levels
-from paratope.data.codes import codes_as_written
+from paratope.data.codes import given_codes
 from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
 from paratope.data.table import Table
 from paratope.data.units import are_same, looks_like_unit
-from paratope.data.values import has_percents, numbers, plain_numbers, without_codes
+from paratope.data.values import numbers, plain_numbers, without_codes
 from paratope.errors import InputError
 from paratope.formula.names import find_column
 from paratope.wording import counted, listed
@@ -39,11 +39,9 @@ def select(
     written, names = table.columns, table.header.names
     table = without_codes(table, options)
     declared = [find_column(name, names) for name in categorical or ()]
-    texts = (
-        []
-        if categorical is None
-        else [at for at, c in enumerate(written) if is_written_category(c)]
-    )
+    texts = []
+    if categorical is not None:
+        texts = [at for at, column in enumerate(written) if is_written_category(column)]
     bars = [] if sigma is None else [find_column(sigma, names)]
     places, goal, left_out = choose_columns(table, target, inputs, bars, False, declared, texts)
     places += [at for at in dict.fromkeys(declared) if at not in (*places, goal)]
@@ -52,7 +50,7 @@ def select(
     levels = {}
     for at in (at for at in (*places, goal) if at in declared + texts):
         # No one asks for a formula for the class NA: it is R's gap.
-        missing = codes_as_written(options.missing, names, at) + (["NA"] if at == goal else [])
+        missing = given_codes(options.missing, names, at) + (["NA"] if at == goal else [])
         levels[at] = written_levels(written[at], missing)
     origins: dict[str, str] = {}
     columns = {at: np.array([math.nan if v is None else 0.0 for v in levels[at]]) for at in levels}
@@ -88,9 +86,7 @@ def select(
         summary += f"; {name!r} has {counted(len(category.levels), 'level')}"
         if "NA" in category.levels:
             summary += ", of which one is 'NA' (see --missing)"
-    if percents := [
-        names[at] for at in columns if at not in levels and has_percents(table.columns[at])
-    ]:
+    if percents := [names[at] for at in columns if at not in levels and written[at].percent_rows]:
         summary += f"; 50% is 0.5 in {listed(percents)}"
     if len(table.header.unnamed) == len(names):
         summary += "; there is no header"
@@ -144,16 +140,16 @@ def choose_columns(
     reasons = {at: reason for at in others if (reason := _why_left_out(table, at, may_fill))}
     reasons = {at: reason for at, reason in reasons.items() if at not in (*declared, *texts)}
     reasons = dict.fromkeys(set(beside) - set(bars), "beside the table") | reasons
-    times = [at for at in others if table.columns[at].kind in ("dates", "times")]
+    times = [at for at in others if table.columns[at].is_time]
     if len(reasons) == len(others) and len(times) == 1:  # There is nothing else to go by.
         del reasons[times[0]]
     left_out = _columns_left_out(table, reasons)
     if len(reasons) == len(others):
-        raise InputError(
-            f"There is no column of numbers beside {names[goal]!r}."
-            + "".join(f" Left out: {part}." for part in [*left_out[:3], *table.remarks])
-            + " If that is no header, give --header 0." * (len(names) == 1)
-        )
+        said = [f"There is no column of numbers beside {names[goal]!r}."]
+        said += [f"Left out: {part}." for part in [*left_out[:3], *table.remarks]]
+        if len(names) == 1:
+            said.append("If that is no header, give --header 0.")
+        raise InputError(" ".join(said))
     return [at for at in others if at not in reasons], goal, left_out
 
 
@@ -165,14 +161,14 @@ def _other_tables(table: Table, named: Sequence[int]) -> list[int]:
         return at in header.unnamed and columns[at].kind == "empty"
 
     groups = [[*run] for empty, run in groupby(range(len(columns)), is_empty) if not empty]
-    filled = [_filled(table, at) for at in range(len(columns))]
+    filled = [column.filled for column in columns]
     notes = [group for group in groups if 2 * max(filled[at] for at in group) < max(filled)]
     tables = [group for group in groups if sum(filled[at] > 0 for at in group) > 1]
     rivals = [group for group in tables if group not in notes]
     if not named and len(rivals) > 1:
         sides = " and ".join(listed([header.names[at] for at in group]) for group in rivals[:2])
         raise InputError(f"Tables stand side by side: {sides}. Choose one with --target.")
-    apart = notes + tables * any(set(named) & set(group) for group in tables)
+    apart = notes + tables if any(set(named) & set(group) for group in tables) else notes
     return [at for group in apart if set(named).isdisjoint(group) for at in group]
 
 
@@ -198,12 +194,6 @@ def _refuse_wrapped_numbers(
         )
 
 
-def _filled(table: Table, place: int) -> int:
-    column = table.columns[place]
-    is_time = column.kind in ("dates", "times")
-    return len(column.texts) if is_time else int(np.count_nonzero(~np.isnan(column.values)))
-
-
 def check_unit(table: Table, place: int, expected: str | None, owner: str) -> None:
     found = table.header.units[place]
     if found and expected and not are_same(found, expected):
@@ -213,33 +203,29 @@ def check_unit(table: Table, place: int, expected: str | None, owner: str) -> No
 
 def describe_gaps(table: Table, columns: Mapping[int, np.ndarray]) -> str:
     """How many rows lack a number in one of these columns, and the commonest causes."""
-    causes: Counter[str] = Counter()
-    first_line: dict[str, int] = {}
-    seen: set[int] = set()
+    lines: dict[str, list[int]] = {}  # by their cause
+    is_gap = np.zeros(len(table.lines), bool)
     for place, values in columns.items():
-        for row in np.flatnonzero(np.isnan(values)).tolist():
-            if row not in seen:
-                seen.add(row)
-                line, text = int(table.lines[row]), table.columns[place].texts.get(row)
-                held = "nothing" if text is None else f"{text!r:.30}"
-                cause = f"{held} in {table.header.names[place]!r}"
-                if text in table.columns[place].codes:
-                    cause = f"the missing-value code {cause} (see --missing)"
-                cause = table.unread.get(line, cause)
-                causes[cause] += 1
-                first_line.setdefault(cause, line)
+        for row in np.flatnonzero(np.isnan(values) & ~is_gap).tolist():
+            line, text = int(table.lines[row]), table.columns[place].texts.get(row)
+            held = "nothing" if text is None else f"{text!r:.30}"
+            cause = f"{held} in {table.header.names[place]!r}"
+            if text in table.columns[place].codes:
+                cause = f"the missing-value code {cause} (see --missing)"
+            lines.setdefault(table.unread.get(line, cause), []).append(line)
+        is_gap |= np.isnan(values)
     parts = [
-        f"{count:,} with {cause}, {'from ' * (count > 1)}line {first_line[cause]}"
-        for cause, count in causes.most_common(4)
+        f"{len(own):,} with {cause}, {'from line' if own[1:] else 'line'} {own[0]}"
+        for cause, own in nlargest(4, lines.items(), key=lambda pair: len(pair[1]))
     ]
-    parts += ["and others"] * (len(causes) > 4)
-    return f"{counted(len(seen), 'row')} ({'; '.join(parts)})" if seen else ""
+    others = "; and others" if len(lines) > 4 else ""
+    return f"{counted(int(is_gap.sum()), 'row')} ({'; '.join(parts)}{others})" if lines else ""
 
 
 def _last_numbers(table: Table, taken: list[int]) -> int:
-    for place in reversed(range(len(table.columns))):
-        is_note = _filled(table, place) <= min(3, len(table.lines) // 4)
-        if table.columns[place].kind == "numbers" and place not in taken and not is_note:
+    for place, column in reversed([*enumerate(table.columns)]):
+        is_note = column.filled <= min(3, len(table.lines) // 4)
+        if column.kind == "numbers" and place not in taken and not is_note:
             return place
     raise InputError("There is no column of numbers to be the target.")
 
@@ -249,7 +235,7 @@ def _why_left_out(table: Table, place: int, may_fill: bool) -> str | None:
     if column.kind == "empty" and may_fill and place not in table.header.unnamed:
         return None
     if column.kind != "numbers":
-        return column.kind + ", unless named in --inputs" * (column.kind in ("dates", "times"))
+        return f"{column.kind}, unless named in --inputs" if column.is_time else column.kind
     if np.isnan(column.values).mean() > 0.5 and not may_fill:
         return f"mostly {min(column.codes)}, see --missing" if column.codes else "mostly empty"
     is_index = place == 0 and table.header.unnamed[:1] == (0,) and 1 not in table.header.unnamed

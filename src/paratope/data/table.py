@@ -50,6 +50,21 @@ class Column:
         clocks = sum(n for text, n in words.items() if is_clock(text))
         return "times" if 2 * clocks > sum(words.values()) else "text"
 
+    @property
+    def is_time(self) -> bool:
+        return self.kind in ("dates", "times")
+
+    @property
+    def filled(self) -> int:
+        """How many of its cells hold a value."""
+        return len(self.texts) if self.is_time else int(np.count_nonzero(~np.isnan(self.values)))
+
+    @cached_property
+    def percent_rows(self) -> list[int]:
+        return [
+            row for row, text in self.texts.items() if "%" in text and self.values[row] < np.inf
+        ]
+
     def written(self) -> list[str]:
         """Each cell's text; that of a plain number is its shortest spelling."""
         spelled = ("" if math.isnan(value) else f"{value:.15g}" for value in self.values.tolist())
@@ -65,12 +80,11 @@ class Column:
         }
 
     def labels(self) -> list[str]:
-        """As `written`, but for numbers that only their spelling tells apart: 1.1 and 1.10."""
-        written = self.written()
-        own = {row: re.sub(r"\.0+$", "", text) for row, text in self.numerals().items()}
-        if len(set(own.values())) > len({written[row] for row in own}):
-            return [own.get(row, text) for row, text in enumerate(written)]
-        return written
+        """As `written`, but numerals keep their spelling where that tells them apart."""
+        own = self.numerals()
+        if not cells.differ_in_spelling(own.values()):
+            return self.written()
+        return [cells.plainly(own[at]) if at in own else t for at, t in enumerate(self.written())]
 
 
 @dataclass(frozen=True)
@@ -100,10 +114,10 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
     ]
     causes = {Role.SUMMARY: "a summary", Role.TEXT: "text"}
     unread = {at + 1: cause for at in rows if (cause := causes.get(roles[at - block.start]))}
-    if not (options.rows or options.keeps_empty_rows):
-        unread |= {
-            at + 1: "notes on the columns (see --rows)" for at in _annotations(lines, block, rows)
-        }
+    may_drop_rows = not (options.rows or options.keeps_empty_rows)
+    if may_drop_rows:
+        notes = _annotations(lines, block, rows)
+        unread |= {at + 1: "notes on the columns (see --rows)" for at in notes}
 
     def cells_at(at: int) -> list[str]:
         if (found := aligned(lines[at], block)) is None:
@@ -124,7 +138,7 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
             column = read_column(written, marks[place])
             values[start : start + step, place] = column.values
             texts[place].update((start + row, text) for row, text in column.texts.items())
-    if not (options.rows or options.keeps_empty_rows):
+    if may_drop_rows:
         first = _first_summary(values, rows)
         values[first:] = math.nan
         unread |= {at + 1: "a summary" for at in rows[first:]}
@@ -203,15 +217,19 @@ def _annotations(lines: Sequence[str], block: Block, rows: list[int]) -> list[in
 
 
 def _first_summary(values: np.ndarray, lines: list[int]) -> int:
-    """Where unlabelled summaries begin: at the sums of all above, or their means after a gap."""
+    """Where unlabelled summaries begin: at the sums of all above, or their means after a blank."""
     for row in range(max(len(values) - _MOST_SUMMARIES, _MOST_SUMMARIES), len(values)):
         with np.errstate(all="ignore"):
             sums = np.nansum(values[:row], axis=0) / values[row]
             means = sums / np.count_nonzero(~np.isnan(values[:row]), axis=0)
-        for ratios in (sums, means) if lines[row] > lines[row - 1] + 1 else (sums,):
-            if len(known := ratios[np.isfinite(ratios)]) > 1 and np.allclose(known, 1, rtol=1e-3):
-                return row
+        is_apart = lines[row] > lines[row - 1] + 1
+        if _are_ones(sums) or (is_apart and _are_ones(means)):
+            return row
     return len(values)
+
+
+def _are_ones(ratios: np.ndarray) -> bool:
+    return len(known := ratios[np.isfinite(ratios)]) > 1 and np.allclose(known, 1, rtol=1e-3)
 
 
 def _decimal_marks(
@@ -220,10 +238,11 @@ def _decimal_marks(
     own = [decimal or cells.decimal_mark(column) for column in columns]
     common = max(".,", key=own.count) if any(own) else None
     # Semicolons hint at a decimal comma, and then 987 beside 1.234 may be one thousand more.
-    for column in columns if common is None and separator == ";" else ():
-        pointed = [cell for cell in column if "." in cell and cells.readings(cell)]
-        if pointed and any(re.fullmatch(r"\s*-?\d{2,3}\s*", cell) for cell in column):
-            raise cells.ambiguous_number(pointed[0])
+    if common is None and separator == ";":
+        for column in columns:
+            pointed = [cell for cell in column if "." in cell and cells.readings(cell)]
+            if pointed and any(re.fullmatch(r"\s*-?\d{2,3}\s*", cell) for cell in column):
+                raise cells.ambiguous_number(pointed[0])
     return [mark or common for mark in own]
 
 

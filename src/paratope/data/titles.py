@@ -18,8 +18,13 @@ from paratope.wording import counted
 _PROSE = re.compile(r"the|of|and|for|with|from|are|this|(?i:begin)|Data|DATA|.*(\W)\1\1.*")
 _SENTENCE = re.compile(r"\W*(A|[A-Z][a-z]+)( [a-z]{3,})+\W*")
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]{3,}.*|.")  # or a symbol, but no abbreviation
+_METADATA = re.compile(  # words that name no quantity
+    r"(?i)(operator|user|author|analyst|technician|customer|company|project|software|file)( ?name)?"
+    r"|name|title|description|comments?|notes?|remarks?"
+)
 _MOST_LINES = 5  # of a header
 _FARTHEST = 200  # lines of comments between a header and its rows
+_GIVEN = 100  # matches, for the line that the user names as the header
 _SETTING, _TITLE = "reads as a setting", "reads as a title"
 
 
@@ -99,7 +104,7 @@ class _LinesAbove:
                 return max(found, key=lambda reading: reading[0])[1]
         if line := self._numbers_as_names() or self._too_few_names():
             return self.given(line)
-        header = replace(make_header([""] * len(self.shape)), fault=self._doubt())
+        header = replace(make_header([""] * len(self.shape)), fault=self._ambiguity())
         if not above:
             return header
         line = next((line for line in above[:2] if line.has_key), above[0])
@@ -117,7 +122,8 @@ class _LinesAbove:
                 "numbers? Name its line with --header, or give --header 0 if there is none."
             )
             header = replace(header, fault=fault)
-        return replace(header, matches=header.matches + 100 * (line.at + 1 == self.options.header))
+        is_given = line.at + 1 == self.options.header
+        return replace(header, matches=header.matches + _GIVEN) if is_given else header
 
     def _texts(self) -> Iterator[int]:
         """Upwards as far as another block, without blank lines, rules and incomplete rows."""
@@ -189,8 +195,17 @@ class _LinesAbove:
         is_title = not any(second_half) and not looks_like_unit(line.filled[0])
         if line.is_guessed:
             is_title |= any(map(_PROSE.fullmatch, line.filled)) or bool(_SENTENCE.fullmatch(text))
-        is_asked_for = line.has_key and self.expected & {*map(str.casefold, line.filled)}
-        return _TITLE if is_title and not is_asked_for else ""
+        if line.has_key and self.expected & {*map(str.casefold, line.filled)}:
+            return ""
+        return _TITLE if is_title else _SETTING if self._is_metadata(line) else ""
+
+    def _is_metadata(self, line: _Line) -> bool:
+        """Such as `Operator,Kim`, over numbers that are measured and so label no operator."""
+        if len(line.filled) != 2 or not _METADATA.fullmatch(line.cells[0]):
+            return False
+        rows = self.lines[self.first : self.first + 20]
+        below = (cell for row in rows for cell in split(row, self.separator)[:1])
+        return any(value % 1 for cell in below for value in readings(cell).values())
 
     def _is_assignment(self, line: _Line) -> bool:
         """Such as `Operator: Kim`, `gain = 2`, `@ legend on`, or `Sig2 Time` beside `Sig1 ...`."""
@@ -216,7 +231,7 @@ class _LinesAbove:
             is_apart = bool(between) or Role.COMMENT in self.roles[line.at + 1 : self.first]
             if is_apart or (line.numbers == rest[:1] and all(map(looks_like_unit, rest[1:]))):
                 return True
-            if len(line.numbers) > 2:  # Few settings have so many, unless their neighbours do.
+            if len(line.numbers) > 2:  # Few settings have that many, unless their neighbours do.
                 return upper.has_key and len(upper.numbers) > 2
         is_ragged = not line.cells[self.places[-1]] or any(line.cells[len(self.shape) :])
         if others := [each for each in between if each.has_values or self._objection(each)]:
@@ -229,7 +244,8 @@ class _LinesAbove:
         return upper.has_key and (is_doubtful or (bool(between) and len(line.held) <= 3))
 
     def _are_units(self, line: _Line, names: _Line) -> bool:
-        if line.numbers or len(set(names.held)) < len(set(line.held)) - (names.cells[:1] == [""]):
+        unnamed = 1 if names.cells[:1] == [""] else 0
+        if line.numbers or len(set(names.held)) + unnamed < len(set(line.held)):
             return False
         others = [cell for cell in line.held if not looks_like_unit(cell)]
         if 2 * len(others) < len(line.held):
@@ -300,7 +316,7 @@ class _LinesAbove:
         is_setting = upper.has_key or line.has_values or self._objection(line) == _SETTING
         return line if is_short and not is_setting else None
 
-    def _doubt(self) -> str:
+    def _ambiguity(self) -> str:
         """Why rows with no names above them may not be what they seem."""
         if self.options.rows:
             return ""

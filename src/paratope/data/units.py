@@ -102,8 +102,8 @@ def read_unit(text: str, is_checked: bool = False) -> Any:
     unknown = InputError(f"{text!r:.60} is not a known unit. Write units as in kg*m/s^2.")
     if len(text) > 80 or re.search(r"\d|\*\*", rest):
         raise unknown
-    for word in () if is_checked else _WORD.findall(spelled):
-        if not _unit_name(word) and (found := _registry().parse_unit_name(word)):
+    for word in _WORD.findall(spelled):
+        if not (is_checked or _unit_name(word)) and (found := _registry().parse_unit_name(word)):
             meaning = "".join(found[0][:2])
             raise InputError(
                 f"The unit {word!r} is ambiguous. Write it in full: {meaning}, if that is meant."
@@ -122,7 +122,8 @@ def _unit_name(word: str) -> str | None:
     second. Here, a prefix must be written out or be in use with that unit.
     """
     cased = [word, word[0] + word[1:].lower()] if word[1:].istitle() and word[3:] else [word]
-    for spelling in [*cased, word.lower()] if word[2:] else cased:  # mTorr; Kelvin, RPM
+    spellings = [*cased, word.lower()] if word[2:] else cased  # mTorr; Kelvin, RPM
+    for spelling in spellings:
         has_case = spelling in cased  # Otherwise, m and M cannot be told apart.
         for prefix, unit, _ in sorted(_registry().parse_unit_name(spelling), key=lambda r: r[::2]):
             in_use = (p.split() for p, units in _PREFIXES_IN_USE.items() if unit in units.split())

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from paratope.data import dates
-from paratope.data.codes import far_codes, named_codes
+from paratope.data.codes import far_codes, given_numbers
 from paratope.data.options import ReadOptions
-from paratope.data.table import Column, Table
+from paratope.data.table import Table
 from paratope.errors import InputError
 from paratope.formula.levels import TRUTHS
+from paratope.formula.origins import unit_of
 
 Range = tuple[float, float]
 
@@ -19,10 +20,10 @@ def without_codes(
     table: Table, options: ReadOptions, known: Mapping[int, Range] | None = None
 ) -> Table:
     """The table with gaps for its missing-value codes. `known` has ranges from an earlier one."""
-    named, looks = named_codes(options.missing, table.header.names)
     columns = []
-    for place, (column, codes) in enumerate(zip(table.columns, named, strict=True)):
-        if looks and not has_percents(column):
+    for place, column in enumerate(table.columns):
+        codes = given_numbers(options.missing, table.header.names, place)
+        if options.seeks_usual_codes and not column.percent_rows:
             codes |= far_codes(column.values, (known or {}).get(place))
         is_code = np.isin(column.values, [*codes])
         texts = {row: f"{column.values[row]:.10g}" for row in np.flatnonzero(is_code).tolist()}
@@ -42,7 +43,7 @@ def numbers(
     """
     column, name = table.columns[place], table.header.names[place]
     origin = origins.get(name)
-    if origin and column.kind != ("dates" if dates.unit_of(origin) == "day" else "times"):
+    if origin and column.kind != ("dates" if unit_of(origin) == "day" else "times"):
         raise InputError(
             f"{name!r} held {dates.since(origin)} in the fit, and holds {column.kind}."
         )
@@ -70,7 +71,7 @@ def plain_numbers(table: Table, place: int, options: ReadOptions) -> np.ndarray:
     if column.kind != "numbers":
         example = next(iter(column.texts.values()))
         raise InputError(f"The column {name!r} holds {column.kind}, such as {example!r:.40}.")
-    if not (options.scales_percent and (rows := _percent_rows(column))):
+    if not (options.scales_percent and (rows := column.percent_rows)):
         return column.values
     if (large := np.abs(np.delete(column.values, rows)) > 1).any():
         raise InputError(
@@ -78,20 +79,10 @@ def plain_numbers(table: Table, place: int, options: ReadOptions) -> np.ndarray:
             f"{np.delete(table.lines, rows)[large][0]} a plain number above 1. Write them alike."
         )
     values = column.values.copy()
-    values[rows] = [from_percent(value) for value in values[rows]]
+    values[rows] = [from_percent(value, options) for value in values[rows]]
     return values
 
 
-def from_percent(value: float) -> float:
+def from_percent(value: float, options: ReadOptions) -> float:
     """Rounded as a spreadsheet holds it: 12.3% is 0.123, and not a bit beside it."""
-    return float(f"{value / 100:.15g}")
-
-
-def has_percents(column: Column) -> bool:
-    return bool(_percent_rows(column))
-
-
-def _percent_rows(column: Column) -> list[int]:
-    return [
-        row for row, text in column.texts.items() if "%" in text and column.values[row] < np.inf
-    ]
+    return float(f"{value / 100:.15g}") if options.scales_percent else value

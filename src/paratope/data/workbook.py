@@ -29,7 +29,8 @@ def read_workbook(data: bytes, options: ReadOptions) -> Table:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        for name in shown if options.sheet is None else [_sheet(options.sheet, names)]:
+        wanted = shown if options.sheet is None else [_sheet(options.sheet, names)]
+        for name in wanted:
             lines = _lines(book.get_sheet_by_name(name, load_merged_cells=False))
             if blocks := find_blocks(lines, "\t", options):
                 sheets.append((name, lines, blocks))
@@ -64,9 +65,11 @@ def _sheet(wanted: str, names: list[str]) -> str:
 
 def _lines(sheet: Any) -> list[str]:
     """The sheet as text, with tabs between its cells."""
+    if not sheet.height:
+        return []
     margin = "\t" * (sheet.start or (0, 0))[1]  # Calamine skips empty columns, though not rows.
     lines, clocks = [], dict[int, timedelta]()  # the latest duration in each column of times
-    for cells in sheet.iter_rows() if sheet.height else ():
+    for cells in sheet.iter_rows():
         for at, cell in enumerate(cells):
             if isinstance(cell, time):
                 clocks[at] = timedelta()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from paratope.formula.exports.identifiers import identifiers
-from paratope.formula.exports.levels import ExportedFormula
+from paratope.formula.exports.levels import ExportedFormula, places_by_text
 from paratope.formula.expression import (
     Call,
     Expression,
@@ -15,6 +15,7 @@ from paratope.formula.expression import (
     operators,
     written_out,
 )
+from paratope.formula.levels import Category
 from paratope.formula.parameters import lifted
 from paratope.formula.printing import Dialect, write
 
@@ -77,22 +78,28 @@ def _statements(program: ExportedFormula) -> list[str]:
 def _lookups(program: ExportedFormula) -> Iterator[str]:
     """Names that start with _ are free for the tables, as no identifier of a column does."""
     for column, (place, category) in program.places.items():
-        symbol, count = program.symbols[column], len(category.levels)
+        symbol, keys = program.symbols[column], _keys(category)
         if category.is_text:
-            kind, levels = "char *const", map(_string, map(str, category.levels))
+            kind = "char *const"
             differs = f"(!{symbol} || strcmp(_levels{column}[{place}], {symbol}))"
         else:
-            kind, levels = "double", map(repr, category.codes.tolist())
-            differs = f"_levels{column}[{place}] != {symbol}"
-        yield f"    static const {kind} _levels{column}[] = {{{', '.join(levels)}}};"
+            kind, differs = "double", f"_levels{column}[{place}] != {symbol}"
+        yield f"    static const {kind} _levels{column}[] = {{{', '.join(keys)}}};"
         yield f"    int {place} = 0;"
-        yield f"    while ({place} < {count} && {differs}) {place}++;"
+        yield f"    while ({place} < {len(keys)} && {differs}) {place}++;"
     for at, (symbol, constant) in enumerate(program.constants):
-        values = ", ".join(map(repr, constant.values))
+        place, category = program.places[constant.category_column]
+        values = ", ".join(repr(constant.values[level]) for level in _keys(category).values())
         # The last is for a level that was not in the fit.
         yield f"    static const double _values{at}[] = {{{values}, NAN}};"
-        place = program.places[constant.category_column][0]
         yield f"    const double {symbol} = _values{at}[{place}];"
+
+
+def _keys(category: Category) -> dict[str, int]:
+    """Each level as a C literal, with its place."""
+    if category.is_text:
+        return {_string(text): place for text, place in places_by_text(category).items()}
+    return {repr(code): place for place, code in enumerate(category.codes.tolist())}
 
 
 def _string(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from paratope.errors import InputError
-from paratope.formula.exports.levels import places_by_number
+from paratope.formula.exports.levels import places_by_number, places_by_text
 from paratope.formula.expression import (
     Call,
     Constant,
@@ -17,12 +17,12 @@ from paratope.formula.expression import (
     written_out,
 )
 from paratope.formula.numbers import value_of
+from paratope.formula.origins import SECONDS, unit_of
 from paratope.formula.parameters import lifted
 from paratope.formula.printing import Dialect, number_text, write
 
 _MAX_LENGTH, _MAX_NESTING, _MAX_TEXT = 8192, 64, 255
 _FIRST_DAY = "1900-03-01"  # Excel has no earlier year, and believes in a 29 February 1900.
-_PER_DAY = {"0:00:00": 86400, "0:00": 1440}  # A sheet holds a clock time as a fraction of a day.
 _TEXT = r'"[^"]*"'
 _REAL_POWER = "IF({1}=0,1,IF(AND({0}<0,{1}<>INT({1})),NA(),POWER({0},{1})))"
 
@@ -95,9 +95,8 @@ def _lookup(constant: Parameter, cell: str) -> str:
     }
     if category.is_text:
         levels = [*map(str, category.levels)]
-        # A sheet turns 007 into 7, and true into TRUE.
-        keys = {_quoted(level): at for at, level in enumerate(levels)}
-        for number, at in numbers.items():
+        keys = {_quoted(text): at for text, at in places_by_text(category).items()}
+        for number, at in numbers.items():  # A sheet turns 007 into 7, and true into TRUE.
             if levels[at].upper() in ("TRUE", "FALSE"):
                 keys[levels[at].upper()] = at
             elif not (number == levels[at] and number.isdigit()):
@@ -119,8 +118,8 @@ def _quoted(level: str) -> str:
 
 
 def _time_since(origin: str, cell: str) -> str:
-    if origin in _PER_DAY:
-        return f"({cell}*{_PER_DAY[origin]})"
+    if (unit := unit_of(origin)) != "day":  # A sheet holds a clock time as a fraction of a day.
+        return f"({cell}*{SECONDS['day'] // SECONDS[unit]})"
     if origin < _FIRST_DAY:
         raise InputError(f"Excel cannot count days before {_FIRST_DAY}, such as {origin}.")
     year, month, day = map(int, origin.split("-"))

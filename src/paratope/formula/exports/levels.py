@@ -1,14 +1,15 @@
 """What the generated programs share: level constants as names, to be defined before the formula."""
 
 import math
-from collections import defaultdict
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 from paratope.formula.exports.identifiers import identifiers
 from paratope.formula.expression import Expression, Parameter, columns
-from paratope.formula.levels import TRUTHS, Category
+from paratope.formula.levels import Category, number_of
 from paratope.formula.parameters import lifted
 
 
@@ -39,10 +40,20 @@ class ExportedFormula(NamedTuple):
         )
 
 
+def places_by_text(category: Category) -> dict[str, int]:
+    """The place of each text level, under both the composed and the decomposed form of its accents.
+
+    Neither C nor a spreadsheet can normalise Unicode, so they are given both.
+    """
+    texts = {text: place for place, text in enumerate(category.levels) if isinstance(text, str)}
+    places = dict(texts)
+    for form, (text, place) in product(("NFC", "NFD"), texts.items()):
+        places.setdefault(unicodedata.normalize(form, text), place)
+    return places
+
+
 def places_by_number(category: Category) -> dict[float, int]:
     """The place of the level that each number stands for: 7 for "07", unless there is a "7" too."""
-    places = defaultdict(list)
-    for place, text in enumerate(map(str, category.levels)):
-        with suppress(ValueError):
-            places[float(TRUTHS.get(text.lower(), text))].append(place)
-    return {n: found[0] for n, found in places.items() if len(found) == 1 and math.isfinite(n)}
+    places = {number_of(level): place for place, level in enumerate(category.levels)}
+    counts = Counter(filter(math.isfinite, map(number_of, category.levels)))
+    return {number: places[number] for number, count in counts.items() if count == 1}

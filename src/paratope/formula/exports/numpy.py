@@ -3,8 +3,9 @@
 import keyword
 from collections.abc import Mapping, Sequence
 
-from paratope.formula.exports.levels import ExportedFormula, places_by_number
+from paratope.formula.exports.levels import ExportedFormula, places_by_number, places_by_text
 from paratope.formula.expression import Expression
+from paratope.formula.origins import unit_of
 from paratope.formula.printing import Dialect, write
 
 _RESERVED = [*keyword.kwlist, "np", "special", "float", "result"]
@@ -17,7 +18,8 @@ def _places(column, by_text, by_number):
         if level is not None and text in by_text:
             return by_text[text]
         try:
-            return by_number[float({"true": 1, "false": 0}.get(text.lower(), text))]
+            number = float({"true": 1, "false": 0}.get(text.lower(), text))
+            return -1 if "_" in text else by_number[number]
         except (KeyError, ValueError):
             return -1
 
@@ -30,7 +32,6 @@ def _elapsed(column, origin, unit):
         return np.asarray(column, dtype=float)
     return (np.asarray(column, dtype=origin.dtype) - origin) / np.timedelta64(1, unit)
 '''
-_CLOCK_UNITS = {"0:00:00": "s", "0:00": "m"}
 
 
 def source(
@@ -51,8 +52,8 @@ def source(
         symbol, name = symbols[column], names[column]
         if column in program.places:
             place, category = program.places[column]
-            by_text = {v: at for at, v in enumerate(category.levels) if isinstance(v, str)}
-            line = f"{place} = _places({symbol}, {by_text!r}, {places_by_number(category)!r})"
+            by_text, by_number = places_by_text(category), places_by_number(category)
+            line = f"{place} = _places({symbol}, {by_text!r}, {by_number!r})"
         elif name in origins:
             line = f"{symbol} = _elapsed({symbol}, {_origin_and_unit(origins[name])})"
         else:
@@ -70,6 +71,6 @@ def source(
 
 
 def _origin_and_unit(origin: str) -> str:
-    if origin in _CLOCK_UNITS:
-        return f"np.timedelta64(0, 'us'), {_CLOCK_UNITS[origin]!r}"
-    return f"np.datetime64({origin!r}, 'us'), 'D'"
+    if (unit := unit_of(origin)) == "day":
+        return f"np.datetime64({origin!r}, 'us'), 'D'"
+    return f"np.timedelta64(0, 'us'), {unit[0]!r}"
