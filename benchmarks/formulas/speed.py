@@ -9,9 +9,10 @@ import numpy as np
 import pyoperon as operon
 
 from paratope.engine.antibody import ANTIBODY, encode
-from paratope.engine.machine import BLOCK, EMPTY, MACHINE, blocks_of, dot, load, residuals, run
+from paratope.engine.machine import BLOCK, EMPTY, MACHINE, blocks_of, load, residuals, run
 from paratope.formula.expression import Call, Constant, Variable, call, size
 from paratope.kernel import bare_kernel, records
+from paratope.linear_algebra import dot
 
 FORMULAS, VARIABLES, REPEATS = 500, 5, 3
 KINDS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"} | {
