@@ -13,7 +13,6 @@ from paratope.engine.machine import (
     EMPTY,
     MACHINE,
     differentiate,
-    dot,
     load,
     residuals,
     run,
@@ -29,6 +28,7 @@ from paratope.engine.sweep import (
     sweep,
 )
 from paratope.kernel import Record, bare_kernel, layout
+from paratope.linear_algebra import dot
 
 _DEPENDENT = 1e-13  # a column with a smaller share left after projection says nothing new
 

@@ -34,7 +34,7 @@ from paratope.engine.genes import (
     TERM,
     VARIABLE,
 )
-from paratope.kernel import Record, bare_kernel, layout, records, summing_kernel
+from paratope.kernel import Record, bare_kernel, layout, records
 
 TARGET, WEIGHT = -2, -1  # the last two rows of a block; WEIGHT multiplies the residual
 
@@ -312,14 +312,6 @@ def _take_differences(machine: Record, step: Record, block: np.ndarray) -> None:
             by_operand[row] = (
                 machine.adjoints[step.out, row] * quotient if math.isfinite(quotient) else 0.0
             )
-
-
-@summing_kernel
-def dot(a: np.ndarray, b: np.ndarray, count: int) -> float:
-    total = 0.0
-    for row in range(count):
-        total += a[row] * b[row]
-    return total
 
 
 @bare_kernel

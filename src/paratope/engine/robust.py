@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
-from paratope.engine.machine import BLOCK, TARGET, WEIGHT, dot, load, read, result_slot, run
+from paratope.engine.machine import BLOCK, TARGET, WEIGHT, load, read, result_slot, run
 from paratope.engine.rules import FLOOR
 from paratope.kernel import Record, bare_kernel, summing_kernel
+from paratope.linear_algebra import dot
 
 MOST_BLOCKS = 4
 _MEAN_LOG = math.log(4.0)  # of 1 + (residual/scale)², at Cauchy's likeliest scale

@@ -17,6 +17,7 @@ import numpy as np
 from paratope.engine.genes import CONSTANT, VARIABLE
 from paratope.engine.machine import BLOCK, WEIGHT, differentiate, load, read, result_slot, run
 from paratope.kernel import Record, bare_kernel, kernel
+from paratope.linear_algebra import cholesky_row, cholesky_solve
 
 # In rows. The first LEVELS fits take the constants to be still; the others, to be moving.
 SPANS = np.array([20000, 2000, 500, 150, 50, 16, 5, 1.5, 4000, 1500, 600, 250, 100, 40, 16, 6])
@@ -238,21 +239,10 @@ def _solve(
             system[count + i, j] = system[count + j, i] = -moments[1, i, j]
             system[count + i, count + j] = moments[2, i, j] + damping * SPANS[fit] ** 2
     for i in range(size):
-        for j in range(i + 1):
-            rest = system[i, j]
-            for k in range(j):
-                rest -= system[i, k] * system[j, k]
-            if j < i:
-                system[i, j] = rest * system[j, j]
-            else:  # The diagonal is kept inverted. A constant that adds nothing stays as it is.
-                system[i, i] = 1 / math.sqrt(rest) if rest > 1e-13 * system[i, i] else 0.0
-        for k in range(i):
-            gain[i] -= system[i, k] * gain[k]
-        gain[i] *= system[i, i]
-    for i in range(size - 1, -1, -1):
-        for k in range(i + 1, size):
-            gain[i] -= system[k, i] * gain[k]
-        gain[i] *= system[i, i]
+        least, pivot = 1e-13 * system[i, i], cholesky_row(system, i)
+        # A constant that adds nothing stays as it is.
+        system[i, i] = math.sqrt(pivot) if pivot > least else math.inf
+    cholesky_solve(system, gain, size)
 
 
 @bare_kernel

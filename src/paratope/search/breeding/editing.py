@@ -12,7 +12,7 @@ import numpy as np
 from paratope.engine import functions, genes
 from paratope.engine.antibody import subtree_start
 from paratope.engine.chance import below, chance, log_uniform
-from paratope.engine.machine import BLOCK, dot
+from paratope.engine.machine import BLOCK
 from paratope.engine.sweep import (
     FREE,
     GRAM,
@@ -22,6 +22,7 @@ from paratope.engine.sweep import (
     TO_ZERO,
 )
 from paratope.kernel import Record, bare_kernel, layout
+from paratope.linear_algebra import dot
 from paratope.search.breeding import links
 from paratope.search.breeding.edited_child import (
     INPUT_POWER,

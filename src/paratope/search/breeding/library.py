@@ -13,9 +13,10 @@ from paratope.engine.antibody import ANTIBODY, append, apply, extend
 from paratope.engine.chance import log_uniform, mix
 from paratope.engine.functions import logarithms
 from paratope.engine.genes import ARITY
-from paratope.engine.machine import BLOCK, MACHINE, dot, load, read, result_slot, run
+from paratope.engine.machine import BLOCK, MACHINE, load, read, result_slot, run
 from paratope.engine.rules import INSPECTION, inspect
 from paratope.kernel import Record, bare_kernel, layout, records
+from paratope.linear_algebra import dot
 from paratope.search.breeding.wrapping import wrap
 
 MAX_FEW = 1024  # rows

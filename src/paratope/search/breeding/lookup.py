@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from paratope.engine.chance import uniform
-from paratope.engine.machine import BLOCK, dot
+from paratope.engine.machine import BLOCK
 from paratope.engine.rules import differ
 from paratope.engine.sweep import GRAM, MAX_COLUMNS
 from paratope.kernel import Record, bare_kernel, layout
+from paratope.linear_algebra import dot
 from paratope.search.breeding import pairing
 from paratope.search.breeding.library import TILE_WIDTH, Library
 from paratope.search.breeding.pairing import PAIRING, PROJECTIONS

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from paratope.kernel import kernel
+from paratope.linear_algebra import dot
 from paratope.tracking.immune.cell import SETTLED, Cell
 from paratope.tracking.immune.cube import distance
 
@@ -59,10 +60,10 @@ def _mirror(
     for pair in range(pairs):
         mutation = mutations[pair]
         for earlier in range(pair - pair % moving, pair):
-            overlap = _dot(mutation, mutations[earlier]) / radius**2
+            overlap = dot(mutation, mutations[earlier], mutation.size) / radius**2
             for axis in range(dimensions):
                 mutation[axis] -= overlap * mutations[earlier, axis]
-        stretch = radius / math.sqrt(_dot(mutation, mutation))
+        stretch = radius / math.sqrt(dot(mutation, mutation, mutation.size))
         for axis in range(dimensions):
             mutation[axis] *= stretch
             points[1 + 2 * pair, axis] = min(1.0, max(0.0, centre[axis] + mutation[axis]))
@@ -84,8 +85,8 @@ def _recombine(
         ahead, behind = losses[1 + 2 * pair], losses[2 + 2 * pair]
         for loss in losses[1:]:
             weights[pair] += _compare(loss, ahead) - _compare(loss, behind)
-    radius = math.sqrt(_dot(mutations[0], mutations[0]))
-    norm = max(1.0, math.sqrt(_dot(weights, weights)))
+    radius = math.sqrt(dot(mutations[0], mutations[0], dimensions))
+    norm = max(1.0, math.sqrt(dot(weights, weights, pairs)))
     inherited = INHERITANCE * math.sqrt(min(pairs, 2 * dimensions) / dimensions)
     for axis in range(dimensions):
         step = 0.0
@@ -95,18 +96,10 @@ def _recombine(
         made = (centre[axis] - parent[axis]) / (inherited * radius)
         path[axis] = (1 - PATH_RATE) * path[axis] + math.sqrt(PATH_RATE * (2 - PATH_RATE)) * made
     # Steps that agree make a path longer than 1, and call for a wider radius.
-    return radius * math.exp(min(0.5, GROWTH * (_dot(path, path) - 1) - SHRINKAGE))
+    return radius * math.exp(min(0.5, GROWTH * (dot(path, path, dimensions) - 1) - SHRINKAGE))
 
 
 @kernel
 def _compare(a: float, b: float) -> int:
     """The sign of a − b, also between infinities."""
     return 1 if a > b else -1 if a < b else 0
-
-
-@kernel
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for index in range(a.size):
-        total += a[index] * b[index]
-    return total

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from paratope.kernel import kernel, summing_kernel
+from paratope.linear_algebra import cholesky_row, dot, solve_lower
 
 RBF, QUADRATIC, BASELINE, NOISE, RELATIVE_NOISE = range(5)
 LEVEL = 4.0  # The variance of a constant.
@@ -31,45 +32,16 @@ def _between(a: np.ndarray, b: np.ndarray, variances: np.ndarray) -> float:
 
 
 @summing_kernel
-def _dot(a: np.ndarray, b: np.ndarray, count: int) -> float:
-    total = 0.0
-    for index in range(count):
-        total += a[index] * b[index]
-    return total
-
-
-@summing_kernel
 def factorise(
     z: np.ndarray, ages: np.ndarray, noises: np.ndarray, variances: np.ndarray, root: np.ndarray
 ) -> None:
     """Fill the lower triangle of `root` with the Cholesky factor of the readings' covariance."""
     for i in range(len(z)):
         for j in range(i + 1):
-            prior = _between(z[i], z[j], variances) + variances[BASELINE] * min(ages[i], ages[j])
-            rest = prior - _dot(root[i], root[j], j)
-            if j < i:
-                root[i, j] = rest / root[j, j]
-            else:
-                root[i, i] = math.sqrt(max(rest, 0.0) + JITTER * prior + noises[i])
-
-
-@summing_kernel
-def whiten(root: np.ndarray, vector: np.ndarray) -> None:
-    """Solve root·x = vector, in place."""
-    for i in range(vector.size):
-        vector[i] = (vector[i] - _dot(root[i], vector, i)) / root[i, i]
-
-
-@kernel
-def solve(root: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The inverse of the covariance, times the values."""
-    weights = values.copy()
-    whiten(root, weights)
-    for i in range(weights.size - 1, -1, -1):
-        weights[i] /= root[i, i]
-        for j in range(i):
-            weights[j] -= root[i, j] * weights[i]
-    return weights
+            baseline = variances[BASELINE] * min(ages[i], ages[j])
+            root[i, j] = _between(z[i], z[j], variances) + baseline
+        prior = root[i, i]
+        root[i, i] = math.sqrt(max(cholesky_row(root, i), 0.0) + JITTER * prior + noises[i])
 
 
 @kernel
@@ -83,16 +55,16 @@ def forecast(
         point = points[row]
         for i in range(count):
             white[i] = _between(point, z[i], variances)
-        found[0, row] = _dot(white, weights, count)
-        whiten(root, white)
+        found[0, row] = dot(white, weights, count)
+        solve_lower(root, white, count)
         own = _between(point, point, variances)
-        found[1, row] = math.sqrt(max(own - _dot(white, white, count), JITTER * own))
+        found[1, row] = math.sqrt(max(own - dot(white, white, count), JITTER * own))
         for i in range(count):
             if row == 0:
                 first[i] = white[i]
             white[i] -= first[i]
         own += _between(points[0], points[0], variances) - 2 * _between(point, points[0], variances)
-        found[2, row] = math.sqrt(max(own - _dot(white, white, count), 0.0))
+        found[2, row] = math.sqrt(max(own - dot(white, white, count), 0.0))
     return found
 
 
@@ -139,10 +111,10 @@ def evidence_gradient(
         column = columns[j]
         column[j] = 1 / root[j, j]
         for i in range(j + 1, count):
-            column[i] = -_dot(root[i, j:], column[j:], i - j) / root[i, i]
+            column[i] = -dot(root[i, j:], column[j:], i - j) / root[i, i]
     for i in range(count):
         for j in range(i + 1):
-            pull = weights[i] * weights[j] - _dot(columns[i, i:], columns[j, i:], count - i)
+            pull = weights[i] * weights[j] - dot(columns[i, i:], columns[j, i:], count - i)
             if j == i:
                 pull /= 2
                 gradient[size + NOISE] += pull * variances[NOISE]

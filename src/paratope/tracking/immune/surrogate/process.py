@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from paratope.linear_algebra import cholesky_solve
 from paratope.tracking.immune.surrogate import covariance
 from paratope.tracking.immune.surrogate.covariance import BASELINE, NOISE, RBF, RELATIVE_NOISE
 
@@ -100,7 +101,8 @@ class Process:
             self.inputs = (inputs - origin) / self.lengths
             noises = self.variances[NOISE] + self.variances[RELATIVE_NOISE] * heights + error_bars
             covariance.factorise(self.inputs, ages, noises, self.variances, self.root)
-            self.weights = covariance.solve(self.root, values)
+            self.weights = values.copy()
+            cholesky_solve(self.root, self.weights, count)
             if passes:
                 state = self.variances, self.root, self.weights
                 self._tune(covariance.evidence_gradient(self.inputs, ages, heights, *state), prior)
