@@ -188,3 +188,14 @@ def test_the_filter_is_scipys():
     expected = series[0] + lfilter(taps, np.poly([first, second]), series - series[0], axis=0)
     assert delay.applied(series) == pytest.approx(expected)
     assert delay.time_constants == pytest.approx((7, 2))
+
+
+def test_a_point_that_fails_for_good_during_a_step_test_is_left():
+    tracker, lag = Tracker([(0, 10)] * 2, start=[3, 3], seed=0), Lag(3, 4)
+    random = np.random.default_rng(0)
+
+    def loss(x):
+        value = lag(math.dist(x, [7, 7]) ** 2) + random.normal(0, 0.02)
+        return math.nan if tracker.evaluations > 20 and math.dist(x, [3, 3]) < 1.5 else value
+
+    assert tracker.run(loss, 1500).x == pytest.approx([7, 7], abs=0.3)

@@ -94,6 +94,10 @@ class LocalModel(Protocol):
         """Whether a measured constraint is known to be beyond its limits there."""
         return False
 
+    def may_lose_its_peak(self) -> bool:
+        """Whether a peak that moves unseen may end up beyond the reach of its fit."""
+        return False
+
     def notify_change(self) -> None: ...
 
     def resume(self, lock: Lock) -> None:

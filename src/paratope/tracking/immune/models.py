@@ -70,11 +70,9 @@ def anew(shared: Shared, model: LocalModel, restart: Restart) -> LocalModel:
     return SurrogateModel.at(shared, shared.cube.snap(start), rows, is_live=True)
 
 
-def searching_from(lock: Lock, model: LocalModel, shared: Shared) -> LocalModel | None:
-    """A fresh surrogate in place of a follower whose peak may have moved out of its fit's reach."""
-    if isinstance(model, NoisyModel) and not model.search.follower.jumps.are_of_level:
-        return SurrogateModel.at(shared, lock.point, [], is_live=True)
-    return None
+def searching_from(lock: Lock, shared: Shared) -> LocalModel:
+    """A fresh surrogate that knows nothing but where to begin."""
+    return SurrogateModel.at(shared, lock.point, [], is_live=True)
 
 
 def _needs_surrogate(shared: Shared) -> bool:

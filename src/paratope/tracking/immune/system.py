@@ -85,6 +85,8 @@ class ImmuneSystem:
             self.model.wait()
         elif paired := self.shared.response.correct(ticket, observation, history.rows):
             self._route(*paired)
+        if self.failures > PATIENCE and test and not test.is_first:
+            self.finder.test = None  # It would wait for ever at a point that may never read again.
         if self.hold and self.finder.test:  # Only one of them can choose the trials.
             if self.hold.is_confirmed:
                 self.finder.test = None
@@ -208,8 +210,8 @@ class ImmuneSystem:
             self.watchdog.excuse()
         else:  # The peak has turned up elsewhere.
             self.watchdog.forget()
-        if hold.has_lost_touch and (fresh := models.searching_from(lock, self.model, self.shared)):
-            self._exchange(fresh)
+        if hold.has_lost_touch and self.model.may_lose_its_peak():
+            self._exchange(models.searching_from(lock, self.shared))
         elif hold.is_confirmed or (present is not None and hold.finds_better_than(present)):
             self.model.resume(lock)
         else:  # The readings were of the landscape after all.

@@ -54,6 +54,9 @@ class NoisyModel(LocalModel):
     def wait(self) -> None:
         self.search.follower.wait()
 
+    def may_lose_its_peak(self) -> bool:
+        return not self.search.follower.jumps.are_of_level
+
     def notify_change(self) -> None:
         self.search.follower.notify_change()
         self.check.end()
