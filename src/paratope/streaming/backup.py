@@ -54,10 +54,10 @@ class Backup:
             return None
         fading = np.exp(-np.arange(len(rows))[::-1] / _SPAN)
         ridge = np.repeat([_RIDGE, _READINGS_RIDGE], [len(lags), READINGS])
-        plane = Plane.fitted(inputs, rows.target, fading, ridge, rows.rounding)
+        plane = Plane.fitted(inputs, rows.target, fading, ridge)
         for _ in range(_REWEIGHINGS):
             ridge[: len(lags)] = _RIDGE / _relevance(plane, inputs)
-            plane = Plane.fitted(inputs, rows.target, fading, ridge, rows.rounding)
+            plane = Plane.fitted(inputs, rows.target, fading, ridge)
         support = Support.of(inputs[-2 * _SHARE_SPAN :], [*range(inputs.shape[1])], math.inf)
         bounds = np.array([inputs.min(axis=0), inputs.max(axis=0)])[:, : len(lags)]
         backup = cls(sources, plane, support, bounds, _share(history, noise))
@@ -67,7 +67,7 @@ class Backup:
         newest = history.table[:, READING].take(places - candidates.delay, mode="clip")
         if (kept := np.isfinite(newest + errors)).sum() < max(_FEWEST_ROWS, len(rows) / 2):
             return backup
-        expected = Plane.fitted(inputs[kept], newest[kept], fading[kept], ridge, rows.rounding)
+        expected = Plane.fitted(inputs[kept], newest[kept], fading[kept], ridge)
         innovations = _clipped(newest[kept] - expected(inputs[kept]), rows.rounding)
         errors = _clipped(errors[kept], rows.rounding)
         gain = float(errors @ innovations / max(innovations @ innovations, 1e-300))

@@ -12,13 +12,16 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.fitting.descent import Accuracy
+from paratope.fitting.exact_numbers import FITTED_NATS
 from paratope.fitting.solver import Solver
 from paratope.formula.expression import Expression, columns, constants, evaluate
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
-from paratope.likelihood.summaries import root_mean_square
+from paratope.likelihood.summaries import TINY, root_mean_square
+from paratope.scoring.coincidences import unrelated_dimensions
+from paratope.scoring.priors import form_nats
 from paratope.streaming.forgetting import OUTLIER
-from paratope.streaming.forms import form_nats, form_of
+from paratope.streaming.forms import form_of
 from paratope.streaming.law import Law
 from paratope.streaming.residuals import complexity_weight, has_pattern, small_sample_nats
 from paratope.streaming.rows import Rows
@@ -76,10 +79,17 @@ class Replay:
 
 
 def refitted(expression: Expression, rows: Rows, is_known: bool = False) -> Contender:
-    form = RECALL_NATS if is_known else form_nats(expression, max(len(rows.known), 1))
-    count = len(constants(expression))
-    digits = count * (2 + math.log(len(rows)) / 2) + small_sample_nats(count, len(rows))
-    return Contender(_fit(expression, rows), form + digits)
+    """The formula with constants fitted to these rows. A form that `is_known` costs little."""
+    fitted, count = _fit(expression, rows), len(constants(expression))
+    unexplained = min(rows.noise(rows.errors(fitted)) / rows.spread(rows.target), 1.0) ** 2
+    if is_known:
+        form = RECALL_NATS + count * FITTED_NATS
+    else:
+        dimensions = unrelated_dimensions(rows.inputs.shape[1] + 1)
+        form = form_nats(fitted, dimensions, unexplained, must_be_law=False, rows=len(rows))
+    # A constant is known to about one part in √(rows / unexplained), and those digits are sent.
+    digits = count * (math.log(len(rows)) - math.log(max(unexplained, TINY))) / 2
+    return Contender(fitted, form + digits + small_sample_nats(count, len(rows)))
 
 
 def best_of(holder: Replay, contenders: Iterable[Contender], margin: float) -> Replay:

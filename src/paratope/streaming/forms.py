@@ -1,6 +1,5 @@
 """A formula's form, apart from its constants, and the constants that it needs in order to drift."""
 
-import math
 from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import repeat
@@ -9,11 +8,9 @@ from paratope.formula.expression import (
     Call,
     Constant,
     Expression,
-    Variable,
     call,
     columns,
     constants,
-    nodes,
     with_constants,
 )
 from paratope.formula.numbers import value_of
@@ -34,11 +31,6 @@ def with_free_exponents(expression: Expression) -> Expression:
         case Call(operator, operands):
             return Call(operator, tuple(map(with_free_exponents, operands)))
     return expression
-
-
-def form_nats(expression: Expression, width: int) -> float:
-    """Roughly the length of the form's description, among so many columns."""
-    return sum(1.5 + math.log(width) * isinstance(node, Variable) for node in nodes(expression))
 
 
 def with_free_factors(expression: Expression) -> Expression:

@@ -7,11 +7,11 @@ from numbers import Real
 import numpy as np
 
 from paratope.errors import InputError
+from paratope.likelihood.robust import TAILS
 
 KEPT = 512  # errors
 _ALIKE = 170  # of them, with the nearest predictions, judge a new one: noise may grow with it.
-_BEYOND = 3  # errors must lie beyond a level for it to be read off.
-_FREEDOM = 5  # Further out, the tails are taken to be Student's.
+_BEYOND = 3  # errors must lie beyond a level to read it off. Further out, tails are Student's.
 
 
 def as_level(level: object) -> float:
@@ -39,10 +39,10 @@ class RecentErrors:
         earlier, ratios = self.ring[: self.count].T
         alike = max(_ALIKE, math.ceil(_BEYOND / (1 - level)))
         ratios = np.sort(ratios[np.argsort(np.abs(earlier - predicted), kind="stable")[:alike]])
-        tail = float(stdtrit(_FREEDOM, (1 + level) / 2))
+        tail = float(stdtrit(TAILS, (1 + level) / 2))
         if (count := len(ratios)) < 4 * _BEYOND:
             return tail
         # The k-th of n errors is exceeded by a new one with the odds 1 - k/(n + 1).
         seen = min(level, 1 - _BEYOND / count)
         size = float(np.interp(seen * (count + 1), np.arange(1, count + 1), ratios))
-        return size * tail / float(stdtrit(_FREEDOM, (1 + seen) / 2))
+        return size * tail / float(stdtrit(TAILS, (1 + seen) / 2))

@@ -10,9 +10,11 @@ import numpy as np
 
 from paratope.engine.antibody import encode
 from paratope.engine.machine import MACHINE
+from paratope.fitting.exact_numbers import Gaussian, rounded, snap
 from paratope.formula.expression import Expression, constants, with_constants
 from paratope.formula.tape import jacobian
 from paratope.kernel import Record, records
+from paratope.likelihood.summaries import finite
 from paratope.streaming import forgetting
 from paratope.streaming.forgetting import (
     BASELINE_VARIANCE,
@@ -222,12 +224,21 @@ class Law:
         expression = with_constants(self.first, self.baseline)
         return EarlierLaw(expression, math.sqrt(self.statistics[BASELINE_VARIANCE]))
 
+    @np.errstate(all="ignore")
     def readable(self) -> Expression:
-        """With only the digits that the rows support, and no factor that may well be 1."""
-        values = self.constants[self._leader, 0].tolist()
-        with np.errstate(all="ignore"):
-            doubts = self.noise / np.sqrt(np.diag(self.moments[self._leader, 0]))
-        return without_ones(with_constants(self.first, map(_rounded, values, doubts.tolist())))
+        """Each constant to the first digit of its standard error, and no factor that may well be 1.
+
+        The errors are conditional, so that no constant has to make up for another's rounding.
+        """
+        values = self.constants[self._leader, 0]
+        if not np.isfinite(values).all():
+            return self.expression
+        errors = finite(self.noise / np.sqrt(np.diag(self.moments[self._leader, 0])))
+        estimate = Gaussian(values, np.diag(errors))
+        snap(estimate, range(len(values)), (), lambda exact: {*exact.values()} <= {1, -1})
+        last_places = 10 ** np.floor(np.log10(np.minimum(errors, np.abs(values) / 10)))
+        short = rounded(Gaussian(estimate.values, np.diag(last_places)), tolerance=0.5)
+        return without_ones(with_constants(self.first, short.tolist()))
 
 
 def _mean_information(expression: Expression, inputs: np.ndarray) -> np.ndarray:
@@ -253,11 +264,3 @@ def _lengths(products: np.ndarray) -> np.ndarray:
     """What scales a matrix of products to a diagonal of ones."""
     lengths = np.sqrt(np.diag(products))
     return np.where(lengths > 1e-150, lengths, 1.0)
-
-
-def _rounded(value: float, doubt: float) -> float:
-    if not (value and math.isfinite(value) and 0 < doubt < math.inf):
-        return value
-    if abs(abs(value) - 1) < min(3 * doubt, 0.02):
-        return math.copysign(1.0, value)
-    return round(value, -math.floor(math.log10(min(doubt, abs(value) / 10))))

@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from paratope.likelihood.robust import Huber
 from paratope.streaming.rows import Rows
 
 MAX_COLUMNS = 50  # With more, the latest rows cannot support a plane.
 # A row's weight fades at two rates, so that the level is recent and the slopes are steady.
 _RECENT, _LONG, _LONG_SHARE = 60.0, 500.0, 0.3
 _RIDGE = 0.1  # rows
-_KNEE, _WEIGHINGS = 1.5, 3  # Huber's, in median errors
+_WEIGHINGS = 3
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Plane:
         ages = np.arange(len(rows))[::-1]
         fading = np.exp(-ages / _RECENT) + _LONG_SHARE * np.exp(-ages / _LONG)
         ridge = np.full(len(known), _RIDGE)
-        plane = cls.fitted(rows.inputs[:, known], rows.target, fading, ridge, rows.rounding)
+        plane = cls.fitted(rows.inputs[:, known], rows.target, fading, ridge)
         centre, slopes = np.zeros((2, rows.inputs.shape[1]))
         centre[known], slopes[known] = plane.centre, plane.slopes
         return cls(plane.level, centre, slopes)
@@ -40,7 +41,6 @@ class Plane:
         target: np.ndarray,
         fading: np.ndarray,
         ridge: np.ndarray,
-        rounding: float,
     ) -> Self:
         """Robust ridge regression, with a weight for each row and a penalty for each column."""
         middle = np.average(inputs, 0, fading)
@@ -51,9 +51,7 @@ class Plane:
         for _ in range(_WEIGHINGS):
             weighted = design.T * weights
             solution = np.linalg.solve(weighted @ design + penalty, weighted @ target)
-            sizes = np.abs(target - design @ solution)
-            threshold = _KNEE * np.median(sizes) + rounding
-            weights = fading * threshold / np.maximum(sizes, threshold)
+            weights = fading * Huber().robust_scales(target - design @ solution) ** 2
         return cls(float(solution[0]), middle, solution[1:] / deviations)
 
     @np.errstate(all="ignore")

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from paratope.likelihood.robust import TAILS
 from paratope.likelihood.summaries import robust_spread, root_mean_square
 from paratope.streaming.forgetting import OUTLIER
 
-_TAIL = 5.0  # Student's degrees of freedom
 _WILD = 7.0  # nats
 _RISE = 1.3  # times the noise
 _RISE_EVIDENCE = 150.0  # variances: five wild rows, or many mild ones
@@ -37,7 +37,7 @@ def nats_of(errors: np.ndarray, noise: float) -> float:
     A wild one is marked as such and written out, so that a handful cannot outvote the other rows.
     """
     ratios = np.minimum(_sizes(errors) / noise, 1e9)
-    usual = (_TAIL + 1) / 2 * np.log1p(ratios**2 / _TAIL)
+    usual = (TAILS + 1) / 2 * np.log1p(ratios**2 / TAILS)
     return float(np.sum(np.log(noise) + np.minimum(usual, _WILD + np.log1p(ratios))))
 
 
