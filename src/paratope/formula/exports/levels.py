@@ -4,7 +4,6 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import product
 from typing import NamedTuple
 
 from paratope.formula.exports.identifiers import identifiers
@@ -47,8 +46,9 @@ def places_by_text(category: Category) -> dict[str, int]:
     """
     texts = {text: place for place, text in enumerate(category.levels) if isinstance(text, str)}
     places = dict(texts)
-    for form, (text, place) in product(("NFC", "NFD"), texts.items()):
-        places.setdefault(unicodedata.normalize(form, text), place)
+    for text, place in texts.items():
+        places.setdefault(unicodedata.normalize("NFC", text), place)
+        places.setdefault(unicodedata.normalize("NFD", text), place)
     return places
 
 
