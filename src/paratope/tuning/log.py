@@ -100,9 +100,8 @@ class Log:
         if not (line := self._file.readline()):
             self._write_row(self.columns)
             return
-        if _cells(line) == (
-            without_status := [*self.columns[:-2], "failure"]
-        ):  # As 0.1.0 began it.
+        without_status = [*self.columns[:-2], "failure"]  # As 0.1.0 began it.
+        if _cells(line) == without_status:
             self.columns, self._has_status = without_status, False
         if _cells(line) != self.columns:
             raise InputError(

@@ -29,9 +29,7 @@ class Reading:
     value: float  # NaN for a failed evaluation
     seconds: float
     failure: str = ""
-    named: dict[str, float] = field(
-        default_factory=dict
-    )  # Constraints and context that it printed.
+    named: dict[str, float] = field(default_factory=dict)  # The constraints and context printed.
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,7 @@ class Cell:
     loss: float  # Infinite until the point has been read since the last change.
     radius: float  # How far away the peak's top may be,
     promise: float  # and how much lower its loss.
-    centre: (
-        np.ndarray
-    )  # Of the clones. On rugged ground it is nearer the top than the best point is.
+    centre: np.ndarray  # Of the clones. On rugged ground it is nearer the top than the best point.
     path: np.ndarray  # The centre's recent steps, summed.
     trail: Trail = field(default_factory=Trail)
     first_loss: float = math.inf  # What the last change left it with.

@@ -102,10 +102,9 @@ class Hold:
         least = RESPONSE * max(self._noise(), least_noise)
         latest = self.readings[-CONFIRMED:]
         deviations = sorted(abs(reading.loss - level) for reading in latest)
-        responds = sum(off > least for off in deviations) > 1
-        responds |= (
-            self.told <= CONFIRMED and deviations[-1] > 2 * least
-        )  # Later, it may be a spike.
+        responds = sum(each > least for each in deviations) > 1
+        if self.told <= CONFIRMED:  # Later, a lone one may be a spike.
+            responds |= deviations[-1] > 2 * least
         best = min(latest, key=lambda reading: reading.loss)
         is_back = sum(_is_back(reading.loss, lock) for reading in latest) > 1
         if self.told >= CONFIRMED:

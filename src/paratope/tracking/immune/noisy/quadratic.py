@@ -18,10 +18,7 @@ MAX_COUPLED = 20  # With more variables than this, products of two different one
 # The belief before any reading. For each kind, the variance and what one evaluation adds to it;
 FIRST_VARIANCES = (10.0, 7e-5, 2.5, 1e-5, 0.15)
 FIRST_PROCESS_NOISE = (1.6e-5, 1e-10, 6e-7, 2.6e-11, 2e-5)
-FIRST_CURVATURE, CURVATURE_VARIANCE = (
-    0.6,
-    0.65,
-)  # the mean and variance of a curvature that all axes share;
+FIRST_CURVATURE, CURVATURE_VARIANCE = 0.6, 0.65  # a curvature that all axes share;
 FIRST_MISFIT, LEAST_FIRST_NOISE = 0.05, 1e-3  # and the variances of a reading.
 # A jump is three outliers close together, or surprises above an allowance that add up to enough.
 STRIKE_FADE, STRIKES = 0.7, 1.9

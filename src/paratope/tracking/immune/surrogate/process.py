@@ -16,10 +16,7 @@ from paratope.tracking.immune.surrogate.covariance import BASELINE, NOISE, RBF, 
 
 # The prior of the variances' logarithms, in units of the values' variance: means and deviations.
 VARIANCES, VARIANCE_DEVIATIONS = (0.0, -1.0, -14.0, -6.0, -6.5), (2.5, 3.0, 4.0, 2.5, 3.0)
-SHARED_DEVIATION, OWN_DEVIATION = (
-    1.0,
-    0.6,
-)  # Of the variables' lengths: of their mean, and about it.
+SHARED_DEVIATION, OWN_DEVIATION = 1.0, 0.6  # Of the variables' lengths: their mean, and about it.
 BELOW, ABOVE = 12.0, 9.0  # How far any logarithm may go from its mean.
 LEAST_NOISE, MOST_RELATIVE_NOISE = 1e-6, -2.0  # A share of the scale; and a logarithm.
 # The most that the scale falls with one fit, as when a far reading leaves the window.
