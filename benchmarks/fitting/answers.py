@@ -159,7 +159,10 @@ def coverage(number: int, effort: float | None, random: np.random.Generator) -> 
 
 
 def false_alarms(number: int, random: np.random.Generator) -> dict:
-    """Two groups that are alike in the last constant, and differ in the first."""
+    """Two groups that are alike in the last constant, and differ in the first.
+
+    The fits start from the truth, which only saves time.
+    """
     assay = draw_assay(number, random)
     law, (first, *_, last) = LAWS[assay.name], assay.constants
     other = assay._replace(constants=assay.constants | {first: 1.2 * assay.constants[first]})
@@ -168,7 +171,8 @@ def false_alarms(number: int, random: np.random.Generator) -> dict:
 
     def fitted(*varying: str):
         marked = (rf"\b{name}\b" for name in varying)
-        return fit_formula(re.sub("|".join(marked), r"\g<0>[group]", law.formula), X, y)
+        formula = re.sub("|".join(marked), r"\g<0>[group]", law.formula)
+        return fit_formula(formula, X, y, start=assay.constants)
 
     shared, separate = fitted(first), fitted(first, last)
     table = compare([shared, separate])

@@ -62,6 +62,14 @@ def test_counts_are_compared_by_their_likelihood_ratio():
     assert table.p[1] == pytest.approx(stats.chi2.sf(small.deviance - large.deviance, 1), rel=1e-4)
 
 
+def test_models_that_learn_their_noise_are_tested_under_that_of_the_larger():
+    y = ROWS.x ** np.repeat([2, 2, 2.3], 10) * np.exp(NOISE / 5)
+    shared, separate = (fit_formula(f"a*x**{n}", ROWS, y, loss="auto") for n in ("n", "n[lot]"))
+    logs = ROWS.assign(y=np.log(y), x=np.log(ROWS.x))
+    expected = ols("y ~ x:lot", logs).fit().compare_f_test(ols("y ~ x", logs).fit())[0]
+    assert compare([shared, separate]).f[1] == pytest.approx(expected, rel=0.1)
+
+
 def test_what_does_not_compare_is_refused():
     line = fitted("a + b*x", "counts")
     for models, message in [

@@ -22,6 +22,7 @@ _EXACT = 1e-6  # of the target's spread: what is left is the rounding of its dig
 _MOST_ROWS = 20_000  # that are sorted and tested
 _FEWEST_POINTS = 8  # for a pattern
 _FEWEST_COUNTS = 3
+_LEAST_FREEDOM = 4  # Fewer rows may agree by the luck of their rounding.
 _OUTLIER_ROUNDS = 4
 
 
@@ -97,7 +98,7 @@ def outliers(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Outli
 
     Those that are found are left out of the next round, since a gross one hides lesser ones.
     """
-    if _is_exact(fit, data):
+    if _is_exact(fit, data) or fit.scatter.freedom < _LEAST_FREEDOM:
         return []
     expression, found = fit.loose.expression, list[Outlier]()
     predicted, rows = fit.template.evaluate(data.inputs), np.arange(len(data.target))
@@ -107,7 +108,8 @@ def outliers(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Outli
             data, likelihood = data.with_scales(1 / fit.scatter.at(predicted)), Likelihood()
         for _ in range(_OUTLIER_ROUNDS):
             kept = data.take(rows)
-            expression = Solver(kept, likelihood).minimise(expression, FINE) or expression
+            if len(rows) <= _MOST_ROWS:  # Among more, a few rows hardly move the fit.
+                expression = Solver(kept, likelihood).minimise(expression, FINE) or expression
             studentized, tails = _studentized(Template(expression), kept, likelihood)
             p = len(rows) * tails
             if not (is_out := p < SIGNIFICANT).any():

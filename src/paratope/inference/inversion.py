@@ -1,7 +1,7 @@
 """Inverse prediction: the input at which a curve gives a reading, and the inputs that could have.
 
-The interval holds each input whose prediction interval holds the reading. For a line, it is
-Fieller's.
+The interval is the stretch around the solution in which the prediction band holds the reading. For
+a line, it is Fieller's.
 """
 
 import math
@@ -85,17 +85,18 @@ class Inversion:
         curves = np.where(np.isfinite(curves), curves, np.nan)
         low, high = self._trusted
         for curve in curves:
-            for outward, is_beyond in (
-                (curve, self._grid > high),
-                (curve[::-1], self._grid[::-1] < low),
-            ):
-                rises, edge = np.diff(outward), is_beyond.argmax() - 1
-                signs = np.where(np.abs(rises) <= _FLAT * np.abs(outward[1:]), 0.0, np.sign(rises))
-                inner = signs[edge - np.count_nonzero(self._is_trusted) + 1 : edge]
-                heading = inner[np.abs(inner) == 1][-1:].sum()
-                has_ended = np.logical_or.accumulate(~(signs[edge:] * heading >= 0))
-                outward[edge + 1 :][has_ended] = np.nan
+            self._end_beyond(curve, int(np.sum(self._grid <= high)) - 1)
+            self._end_beyond(curve[::-1], int(np.sum(self._grid >= low)) - 1)
         return curves
+
+    def _end_beyond(self, curve: np.ndarray, edge: int) -> None:
+        """In place, from where it stops heading the way that it did up to the `edge`."""
+        rises = np.diff(curve)
+        signs = np.where(np.abs(rises) <= _FLAT * np.abs(curve[1:]), 0.0, np.sign(rises))
+        inner = signs[edge - np.count_nonzero(self._is_trusted) + 1 : edge]
+        heading = inner[np.abs(inner) == 1][-1:].sum()
+        has_ended = np.logical_or.accumulate(~(signs[edge:] * heading >= 0))
+        curve[edge + 1 :][has_ended] = np.nan
 
     @cached_property
     def _is_trusted(self) -> np.ndarray:
@@ -132,9 +133,9 @@ class Inversion:
                 trusted = stretch[self._is_trusted[stretch]]
                 found[row] += [*self._grid[stretch if len(stretch) == 1 else trusted[:1]]]
         found = [sorted(filter(self._is_wanted, each)) for each in found]
-        return (
-            found if self.wanted else [[*filter(self._is_fitted, each)] or each for each in found]
-        )
+        if self.wanted:
+            return found
+        return [[*filter(self._is_fitted, each)] or each for each in found]
 
     def _ends(
         self,

@@ -11,8 +11,8 @@ from paratope.inference.errors import correlations, critical_value
 from paratope.inference.inversion import Unknown
 from paratope.inference.profile import constant_intervals
 from paratope.model.bands import as_level
-from paratope.model.comparing import group_rows
 from paratope.model.findings import Findings
+from paratope.model.group_tests import group_rows
 from paratope.model.levels import value_names
 from paratope.model.quantities import Estimate, estimates
 from paratope.model.unknowns import unknowns

@@ -1,4 +1,4 @@
-"""Comparing models of the same rows, and the groups of one model."""
+"""Comparing models of the same rows."""
 
 import math
 import warnings
@@ -10,14 +10,10 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.formula.names import find_column
 from paratope.formula.printing import to_text
 from paratope.inference.comparison import Rival
-from paratope.inference.groups import shared_and_separate
 from paratope.likelihood.base import Likelihood
 from paratope.model.findings import Findings
-from paratope.model.problems import check_constants
-from paratope.problem.arguments import as_texts
 from paratope.wording import listed
 
 
@@ -69,7 +65,8 @@ def comparison_rows(named: Mapping[Any, Any]) -> list[dict[str, Any]]:
         raise InputError("Give two or more models to compare, as a list.")
     models = [*map(one_formula, named.values())]
     _check_same_rows([model.fitted_rows() for model in models])
-    rivals = [*map(_rival, models, _comparable([model.likelihood for model in models]))]
+    likelihoods = _comparable(models)
+    rivals = [*map(_rival, models, likelihoods)]
     nats = np.array([rival.nats for rival in rivals])
     odds = np.nan_to_num(np.exp(np.nanmin(nats) - nats))
     by_size = sorted(zip(named, rivals, strict=True), key=lambda pair: -pair[1].constants)
@@ -93,51 +90,10 @@ def comparison_rows(named: Mapping[Any, Any]) -> list[dict[str, Any]]:
                 "against": name,
             }
         )
-    if len({model.likelihood.error_name for model in models}) > 1:
-        for row, model in zip(rows, models, strict=True):
-            row["noise"] = model.likelihood.error_name.removesuffix("error").strip() or "constant"
+    if len({each.error_name for each in likelihoods}) > 1:
+        for row, each in zip(rows, likelihoods, strict=True):
+            row["noise"] = each.error_name.removesuffix("error").strip() or "constant"
     return rows
-
-
-def group_rows(model: Findings, constants: Any, by: str | None) -> list[dict[str, Any]]:
-    """A test for each of the constants, and one for all of them together."""
-    data, template = model.fitted_rows(), model.fits[model.chosen].template
-    column = group_column(model, by)
-    free = [name for name, each in template.parameters.items() if each.column in (None, column)]
-    names = [*dict.fromkeys(as_texts(constants))] or free
-    check_constants(dict.fromkeys(names), [*template.parameters])
-    for name in {*names} - {*free}:
-        raise InputError(f"{name!r} varies by another category than {data.names[column]!r}.")
-    questions = {name: [name] for name in names}
-    if len(names) > 1:
-        questions["all of these"] = names
-    rows = []
-    for label, tested in questions.items():
-        shared, separate = shared_and_separate(template, tested, column, data, model.likelihood)
-        test = separate.test_against(shared)
-        figures = (
-            test._asdict()
-            if test
-            else dict.fromkeys(("f", "extra_freedom", "freedom", "p"), math.nan)
-        )
-        weight = (1 + math.tanh((shared.nats - separate.nats) / 2)) / 2
-        rows.append({"constant": label, **figures, "weight": weight})
-    return rows
-
-
-def group_column(model: Findings, by: str | None) -> int:
-    names, categories = model.domain.names, model.domain.categories_by_column
-    if not categories:
-        raise InputError(
-            "The model has no groups. Write a constant as a[group], or fit with categorical."
-        )
-    varying = {each.category_column for each in model.fits[model.chosen].template.varying}
-    found = [*(varying or categories)] if by is None else [find_column(str(by), names)]
-    if len(found) > 1 or found[0] not in categories:
-        raise InputError(f"Say by which of {listed([*model.domain.categories])} to compare.")
-    if len(categories[found[0]].levels) < 2:
-        raise InputError(f"{names[found[0]]!r} has only one level.")
-    return found[0]
 
 
 def one_formula(given: Any) -> Any:
@@ -162,20 +118,22 @@ def _check_same_rows(tables: Sequence[Observations]) -> None:
             raise InputError("The models were fitted to different targets, or in another order.")
 
 
-def _comparable(likelihoods: Sequence[Likelihood]) -> list[Likelihood]:
-    """Densities of the target compare as they are, and other losses only with their like.
+def _comparable(models: Sequence[Findings]) -> list[Likelihood]:
+    """Models of one loss get the noise that the largest has learned, so that they can be nested.
 
-    All get the least dispersion that was learned: a formula's misfit must not excuse itself.
+    Of different losses, only densities of the target compare. They get the least dispersion that
+    was learned: a formula's misfit must not excuse itself.
     """
-    first = likelihoods[0]
-    if not all(each.is_least_squares for each in likelihoods):
-        kinds = {(each.loss, getattr(each, "formula", "")) for each in likelihoods}
-        if len(kinds) > 1:
-            losses = listed(sorted({each.loss for each in likelihoods}))
-            raise InputError(f"Fits under different losses do not compare: {losses}.")
-    dispersion = min((each.dispersion for each in likelihoods if each.is_learned), default=1.0)
-    own = likelihoods if first.is_least_squares else [first] * len(likelihoods)
-    return [replace(each, dispersion=dispersion) for each in own]
+    likelihoods = [model.likelihood for model in models]
+    if len({(each.loss, getattr(each, "formula", "")) for each in likelihoods}) == 1:
+        largest = min(models, key=lambda model: model.fits[model.chosen].scatter.freedom)
+        likelihoods = [largest.likelihood] * len(models)
+    elif not all(each.is_least_squares for each in likelihoods):
+        losses = listed(sorted({each.loss for each in likelihoods}))
+        raise InputError(f"Fits under different losses do not compare: {losses}.")
+    learned = (model.likelihood.dispersion for model in models if model.likelihood.is_learned)
+    dispersion = min(learned, default=1.0)
+    return [replace(each, dispersion=dispersion) for each in likelihoods]
 
 
 def _rival(model: Findings, likelihood: Likelihood) -> Rival:

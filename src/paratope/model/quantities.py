@@ -115,9 +115,7 @@ def _mixed(parts: list[Estimate], weights: np.ndarray, level: float) -> Estimate
     # `mixed_interval` would leave out one that is open, or that its form makes exact.
     least = np.where(errors < _NEGLIGIBLE * error, error, _NEGLIGIBLE * error)
     most = np.where(np.arange(len(parts)) == 0, math.inf, error / _NEGLIGIBLE)
-    lows, highs = (
-        values - (values - lows).clip(least, most),
-        values + (highs - values).clip(least, most),
-    )
+    lows = values - (values - lows).clip(least, most)
+    highs = values + (highs - values).clip(least, most)
     (low,), (high,) = mixed_interval(weights, values[:, None], lows[:, None], highs[:, None], level)
     return Estimate(parts[0].value, error, float(low), float(high))

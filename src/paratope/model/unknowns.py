@@ -30,8 +30,8 @@ def unknowns(
     column = solved_column(model, solve_for, given.keys())
     name, ends = given.pop(column, ("", None))
     wanted = as_range(ends, f"The range of {name!r}") if name and is_dict else None
-    for needed in columns(model.fits[model.chosen].expression) - {column, *given}:
-        raise not_given(needed, domain)
+    if missing := columns(model.fits[model.chosen].expression) - {column, *given}:
+        raise not_given(min(missing), domain)
     inputs = as_inputs(given, domain, len(replicates))
     bars = None if sigma is None else per_row(sigma, "sigma", len(replicates))
     return solved(model, replicates, inputs, {column, *given}, column, level, wanted, bars)

@@ -59,7 +59,7 @@ def interval_text(low: float, high: float, value: float = math.nan) -> str:
     >>> interval_text(25.0314, 33.9386, 28.98), interval_text(234.81, math.inf)
     ('25.0 to 33.9', '235 to ∞')
     """
-    if math.isnan(low) or math.isnan(high):
+    if not low < high:
         return ""
     arm = high - low if math.isnan(value) else min(high - value, value - low) or high - low
     arms = (arm if math.isnan(value) else max(arm, abs(end - value) / 10) for end in (low, high))
@@ -170,7 +170,7 @@ def _correlations(model: Model) -> Section:
     contents: list[Content] = [Listing(rows), Sentence(text, "remark")]
     facts = {"correlations": {"constants": names, "matrix": matrix}}
     heading = "Correlations" if len(names) <= _FEW_VALUES else f"Correlations beyond ±{_STRONG}"
-    return Section(heading, contents if rows else [], facts)
+    return Section(heading, contents if rows and np.isfinite(matrix).any() else [], facts)
 
 
 def _checks(model: Model, shows_all: bool, is_asked: bool) -> Section:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from paratope.model.comparing import comparison_rows, group_column, group_rows
+from paratope.model.comparing import comparison_rows
+from paratope.model.group_tests import group_column, group_rows
 from paratope.model.model import Model
 from paratope.report.answer_sections import p_text
 from paratope.report.summary import Content, Listing, Section, Sentence, Summary
