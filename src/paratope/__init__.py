@@ -8,6 +8,7 @@ from typing import Any
 _HOMES = {
     "ExtrapolationWarning": "paratope.errors",
     "InputError": "paratope.errors",
+    "MisfitWarning": "paratope.errors",
     "StreamingRegressor": "paratope.streaming.regressor",
     "SymbolicClassifier": "paratope.classifier",
     "SymbolicRegressor": "paratope.estimator",

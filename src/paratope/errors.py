@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The error and the warnings that users are meant to read."""
 
 
 class InputError(ValueError):
@@ -28,4 +28,17 @@ class ExtrapolationWarning(RuntimeWarning):
     >>> with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
     ...     line.predict([10]).round()
     array([20.])
+    """
+
+
+class MisfitWarning(UserWarning):
+    """A search has found no formula that explains the rows.
+
+    The one that it gives lies far above the scatter between neighbouring rows.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from paratope import MisfitWarning
+    >>> warnings.filterwarnings("default", category=MisfitWarning)
     """

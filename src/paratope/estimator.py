@@ -35,6 +35,10 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         ``where``.
     functions : dict of str to str, optional
         Functions of your own, as in ``{"gate(z)": "1/(1 + exp(-z))"}``.
+    laws : bool or sequence of str, default True
+        The named laws that the search tries, and that a template may call: all, or with False
+        none. Names of laws or of fields keep it to those, as ``["hill", "growth"]`` does. A
+        definition adds one of your own: ``["bend(x) = a*x/(b + x**2)"]``.
     max_size : int, default 140
         The most operators, variables and constants in a formula. The default is also the limit.
     max_nesting : int, default 4
@@ -78,6 +82,12 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     ----------
     formula_ : Formula
         The chosen formula.
+    law_ : str or None
+        Its name, such as ``"hill"`` or ``"line + 6 gaussian"``, if it has one.
+    components_ : pandas.DataFrame
+        A row for each of its peaks, decays or waves, as in `Model.components`.
+    textbook_ : pandas.DataFrame
+        The best named laws beside the chosen formula, as in `Model.textbook`.
     front_ : pandas.DataFrame
         The best formula of each size, as in `Model.front`.
     alternatives_ : pandas.DataFrame
@@ -85,7 +95,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     noise_ : str
         What was found of the noise, in one line.
     template_ : Formula
-        The formula with names for its constants: c1, c2, ... or your own.
+        The formula with names for its constants: a law's, your own, or c1, c2, ...
     constants_, standard_errors_, constant_units_ : dict
         Each constant's value, standard error and unit, by its name in ``template_``.
     level_constants_ : pandas.DataFrame
@@ -129,6 +139,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         effort: float = Settings.effort,
         operators: Sequence[str] = Settings.operators,
         functions: Mapping[str, str] | None = None,
+        laws: bool | Sequence[str] = True,
         max_size: int = Settings.max_size,
         max_nesting: int = Settings.max_nesting,
         loss: str = Settings.loss,
@@ -151,6 +162,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         self.effort = effort
         self.operators = operators
         self.functions = functions
+        self.laws = laws
         self.max_size = max_size
         self.max_nesting = max_nesting
         self.loss = loss

@@ -19,14 +19,13 @@ from paratope.errors import InputError
 from paratope.formula.levels import Category
 from paratope.formula.names import default_names
 from paratope.formula.typeset import MATHML, typeset
-from paratope.formula.user_functions import define
 from paratope.model.given_formula import marked_columns
 from paratope.model.model import Model
 from paratope.model.random_state import as_seed
 from paratope.model.searching import Search
 from paratope.model.several import Classes, Outputs, models_of
 from paratope.model.several_searches import Running
-from paratope.problem.arguments import as_operators, as_texts
+from paratope.problem.arguments import as_laws, as_operators, as_texts
 from paratope.problem.knowledge import Knowledge
 from paratope.problem.settings import Settings
 from paratope.saving.files import FilePath
@@ -62,6 +61,7 @@ class SymbolicEstimator(BaseEstimator):
     formula_, front_, alternatives_, noise_ = _Fitted(), _Fitted(), _Fitted(), _Fitted()
     template_, constants_, standard_errors_ = _Fitted(), _Fitted(), _Fitted()
     constant_units_, level_constants_, holes_ = _Fitted(), _Fitted(), _Fitted()
+    law_, components_, textbook_ = _Fitted(), _Fitted(), _Fitted()
     correlations_, checks_, outliers_ = _Fitted(), _Fitted(), _Fitted()
 
     derive, invert = _asking(Model.derive), _asking(Model.invert)
@@ -79,6 +79,7 @@ class SymbolicEstimator(BaseEstimator):
         given |= {
             "domain": given["domain"] or None,
             "bounds": given["bounds"] or None,
+            "laws": given["laws"] or True,
             "categorical": [*model.domain.categories] or None,
         }
         self = cls(**{name: given[name] for name in cls._get_param_names() if name in given})
@@ -95,7 +96,7 @@ class SymbolicEstimator(BaseEstimator):
         if columns:
             names = [*columns]
             chosen = arrays.declared_columns(given["categorical"], names)
-            chosen += marked_columns(given["template"], names, define(given["functions"]))
+            chosen += marked_columns(given["template"], names, self._settings())
             if named and given.get("preset") != "paper":
                 chosen += arrays.default_categories(named)
             X, categories = arrays.encoded(columns, chosen, origins)
@@ -105,15 +106,20 @@ class SymbolicEstimator(BaseEstimator):
     def _earlier(self) -> Any:
         return getattr(self, "model_", None) if self.get_params()["warm_start"] else None
 
-    def _search(self, data: Observations) -> Search:
+    def _settings(self) -> Settings:
         given = self.get_params()
         values = {
             field.name: given[field.name] for field in fields(Settings) if field.name in given
         }
         values["operators"] = as_operators(given["operators"])
+        values["laws"] = as_laws(given.get("laws"))
+        return Settings(**values)
+
+    def _search(self, data: Observations) -> Search:
+        given = self.get_params()
         return Search(
             data,
-            Settings(**values),
+            self._settings(),
             as_seed(given["random_state"]),
             as_texts(given["guesses"]),
             as_texts(given["required"]),

@@ -33,6 +33,15 @@ DEFINITIONS = {
     "my_mix(p, u, v)": "gate(p)*u + max(v, 0.25)",
 }
 OWN = define(DEFINITIONS)
+
+
+def voigt(x, sigma, gamma):
+    """From Faddeeva's function, by way of the scaled complementary error function."""
+    z = (x + 1j * gamma) / (sigma * np.sqrt(2))
+    value = special.erfcx(-1j * z).real / (sigma * np.sqrt(2 * np.pi))
+    return np.where((sigma > 0) & (gamma >= 0), value, np.nan)
+
+
 # Each as NumPy or SciPy has it, and as LaTeX shows it.
 TWINS = {
     "+": (np.add, "a + b"),
@@ -57,6 +66,7 @@ TWINS = {
     "lgamma": (lambda a: np.log(np.abs(special.gamma(a))), r"\ln\Gamma"),
     "atan2": (lambda y, x: np.angle(x + 1j * y), r"\operatorname{atan2}\left(a, b"),
     "where": (lambda t, a, b: np.where(t > 0, a, b), r"\begin{cases} b & \text{if } a > 0"),
+    "voigt_profile": (voigt, r"V\left(a, b, c"),
     "j0": (lambda a: special.jv(0, a), r"J_0\left(a"),
     "j1": (lambda a: special.jv(1, a), r"J_1\left(a"),
     "gate": (special.expit, r"\operatorname{gate}\left(a"),
@@ -103,9 +113,16 @@ def test_every_operator(name, tmp_path):
 
     # Not every tool has a real logarithm of Γ below 0.
     rows = ROWS[defined & ((ROWS[:, 0] > 0) | (name != "lgamma"))][:6]
-    in_c = exported.in_c([formula], rows, tmp_path)[0]
-    np.testing.assert_allclose(in_c, formula(rows), rtol=1e-12)
-    for run in (exported.in_numpy, exported.in_sympy, exported.in_excel):
+    runs = [exported.in_numpy, exported.in_sympy, exported.in_excel]
+    if name == "voigt_profile":  # Neither language has a complex error function.
+        runs.pop()
+        for language in ("c", "excel"):
+            with pytest.raises(InputError, match=f"the {language} export lacks"):
+                formula.export(language)
+    else:
+        in_c = exported.in_c([formula], rows, tmp_path)[0]
+        np.testing.assert_allclose(in_c, formula(rows), rtol=1e-12)
+    for run in runs:
         np.testing.assert_allclose(run(formula, rows), formula(rows), rtol=1e-9, atol=1e-12)
     assert latex in formula.latex()
     ElementTree.fromstring(f"<math>{typeset(tree, NAMES, MATHML)}</math>")

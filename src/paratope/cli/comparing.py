@@ -83,7 +83,6 @@ def _fitted(options: CompareCommand) -> list[Model]:
         return []
     loss = (options.loss or "squared").lower()
     settings = Settings(loss=loss, functions=functions_in(options.function), operators=())
-    functions = settings.user_functions
     reading = options.reading([options.target, options.sigma, options.by])
     table = read_table(options.file, reading)
     names = [*table.header.names]
@@ -93,10 +92,8 @@ def _fitted(options: CompareCommand) -> list[Model]:
     target = options.target or next(iter(targets), None)
     with explaining_names(table):
         by = [names[find_column(options.by, names)]] if options.by else []
-        used = [
-            [*columns_in(each, names, target or names[-1], functions), *by] for each in formulas
-        ]
-        groups = [[*marked_columns(each, names, functions), *by] for each in formulas]
+        used = [[*columns_in(each, names, target or names[-1], settings), *by] for each in formulas]
+        groups = [[*marked_columns(each, names, settings), *by] for each in formulas]
     together = FitOptions(
         options.file,
         inputs=[name for each in used for name in each],
@@ -111,15 +108,19 @@ def _fitted(options: CompareCommand) -> list[Model]:
 
     start = numbers_in(options.start, "--start", "k=0.1")
     bounds = Knowledge.of(None, (), (), None, None, bounds_in(options.bound)).bounds
-    constants = [parameters_in(read_form(each, names, functions, False)) for each in formulas]
+    constants = [
+        parameters_in(read_form(each, names, settings, False, data.target_name).expression)
+        for each in formulas
+    ]
     check_constants({**start, **bounds}, [*{name: None for each in constants for name in each}])
     models = []
     for formula, columns, own in zip(formulas, used, constants, strict=True):
         rows = _with_columns(data, columns)
         form = typed_form(
-            formula, rows, functions, {n: bounds[n] for n in own if n in bounds}, False
+            formula, rows, settings, {n: bounds[n] for n in own if n in bounds}, False
         )
-        form = _varying(form, rows.names.index(by[0]), rows) if by else form
+        if by:
+            form = form.with_expression(_varying(form.expression, rows.names.index(by[0]), rows))
         begun = {name: start[name] for name in own if name in start}
         models.append(fit_form(form, rows, settings, Knowledge(), begun))
     return models

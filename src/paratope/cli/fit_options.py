@@ -76,7 +76,11 @@ class FitOptions(QuestionOptions, TableOptions):
     ] = None
     formula: Annotated[
         str | None,
-        option(Topic.GIVEN, "TEXT", "Fit this formula's constants, as in 'a*exp(-k*t)'."),
+        option(
+            Topic.GIVEN,
+            "TEXT",
+            "Fit this formula's constants, as in 'a*exp(-k*t)' or 'hill(dose)'.",
+        ),
     ] = None
     start: Annotated[
         Many, option(Topic.GIVEN, "NAME=VALUE", "A starting value for a constant of --formula.")
@@ -99,6 +103,16 @@ class FitOptions(QuestionOptions, TableOptions):
         Many, option(Topic.FORMS, "LIST", "What formulas are built from, as in +,*,exp,max.")
     ] = None
     function: Definitions = None
+    law: Annotated[
+        Many,
+        option(
+            Topic.FORMS,
+            "TEXT",
+            "Keep to these laws or fields, or to none; or add a law: 'bend(x) = a*x/(b + x**2)'.",
+            "--law",
+            "--laws",
+        ),
+    ] = None
     max_size: Annotated[int | None, option(Topic.FORMS, "N", "The most nodes in a formula.")] = None
     max_nesting: Annotated[
         int | None, option(Topic.FORMS, "N", "The most functions within functions.")

@@ -71,9 +71,9 @@ def read_rows(
     with explaining_names(table):
         inputs = names_in(options.inputs, names)
         if formula is not None:
-            inputs += columns_in(formula, names, target or names[-1], settings.user_functions)
+            inputs += columns_in(formula, names, target or names[-1], settings)
         declared = names_in(options.categorical, names)
-        declared += marked_columns(formula or options.template, names)
+        declared += marked_columns(formula or options.template, names, settings)
         further = [names[find_column(name, names)] for name in targets[1:]]
         categorical = None if is_paper and not declared else declared
         inputs = inputs and [*inputs, *further]

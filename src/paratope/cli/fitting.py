@@ -129,12 +129,17 @@ def _settings(options: FitOptions, saved: Run | None) -> Settings:
         "quantile": options.quantile,
         "preset": options.preset and options.preset.lower(),
         "functions": functions_in(options.function) or None,
+        "laws": options.law and tuple(law for text in options.law for law in _laws_in(text)),
     }
     usual = Settings()
     if saved:  # Only its budget was for that one run.
         usual = replace(saved.settings, effort=usual.effort, max_time=None)
         usual = replace(usual, loss=Settings.loss, quantile=None) if options.loss else usual
     return replace(usual, **{name: value for name, value in given.items() if value is not None})
+
+
+def _laws_in(text: str) -> list[str]:
+    return [text] if "=" in text else names_in([text])
 
 
 def _check_combination(options: FitOptions) -> None:

@@ -10,6 +10,7 @@ from paratope.cli.compare import CompareCommand
 from paratope.cli.dynamics import DynamicsCommand
 from paratope.cli.export import export
 from paratope.cli.fit import FitCommand
+from paratope.cli.laws import laws
 from paratope.cli.predict import predict
 from paratope.cli.reproduce import reproduce
 from paratope.cli.show import ShowCommand
@@ -29,6 +30,7 @@ app = typer.Typer(
 app.command("fit", cls=GroupedCommand)(FitCommand)
 app.command("show", cls=GroupedCommand)(ShowCommand)
 app.command("compare", cls=GroupedCommand)(CompareCommand)
+app.command()(laws)
 app.command("dynamics", cls=GroupedCommand)(DynamicsCommand)
 app.command(cls=GroupedCommand)(predict)
 app.command()(export)

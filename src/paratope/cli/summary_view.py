@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from paratope.cli.terminal import console, note, printable, say
 from paratope.report.summary import (
@@ -44,10 +44,14 @@ def _lines(contents: Iterable[Content], indent: str = "") -> Iterator[str]:
             case Statistics(figures):
                 yield indent + "; ".join(f"{name} {text}" for name, text in figures.items())
             case Listing(rows, "constants"):
-                for name, *cells in (row.values() for row in rows):
-                    yield f"{indent}{name} = {' '.join(filter(None, cells))}"
+                yield from (indent + _constant(row) for row in rows)
             case Listing(rows) if rows:
                 yield from _table(part, indent)
+
+
+def _constant(row: Mapping[str, str]) -> str:
+    name, *cells = (f"({text})" if text and key == "meaning" else text for key, text in row.items())
+    return f"{name} = {' '.join(filter(None, cells))}"
 
 
 def _cell(text: str) -> str:

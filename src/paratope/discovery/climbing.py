@@ -26,6 +26,8 @@ def grow(pool: Pool, fit: Fit | None, hole: str) -> None:
     while fit and not (fit.is_exact or pool.is_late()):
         if any(each.is_provisional for each in holes(fit.expression).values()):
             return
+        if len(holes(fit.expression)[hole].components) > 2:  # A sum has steps of its own.
+            return
         longer = with_further_terms(
             fit, hole, scorer.solver, scorer.problem.settings.operators, _TERMS
         )
@@ -70,7 +72,7 @@ def _neighbours(pool: Pool, expression: Expression, name: str) -> Iterator[Propo
     scorer, hole = pool.scorer, holes(expression)[name]
     width, named = len(hole.quantities), [*parameters_in(hole.body).values()]
     inputs: list[Expression] = [*map(Variable, range(width)), *named]
-    if not width or (formula := in_terms_of(hole.body, inputs)) is None:
+    if hole.components or not width or (formula := in_terms_of(hole.body, inputs)) is None:
         return
     table = np.zeros((len(scorer.data.target), len(inputs)))  # At 0, they get no free power.
     for at, each in enumerate(hole.quantities):

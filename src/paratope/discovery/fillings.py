@@ -27,16 +27,6 @@ def tidied(body: Expression, positive: frozenset[int], operators: Collection[str
     return tree.rewritten(tidy(with_named(body, symbols), positive, operators), back.get)
 
 
-def without_neutral_numbers(node: Expression) -> Expression:
-    if not isinstance(node, Call):
-        return node
-    operands = tuple(map(without_neutral_numbers, node.operands))
-    if node.operator in ("+", "*") and operands[0] == _NEUTRAL[node.operator]:
-        return operands[1]
-    is_neutral = operands[-1] == _NEUTRAL.get(node.operator)
-    return operands[0] if is_neutral else Call(node.operator, operands)
-
-
 def untied(body: Expression) -> Expression:
     """Each use of a level constant becomes one of its own, and absorbs the numbers beside it."""
     names = unused_names(parameters_in(body))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from paratope.discovery.fillings import tidied, without_neutral_numbers
+from paratope.discovery.fillings import tidied
 from paratope.fitting.descent import AS_IT_STANDS, FINE, QUICK
 from paratope.fitting.digits import (
     NATS_FOR_A_CONSTANT,
@@ -16,14 +16,13 @@ from paratope.fitting.digits import (
 from paratope.fitting.fit import Fit
 from paratope.fitting.runaways import RUNAWAY
 from paratope.fitting.solver import Solver
-from paratope.formula.expression import Expression, Variable, evaluate, size
-from paratope.formula.holes import closed, filled, holes, sites
+from paratope.formula.expression import Constant, Expression, Variable, evaluate
+from paratope.formula.holes import filled, holes, sites
 from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
 from paratope.formula.signs import without_idle_abs
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
 from paratope.scoring.scorer import Scorer
-from paratope.scoring.standard_curves import as_curve
 
 _MOST_TO_PIN = 8
 
@@ -31,6 +30,25 @@ _MOST_TO_PIN = 8
 def found_keys(template: Template) -> list[str]:
     """Of the shared constants that the search found. The user's own are never made exact."""
     return [key for key in template.labels if template.owners[key][0]]
+
+
+def _may_be_exact(fit: Fit) -> list[str]:
+    """A named law's constants are what its user has come to measure, and so keep their errors.
+    Only a plain exponent may be exact."""
+    measured = {
+        f"{name}.{parameter.name}"
+        for name, hole in holes(fit.expression).items()
+        for component in hole.components
+        for role, parameter in component.parameters
+        if role.kind != "exponent"
+    }
+    return [key for key in found_keys(fit.template) if key not in measured]
+
+
+def _at_bounds(template: Template) -> dict[str, Expression]:
+    """A law whose constant has reached its bound is a simpler law, which has that number."""
+    found = ((key, template.parameters[key]) for key in found_keys(template))
+    return {key: Constant(each.value, False) for key, each in found if each.value in each.bounds}
 
 
 class Finisher:
@@ -61,9 +79,11 @@ class Finisher:
         """Making constants exact lets the form shrink, and a new form shows new constants."""
         if (best := solver.fit(expression)) is None:
             return None
+        if reached := _at_bounds(best.template):
+            best = solver.fit(best.template.replaced(reached)) or best
         for turn in range(4):
             best = self._without_redundancy(best, solver)
-            keys = found_keys(best.template)
+            keys = _may_be_exact(best)
             snapped, fewer = with_exact_numbers(best, keys, self._rows, self._allows)
             better = self._tidied(snapped, best, fewer, solver) if fewer else None
             if better is None and turn:
@@ -83,7 +103,7 @@ class Finisher:
         template, known = fit.template, fit
         if template.varying:  # Their pooling would hide it.
             known = replace(solver, pools=False).fit(fit.expression, AS_IT_STANDS) or fit
-        keys, null = found_keys(template), known.covariance.null
+        keys, null = _may_be_exact(fit), known.covariance.null
         for key in keys if len(keys) <= _MOST_TO_PIN else ():
             at, values = template.spans[key].start, template.values
             if not null[at].any():
@@ -111,12 +131,11 @@ class Finisher:
         allowed = solver.misfit(before.expression) + NATS_FOR_A_CONSTANT * fewer + 1.0
         return after if after and solver.misfit(after.expression) <= allowed else None
 
-    def tidy(self, expression: Expression, keeps_curves: bool = True) -> Expression:
-        """Each filling in its shortest spelling. A standard curve keeps its usual one."""
+    def tidy(self, expression: Expression) -> Expression:
+        """Each filling in its shortest spelling. A named law keeps its usual one."""
         inputs = self._solver.data.inputs
         for name, hole in holes(expression).items():
-            curve = as_curve(hole.body) if keeps_curves else None
-            if hole.is_provisional or (curve and ZERO not in curve.constants.values()):
+            if hole.is_provisional or hole.components:
                 continue
             places = sites(expression)[name]
             arguments = np.vstack(
@@ -130,21 +149,6 @@ class Finisher:
             body = without_idle_abs(hole.body, arguments)
             body = tidied(body, positive, self._scorer.problem.settings.operators)
             expression = filled(expression, name, body)
-        return expression
-
-    def printable(self, expression: Expression) -> Expression:
-        """Without the exact numbers that a standard curve has kept for the sake of its form."""
-        for name, hole in holes(expression).items():
-            curve = as_curve(hole.body)
-            if curve and (
-                curve.argument.operands or not all(n.fitted for n in curve.constants.values())
-            ):
-                bare = filled(expression, name, without_neutral_numbers(hole.body))
-                tidy = self.tidy(bare, keeps_curves=False)
-                # Constants that tidying works out anew would have all their digits again.
-                keeps_numbers = {*np.abs(Template(tidy).values)} <= {*np.abs(Template(bare).values)}
-                is_shorter = size(closed(tidy)) <= size(closed(bare))
-                expression = tidy if keeps_numbers and is_shorter else bare
         return expression
 
     def rounded(self, expression: Expression) -> Expression:

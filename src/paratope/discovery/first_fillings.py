@@ -12,7 +12,7 @@ from paratope.discovery.pool import Pool, Proposal
 from paratope.errors import InputError
 from paratope.fitting.descent import FINE
 from paratope.fitting.fit import Fit
-from paratope.fitting.starts import best_start
+from paratope.fitting.typed_law_starts import start_for
 from paratope.formula.expression import (
     UNBOUNDED,
     Constant,
@@ -42,7 +42,7 @@ def first_filling(problem: Problem) -> Expression:
         level = np.clip(level, *(problem.shapes.limits if problem.shapes else UNBOUNDED))
         return Template(form).with_values(np.array([level])).expression
     typical = Template(with_parameters(form, (v.shared() for v in parameters_in(form).values())))
-    start = _defined(typical, best_start(typical, table, {}), data)
+    start = _defined(typical, start_for(typical, problem.components, table, {}), data)
     by_key, template = dict(zip(typical.labels, start.tolist(), strict=True)), Template(form)
     values = np.array([by_key[key] for key in template.labels])
     for each in template.varying:  # Values that start all alike would be held so.

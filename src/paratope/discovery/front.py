@@ -11,11 +11,14 @@ from paratope.data.observations import Observations
 from paratope.discovery.fillings import form_of
 from paratope.discovery.outcome import Selection
 from paratope.fitting.fit import Fit
+from paratope.formula.components import label_of
 from paratope.formula.expression import Expression, evaluate, size
 from paratope.formula.holes import closed
 from paratope.likelihood.base import Likelihood
 from paratope.scoring.between_rows import probes
+from paratope.scoring.priors import is_tame
 
+TEXTBOOK = 5  # named laws that are shown beside the chosen formula
 _NEAR_TIE = 8.0  # nats
 _MOST_ALTERNATIVES = 10
 # The prior is rough, and the search has missed most rivals, so the odds are taken at their root.
@@ -56,7 +59,16 @@ def keeping_saved(ranked: list[Fit], saved: Iterable[Fit]) -> list[Fit]:
 def choose(fits: Iterable[Fit], likelihood: Likelihood, data: Observations) -> Selection:
     found = by_score(fits)
     alternatives = _alternatives(found, likelihood, data)
-    return Selection(found[0], _front_through(found[0], found), alternatives, likelihood)
+    front, textbook = _front_through(found[0], found), tuple(best_of_each_law(found)[:TEXTBOOK])
+    return Selection(found[0], front, alternatives, likelihood, textbook)
+
+
+def best_of_each_law(ranked: Iterable[Fit]) -> list[Fit]:
+    by_label: dict[str, Fit] = {}
+    for fit in ranked:
+        if components := fit.components or fit.template.components:
+            by_label.setdefault(label_of(components), fit)
+    return [*by_label.values()]
 
 
 def _front_through(chosen: Fit, found: list[Fit]) -> tuple[Fit, ...]:
@@ -68,9 +80,18 @@ def _front_through(chosen: Fit, found: list[Fit]) -> tuple[Fit, ...]:
         hides = own == length or (own < length and each.error <= chosen.error)
         gains = not front or (own > size_of(front[-1]) and each.error < 0.9999 * front[-1].error)
         is_rounding = own > length and chosen.is_exact
-        if each is chosen or (gains and not hides and not is_rounding):
+        if each is chosen or (
+            gains and not (hides or is_rounding or _is_far_fetched(each, chosen))
+        ):
             front.append(each)
     return tuple(front)
+
+
+def _is_far_fetched(fit: Fit, chosen: Fit) -> bool:
+    """No reader would choose a wave or a steep power that the score has ruled out, such as one of
+    the number of the run."""
+    is_ruled_out = fit.score.total > chosen.score.total + RIVAL_NATS
+    return is_ruled_out and not is_tame(fit.with_numbers) and is_tame(chosen.with_numbers)
 
 
 def weighted_alternatives(

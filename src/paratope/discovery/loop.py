@@ -16,7 +16,8 @@ from paratope.discovery.averaging import averaged
 from paratope.discovery.budget import Budget
 from paratope.discovery.climbing import climb, grow
 from paratope.discovery.first_fillings import first_filling, polynomial_fit, reopened
-from paratope.discovery.front import choose, keeping_saved
+from paratope.discovery.front import TEXTBOOK, best_of_each_law, choose, keeping_saved
+from paratope.discovery.naming import named, twins_for
 from paratope.discovery.outcome import Outcome, Progress, Reason, Selection
 from paratope.discovery.pool import Pool, Proposal
 from paratope.discovery.proposers.base import Guesses, Proposer
@@ -24,6 +25,7 @@ from paratope.discovery.proposers.baselines import Baselines
 from paratope.discovery.proposers.breeding import Breeding
 from paratope.discovery.proposers.catalogue import Catalogue
 from paratope.discovery.proposers.ridge import ridge_fit
+from paratope.discovery.proposers.sums import Sums
 from paratope.discovery.tables import ROWS_TO_BREED, WorkingTable, table_for
 from paratope.discovery.turns import Turn, turns
 from paratope.discovery.workers import ready, workers_of
@@ -33,6 +35,7 @@ from paratope.fitting.samples import comparison_sample, relevelled
 from paratope.formula.expression import UNBOUNDED, Expression, evaluate
 from paratope.formula.holes import closed, holes
 from paratope.formula.template import Template
+from paratope.laws.catalogue import searched_laws
 from paratope.likelihood.summaries import root_mean_square
 from paratope.problem.problem import Problem, WarmStart
 from paratope.problem.settings import Preset, Settings
@@ -40,8 +43,9 @@ from paratope.scoring.limits import Limits
 from paratope.scoring.scorer import Scorer
 
 # Those that a caller can do without. A search that must be over in a moment names none of them.
-EXTRAS = ("catalogue", "further terms")
+EXTRAS = ("laws", "further terms")
 _PROPOSALS, _FINISHED = 16, 3  # at an effort of 1: taken from each table, and finished of those
+_LAWS_TO_BREED = 3
 _LITTLE_NOISE = 0.03  # of the target's spread: then each row is solved for the hole's value
 _CONTRADICTION_NATS = 25.0
 
@@ -102,6 +106,7 @@ class _Search:
         self._data = problem.data.take(
             np.random.default_rng(seed).permutation(len(problem.data.target))
         )
+        self._taken = [*problem.data.names, problem.data.target_name]  # No constant has these.
         self._is_plain = problem.is_lone_hole and likelihood.is_least_squares
         sample = self._data.first(ROWS_TO_CHOOSE)
         if problem.data.categories or not self._is_plain:
@@ -126,8 +131,11 @@ class _Search:
             self._budget, seeds, executor, effort, count, self._saved, self._after_round
         )
         self._proposers: list[Proposer] = [Baselines(), Guesses(), self._breeding]
-        if "catalogue" in extras and settings.preset == "default":
-            self._proposers.append(Catalogue(count))
+        is_wanted = "laws" in extras and settings.preset == "default"
+        laws = searched_laws(settings.laws, settings.user_functions) if is_wanted else []
+        self._catalogue = Catalogue(laws, self._effort)
+        self._twins = twins_for(problem.data, laws)
+        self._proposers += [self._catalogue, Sums(self._catalogue, self._budget.is_late)]
 
     def _scaled(self, usual: int, least: int, most: int) -> int:
         return int(np.clip(round(usual * math.sqrt(self._effort)), least, most))
@@ -148,6 +156,8 @@ class _Search:
             self._breeding.release()
         pool.complete_front([*bred, *(Proposal(each, Breeding.name) for each in self._finer)])
         if stopped_by != "interrupt" and self._problem.settings.preset == "default":
+            for law in pool.best_laws(TEXTBOOK) if stopped_by != "exact fit" else ():
+                pool.finish(Proposal(law.expression, law.proposer), grows=True)
             climb(pool, bred[:1], self._problem.settings.effort)
             if self._is_plain:
                 self._grow(pool.best)
@@ -182,6 +192,9 @@ class _Search:
             return
         for proposer in self._proposers:
             proposals += (Proposal(each, proposer.name) for each in proposer.propose(table))
+            if self._stopped_by == "exact fit":  # It may be a law, and have a name.
+                laws = self._catalogue.propose(table)
+                pool.consider((Proposal(each, Catalogue.name) for each in laws), 0)
             if self._stopped_by:
                 return
         started = time.monotonic()
@@ -189,6 +202,7 @@ class _Search:
         found = pool.consider(proposals, count if turn.until else 1)
         self._context = found.expression if found else self._context
         is_probe = self._is_plain and not turn.until
+        self._breeding.remember(fit.expression for fit in pool.best_laws(_LAWS_TO_BREED))
         if not (turn.is_own_table or is_probe):
             self._grow(found, turn.hole)
         if turn.learns:
@@ -291,21 +305,25 @@ class _Search:
         template = Template(relevelled(expression, self._data.categories_by_column))
         if template.is_anonymous:
             return closed(expression)
-        return template.named(self._data.names).expression
+        return template.named(self._taken).expression
 
     def _printable(self, fit: Fit) -> Fit:
-        expression = self._closed(self._pool.finisher.printable(fit.expression))
-        return replace(fit, template=Template(expression))
+        template = Template(relevelled(fit.expression, self._data.categories_by_column))
+        typed = (each for each in self._problem.components if not holes(each.expression))
+        components = (*typed, *template.named_components(self._taken))
+        return replace(fit, template=Template(self._closed(fit.expression)), components=components)
 
     def _choice(self) -> Selection:
         pool, sample = self._pool, self._pool.scorer.data
         ranked = [fit for fit in pool.ranked() if not fit.score.violations]
+        laws = best_of_each_law(ranked)[:TEXTBOOK]
+        ranked = [named(f, pool, self._twins) if f in (*ranked[:1], *laws) else f for f in ranked]
         ranked = keeping_saved(
             ranked, filter(None, (_as_saved(e, pool.scorer) for e in self._saved))
         )
         if ranked and len(sample.target) < len(self._data.target):
             first = choose(ranked, pool.likelihood, sample)
-            kept = {*first.front, *(fit for fit, _ in first.alternatives)}
+            kept = {*first.front, *first.textbook, *(fit for fit, _ in first.alternatives)}
             ranked = on_all_rows(
                 [f for f in ranked if f in kept], self._finer, pool.scorer, self._data
             )

@@ -16,6 +16,7 @@ class Selection:
     front: tuple[Fit, ...]  # by rising size and falling error; it holds the chosen one
     alternatives: tuple[tuple[Fit, float], ...]  # with their weights; the chosen one first
     likelihood: Likelihood
+    textbook: tuple[Fit, ...] = ()  # the best named laws, the best first
 
 
 @dataclass(frozen=True)

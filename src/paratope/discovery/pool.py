@@ -8,11 +8,11 @@ from typing import NamedTuple
 from paratope.data.observations import Observations
 from paratope.discovery.fillings import form_of
 from paratope.discovery.finishing import Finisher
-from paratope.discovery.front import RIVAL_NATS, by_score
+from paratope.discovery.front import RIVAL_NATS, best_of_each_law, by_score
 from paratope.discovery.refining import refined
 from paratope.fitting.fit import Fit
 from paratope.formula.expression import Expression, evaluate, size
-from paratope.formula.holes import closed, holes
+from paratope.formula.holes import closed, has_laws, holes
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood, Reference
 from paratope.scoring.limits import Limits
@@ -68,6 +68,11 @@ class Pool:
     def leader(self) -> Fit | None:
         """The best, even if it breaks a shape."""
         return min(self._members, key=lambda fit: fit.score.unconstrained, default=None)
+
+    def best_laws(self, count: int) -> list[Fit]:
+        """Finished or not, the best of each name."""
+        fits = filter(None, [*self._members, *self._rough.values()])
+        return best_of_each_law(by_score(f for f in fits if has_laws(f.expression)))[:count]
 
     def keep(self, fit_under: Callable[[Scorer], Fit | None]) -> None:
         """Make a formula a candidate just as it stands, now and under any later likelihood."""
@@ -255,6 +260,6 @@ def _within_reach(
 ) -> Iterator[Fit]:
     """Branch and bound: only a formula that could come within `margin` of the best is scored."""
     for draft in drafts:
-        if not scorer.solver.misfit(draft.expression) > best + margin and (fit := score(draft)):
+        if not scorer.least_nats(draft.expression) > best + margin and (fit := score(draft)):
             best = min(best, fit.score.total)
             yield fit

@@ -6,13 +6,12 @@ from paratope.discovery.fillings import form_of, has_ties, untied
 from paratope.discovery.finishing import Finisher, found_keys
 from paratope.fitting.fit import Fit
 from paratope.fitting.level_changes import with_fewer, with_more
-from paratope.formula.expression import Expression
+from paratope.formula.expression import Constant, Expression
 from paratope.formula.holes import filled, holes
 from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
 from paratope.formula.parameters import level_constants
 from paratope.formula.template import Template
 from paratope.scoring.scorer import Scorer
-from paratope.scoring.standard_curves import as_curve
 
 _MOST_CHANGES = 12
 _WEAK, _MOST_DROPS = 3.0, 3  # Within so many standard errors, so many plain numbers are tried.
@@ -69,25 +68,34 @@ def refined(
 def _absorbed(expression: Expression) -> Expression:
     """A new level constant takes in the constants beside it, unless some are tied."""
     for name, hole in holes(expression).items():
-        if level_constants(hole.body) and not (has_ties(hole.body) or as_curve(hole.body)):
+        if level_constants(hole.body) and not (has_ties(hole.body) or hole.components):
             expression = filled(expression, name, untied(hole.body), hole.is_provisional)
     return expression
 
 
 def _with_plain_numbers(fit: Fit, scorer: Scorer) -> Iterator[Expression]:
-    """In a law, 0 and ±1 are likelier than in a bred formula, whose neighbours are tried instead.
-    And one that breaks a shape may keep it with a term less."""
+    """With one of them for a constant that lies near it, the nearest first. A formula that breaks a
+    shape may keep it with a term less, however far that is from 0."""
     template, distances = fit.template, {}
-    is_curve = any(as_curve(hole.body) for hole in holes(fit.expression).values())
-    is_law = is_curve or not scorer.problem.is_lone_hole
-    if not (is_law or fit.score.violations or template.varying):
-        return
     errors, values = fit.covariance.standard_errors + 1e-300, template.values
     for key in found_keys(template):
         at = template.spans[key].start
-        for number in (ZERO, ONE if values[at] > 0 else MINUS_ONE) if is_law else (ZERO,):
+        for number in _plain_numbers(fit, key, scorer.problem.is_lone_hole):
             distance = abs(values[at] - number.value) / errors[at]
-            if distance < _WEAK or (fit.score.violations and number is ZERO):
+            if distance < _WEAK or (fit.score.violations and number == ZERO):
                 distances[key, number] = distance
     for key, number in sorted(distances, key=distances.__getitem__)[:_MOST_DROPS]:
         yield template.replaced({key: number})
+
+
+def _plain_numbers(fit: Fit, key: str, is_lone_hole: bool) -> list[Constant]:
+    """A named law says which its constants often are. In a template, 0 and ±1 are likelier than in
+    a bred formula, whose neighbours are tried instead."""
+    hole, node = fit.template.owners[key]
+    if hole and hole.components:
+        roles = (role for each in hole.components for role, own in each.parameters if own == node)
+        usual = {role.usual for role in roles}
+        return [Constant(value, fitted=False) for value in usual if value is not None]
+    if not is_lone_hole:
+        return [ZERO, ONE if node.value > 0 else MINUS_ONE]
+    return [ZERO] if fit.score.violations or fit.template.varying else []

@@ -30,6 +30,7 @@ from paratope.problem.problem import Problem
 from paratope.scoring.scorer import Scorer
 
 ROWS_TO_BREED = 4096
+_CHANGE = 0.1  # of a row's scale
 _MOST_LEVEL_INPUTS = 6
 _MOST_VARYING = 6  # constants of a formula that is fitted to each level
 
@@ -46,6 +47,20 @@ class WorkingTable:
     @property
     def hole(self) -> Hole:
         return holes(self.context)[self.turn.hole]
+
+    @property
+    def suits_laws(self) -> bool:
+        """Named laws are fitted to all levels, after some breeding: that may end the search."""
+        is_plain = self.turn.link is IDENTITY and not self.scorer.likelihood.is_log_odds
+        return is_plain and self.level_of is None and bool(self.turn.until)
+
+    @cached_property
+    def by_operands(self) -> Observations:
+        """Its rows that have any weight, with the hole's operands for columns: categories too."""
+        data, hole = self.problem.data, self.hole
+        levels = self.scorer.data.inputs[: len(data.target), [*hole.categories]]
+        inputs = np.hstack([data.inputs[:, : len(hole.quantities)], levels])
+        return replace(data, inputs=inputs).take(data.scales > 0)
 
     @cached_property
     def compiled(self) -> CompiledTask:
@@ -100,6 +115,13 @@ class WorkingTable:
         yield filled(expression, name, untied(body)) if level_constants(body) else expression
         if has_ties(body):  # One property of a level may act in two places.
             yield expression
+
+
+def weights_differ(a: Observations, b: Observations) -> bool:
+    """Whether two tables of the same rows differ by enough to be worth fitting again."""
+    if a.target.shape != b.target.shape or not np.allclose(a.target, b.target, 1e-12, 0):
+        return True
+    return not np.allclose(a.scales, b.scales, rtol=_CHANGE, atol=0)
 
 
 def table_for(

@@ -21,6 +21,9 @@ _TURNS = 8  # on other tables, at an effort of 1
 _TRIAL_SHARE = 0.4  # of a turn, for one that only tries another noise
 _BREEDING_SHARE = 0.75  # of the work, where judging the formulas takes much time too
 _BORROWING_SHARE = 0.5  # of what is left, for a table that has other outputs' parts as inputs
+_SAME_LAW_NATS = 2.0  # A regression may be so much cheaper than the law that it is.
+_LONG_SUM = 4  # components
+_LITTLE = 0.01  # of the variance
 _HIDDEN_BY_LEVELS = 0.3  # A formula that leaves this share of the variance may have missed them.
 
 
@@ -68,6 +71,8 @@ def turns(problem: Problem, pool: Pool, budget: Budget, effort: float) -> Iterat
                 break
             if share == 1 and budget.seconds and _needs_shapes(pool):
                 break
+            if share == 1 and _is_settled(pool):
+                return
             done, is_trial = start + share * (1 - start), visit == 1
             is_due = visit > 0 or likelihood.alternative(pool.scorer.data) is None
             if done > budget.fraction or share == 1:
@@ -83,6 +88,9 @@ def turns(problem: Problem, pool: Pool, budget: Budget, effort: float) -> Iterat
             if not visit and _has_rich_levels(pool):
                 yield Turn(names[0], is_one_level=True, learns=False)
         else:
+            if not budget.seconds and _is_far_off(pool):
+                budget.total *= 2
+                yield Turn(names[0], 1.0, is_own_table=True, visit=len(_REVIEWS), is_first=False)
             if budget.seconds or not _needs_shapes(pool):
                 return
             budget.total *= 2  # A formula that has them gets as much again.
@@ -103,6 +111,25 @@ def _needs_levels(problem: Problem, pool: Pool) -> bool:
 def _needs_shapes(pool: Pool) -> bool:
     """Nor does a shape that the best formula has anyway."""
     return bool((leader := pool.leader) and leader.score.violations)
+
+
+def _is_settled(pool: Pool) -> bool:
+    """More breeding cannot beat a named law of the one input that leaves only white noise, nor a
+    long sum of components."""
+    leader, laws = pool.leader, pool.best_laws(1)
+    if not (leader and laws and not leader.score.violations and not pool.scorer.data.categories):
+        return False
+    is_white = pool.likelihood.is_learned and pool.likelihood.dispersion == 1
+    is_done = is_white and pool.scorer.data.inputs.shape[1] == 1
+    is_ahead = laws[0].score.total < leader.score.total + _SAME_LAW_NATS
+    return is_ahead and (is_done or len(laws[0].template.components) > _LONG_SUM)
+
+
+def _is_far_off(pool: Pool) -> bool:
+    """Whether the best formula leaves much that cannot be noise."""
+    if (leader := pool.leader) is None or pool.scorer.unexplained(leader) < _LITTLE:
+        return False
+    return pool.likelihood.lack_of_fit(pool.scorer.solver.residuals(leader.expression)) > 0
 
 
 def _has_rich_levels(pool: Pool) -> bool:

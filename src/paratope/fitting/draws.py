@@ -6,7 +6,7 @@ So in `exp(-k*(t - t0)/1.6e-16)`, `t0` falls among the times, and `k` makes up f
 """
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,12 +35,12 @@ class _Aim(NamedTuple):
 def draw_constants(
     template: Template,
     data: Observations,
-    given: Mapping[str, float],
+    given: Mapping[str, Any],
     count: int,
     narrow: Collection[str] | None = None,
 ) -> np.ndarray:
-    """A row of values for each draw. Those `given` are kept, and what lies at those of them that
-    are `narrow` spans only a little of the rows."""
+    """A row of values for each draw. Those `given`, for all or for each, are kept. What lies at
+    those of them that are `narrow` spans only a little of the rows."""
     draws = _Draws(data, given, count, narrow or ())
     with np.errstate(all="ignore"):
         draws.values_of(tree.written_out(template.keyed), draws.at(draws.target))
@@ -50,7 +50,7 @@ def draw_constants(
 
 class _Draws:
     def __init__(
-        self, data: Observations, given: Mapping[str, float], count: int, narrow: Collection[str]
+        self, data: Observations, given: Mapping[str, Any], count: int, narrow: Collection[str]
     ) -> None:
         self.narrow = {*narrow}
         self.random, self.count, self.all_rows = np.random.default_rng(0), count, len(data.target)
@@ -59,7 +59,7 @@ class _Draws:
         self.inputs = data.inputs[rows]
         self.target = np.tile(data.target[rows], (count, 1))
         self.row = self.random.integers(len(rows), size=count)  # at which each draw takes values
-        self.constants = {name: np.full(count, float(value)) for name, value in given.items()}
+        self.constants = {name: np.full(count, value, float) for name, value in given.items()}
 
     def values_of(self, node: Expression, aim: _Aim | None) -> np.ndarray:
         """The node's values, by draw and row, once its open constants are drawn to meet the aim."""

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.formula.expression import Expression
-from paratope.formula.parameters import as_numbers
+from paratope.formula.components import Components, label_of, summed, with_replaced
+from paratope.formula.expression import Expression, terms
+from paratope.formula.parameters import as_numbers, parameters_in
 from paratope.formula.template import Template
 from paratope.likelihood.scatter import Scatter
 from paratope.likelihood.summaries import row_lengths
@@ -84,6 +85,7 @@ class Fit:
     freedom: float = 0.0  # the rows, less the constants as far as the rows decide them
     is_exact: bool = False  # whether all of its error could be rounding
     has_converged: bool = True
+    components: Components = ()  # the named laws in a closed formula, with any older values
     # The rest is worked out only for the formulas that a model keeps.
     rmse: float = math.nan
     r2: float = math.nan
@@ -94,6 +96,17 @@ class Fit:
     @property
     def expression(self) -> Expression:
         return self.template.expression
+
+    @cached_property
+    def laws(self) -> Components:
+        """Its components, with the present values of their constants."""
+        return with_replaced(self.components, parameters_in(self.expression))
+
+    @property
+    def law(self) -> str | None:
+        """Its name, if it is nothing but a sum of named laws."""
+        is_sum = self.laws and [*terms(summed(self.laws))] == [*terms(self.expression)]
+        return label_of(self.laws) if is_sum else None
 
     @cached_property
     def with_numbers(self) -> Expression:

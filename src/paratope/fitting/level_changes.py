@@ -80,8 +80,8 @@ def with_fewer(fit: Fit) -> Iterator[Expression]:
     for _, key, value in sorted(offers):
         hole, node = template.owners[key]
         assert isinstance(node, Parameter)
-        uses = [each for each in nodes(hole.body) if each == node] if hole else []
-        yield template.replaced({key: Constant(value) if len(uses) == 1 else node.shared(value)})
+        needs_name = not hole or hole.components or [*nodes(hole.body)].count(node) > 1
+        yield template.replaced({key: node.shared(value) if needs_name else Constant(value)})
 
 
 def with_more(fit: Fit, solver: Solver, operators: Collection[str] = ()) -> Iterator[Expression]:
@@ -110,7 +110,7 @@ def _offers(fit: Fit, solver: Solver, operators: Collection[str]) -> Iterator[_O
             if may_vary and (found := test(derivatives[key])):
                 yield found[0], partial(_made_varying, fit.expression, key, column, data, found[1])
         for hole, *others in sites(fit.expression).values():
-            if not others and column in hole.categories:
+            if not (others or hole.components) and column in hole.categories:
                 yield from _insertions(fit.expression, hole, column, data, test, operators)
 
 

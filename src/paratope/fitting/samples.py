@@ -7,7 +7,8 @@ import numpy as np
 
 from paratope.data.categories import codes_of
 from paratope.data.observations import Observations
-from paratope.fitting.level_starts import ranks_within, started
+from paratope.fitting.level_starts import started
+from paratope.fitting.separate_fits import ranks_within
 from paratope.formula.expression import Expression, Parameter
 from paratope.formula.levels import Category
 from paratope.formula.template import Fitted, Template

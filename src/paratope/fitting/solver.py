@@ -21,7 +21,7 @@ from paratope.fitting.unknowns import LevelPrior, Unknowns, crossed_values
 from paratope.formula.expression import Expression, Parameter, evaluate, terms
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood, Reference
-from paratope.likelihood.summaries import finite, robust_spread, root_mean_square
+from paratope.likelihood.summaries import finite, robust_spread, root_mean_square, spread_of
 
 MOST_CROSSED = 400  # values of level constants, beside those of the category that has the most
 _VARYING_NATS = 3.0  # to say that a constant varies, and by how much
@@ -51,6 +51,7 @@ class Laplace(NamedTuple):
     posterior: Posterior
     noise: float
     freedom: float
+    signal: float  # the length of what the formula explains beyond a constant, in units of noise
 
 
 class Pooling(NamedTuple):
@@ -106,8 +107,13 @@ class Solver:
     def misfit(self, expression: Expression) -> float:
         """Nats that are never more than those of the residuals in its score."""
         with np.errstate(all="ignore"):
-            nats = self.likelihood.nats(self.residuals(expression), self.rounding)
-        return (nats + self._scaling_nats) / self.likelihood.dispersion
+            residuals = self.residuals(expression)
+            return self._by_draws(self.likelihood.nats(residuals, self.rounding), residuals)
+
+    def _by_draws(self, nats: float, residuals: np.ndarray) -> float:
+        """Rows that share one draw of the noise count as one."""
+        shared = (nats + self._scaling_nats) / self.likelihood.dispersion
+        return shared + self.likelihood.lack_of_fit(residuals)
 
     @cached_property
     def _scaling_nats(self) -> float:
@@ -297,13 +303,14 @@ class Solver:
         system = unknowns.least_squares(derivatives, scales, 0 * scales, values, prior)
         posterior = system.posterior()
         spent = posterior.leverage[: len(predicted)].sum() if prior else unknowns.count
-        return Laplace(unknowns, system, posterior, noise, max(rows - spent, 0.5))
+        signal = spread_of(predicted, scales) * math.sqrt(len(predicted))
+        return Laplace(unknowns, system, posterior, noise, max(rows - spent, 0.5), signal)
 
     def _residual_nats(self, residuals: np.ndarray, least: float, freedom: float) -> float:
         nats, rows = self.likelihood.nats(residuals, least), len(residuals)
         if not self.likelihood.has_known_size:  # The constants have taken up some of the noise.
             nats += rows * math.log(rows / freedom) / 2 - (rows - freedom) / 2
-        return (nats + self._scaling_nats) / self.likelihood.dispersion
+        return self._by_draws(nats, residuals)
 
     def _constant_nats(
         self, laplace: Laplace, values: np.ndarray, prior: LevelPrior | None, level: float
@@ -314,11 +321,16 @@ class Solver:
             return nats
         widths, is_pooled = np.abs(values), np.zeros(len(values), bool)
         widths[: unknowns.first_level] = _prior_widths(unknowns.template, values, level)
+        # A law's height or coefficient may be as large as would explain all (Zellner 1986).
+        for at, key in enumerate(unknowns.template.labels):
+            if (own := unknowns.template.parameters[key].prior) and own.is_size:
+                widths[at] = max(widths[at], laplace.signal / laplace.system.lengths[at])
         if prior:
             pooled = slice(unknowns.first_level, unknowns.count)
             widths[pooled], is_pooled[pooled] = prior.widths, True
             typical = np.bincount(unknowns.owners, prior.widths) / np.bincount(unknowns.owners)
-            widths[unknowns.means] = np.hypot(widths[unknowns.means], typical)
+            means = map(_own_width, unknowns.template.varying, values[unknowns.means].tolist())
+            widths[unknowns.means] = np.hypot([*means], typical)
             nats += float(np.sum((unknowns.deviations(values, prior) / prior.widths) ** 2)) / 2
             nats += float(np.log(widths[unknowns.own]).sum())
             nats += len(typical) * (_VARYING_NATS + math.log(len(self.data.categories)))
@@ -329,15 +341,22 @@ class Solver:
         return nats + laplace.system.occam_nats(widths[shared], is_pooled[shared])
 
 
+def _own_width(parameter: Parameter, value: float) -> float:
+    return parameter.prior.width(value) if parameter.prior else abs(value)
+
+
 def _prior_widths(template: Template, values: np.ndarray, level: float) -> list[float]:
     """The range within which each shared constant's digits must be given.
 
     That is its own size, since the form's code pays for its order of magnitude, and for an exponent
-    at least 1. An intercept follows from the `level` of the values, wherever the origin lies.
+    at least 1. An intercept follows from the `level` of the values, wherever the origin lies. A
+    named law's constants have priors of their own.
     """
     intercepts = {each.name for each in terms(template.keyed) if isinstance(each, Parameter)}
 
     def width(key: str, value: float) -> float:
+        if prior := template.parameters[key].prior:
+            return prior.width(value)
         own = max(abs(value), 1.0) if key in template.exponents else abs(value)
         return min(own, level) if key in intercepts else own
 

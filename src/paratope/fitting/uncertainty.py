@@ -8,6 +8,7 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.fitting.descent import AS_IT_STANDS
 from paratope.fitting.fit import Covariance, Fit
+from paratope.fitting.jump_errors import with_jump_errors
 from paratope.fitting.linear import Blocks
 from paratope.fitting.solver import Solver
 from paratope.fitting.unknowns import LevelPrior, Unknowns
@@ -74,6 +75,8 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
             knee = likelihood.knee_of_new_rows(studentized, finite(expected[telling]))
             scatter = Scatter.of(studentized, expected[telling], knee, freedom + rows - count, chi)
     covariance = Covariance(whole[: unknowns.count], null[: unknowns.count, null.any(axis=0)])
+    if fit.components and size > 0:
+        covariance = with_jump_errors(covariance, unknowns.template, fit.laws, data, scales / size)
     rmse, r2 = root_mean_square(data.target - expected), r_squared(data.target, expected)
     return replace(fit, covariance=covariance, scatter=scatter, doubted=doubted, rmse=rmse, r2=r2)
 

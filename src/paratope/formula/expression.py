@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from paratope.formula.constant_prior import ConstantPrior
 from paratope.formula.intervals import Interval
 from paratope.formula.levels import Category
 from paratope.formula.operators import ARITHMETIC, OPERATORS, Operator
+
+if TYPE_CHECKING:
+    from paratope.formula.components import Components
 
 UNBOUNDED = (-math.inf, math.inf)
 
@@ -44,6 +48,7 @@ class Parameter:
     column: int | None = None
     category: Category | None = field(default=None, hash=False)
     may_vary: bool = field(default=False, compare=False)  # whether the rows decide if it does
+    prior: ConstantPrior | None = field(default=None, compare=False)  # if it is a named law's
 
     @property
     def operands(self) -> tuple[Expression, ...]:
@@ -101,6 +106,7 @@ class Hole:
     body: Expression = Constant(1.0)
     category_count: int = 0
     is_provisional: bool = False  # whether the body is only a polynomial that holds its place
+    components: Components = field(default=(), compare=False)  # if the body is their sum
 
     @property
     def quantities(self) -> tuple[Expression, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from paratope.formula.components import Components, final_names, summed, with_replaced
 from paratope.formula.expression import (
     Call,
     Expression,
@@ -42,10 +43,27 @@ def filled(
 
     def rule(node: Expression) -> Expression | None:
         if isinstance(node, Hole) and node.name == name:
-            return replace(node, body=body, is_provisional=is_provisional)
+            return replace(node, body=body, is_provisional=is_provisional, components=())
         return None
 
     return rewritten(expression, rule)
+
+
+def filled_with_laws(expression: Expression, name: str, components: Components) -> Expression:
+    """With the sum of these components at every site of one hole, their constants named anew."""
+    components = with_replaced(components, final_names(components, ()))
+
+    def rule(node: Expression) -> Expression | None:
+        if isinstance(node, Hole) and node.name == name:
+            body = summed(components)
+            return replace(node, body=body, is_provisional=False, components=components)
+        return None
+
+    return rewritten(expression, rule)
+
+
+def has_laws(expression: Expression) -> bool:
+    return any(hole.components for hole in holes(expression).values())
 
 
 def closed(expression: Expression) -> Expression:

@@ -108,3 +108,8 @@ def unit_slope(function: Callable[..., Any], x: Interval) -> Interval:
     """For a function whose value and slope both stay within ±1."""
     middle, reach = function((x.low + x.high) / 2), (x.high - x.low) / 2
     return hull(np.maximum(middle - reach, -1.0), np.minimum(middle + reach, 1.0))
+
+
+def density(function: Callable[..., Any], x: Interval, *widths: Interval) -> Interval:
+    """For a peak at 0, which is highest where it is narrowest."""
+    return hull(0.0 * x.low, function(0.0 * x.low, *(each.low for each in widths)))

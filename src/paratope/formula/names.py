@@ -50,7 +50,11 @@ def find_column(wanted: str, names: Sequence[str]) -> int:
 
 
 def suggestion(wanted: str, names: Sequence[str]) -> str:
+    return nearest_name(wanted, names) or f"The columns are {listed(names)}."
+
+
+def nearest_name(wanted: str, names: Collection[str]) -> str:
+    """A question that names the one that may have been meant, if there is any."""
     spellings = {form.casefold(): name for name in names for form in (split_unit(name)[0], name)}
-    if nearest := difflib.get_close_matches(wanted.strip().casefold(), spellings, n=1):
-        return f"Did you mean {spellings[nearest[0]]!r}?"
-    return f"The columns are {listed(names)}."
+    nearest = difflib.get_close_matches(wanted.strip().casefold(), spellings, n=1)
+    return f"Did you mean {spellings[nearest[0]]!r}?" if nearest else ""

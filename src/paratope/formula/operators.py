@@ -30,6 +30,7 @@ class Units(IntEnum):
     QUOTIENT = 5
     POWER = 6
     ROOT = 7
+    DENSITY = 8  # The operands share any unit, and the result has its reciprocal.
 
 
 class Shape(IntEnum):
@@ -96,6 +97,16 @@ def _special(name: str) -> Callable[..., Any]:
 
 _digamma, _bessel_slope = _special("digamma"), _special("jvp")
 _GAMMA_RANGE = Monotone(turn=1.4616321449683623, above=0.0)
+
+
+_faddeeva, _voigt = _special("wofz"), _special("voigt_profile")
+
+
+def _voigt_partials(x: Any, sigma: Any, gamma: Any, value: Any) -> tuple[Any, ...]:
+    """The profile is the real part of Faddeeva's w(z), whose derivative is 2i/√π - 2z w(z)."""
+    z, unit = (x + 1j * gamma) / (sigma * math.sqrt(2)), 1 / (2 * math.sqrt(math.pi) * sigma**2)
+    derivative = unit * (2j / math.sqrt(math.pi) - 2 * z * _faddeeva(z))
+    return derivative.real, -math.sqrt(2) * (z * derivative).real - value / sigma, -derivative.imag
 
 
 def _where(test: Any, a: Any, b: Any) -> Any:
@@ -217,6 +228,16 @@ _TABLE = (
                         "c": "(isnan({3}) ? NAN : {0} ? {1} : {2})", "excel": "IF({0},{1},{2})",
                         "text": "where({0}, {1}, {2})",
                         "sympy": "sp.Piecewise(({1}, {0}), ({2}, {3} <= 0), evaluate=False)"}),
+    Operator("voigt_profile", 3,
+             lambda x, s, g: np.where((s > 0) & (g >= 0), _voigt(x, s, g), np.nan),
+             _voigt_partials, intervals.density, Units.DENSITY, never_negative=True,
+             searched="never", is_reserved=False,
+             spellings={"numpy": "np.where(({1} > 0) & ({2} >= 0), "
+                                 "special.voigt_profile({0}, {1}, {2}), np.nan)",
+                        "sympy": "sp.re(sp.exp((({2}) - sp.I*({0}))**2/(2*({1})**2))"
+                                 "*sp.erfc((({2}) - sp.I*({0}))/(sp.sqrt(2)*({1}))))"
+                                 "/(sp.sqrt(2*sp.pi)*({1}))",
+                        "latex": "V", "mathml": "V", "c": None, "excel": None}),
     _bessel(0),
     _bessel(1),
 )

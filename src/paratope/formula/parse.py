@@ -1,7 +1,8 @@
 """Typed text to a tree. Nothing in the text is ever executed.
 
 A name is a column, `pi`, or else a parameter, which as `a[batch]` varies by level. A call is of a
-built-in function, of one of the user's, or else of a hole. `x'` and `dx/dt` are derivatives.
+built-in function, of one of the user's, of a named law, or else of a hole.
+ `x'` and `dx/dt` are derivatives.
 """
 
 import ast
@@ -10,6 +11,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
+from typing import Protocol
 
 from paratope.errors import InputError
 from paratope.formula.expression import (
@@ -58,6 +60,18 @@ _TOKEN = (
 )
 
 
+class Laws(Protocol):
+    """Those that a formula may call by name."""
+
+    def knows(self, name: str) -> bool: ...
+
+    def suggestion(self, name: str) -> str: ...
+
+    def written_out(
+        self, name: str, arguments: Sequence[Expression], given: Mapping[str, Expression]
+    ) -> Expression: ...
+
+
 def parse(text: str, names: Sequence[str], functions: Sequence[UserFunction] = ()) -> Expression:
     """A formula over the columns `names`, in which any other name is an error.
 
@@ -70,10 +84,13 @@ def parse(text: str, names: Sequence[str], functions: Sequence[UserFunction] = (
 
 
 def parse_guess(
-    text: str, names: Sequence[str], functions: Sequence[UserFunction] = ()
+    text: str,
+    names: Sequence[str],
+    functions: Sequence[UserFunction] = (),
+    laws: Laws | None = None,
 ) -> Expression:
     """As `parse`, but a name that is no column is a parameter."""
-    return _Reader(text, names, functions, lambda name: False, {}).read()
+    return _Reader(text, names, functions, lambda name: False, {}, laws).read()
 
 
 def parse_form(
@@ -82,14 +99,19 @@ def parse_form(
     functions: Sequence[UserFunction] = (),
     is_hole: Callable[[str], bool] = lambda name: False,
     derivatives: Mapping[str, int] | None = None,
+    laws: Laws | None = None,
 ) -> Expression:
     """A formula whose numbers are all exact, and whose other names are parameters.
 
     `is_hole` says which unknown functions may be called. `derivatives` gives, for some names, the
     column that holds their rate.
     """
-    parsed = _Reader(text, names, functions, is_hole, derivatives or {}).read()
-    return with_constants(parsed, (Constant(value, fitted=False) for value in constants(parsed)))
+    return all_exact(_Reader(text, names, functions, is_hole, derivatives or {}, laws).read())
+
+
+def all_exact(expression: Expression) -> Expression:
+    exact = (Constant(value, fitted=False) for value in constants(expression))
+    return with_constants(expression, exact)
 
 
 def left_hand_side(text: str, names: Sequence[str]) -> str | None:
@@ -137,12 +159,13 @@ class _Reader:
         functions: Sequence[UserFunction],
         is_hole: Callable[[str], bool],
         derivatives: Mapping[str, int],
+        laws: Laws | None,
     ) -> None:
         if not isinstance(text, str):
             raise InputError(f"A formula must be text, such as 'a*x + b', not {text!r}.")
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"The formula is over the limit of {MAX_CHARACTERS:,} characters.")
-        self.text, self.names, self.is_hole = text, list(names), is_hole
+        self.text, self.names, self.is_hole, self.laws = text, list(names), is_hole, laws
         self.functions: dict[str, str] = {function: function for function in functions}
         self.parameters: dict[str, Parameter] = {}
         self.rates = {_rate_pattern(name): column for name, column in derivatives.items()}
@@ -183,6 +206,8 @@ class _Reader:
     def _placeholder(self, at: int) -> str:
         if (sign := self.tokens[at]["sign"]) is None:
             return word if (word := self.tokens[at]["word"]) in self.keywords else f"_{at}"
+        if sign == "=" and at > 1 and self.tokens[at - 2]["sign"] == ",":  # as in hill(x, top=1)
+            return sign
         if sign not in _SIGNS and sign not in _PLAIN_SIGNS:
             raise self.unreadable(f"{sign!r} is no operator; put such a name in `backticks`")
         return _SIGNS.get(sign, sign)
@@ -210,6 +235,8 @@ class _Reader:
                 return call("exp", self.convert(exponent))
             case ast.BinOp(left, operator, right) if type(operator) in _BINARY:
                 return call(_BINARY[type(operator)], self.convert(left), self.convert(right))
+            case ast.Call(ast.Name() as function, arguments, keywords) if self._is_law(function):
+                return self._law(self._token(function)[0], arguments, keywords)
             case ast.Call(ast.Name() as function, arguments, []):
                 return self._call(self._token(function), arguments)
             case ast.IfExp(test, then, otherwise):
@@ -235,6 +262,20 @@ class _Reader:
 
     def _token(self, node: ast.Name) -> re.Match[str]:
         return self.tokens[int(node.id[1:])]
+
+    def _is_law(self, node: ast.Name) -> bool:
+        """A column or a function of that name comes first."""
+        typed = self._token(node)[0]
+        is_taken = typed in self.functions or typed in self.names or built_in_function(typed)
+        return self.laws is not None and not is_taken and self.laws.knows(typed)
+
+    def _law(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Expression:
+        given = {
+            self.tokens[int(str(k.arg)[1:])][0]: self.convert(k.value) for k in keywords if k.arg
+        }
+        if self.laws is None or len(given) < len(keywords):
+            raise self.unreadable(f"set each constant of {name} once, as in name=value")
+        return self.laws.written_out(name, [*map(self.convert, arguments)], given)
 
     def _is_euler(self, node: ast.Name) -> bool:
         return self._token(node)[0] == "e" and self._column("e") is None
@@ -289,7 +330,10 @@ class _Reader:
         if (name := self.functions.get(typed) or built_in_function(typed)) is None:
             if token.lastgroup == "word" and arguments and self.is_hole(typed):
                 return Hole(typed, tuple(map(self.convert, arguments)))
-            known = [n for n in [*self.functions, *OPERATORS, *_SHORTHANDS] if n.isidentifier()]
+            if self.laws and len(typed) > 3 and (question := self.laws.suggestion(typed)):
+                raise InputError(f"{typed!r} is no function, and no law. {question}")
+            every = [*self.functions, *OPERATORS, *_SHORTHANDS]
+            known = [each for each in every if each.isidentifier() and each != "negative"]
             raise self.unreadable(
                 f"{typed!r} is no function. Write a product with *, or use {', '.join(known)}"
             )

@@ -1,17 +1,18 @@
 """A formula seen as a function of one vector, which holds all of its fitted constants."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, count
 from typing import Any
 
 import numpy as np
 
 from paratope.formula import expression as tree
+from paratope.formula.components import Components, final_names, summed, with_replaced
 from paratope.formula.expression import Call, Constant, Expression, Hole, Parameter, Variable
 from paratope.formula.formula import Formula
-from paratope.formula.holes import closed, holes
+from paratope.formula.holes import closed, has_laws, holes
 from paratope.formula.parameters import as_numbers, parameters_in, unused_names, with_named
 from paratope.formula.tape import Tape
 
@@ -33,13 +34,16 @@ class Template:
     @cached_property
     def keyed(self) -> Expression:
         """The closed formula, in which every fitted constant is a parameter named by its key."""
+        return closed(self._with_keys)
 
+    @cached_property
+    def _with_keys(self) -> Expression:
         def as_parameter(key: str, node: Fitted) -> Parameter:
             if isinstance(node, Constant):
                 return Parameter(key, (node.value,))
             return node if node.name == key else replace(node, name=key)
 
-        return closed(self.mapped(as_parameter))
+        return self.mapped(as_parameter)
 
     @cached_property
     def is_anonymous(self) -> bool:
@@ -130,7 +134,7 @@ class Template:
                 if isinstance(node, Hole):
                     operands = tuple(tree.rewritten(each, rule) for each in node.operands)
                     body = within(node.body, f"{node.name}.")
-                    return replace(node, operands=operands, body=body)
+                    return _with_body(replace(node, operands=operands), body)
                 return None
 
             return tree.rewritten(expression, rule)
@@ -152,12 +156,33 @@ class Template:
         return Template(self.mapped(change))
 
     def named(self, taken: Iterable[str] = ()) -> "Template":
-        """Closed, with the names c1, c2, ... for the constants that the user has not named."""
+        """Closed, with a name for each constant: the user's, that of its law, or c1, c2, ..."""
+        return Template(with_named(self.keyed, self._renamed(taken)))
+
+    def named_components(self, taken: Iterable[str] = ()) -> Components:
+        """The laws in its holes, as they stand in the formula that `named` gives."""
+        return with_replaced(self.components, self._renamed(taken))
+
+    @cached_property
+    def components(self) -> Components:
+        """The laws in its holes, over the table's columns and with keys for names."""
+        if not has_laws(self.expression):
+            return ()
+        return tuple(
+            each.changed(partial(tree.with_inputs, inputs=hole.operands))
+            for hole in holes(self._with_keys).values()
+            for each in hole.components
+        )
+
+    def _renamed(self, taken: Iterable[str]) -> dict[str, Parameter]:
         own = parameters_in(self.expression)
-        fresh = unused_names([*taken, *own])
-        found = parameters_in(self.keyed).items()
-        renamed = {key: replace(each, name=next(fresh)) for key, each in found if key not in own}
-        return Template(with_named(self.keyed, renamed))
+        taken = [*taken, *own]
+        renamed = final_names(self.components, taken)
+        fresh = unused_names([*taken, *(each.name for each in renamed.values())])
+        for key, each in parameters_in(self.keyed).items():
+            if key not in own and key not in renamed:
+                renamed[key] = replace(each, name=next(fresh))
+        return renamed
 
     def evaluate(self, inputs: np.ndarray) -> np.ndarray:
         return tree.evaluate(self.expression, inputs)
@@ -204,6 +229,25 @@ class Template:
             return node
 
         return Template(rebuild(self.expression)) if places else self
+
+
+def _with_body(hole: Hole, body: Expression) -> Hole:
+    """With a body that has other constants in the same places. Its components follow suit."""
+    if not hole.components:
+        return replace(hole, body=body)
+    changes = dict(_changed_parameters(hole.body, body))
+    components = with_replaced(hole.components, changes)
+    if not all(isinstance(each, Parameter) for each in changes.values()):
+        body = summed(components)
+    return replace(hole, body=body, components=components)
+
+
+def _changed_parameters(old: Expression, new: Expression) -> Iterator[tuple[str, Expression]]:
+    if isinstance(old, Parameter):
+        yield old.name, new
+    else:
+        for pair in zip(old.operands, new.operands, strict=True):
+            yield from _changed_parameters(*pair)
 
 
 def freed_name(place: int) -> str:

@@ -38,7 +38,7 @@ def define(definitions: Mapping[str, str] | None) -> tuple[UserFunction, ...]:
         raise InputError(f"There are more functions than the limit of {MAX_FUNCTIONS}.")
     functions: list[UserFunction] = []
     for signature, text in (definitions or {}).items():
-        name, parameters = _signature(signature, functions)
+        name, parameters = read_signature(signature, functions)
         body = parse_form(text, parameters, functions)
         if unknown := [*parameters_in(body)]:
             raise InputError(
@@ -60,7 +60,8 @@ def functions_in(expression: Expression) -> list[UserFunction]:
     return sorted(name for name in operators(expression) if isinstance(name, UserFunction))
 
 
-def _signature(text: object, earlier: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+def read_signature(text: object, earlier: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """The name and the parameters of "gate(z)". The name must be new."""
     if not (isinstance(text, str) and (match := _SIGNATURE.fullmatch(text))):
         raise InputError(f"Write a function's name with its parameters, as gate(z); not {text!r}.")
     name, parameters = match[1], tuple(re.findall(r"\w+", match[2]))

@@ -32,12 +32,16 @@ def read_quantity(
     names: Sequence[str],
     categories: Mapping[int, Category],
     functions: Sequence[UserFunction] = (),
+    following: Mapping[str, Expression] | None = None,
 ) -> Expression:
-    """Over the template's constants and the columns `names`. Either may be given a level."""
+    """Over the template's constants and the columns `names`. Either may be given a level.
+
+    `following` names further quantities.
+    """
     if not isinstance(text, str):
         raise InputError(f"A quantity must be text, such as 'log(2)/k', not {text!r}.")
     quantities = {name: Variable(at) for at, name in enumerate(names) if at not in categories}
-    plain: dict[str, Expression] = {"inf": _INFINITY}
+    plain: dict[str, Expression] = {"inf": _INFINITY, **(following or {})}
     plain |= {split_unit(name)[0]: each for name, each in quantities.items()}
     plain |= quantities | {name: Parameter(name) for name in template.parameters}
     # The parser takes each of these for a column, whatever characters its level has.

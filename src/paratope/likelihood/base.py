@@ -6,16 +6,20 @@ perhaps whose target, depend on the last predictions. No other module tests a li
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.errors import InputError
-from paratope.formula.expression import Expression
+from paratope.formula.expression import Expression, columns, evaluate
+from paratope.likelihood.dispersion import neighbourhood
 from paratope.likelihood.scatter import Scatter
 from paratope.likelihood.summaries import EXACT_SHARE, TINY, root_mean_square, spread_of
+
+# Of the target's spread. The first is what even a good law leaves of precise rows.
+_SYSTEMATIC, _MUCH = 0.01, 0.3
 
 
 class Step(NamedTuple):
@@ -51,6 +55,7 @@ class Likelihood:
 
     # The variance over that of independent rows: how many neighbours share one draw of the noise.
     dispersion: float = 1.0
+    largest_noise: float = math.inf  # Beyond this size, such residuals are lack of fit.
 
     # Which likelihood some rows have
 
@@ -66,6 +71,18 @@ class Likelihood:
     def learned(self, data: Observations, best_under: BestUnder) -> "Likelihood":
         """With what good fits to these rows show of the noise."""
         return self
+
+    def with_neighbours(self, data: Observations, formula: Expression) -> Self:
+        """With what the order of this good formula's residuals shows."""
+        residuals = self.residuals(data, evaluate(formula, data.inputs))
+        inputs = data.inputs[:, sorted(columns(formula)) or slice(None)]
+        residuals *= self.robust_scales(residuals)
+        spread = float(np.std(self.stabilised(data.target) * data.scales))
+        # Where much is left, what the formula has fitted may itself be a slow wander of the noise.
+        found = neighbourhood(residuals, inputs, root_mean_square(residuals) > _MUCH * spread)
+        largest = max(found.largest_noise, _SYSTEMATIC * spread)
+        largest = largest if found.rows_per_draw > 1 else math.inf
+        return replace(self, dispersion=found.rows_per_draw, largest_noise=largest)
 
     def alternative(self, data: Observations) -> "Likelihood | None":
         """Another that is worth breeding under for a while, as it favours other forms."""
@@ -134,6 +151,13 @@ class Likelihood:
         """Minus their log likelihood, at the noise's likeliest size that is not below `least`."""
         size = max(root_mean_square(residuals), least, TINY)
         return len(residuals) * (math.log(size) + 0.5 * math.log(math.tau * math.e))
+
+    def lack_of_fit(self, residuals: np.ndarray) -> float:
+        """The nats that `dispersion` takes off, as far as the residuals are too large for noise."""
+        if self.largest_noise == math.inf:
+            return 0.0
+        excess = max(self.effective_size(residuals) / self.largest_noise, 1.0)
+        return len(residuals) * (1 - 1 / self.dispersion) * math.log(excess)
 
     def scaling_nats(self, data: Observations) -> float:
         """What turns `nats` into that of the target itself, so that all likelihoods compare."""

@@ -1,5 +1,11 @@
-"""How far neighbouring residuals are alike. Smooth errors, as of tabulated or filtered values, are
-fewer than their rows."""
+"""What neighbouring residuals show: how far they are alike, and how much of them could be noise.
+
+Smooth errors, as of tabulated or filtered values, are fewer than their rows. But misfit is smooth
+too, and must not be forgiven for it.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,24 +14,73 @@ from paratope.likelihood.summaries import root_mean_square
 _NEIGHBOURS = 32
 _MILD = 0.5  # Rows that are near copies give most real tables so much correlation.
 _CLEAR = 2.5  # standard errors of a correlation
+_FEWEST_ROWS = 8
+_WALK = 1.5  # Few random walks are wider than this, for their roughness.
 
 
-def rows_per_draw(residuals: np.ndarray, inputs: np.ndarray) -> float:
-    """The residuals' integrated correlation, over each row's nearest neighbours."""
+class Neighbourhood(NamedTuple):
+    rows_per_draw: float = 1.0  # the residuals' integrated correlation
+    clustering: float = 0.0  # the correlation of each with its nearest
+    excess: float = 1.0  # their size, over the scatter of each about its two nearest
+    largest_noise: float = math.inf  # that is as rough as they are; known along one input only
+
+
+def neighbourhood(
+    residuals: np.ndarray, inputs: np.ndarray, is_far_reaching: bool = False
+) -> Neighbourhood:
+    """Replicates are the nearest neighbours of all. If it `is_far_reaching`, a quarter of the rows
+    count as neighbours along one input."""
     rows = len(residuals)
-    if (most := min(_NEIGHBOURS, rows // 8)) < 1 or not np.ptp(residuals):
-        return 1.0
+    if rows < _FEWEST_ROWS or not 0 < np.ptp(residuals) < math.inf:
+        return Neighbourhood()
+    size = root_mean_square(residuals - residuals.mean())
+    standard, largest = (residuals - residuals.mean()) / size, math.inf
+    if inputs.shape[1] == 1:
+        ordered = standard[np.argsort(inputs[:, 0], kind="stable")]
+        correlations, scatter = _correlations_in_order(ordered), roughness(ordered, 1)
+        if not is_far_reaching:
+            correlations = correlations[: min(_NEIGHBOURS, rows // _FEWEST_ROWS)]
+        largest = size * _widest_walk(ordered)
+    else:
+        nearest = standard[_nearest(inputs, min(_NEIGHBOURS, max(rows // _FEWEST_ROWS, 2)))]
+        correlations = (standard[:, None] * nearest[:, : rows // _FEWEST_ROWS]).mean(axis=0)
+        scatter = (standard - nearest[:, :2].mean(axis=1)) / math.sqrt(1.5)
+    # Each partial sum less its own chance size. Pairs count twice, hence the 2.
+    chance = _MILD + _CLEAR * np.sqrt(2 * np.arange(1, len(correlations) + 1) / rows)
+    rows_per_draw = 1.0 + max(float((np.cumsum(correlations) - chance).max()), 0.0)
+    excess = 1 / max(root_mean_square(scatter), 1e-9)
+    return Neighbourhood(rows_per_draw, float(correlations[0]), excess, largest)
+
+
+def roughness(ordered: np.ndarray, lag: int) -> np.ndarray:
+    """Second differences, on the scale of white noise. A smooth curve leaves them nearly as they
+    are (Gasser, Sroka and Jennen-Steinmetz 1986)."""
+    return (ordered[2 * lag :] - 2 * ordered[lag:-lag] + ordered[: -2 * lag]) / math.sqrt(6)
+
+
+def _correlations_in_order(ordered: np.ndarray) -> np.ndarray:
+    """With the neighbour before and the one after, then with the next two, and so on."""
+    rows = len(ordered)
+    products = np.fft.irfft(np.abs(np.fft.rfft(ordered, 2 * rows)) ** 2)
+    return np.repeat(products[1 : rows // _FEWEST_ROWS + 1] / rows, 2)
+
+
+def _widest_walk(ordered: np.ndarray) -> float:
+    """No noise wanders further for its roughness than a random walk, whose roughness grows as the
+    root of the lag. That of white noise stays, and that of a smooth curve grows as the square."""
+    rows = len(ordered)
+    lags = (2**power for power in range(int(math.log2(rows / 4)) + 1))
+    sizes = (root_mean_square(roughness(ordered, lag)) * math.sqrt(rows / lag) for lag in lags)
+    return _WALK * min(sizes)
+
+
+def _nearest(inputs: np.ndarray, count: int) -> np.ndarray:
     from scipy.spatial import KDTree
 
     places = np.column_stack([*map(_ranks, inputs.T)])
     # Ties are broken at random, or a few rows would stand in for all the copies of a point.
     places += np.random.default_rng(0).uniform(0, 1e-3, places.shape)
-    nearest = KDTree(places).query(places, most + 1, eps=0.5)[1][:, 1:]
-    standard = (residuals - residuals.mean()) / root_mean_square(residuals - residuals.mean())
-    correlations = (standard[:, None] * standard[nearest]).mean(axis=0)
-    # Each partial sum less its own chance size. Pairs count twice, hence the 2.
-    chance = _MILD + _CLEAR * np.sqrt(2 * np.arange(1, most + 1) / rows)
-    return 1.0 + max(float((np.cumsum(correlations) - chance).max()), 0.0)
+    return np.asarray(KDTree(places).query(places, count + 1, eps=0.5)[1][:, 1:])
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from paratope.formula.holes import closed
 from paratope.formula.parameters import as_numbers
 from paratope.formula.tape import jacobian
 from paratope.likelihood.base import BestUnder, Likelihood
-from paratope.likelihood.dispersion import rows_per_draw
+from paratope.likelihood.dispersion import neighbourhood
 from paratope.likelihood.robust import TAILS, student_nats, student_scale
 from paratope.likelihood.scatter import Scatter
 from paratope.likelihood.summaries import finite, robust_spread, root_mean_square
@@ -22,6 +22,7 @@ from paratope.likelihood.summaries import finite, robust_spread, root_mean_squar
 _PROPORTIONAL_NATS, _BETWEEN_NATS, _HEAVY_TAILS_NATS = 0.5, 2.0, 3.0
 _FARTHEST = 10.0  # the factor between a row and the prediction that sets its weight
 _ROUGH, _DECADE = 0.08, 10.0  # a share of the variance, and the largest row over the median
+_CLUSTERED = 0.5  # the correlation between neighbours
 _WIDE_SPAN = 8.0  # A target that spans a larger factor is bred under proportional noise too.
 _WIDE_SHARE = 0.3  # Beyond this share of the value, noise is told as a factor.
 
@@ -75,14 +76,14 @@ class Learned(Likelihood):
             if noise in (Learned(), best.noise) or noise.is_proportional
         ]
         heavy = None if has_ties else shortest(tails)
-        if heavy and heavy.nats < best.nats and not _foresees_outliers(best, heavy, data):
+        is_likelier = heavy and heavy.nats < best.nats and _has_lone_outliers(heavy, data)
+        if heavy and is_likelier and not _foresees_outliers(best, heavy, data):
             best = heavy
         residuals = best.noise.residuals(data, evaluate(best.formula, data.inputs))
-        used = sorted(columns(best.formula)) or slice(None)
-        robust = residuals * best.noise.robust_scales(residuals)
-        noise = replace(best.noise, dispersion=rows_per_draw(robust, data.inputs[:, used]))
+        noise = best.noise.with_neighbours(data, best.formula)
         if _is_rough(noise, residuals, data):
-            return replace(noise, knee=math.inf, is_proportional=False)
+            plain = replace(noise, knee=math.inf, is_proportional=False, largest_noise=math.inf)
+            return plain if noise._grows else noise
         return noise
 
     def alternative(self, data: Observations) -> Likelihood | None:
@@ -216,6 +217,14 @@ def _has_ties(target: np.ndarray) -> bool:
     """A floor or a count. A formula that hits the commonest value must not pass for a precise one
     with outliers."""
     return bool(np.unique(target, return_counts=True)[1].max() > max(2, len(target) / 4))
+
+
+def _has_lone_outliers(heavy: _Trial, data: Observations) -> bool:
+    """Outliers that lie side by side are a feature that the formula lacks, such as a peak."""
+    residuals = heavy.noise.residuals(data, evaluate(heavy.formula, data.inputs))
+    ignored = residuals * (1 - heavy.noise.robust_scales(residuals)).clip(0)
+    inputs = data.inputs[:, sorted(columns(heavy.formula)) or slice(None)]
+    return neighbourhood(ignored, inputs).clustering < _CLUSTERED
 
 
 def _foresees_outliers(light: _Trial, heavy: _Trial, data: Observations) -> bool:

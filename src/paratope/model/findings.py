@@ -39,6 +39,7 @@ class Findings:
     contenders: tuple[tuple[Fit, float], ...] = ()  # the alternatives with their weights, if any
     run: Run | None = None  # None if the user gave the formula
     data: Observations | None = field(default=None, compare=False)  # the rows, if it holds them
+    laws: tuple[Fit, ...] = ()  # the best named ones that a search found
 
     def fitted_rows(self) -> Observations:
         if self.data is None:

@@ -21,13 +21,15 @@ from paratope.discovery.given import fit_constants
 from paratope.errors import InputError
 from paratope.fitting.solver import Solver
 from paratope.fitting.uncertainty import assessed
-from paratope.formula.expression import Expression, UserFunction, columns
+from paratope.formula.expression import Expression, columns
 from paratope.formula.known_form import check_names
 from paratope.formula.parameters import level_constants, parameters_in
+from paratope.laws.typed import TypedForm
 from paratope.model.domain import Domain
 from paratope.model.findings import own_copy, with_units
 from paratope.model.model import Model
 from paratope.model.problems import check_constants, no_columns, read_form, typed_form
+from paratope.problem.arguments import as_laws
 from paratope.problem.knowledge import Knowledge
 from paratope.problem.problem import Problem
 from paratope.problem.settings import Settings
@@ -47,6 +49,7 @@ def fit_formula(
     units: Units = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     functions: Mapping[str, str] | None = None,
+    laws: bool | Sequence[str] = True,
     categorical: Sequence[str] | None = None,
     quantile: float | None = None,
     increasing: Sequence[str] = (),
@@ -61,7 +64,8 @@ def fit_formula(
     formula : str
         Such as ``"b1*(1 - exp(-b2*x))"``. Every name that is no column is a constant, but the
         target's name is refused. One written as ``b1[batch]`` has a value for each level of that
-        column.
+        column. It may call named laws, as in ``"hill(dose, bottom=0)"`` or
+        ``"line(x) + voigt(x) + voigt(x)"``.
     X : array-like, data frame or dict of columns
         The inputs. An array's columns are called x0, x1, ..., and a single one may be called x.
     y : array-like
@@ -81,6 +85,8 @@ def fit_formula(
         The least and the greatest value of some constants, as in ``{"b": (0, None)}``.
     functions : dict of str to str, optional
         Functions of your own, as in ``{"gate(z)": "1/(1 + exp(-z))"}``.
+    laws : sequence of str, optional
+        Laws of your own for the formula to call, as in ``["bend(x) = a*x/(b + x**2)"]``.
     categorical : sequence of str, optional
         Columns by whose levels any constant may vary, if the rows show that it does.
     quantile : float, optional
@@ -114,22 +120,24 @@ def fit_formula(
     >>> round(fit.constants["a"], 2), round(fit.standard_errors["a"], 2)
     (1.96, 0.06)
     """
-    settings = Settings(loss=loss, quantile=quantile, functions=functions, operators=())
-    named, own = named_columns(X), settings.user_functions
+    settings = Settings(
+        loss=loss, quantile=quantile, functions=functions, operators=(), laws=as_laws(laws)
+    )
+    named = named_columns(X)
     if named is None and (categorical is not None or "[" in str(formula)):
         named = columns_by_place(X)
     declared: list[str] = []
     if named is not None:  # Columns that the formula lacks may hold anything.
         declared = [
             *declared_columns(categorical, [*named]),
-            *marked_columns(formula, [*named], own),
+            *marked_columns(formula, [*named], settings),
         ]
-        used = columns_in(formula, [*named], target_name(y, ()), own)
+        used = columns_in(formula, [*named], target_name(y, ()), settings)
         X = {name: values for name, values in named.items() if name in (*used, *declared)}
         if isinstance(units, Mapping):
             units = {name: unit for name, unit in units.items() if name in X or name not in named}
     elif (X := as_matrix(X)).shape[1] == 1 and "x" in parameters_in(
-        read_form(formula, (), own, False)
+        read_form(formula, (), settings, False).expression
     ):
         X = {"x": X[:, 0]}
     data = observations(X, y, sample_weight, sigma, units, declared)
@@ -139,21 +147,17 @@ def fit_formula(
     return fit_given(formula, data, settings, knowledge, start)
 
 
-def marked_columns(
-    formula: str | None, names: Sequence[str], functions: Sequence[UserFunction] = ()
-) -> list[str]:
+def marked_columns(formula: str | None, names: Sequence[str], settings: Settings) -> list[str]:
     """The categories that a formula or a template names, as in `a[batch]`."""
     if "[" not in str(formula):
         return []
-    varying = level_constants(read_form(formula or "", names, functions, has_holes=True))
+    varying = level_constants(read_form(formula or "", names, settings, has_holes=True).expression)
     return [names[each.category_column] for each in varying]
 
 
-def columns_in(
-    formula: str, names: list[str], target: str, functions: Sequence[UserFunction]
-) -> list[str]:
+def columns_in(formula: str, names: list[str], target: str, settings: Settings) -> list[str]:
     """The names that the formula uses. It must use some, or a slip would fit a mere number."""
-    form = read_form(formula, names, functions, has_holes=False)
+    form = read_form(formula, names, settings, False, target).expression
     if not columns(form):
         raise no_columns(names)
     check_names(formula, form, names, target)
@@ -167,20 +171,23 @@ def fit_given(
     knowledge: Knowledge,
     start: Mapping[str, float] | None = None,
 ) -> Model:
-    form = typed_form(formula, data, settings.user_functions, knowledge.bounds, has_holes=False)
+    form = typed_form(formula, data, settings, knowledge.bounds, has_holes=False)
     return fit_form(form, data, settings, knowledge, start)
 
 
 def fit_form(
-    form: Expression,
+    typed: TypedForm,
     data: Observations,
     settings: Settings,
     knowledge: Knowledge,
     start: Mapping[str, float] | None = None,
 ) -> Model:
-    check_start(start := start or {}, form)
+    check_start(start := start or {}, typed.expression)
     shapes = Shapes.of(knowledge, data, settings.likelihood) if knowledge.has_shapes else None
-    fit, likelihood = fit_constants(Problem(data, settings, known=form, shapes=shapes), start)
+    problem = Problem(
+        data, settings, known=typed.expression, components=typed.components, shapes=shapes
+    )
+    fit, likelihood = fit_constants(problem, start)
     if shapes and not shapes.hold(fit.expression):
         raise InputError(
             f"With the constants that fit best, the formula cannot be proved to be "

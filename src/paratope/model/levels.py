@@ -56,8 +56,8 @@ def fillings_of(model: Findings) -> dict[str, Formula]:
     run, domain = model.run, model.domain
     if run is None or run.knowledge.template is None:
         return {}
-    form = read_form(run.knowledge.template, domain.names, run.settings.user_functions, True)
-    form = on_table(form, domain.names, domain.categories_by_column)
+    typed = read_form(run.knowledge.template, domain.names, run.settings, True, domain.target)
+    form = on_table(typed.expression, domain.names, domain.categories_by_column)
     found: dict[str, Formula] = {}
     for hole, filling in fillings_in(form, model.fits[model.chosen].expression) or ():
         found.setdefault(hole.name, Formula(as_numbers(filling, keeps_levels=True), domain.names))

@@ -18,6 +18,7 @@ from paratope.formula.formula import Formula, Language
 from paratope.inference.derived import probability
 from paratope.model.answers import Answers, frame
 from paratope.model.bands import as_level, prediction_band
+from paratope.model.components import TEXTBOOK_COLUMNS, component_rows, textbook_rows
 from paratope.model.levels import (
     LEVEL_COLUMNS,
     columns_of,
@@ -26,6 +27,7 @@ from paratope.model.levels import (
     value_names,
     with_levels_of,
 )
+from paratope.model.misfit import misfit_in_words
 from paratope.model.saved import from_saved, to_saved
 from paratope.model.suggestion import most_telling
 from paratope.saving.files import FilePath
@@ -81,6 +83,35 @@ class Model(Answers):
         ``total``.
         """
         return self.fits[self.chosen]
+
+    @property
+    def law(self) -> str | None:
+        """The name of the formula, such as ``"hill"`` or ``"line + 6 gaussian"``, if it has one."""
+        return self.chosen_fit.law
+
+    @property
+    def components(self) -> Any:
+        """A DataFrame with a row for each peak, decay, wave or other law in the formula.
+
+        Its columns are ``law``, any category by which that differs, its constants, and what follows
+        from them, such as ``area`` or ``half_life``. Each has its standard error beside it, as
+        ``area_error``.
+        """
+        return frame(component_rows(self))
+
+    @property
+    def textbook(self) -> Any:
+        """A DataFrame of the best named laws that a search found, and the chosen formula.
+
+        Its columns are ``law``, the number of ``constants``, ``error``, ``r2``, ``nats`` (how far
+        its score lies above the chosen formula's), ``formula`` and ``chosen``.
+        """
+        return frame(textbook_rows(self), TEXTBOOK_COLUMNS)
+
+    @property
+    def misfit(self) -> str | None:
+        """A warning in words, if a search's formula lies far above the scatter of the rows."""
+        return misfit_in_words(self)
 
     @property
     def formula(self) -> Formula:

@@ -12,42 +12,48 @@ from paratope.discovery.given import fit_constants
 from paratope.errors import InputError
 from paratope.fitting.solver import MOST_CROSSED
 from paratope.fitting.unknowns import crossed_values
-from paratope.formula.expression import UNBOUNDED, Expression, UserFunction, columns
+from paratope.formula.components import Components
+from paratope.formula.expression import UNBOUNDED, Expression, columns
 from paratope.formula.formula import Formula
 from paratope.formula.holes import holes, in_terms_of
 from paratope.formula.known_form import check_names, on_table
-from paratope.formula.names import find_column
+from paratope.formula.names import find_column, split_unit
 from paratope.formula.parameters import as_numbers, level_constants, parameters_in, with_parameters
-from paratope.formula.parse import parse_form, parse_guess
+from paratope.formula.parse import parse_guess
 from paratope.formula.template import Template
+from paratope.laws.typed import LawCalls, TypedForm, parse_with_laws
 from paratope.problem.knowledge import Knowledge
 from paratope.problem.problem import Problem
 from paratope.problem.settings import Settings
 from paratope.problem.shapes import Shapes
 from paratope.wording import listed
 
-MAX_CONSTANTS = 100
+MAX_CONSTANTS = 200
 _ROWS_FOR_A_GUESS = 10_000
 _ROWS_TO_ORDER = 50_000
 
 
 def read_form(
-    text: str, names: Sequence[str], functions: Sequence[UserFunction], has_holes: bool
-) -> Expression:
-    return parse_form(text, names, functions, lambda name: has_holes)
+    text: str, names: Sequence[str], settings: Settings, has_holes: bool, target: str = ""
+) -> TypedForm:
+    functions, laws = settings.user_functions, settings.laws
+    return parse_with_laws(
+        text, names, functions, lambda name: has_holes, laws, [split_unit(target)[0]]
+    )
 
 
 def typed_form(
     text: str,
     data: Observations,
-    functions: Sequence[UserFunction],
+    settings: Settings,
     bounds: Mapping[str, tuple[float, float]],
     has_holes: bool,
-) -> Expression:
+) -> TypedForm:
     """A formula or a template on this table, with bounds on some of its constants."""
-    form = on_table(
-        read_form(text, data.names, functions, has_holes), data.names, data.categories_by_column
-    )
+    typed = read_form(text, data.names, settings, has_holes, data.target_name)
+    form = on_table(typed.expression, data.names, data.categories_by_column)
+    typed = typed.with_expression(form).informed(data)
+    form = typed.expression
     if has_holes and not holes(form):
         raise InputError(
             "The template has no unknown function, such as the f of `x*f(T)`. To fit only a "
@@ -72,7 +78,8 @@ def typed_form(
             f"limit is {MOST_CROSSED}."
         )
     check_constants(bounds, [*named])
-    return with_parameters(form, (replace(named[n], bounds=ends) for n, ends in bounds.items()))
+    bounded = (replace(named[name], bounds=ends) for name, ends in bounds.items())
+    return typed.with_expression(with_parameters(form, bounded))
 
 
 def check_constants(given: Mapping[str, Any], names: list[str]) -> None:
@@ -97,10 +104,9 @@ def search_problem(
     data = replace(data, row_numbers=None)  # The search makes tables of other rows from it.
     data = _in_standard_order(data, counts_copies=settings.likelihood.has_known_size)
     known, shapes = None, None
+    components: Components = ()
     if knowledge.template is not None:
-        known = typed_form(
-            knowledge.template, data, settings.user_functions, knowledge.bounds, True
-        )
+        known, components = typed_form(knowledge.template, data, settings, knowledge.bounds, True)
     elif knowledge.bounds:
         raise InputError("Bounds are for the constants of a template or of a typed formula.")
     if knowledge.has_shapes:
@@ -114,6 +120,7 @@ def search_problem(
         dimensions(data.all_units()) if data.keeps_to_units else None,
         required=tuple(sorted({find_column(name, data.names) for name in required})),
         known=known,
+        components=components,
         shapes=shapes,
     )
     if missing := sorted({*problem.required} - columns(problem.form)):
@@ -125,15 +132,16 @@ def _guess(text: str, problem: Problem) -> Expression:
     """Decimals in a guess are starting values. Constants with names are fitted first if it is one
     of the whole formula, and else start at 1."""
     data, functions = problem.data, problem.settings.user_functions
-    guess = parse_guess(text, data.names, functions)
+    guess = parse_guess(text, data.names, functions, LawCalls(problem.settings.laws, functions))
     if level_constants(guess) or not data.categories_by_column.keys().isdisjoint(columns(guess)):
         raise InputError(
             "A guess cannot use a category. The search finds which constants vary by it."
         )
     if parameters_in(guess) and problem.is_lone_hole:
         sample = replace(data.sample(_ROWS_FOR_A_GUESS), categories={})
-        known = typed_form(text, sample, functions, {}, has_holes=False)
-        guess = fit_constants(Problem(sample, problem.settings, known=known), {})[0].expression
+        known, laws = typed_form(text, sample, problem.settings, {}, has_holes=False)
+        typed = Problem(sample, problem.settings, known=known, components=laws)
+        guess = fit_constants(typed, {})[0].expression
     guess = as_numbers(guess)
     if not any(in_terms_of(guess, hole.operands) for hole in holes(problem.form).values()):
         raise InputError(

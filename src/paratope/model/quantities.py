@@ -18,6 +18,7 @@ from paratope.inference.profile import quantity_interval
 from paratope.inference.quantity_text import read_quantity
 from paratope.likelihood.mixture import mixed_interval
 from paratope.model.bands import as_level, mixture
+from paratope.model.components import following, meanings
 from paratope.model.findings import Findings
 from paratope.model.given_inputs import as_inputs, by_column, not_given
 
@@ -59,7 +60,9 @@ def estimates(
     domain, chosen, level = model.domain, model.fits[model.chosen], as_level(level)
     categories = domain.categories_by_column
     functions = model.run.settings.user_functions if model.run else functions_in(chosen.expression)
-    expression = read_quantity(text, chosen.template, domain.names, categories, functions)
+    expression = read_quantity(
+        text, chosen.template, domain.names, categories, functions, following(chosen)
+    )
     given = by_column(at, domain)
     spans = dict(given.pop(column) for column in [*given] if np.shape(given[column][1]) == (2,))
     ranges = [*map(tuple, domain.with_ranges(spans))]
@@ -68,7 +71,7 @@ def estimates(
     for column in missing:
         if column not in categories:
             raise not_given(column, domain)
-    mixed = mixture(model, lambda fit: _can_give(fit, expression, {*given, *missing}))
+    mixed = mixture(model, lambda fit: _can_give(fit, chosen, expression, {*given, *missing}))
     found, is_odds = [], model.likelihood.is_log_odds
     for places in product(*(range(len(categories[column].levels)) for column in missing)):
         levels = {}
@@ -83,10 +86,12 @@ def estimates(
     return found
 
 
-def _can_give(fit: Fit, expression: Expression, known: set[int]) -> bool:
-    names = parameters_in(expression).keys()
+def _can_give(fit: Fit, chosen: Fit, expression: Expression, known: set[int]) -> bool:
+    """Its constants must have the same names as the chosen formula's, and mean the same."""
+    names, own, wanted = parameters_in(expression).keys(), meanings(fit), meanings(chosen)
     has_names = names <= fit.template.parameters.keys() and not any(map(_NUMBERED.fullmatch, names))
-    return has_names and needed_columns(expression, fit.template) <= known
+    is_alike = all(own.get(name) == wanted.get(name) for name in names)
+    return has_names and is_alike and needed_columns(expression, fit.template) <= known
 
 
 def _estimate(model: Findings, fit: Fit, quantity: Quantity, level: float) -> Estimate:

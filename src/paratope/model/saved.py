@@ -2,14 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.fitting.fit import Covariance, Fit, Score
-from paratope.formula.expression import UNBOUNDED, Parameter, UserFunction, constants, nodes
+from paratope.formula.components import Component
+from paratope.formula.expression import (
+    UNBOUNDED,
+    Expression,
+    Parameter,
+    UserFunction,
+    constants,
+    nodes,
+)
 from paratope.formula.flat import from_plain, to_plain
 from paratope.formula.levels import Category, Level
+from paratope.formula.named_law import NamedLaw
 from paratope.formula.parameters import parameters_in, with_parameters
 from paratope.formula.printing import to_text
 from paratope.formula.template import Template
@@ -24,8 +34,10 @@ from paratope.problem.settings import Settings
 from paratope.saving.model import (
     SavedAlternative,
     SavedColumn,
+    SavedComponent,
     SavedFit,
     SavedKnowledge,
+    SavedLaw,
     SavedLikelihood,
     SavedModel,
     SavedRows,
@@ -41,6 +53,9 @@ def to_saved(findings: Findings, rows: bool = True) -> SavedModel:
     domain, fits, run = findings.domain, findings.fits, findings.run
     columns = zip(domain.names, domain.ranges, domain.places, strict=True)
     functions = run.settings.user_functions if run else functions_in(fits[0].expression)
+    every = (*fits, *findings.laws, *(fit for fit, _ in findings.contenders))
+    laws = [*dict.fromkeys(each.law for fit in every for each in fit.components)]
+    saved_fit = partial(_saved_fit, names=domain.names, laws=laws)
     levels = {name: category.levels for name, category in domain.categories.items()}
     return SavedModel(
         inputs=[
@@ -63,10 +78,14 @@ def to_saved(findings: Findings, rows: bool = True) -> SavedModel:
         likelihood=SavedLikelihood(loss=findings.likelihood.loss, **asdict(findings.likelihood)),
         chosen=findings.chosen,
         alternatives=[
-            SavedAlternative(weight=weight, fit=_saved_fit(fit, domain.names))
+            SavedAlternative(weight=weight, fit=saved_fit(fit))
             for fit, weight in findings.contenders
         ],
-        front=[_saved_fit(fit, domain.names) for fit in fits],
+        front=[*map(saved_fit, fits)],
+        textbook=[*map(saved_fit, findings.laws)],
+        laws=[
+            SavedLaw(**{key: getattr(law, key) for key in SavedLaw.model_fields}) for law in laws
+        ],
         search=_saved_search(run) if run else None,
         data=_saved_rows(findings.data) if rows else None,
     )
@@ -78,7 +97,7 @@ def _saved_rows(data: Observations | None) -> SavedRows | None:
     return SavedRows(**{name: getattr(data, name) for name in SavedRows.model_fields})
 
 
-def _saved_fit(fit: Fit, names: tuple[str, ...]) -> SavedFit:
+def _saved_fit(fit: Fit, names: tuple[str, ...], laws: list[NamedLaw]) -> SavedFit:
     parameters = fit.template.parameters.items()
     return SavedFit(
         text=to_text(fit.expression, names),
@@ -94,6 +113,14 @@ def _saved_fit(fit: Fit, names: tuple[str, ...]) -> SavedFit:
         root=fit.covariance.root.tolist(),
         null=fit.covariance.null.tolist(),
         scatter=SavedScatter(**asdict(fit.scatter) | {"quantiles": fit.scatter.quantiles.tolist()}),
+        components=[
+            SavedComponent(
+                law=laws.index(each.law),
+                arguments=[*map(to_plain, each.arguments)],
+                constants=[*map(to_plain, each.constants)],
+            )
+            for each in fit.laws
+        ],
     )
 
 
@@ -129,14 +156,17 @@ def from_saved(saved: SavedModel) -> Findings:
         whole=tuple(each.name for each in saved.inputs if each.is_whole),
     )
     functions, family = define(saved.functions), FAMILIES[saved.likelihood.loss]()
+    laws = [NamedLaw(**dict(each), functions=functions) for each in saved.laws]
+    fit_of = partial(_fit, domain=domain, functions=functions, laws=laws)
     return Findings(
         domain,
         replace(family, **{name: getattr(saved.likelihood, name) for name in asdict(family)}),
-        tuple(_fit(fit, domain, functions) for fit in saved.front),
+        tuple(map(fit_of, saved.front)),
         saved.chosen,
-        tuple((_fit(each.fit, domain, functions), each.weight) for each in saved.alternatives),
+        tuple((fit_of(each.fit), each.weight) for each in saved.alternatives),
         _run(saved.search, domain, functions) if saved.search else None,
         _rows(saved.data, domain) if saved.data else None,
+        tuple(map(fit_of, saved.textbook)),
     )
 
 
@@ -162,8 +192,28 @@ def _category(levels: tuple[Level, ...]) -> Category:
     return category
 
 
-def _fit(saved: SavedFit, domain: Domain, functions: Sequence[UserFunction]) -> Fit:
-    expression = from_plain(saved.nodes, len(domain.names), functions, domain.categories_by_column)
+def _fit(
+    saved: SavedFit, domain: Domain, functions: Sequence[UserFunction], laws: list[NamedLaw]
+) -> Fit:
+    def tree(nodes: object) -> Expression:
+        return from_plain(nodes, len(domain.names), functions, domain.categories_by_column)
+
+    def component(each: SavedComponent) -> Component:
+        _check(each.law < len(laws), "a law is missing")
+        found = Component(
+            laws[each.law], (*map(tree, each.arguments),), (*map(tree, each.constants),)
+        )
+        counts = len(found.law.inputs), len(found.law.roles)
+        _check(counts == (len(each.arguments), len(each.constants)), "a law lacks a constant")
+        texts = (found.law.formula, *found.law.follows.values())
+        _check(
+            not any(parameters_in(found.law.parsed(text)) for text in texts),
+            "a law has a stray name",
+        )
+        _check(parameters_in(found.expression).keys() <= named.keys(), "a law has other constants")
+        return found
+
+    expression = tree(saved.nodes)
     named = parameters_in(expression)
     uses = (node for node in nodes(expression) if isinstance(node, Parameter))
     _check(not constants(expression), "a constant has no name")
@@ -188,6 +238,7 @@ def _fit(saved: SavedFit, domain: Domain, functions: Sequence[UserFunction]) -> 
         ),
         units=saved.units,
         doubted=saved.doubted,
+        components=tuple(map(component, saved.components)),
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -10,7 +11,7 @@ from typing import Any
 
 from paratope.data.observations import Observations
 from paratope.discovery.outcome import Outcome, Progress
-from paratope.errors import InputError
+from paratope.errors import InputError, MisfitWarning
 from paratope.fitting.fit import Fit
 from paratope.fitting.samples import relevelled
 from paratope.fitting.solver import Solver
@@ -94,6 +95,8 @@ class Search:
             model = self._model(so_far, earlier)
         if keep:
             keep(model)
+        if misfit := model.misfit:
+            warnings.warn(misfit, MisfitWarning, stacklevel=2)
         model.warn_of_bounds()
         return model
 
@@ -165,6 +168,7 @@ class Search:
             tuple((kept(fit), weight) for fit, weight in choice.alternatives),
             run,
             own_copy(data),
+            tuple(map(kept, choice.textbook)),
         )
 
 

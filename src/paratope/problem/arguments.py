@@ -8,6 +8,7 @@ import numpy as np
 
 from paratope.errors import InputError
 from paratope.formula.parse import operators_in
+from paratope.laws.catalogue import NO_LAWS
 from paratope.problem.settings import DEFAULT_OPERATORS
 
 
@@ -37,6 +38,13 @@ def as_range(given: Any, what: str) -> tuple[float, float]:
     if not ends[0] < ends[1]:
         raise InputError(f"{what} must start below its end; not {given!r}.")
     return ends
+
+
+def as_laws(given: Any) -> tuple[str, ...]:
+    """True or None is the whole catalogue, and False no law at all."""
+    if given is False:
+        return (NO_LAWS,)
+    return () if given is True else as_texts(given)
 
 
 def as_bounds(given: Any) -> dict[str, tuple[float, float]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.errors import InputError
+from paratope.formula.components import Components
 from paratope.formula.expression import Expression, Hole, Variable, operators, size
 from paratope.formula.holes import holes
 from paratope.formula.known_form import lone_hole
@@ -28,6 +29,7 @@ class Problem:
     guesses: tuple[Expression, ...] = ()  # each for a hole, over the table's columns
     required: tuple[int, ...] = ()  # columns that must appear
     known: Expression | None = None  # what the user typed of the formula, if anything
+    components: Components = ()  # the named laws that it calls
     shapes: Shapes | None = None
     parts: tuple[Expression, ...] = ()  # that other outputs have, and that this one may share
 

@@ -11,6 +11,7 @@ from paratope.errors import InputError
 from paratope.formula.expression import UserFunction
 from paratope.formula.operators import ARITHMETIC, OPERATORS, Operator
 from paratope.formula.user_functions import define
+from paratope.laws.catalogue import searched_laws
 from paratope.likelihood.base import Likelihood
 from paratope.likelihood.families import likelihood_for
 
@@ -32,6 +33,7 @@ class Settings:
     preset: Preset = "default"
     functions: Mapping[str, str] | None = None  # the user's own, as {"gate(z)": "1/(1 + exp(-z))"}
     quantile: float | None = None  # for the loss "quantile"; the median if None
+    laws: tuple[str, ...] = ()  # names of laws or fields to keep to, "none", or the user's own
 
     def __post_init__(self) -> None:
         if self.max_time is not None:
@@ -41,6 +43,8 @@ class Settings:
         _require_count("max_nesting", self.max_nesting, 0, SIZE_LIMIT)
         likelihood_for(self.loss, self.quantile)
         _require_choice("preset", self.preset, get_args(Preset))
+        if self.laws:
+            searched_laws(self.laws, self.user_functions)
         own = tuple(f for f in self.user_functions if f.operator.searched != "never")
         for operator in self.searched if self.operators else ():
             _require_choice(

@@ -75,6 +75,16 @@ def term_dimensions(term: Expression, dimensions: np.ndarray) -> np.ndarray | No
     return None if solver.has_clash else solver.exponents(unit)
 
 
+def kinds_of_units(formula: Expression, dimensions: np.ndarray) -> int | None:
+    """How many different units its parameters must have; None if none would make it sound."""
+    parameters = parameters_in(formula)
+    solver = _Solver(dimensions, np.array([each.value for each in parameters.values()]))
+    symbols = {name: Variable(at) for at, name in enumerate(parameters, solver.inputs)}
+    solver.require(written_out(with_named(formula, symbols)), solver.target)
+    units = {tuple(solver.exponents(leaf) + 0.0) for leaf in solver.leaves[solver.inputs :]}
+    return None if solver.has_clash else sum(map(any, units))
+
+
 def _has_numbers(node: Expression) -> bool:
     """Whether a typed number may stand for a quantity that has a unit, as 9.81 does; or an exponent
     is yet to be fitted."""
@@ -129,6 +139,8 @@ class _Solver:
             case Units.COMPARED, operands:
                 self._shared(operands)
                 return self.pure
+            case Units.DENSITY, operands:
+                return -self._shared(operands)
             case Units.BRANCHES, (test, *branches):
                 self.unit_of(test)
                 return self._shared(branches)

@@ -1,7 +1,7 @@
 """A plot as plain data, which `svg` writes for a page and `pictures` draws with Matplotlib."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -80,6 +80,7 @@ class Axis:
     high: float
     is_log: bool = False
     is_whole: bool = False  # whether only whole numbers get ticks
+    linear_below: float = 0.0  # A logarithmic axis is, where it has a place for 0.
 
     @classmethod
     def around(
@@ -96,6 +97,15 @@ class Axis:
         low, high = (10 ** ends.clip(-307, 307) if is_log else ends).tolist()
         return cls(title, low, high, is_log)
 
+    @classmethod
+    def along(cls, title: str, values: np.ndarray, margin: float = _MARGIN) -> "Axis":
+        """For an input. Doses that span decades get a logarithmic axis, with a control at 0 too."""
+        positive = values[values != 0]
+        axis = cls.around(title, positive, True, margin) if suits_log(positive) else None
+        if axis and len(positive) < len(values):
+            return replace(axis, low=-margin * positive.min(), linear_below=positive.min())
+        return axis or cls.around(title, values, False, margin)
+
     @property
     def short_title(self) -> str:
         shown = "".join(c if c.isprintable() else " " for c in self.title)
@@ -106,10 +116,17 @@ class Axis:
         values, ends = np.asarray(values, dtype=float), np.array([self.low, self.high])
         with np.errstate(all="ignore"):
             if self.is_log:
-                values, ends = np.log(np.maximum(values, 0.0)), np.log(ends)
+                values, ends = self._decades(values), self._decades(ends)
             return (values - ends[0]) / (ends[1] - ends[0])
 
+    def _decades(self, values: np.ndarray) -> np.ndarray:
+        decades = np.log10(np.maximum(values, self.linear_below))
+        return decades + np.minimum(values / self.linear_below, 1) if self.linear_below else decades
+
     def spaced(self, count: int) -> np.ndarray:
+        if least := self.linear_below:
+            near = np.linspace(0, least, max(count // 4, 1), endpoint=False)
+            return np.r_[near, np.geomspace(self.high, least, count - len(near))[::-1]]
         return (np.geomspace if self.is_log else np.linspace)(self.low, self.high, count)
 
 

@@ -3,10 +3,13 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.formula.expression import evaluate
+from paratope.model.components import parts_of
 from paratope.model.model import Model
 from paratope.report.chart import (
     FORMULA,
@@ -28,6 +31,8 @@ from paratope.report.notation import alternative_name, with_unit, within
 
 _BEYOND = 0.2  # of an input's range, at each end
 _CURVE_POINTS = 300
+_ABOUT_A_PEAK = np.linspace(-3, 3, 31)  # widths
+_PER_CYCLE, _MOST_POINTS = 24, 2000
 _LEVELS_DRAWN, _LEVEL_POINTS = 12, 60
 _HEADROOM = 0.5  # of the rows' span. A curve that goes further must not flatten them.
 _PARTED = 0.02  # of a chart's height: an alternative that stays closer is not drawn
@@ -76,11 +81,11 @@ def input_chart(
         unseen = _partial_residuals(model, held_out, column, typical)
         dots.append(replace(unseen, label="held-out rows", pen=TESTED))
     along = np.concatenate([fitted, *(each.x for each in dots)])
-    x = Axis.around(_title(model, data.names[column]), along, suits_log(along), _BEYOND)
+    x = Axis.along(_title(model, data.names[column]), along, _BEYOND)
     if along.min() > 0 > x.low:  # Most inputs that are always positive cannot be otherwise.
         x = replace(x, low=0.0)
     # Through some rows too, where a spike that fits only one of them would show.
-    grid = np.union1d(x.spaced(_CURVE_POINTS), along[:_CURVE_POINTS])
+    grid = np.unique(np.r_[x.spaced(_CURVE_POINTS), along[:_CURVE_POINTS], _details(model, x)])
     points = _varied(typical, column, grid)
     with warnings.catch_warnings(action="ignore"):
         curve, band = model.predict(points), model.predict_interval(points, LEVEL)
@@ -106,7 +111,7 @@ def level_chart(model: Model, data: Observations, column: int) -> Chart:
         data.inputs[:, others], axis=0, return_index=True, return_inverse=True
     )
     x, pens = (
-        Axis.around(_title(model, data.names[column]), along, suits_log(along)),
+        Axis.along(_title(model, data.names[column]), along),
         [FORMULA, TESTED, *OTHERS],
     )
     grid, marks = np.union1d(x.spaced(_LEVEL_POINTS), along[:_LEVEL_POINTS]), list[Mark]()
@@ -123,6 +128,48 @@ def level_chart(model: Model, data: Observations, column: int) -> Chart:
     return Chart(
         x, Axis.around(_title(model, data.target_name), drawn, spans_decades(drawn)), marks
     )
+
+
+def components_chart(model: Model, data: Observations) -> Chart | None:
+    """For a sum along one input: the rows, the whole curve, and each part on the baseline."""
+    fit, parts = model.chosen_fit, parts_of(model.chosen_fit)
+    if not fit.law or len(fit.laws) < 2 or len(used := model.formula.columns) != 1:
+        return None
+    along = data.inputs[:, used[0]]
+    x = Axis.along(_title(model, data.names[used[0]]), along)
+    grid = np.union1d(x.spaced(_CURVE_POINTS), _details(model, x))
+    grid = grid[(along.min() <= grid) & (grid <= along.max())]
+    points, baselines = (
+        _varied(data.inputs[0], used[0], grid),
+        [e for e in fit.laws if e not in parts],
+    )
+    baseline = sum((evaluate(each.expression, points) for each in baselines), 0 * grid)
+    curves = (
+        [baseline + evaluate(each.expression, points) for each in parts] if len(parts) > 1 else []
+    )
+    marks: list[Mark] = [
+        Dots(along, data.target, "data"),
+        Curve(grid, model.prediction(points), "formula"),
+    ]
+    marks += [
+        Curve(grid, each, "" if at else "components", OTHERS[0]) for at, each in enumerate(curves)
+    ]
+    marks += [Curve(grid, baseline, "baseline", OTHERS[1])] if baselines else []
+    reach = np.concatenate([data.target, *curves, *([baseline] if baselines else [])])
+    return Chart(x, Axis.around(_title(model, data.target_name), reach), marks)
+
+
+def _details(model: Model, x: Axis) -> np.ndarray:
+    """Further points for a curve of narrow peaks, or of many cycles."""
+    found = [np.empty(0)]
+    for each in model.chosen_fit.laws:
+        for place, width in product(each.of_kind("place"), each.of_kind("width")[:1]):
+            found.append(place.value + width.value * _ABOUT_A_PEAK)
+        for period in each.of_kind("period"):
+            found.append(
+                x.spaced(min(int(_PER_CYCLE * (x.high - x.low) / period.value), _MOST_POINTS))
+            )
+    return np.concatenate(found)
 
 
 def describe(model: Model, column: int, row: np.ndarray) -> str:
@@ -204,8 +251,11 @@ def residual_chart(model: Model, data: Observations) -> Chart:
         residuals, kind = model.likelihood.residuals(data, predicted), "relative residual"
         if getattr(model.likelihood, "is_proportional", False):
             kind = "log(measured / predicted)"
-    is_log = suits_log(along) and not (model.likelihood.is_log_odds and along is predicted)
-    x, y = Axis.around(title, along, is_log), Axis.around(kind, np.append(residuals, 0))
+    is_odds = model.likelihood.is_log_odds and along is predicted
+    x, y = (
+        (Axis.around if is_odds else Axis.along)(title, along),
+        Axis.around(kind, np.append(residuals, 0)),
+    )
     return Chart(x, y, [Dots(along, residuals), Curve(x.spaced(2), np.zeros(2))])
 
 

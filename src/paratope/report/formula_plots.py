@@ -126,6 +126,41 @@ def plot_inputs(
     ]
 
 
+def plot_components(model: Any, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
+    """Draw a sum of named laws with each of its peaks, decays or waves, and its baseline.
+
+    Parameters
+    ----------
+    model : SymbolicRegressor or Model
+        A fitted estimator, or what `fit_formula` returned.
+    X : array-like, data frame or dict of columns
+        The inputs of the rows to draw.
+    y : array-like
+        Their target.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from paratope import fit_formula
+    >>> from paratope.report.formula_plots import plot_components
+    >>> x = np.linspace(0, 10, 100)
+    >>> y = 1 + 3*np.exp(-(x - 4)**2) + 2*np.exp(-(x - 7)**2)
+    >>> fit = fit_formula("constant(x) + gaussian(x) + gaussian(x)", x, y)
+    >>> plot_components(fit, x, y).figure.savefig("plot.png")
+    """
+    model, data = as_fitted(model, X, y)
+    if (chart := charts.components_chart(model, data.sample(MAX_DOTS))) is None:
+        raise InputError("The formula is no sum of named laws along one input.")
+    return draw_chart(ax or _new_axes(1)[0], chart)
+
+
 def plot_residuals(
     model: Any, X: Any, y: Any, sigma: Any = None, ax: "Axes | None" = None
 ) -> "Axes":

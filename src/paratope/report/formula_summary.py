@@ -9,11 +9,19 @@ from paratope.data.dates import since
 from paratope.data.observations import Observations
 from paratope.fitting.fit import UNPROVED, Fit
 from paratope.formula.typeset import MATHML, symbol
+from paratope.model.components import meanings
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs, models_of
 from paratope.report import formula_charts as charts
 from paratope.report.answer_sections import Questions, answer_sections, diagnostic_sections
 from paratope.report.chart import LEVEL, MAX_DOTS
+from paratope.report.law_sections import (
+    components_section,
+    law_sentences,
+    tabulated_constants,
+    textbook_section,
+    whole_equation,
+)
 from paratope.report.notation import (
     alternative_name,
     constants_section,
@@ -41,6 +49,7 @@ from paratope.wording import counted, listed
 # A dot takes ten bytes. The chosen formula's charts share so many, and all the others as many.
 _DOTS_TO_SHARE = 24_000
 _FEWEST_DOTS = 100
+_CONSTANTS_IN_AN_EQUATION = 8  # of a sum
 _SUGGESTIONS = 3  # on a page, if formulas are in doubt and none were asked for
 _ENDINGS = {
     "exact fit": "The fit is exact",
@@ -62,7 +71,8 @@ _PROPOSERS = {
     "guess": "one of your guesses",
     "saved": "an earlier pass of the search",
     "rs-IGP": "the evolutionary search, rs-IGP",
-    "catalogue": "the catalogue of standard curves",
+    "catalogue": "the catalogue of named laws",
+    "sums": "a sum of named laws, grown one component at a time",
     "regression": "a regression",
     "ridge": "a ridge regression",
     "polynomial": "a polynomial fit",
@@ -125,7 +135,8 @@ def _summary(
                 _quality(each, validation),
                 *(_plots(each, data, validation.held_out, dots) if data else []),
                 _constants(each),
-                _levels(each, data),
+                components_section(each, data, dots),
+                _levels(each),
                 _score(each, model.chosen_fit),
             ]
         )
@@ -140,6 +151,7 @@ def _summary(
     contents: list[Content] = [
         Picker("Row of the front", labels, captions, first),
         Panes(panes, first),
+        textbook_section(model),
         _front(model, validation, shown if data else [], first),
         _alternatives(model),
         _suggestions(model, suggestions),
@@ -154,10 +166,12 @@ def _summary(
 def _headline(model: Model, chosen: int) -> Section:
     formula, holes = model.formula, model.holes
     contents: list[Content] = [
-        equation(model.subject, model.rounded_formula),
+        *(Sentence(text, "alert") for text in filter(None, [model.misfit])),
+        whole_equation(model),
         *definitions([formula]),
         *(equation(f"  where {name}", body, symbol(name, MATHML)) for name, body in holes.items()),
         Sentence(str(model.rounded_formula), "code"),
+        *law_sentences(model),
     ]
     if loose := [name for name, error in model.standard_errors.items() if error == math.inf]:
         text = f"The rows do not determine {listed(loose)}: other numbers would fit as well."
@@ -172,6 +186,7 @@ def _headline(model: Model, chosen: int) -> Section:
         "formula": str(formula),
         "latex": formula.latex(),
         "size": formula.size,
+        "misfit": model.misfit,
         "holes": {name: str(body) for name, body in holes.items()},
     }
     return Section("", contents, facts)
@@ -209,6 +224,8 @@ def _plots(
     shown, unseen = data.sample(dots), held_out and held_out.sample(dots // 2)
     columns, used = charts.shown_columns(model, data), model.formula.columns
     drawn = [charts.input_chart(model, shown, column, typical, unseen) for column in columns]
+    if len(columns) == 1 and model.chosen_fit.template.varying:  # Each group's curve comes first.
+        drawn.insert(0, charts.level_chart(model, data.sample(MAX_DOTS), columns[0]))
     is_class = model.likelihood.is_log_odds
     text = f"The band should hold {LEVEL:.0%} of new measurements."
     if is_class:
@@ -237,13 +254,22 @@ def _constants(model: Model) -> Section:
         for name, value in model.constants.items()
         if name in model.at_bounds
     }
-    named = [equation(model.subject, model.template)]
+    hidden = tabulated_constants(model)
+    named = (
+        [] if len(hidden) > _CONSTANTS_IN_AN_EQUATION else [equation(model.subject, model.template)]
+    )
     return constants_section(
-        model, named, notes, template=str(model.template), at_bounds=model.at_bounds
+        model,
+        named,
+        notes,
+        meanings(model.chosen_fit),
+        hidden,
+        template=str(model.template),
+        at_bounds=model.at_bounds,
     )
 
 
-def _levels(model: Model, data: Observations | None) -> Section:
+def _levels(model: Model) -> Section:
     constants, units = model.level_rows(), model.constant_units
     tables: dict[str, dict[str, dict[str, str]]] = {}  # for each category, a row for each level
     for each in constants:
@@ -251,8 +277,6 @@ def _levels(model: Model, data: Observations | None) -> Section:
         row = tables.setdefault(category, {}).setdefault(level, {category: level})
         row[with_unit(each["constant"], units)] = with_error(each["value"], each["standard_error"])
     contents: list[Content] = [Listing([*rows.values()]) for rows in tables.values()]
-    if data and tables and len(columns := charts.quantities(model, model.formula.columns)) == 1:
-        contents.insert(0, Gallery([charts.level_chart(model, data.sample(MAX_DOTS), columns[0])]))
     return Section("Constants that differ by level", contents, {"level_constants": constants})
 
 

@@ -1,7 +1,7 @@
 """How a summary writes numbers, constants and equations, for formulas and systems alike."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
@@ -61,7 +61,12 @@ def with_unit(name: str, units: Mapping[str, str], origin: str | None = None) ->
 
 
 def constants_section(
-    found: "Model | System", equations: Iterable[Equation], notes: Mapping[str, str], **facts: Any
+    found: "Model | System",
+    equations: Iterable[Equation],
+    notes: Mapping[str, str],
+    meanings: Mapping[str, str] | None = None,
+    hidden: Collection[str] = (),
+    **facts: Any,
 ) -> Section:
     """The `equations` with the constants' names, and a row for each that has only one value."""
     values, errors, units = found.constants, found.standard_errors, found.constant_units
@@ -70,17 +75,18 @@ def constants_section(
             "constant": name,
             "value ± standard error": with_error(value, errors[name]),
             "unit": "" if units.get(name, "1") == "1" else units[name],
+            "meaning": (meanings or {}).get(name, ""),
             "note": notes.get(name, ""),
         }
         for name, value in values.items()
-        if not isinstance(value, dict)
+        if not (isinstance(value, dict) or name in hidden)
     ]
     text = "Standard errors assume that this form is right."
     if notes:
         text += " A constant at its bound was set by the bound, and not by the rows."
     contents: list[Content] = [*equations, Listing(rows, "constants"), Sentence(text, "remark")]
     facts |= {"constants": values, "standard_errors": errors, "constant_units": units}
-    return Section("Constants", contents if values else [], facts)
+    return Section("Constants", contents if values and (rows or not hidden) else [], facts)
 
 
 def alternative_name(place: int) -> str:

@@ -29,6 +29,8 @@ SUFFIXES = (".png", ".svg", ".pdf")
 def draw_chart(ax: "Axes", chart: Chart, has_legend: bool = True) -> "Axes":
     x, y = chart.x, chart.y
     ax.set(xscale="log" if x.is_log else "linear", yscale="log" if y.is_log else "linear")
+    if x.linear_below:
+        ax.set_xscale("symlog", linthresh=x.linear_below)
     ax.set(xlim=(x.low, x.high), ylim=(y.low, y.high))
     for mark in chart.marks:
         _draw_mark(ax, mark)

@@ -162,13 +162,14 @@ def _title(text: str, place: str, room: int) -> str:
 
 def _ticks(axis: Axis) -> tuple[dict[float, str], str]:
     """Their labels by value, and the title that goes with them."""
-    title, start = axis.short_title, 0.0
-    if axis.is_log and axis.high > 10 * axis.low:
-        first, last = math.floor(math.log10(axis.low)), math.ceil(math.log10(axis.high))
-        stride = math.ceil(math.log10(axis.high) - math.log10(axis.low)) // (_MOST_TICKS + 1) + 1
-        leads = (1, 3) if axis.high < 500 * axis.low else (1,)
+    title, start, low = axis.short_title, 0.0, axis.linear_below or axis.low
+    if axis.is_log and axis.high > 10 * low:
+        first, last = math.floor(math.log10(low)), math.ceil(math.log10(axis.high))
+        stride = math.ceil(math.log10(axis.high) - math.log10(low)) // (_MOST_TICKS + 1) + 1
+        leads = (1, 3) if axis.high < 500 * low else (1,)
         powers = [power for power in range(first, last + 1) if power % stride == 0]
         values = [lead * 10.0**power for power in powers for lead in leads]
+        values = [0.0, *(value for value in values if value >= low)]
     else:
         locator = MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10], integer=axis.is_whole)
         # The locator takes a span below 1e-13 or so for none at all.

@@ -40,6 +40,25 @@ class SavedScatter(Schema):
     chi: Float | None
 
 
+class SavedLaw(Schema):
+    """All that a model needs of it, whatever a later catalogue says."""
+
+    name: str
+    formula: str
+    constants: dict[str, str]
+    inputs: tuple[str, ...]
+    title: str
+    follows: dict[str, str]
+    reference: str
+    same_as: str
+
+
+class SavedComponent(Schema):
+    law: Count  # its place among the model's
+    arguments: list[Nodes]
+    constants: list[Nodes]
+
+
 class SavedFit(Schema):
     text: str  # for people who open the file, and as a check on the nodes
     nodes: Nodes
@@ -54,6 +73,7 @@ class SavedFit(Schema):
     root: list[list[Float]]  # of the covariance
     null: list[list[Float]]  # what the rows leave open; NaN where only the constant is known
     scatter: SavedScatter
+    components: list[SavedComponent] = Field(default_factory=list)
 
 
 class SavedAlternative(Schema):
@@ -64,6 +84,7 @@ class SavedAlternative(Schema):
 class SavedLikelihood(Schema):
     loss: str
     dispersion: Annotated[FiniteFloat, Field(ge=1)] = 1.0
+    largest_noise: Annotated[Float, Field(gt=0)] = math.inf
     knee: Annotated[Float, Field(gt=0)] = math.inf
     is_proportional: bool = False
     has_heavy_tails: bool = False
@@ -86,6 +107,7 @@ class SavedSettings(Schema):
     preset: str
     functions: dict[str, str] | None = None
     quantile: FiniteFloat | None = None
+    laws: tuple[str, ...] = ()
 
 
 class SavedKnowledge(Schema):
@@ -135,6 +157,8 @@ class SavedModel(Schema):
     chosen: Count
     front: list[SavedFit]
     alternatives: list[SavedAlternative] = Field(default_factory=list)
+    textbook: list[SavedFit] = Field(default_factory=list)
+    laws: list[SavedLaw] = Field(default_factory=list)  # that its formulas hold
     search: SavedSearch | None  # None for a typed formula
     data: SavedRows | None = None  # that were fitted
     further: list["SavedModel"] = Field(default_factory=list)  # of other outputs or classes
@@ -181,6 +205,8 @@ def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
             | {"quantiles": known["misses"]},
         }
 
+    if search and search.get("knowledge", {}).get("template"):  # Its functions are all holes.
+        new["search"] = search | {"settings": search["settings"] | {"laws": ["none"]}}
     rivals = old.get("alternatives", ())
     return new | {
         "likelihood": noise,

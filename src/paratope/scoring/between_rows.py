@@ -32,10 +32,10 @@ class BetweenRows:
         ):
             self._sign = int(self._low > 0) - int(self._high < 0)
 
-    def nats(self, expression: Expression) -> float:
-        return self._excursions(expression) + sum(
-            self._turns(wave.operands[0]) for wave in waves(expression)
-        )
+    def nats(self, expression: Expression, counts_turns: bool) -> float:
+        """The turns of a named law's wave need no count: the prior of its period has paid."""
+        turns = (self._turns(wave.operands[0]) for wave in waves(expression))
+        return self._excursions(expression) + (sum(turns) if counts_turns else 0.0)
 
     def _excursions(self, expression: Expression) -> float:
         """The probes count as a few more rows, of which only the target's range is known. In the

@@ -18,19 +18,20 @@ from paratope.fitting.fit import UNPROVED, Fit
 from paratope.fitting.solver import Solver
 from paratope.formula import expression as tree
 from paratope.formula.expression import Call, Expression, Hole
-from paratope.formula.holes import closed, holes
+from paratope.formula.holes import closed, has_laws, holes
 from paratope.formula.parameters import as_numbers, level_constants, parameters_in
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
 from paratope.likelihood.summaries import root_mean_square
 from paratope.scoring.between_rows import BetweenRows
 from paratope.scoring.limits import Limits
+from paratope.scoring.named_laws import context_nats, is_product, law_nats
 from paratope.scoring.prices import PRICES
 from paratope.scoring.priors import form_nats
 from paratope.scoring.proof import has_gap_between, is_finite_throughout, rows_explain_gaps
-from paratope.scoring.standard_curves import as_curve, curve_nats
 
 _ROWS_FOR_JACOBIAN = 2048
+_TIDIED_SHARE = 0.6  # of a form's nats
 _READABLE = 25  # nodes
 
 
@@ -75,7 +76,7 @@ class Scorer:
         singularities, between_rows, form = 0.0, 0.0, 0.0
         if not fit.is_exact:
             singularities = self._singularity_nats(fit.expression, inspection.may_be_undefined)
-            between_rows = self._between_rows.nats(whole)
+            between_rows = self._between_rows.nats(whole, counts_turns=not has_laws(fit.expression))
             form = self._interpolation_nats(fit.template)
         unexplained = self.unexplained(fit)
         form += sum(self._form_nats(hole, unexplained, singularities > 0) for hole in found)
@@ -87,6 +88,15 @@ class Scorer:
             violations=int(not self.keeps_shapes(whole, proves)),
         )
         return replace(fit, score=score)
+
+    def least_nats(self, expression: Expression) -> float:
+        """What its score will hardly fall below, even once it is tidy."""
+        nats = self.solver.misfit(expression)
+        for hole in holes(expression).values():
+            if math.isfinite(nats):
+                form = self._form_nats(hole, 0.0, False)
+                nats += min(form, _TIDIED_SHARE * form)
+        return nats
 
     def keeps_shapes(self, formula: Expression, proves: bool = True) -> bool:
         if self._shapes is None:
@@ -106,17 +116,17 @@ class Scorer:
         if hole.is_provisional:
             return 0.0
         body, width, rows = as_numbers(hole.body), len(hole.quantities), len(self.data.target)
-        nats = form_nats(body, self.limits.dimensions(hole), unexplained, must_be_law, rows)
-        if curve := as_curve(body):
-            table = np.column_stack([tree.evaluate(q, self.data.inputs) for q in hole.quantities])
-            brief = curve_nats(body, table) + PRICES["unexplained law"] * unexplained
-            if curve.argument.operands and self.problem.is_lone_hole:
-                brief += PRICES["unforeseen product"]
-            nats = min(nats, brief)
+        if hole.components:
+            nats = PRICES["relation"] + law_nats(hole.components, width)
+            nats += context_nats(hole, self.data, unexplained)
+            if self.problem.is_lone_hole and is_product(hole.components[-1].arguments[0]):
+                nats += PRICES["unforeseen product"]
+        else:
+            nats = form_nats(body, self.limits.dimensions(hole), unexplained, must_be_law, rows)
         if self.likelihood.has_known_size and tree.columns(body):
             nats -= PRICES["relation"]  # No formula can flatter itself by shrinking such noise.
         if not self.problem.is_lone_hole:
-            if self.problem.dimensions is None:
+            if self.problem.dimensions is None and not hole.components:
                 coherent = form_nats(body, [0.0] * (width + 1), unexplained, must_be_law, rows)
                 nats = min(nats, coherent + PRICES["coherent units"])
             nats += PRICES["unused argument"] * (width - len(tree.columns(body)))

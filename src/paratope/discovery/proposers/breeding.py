@@ -1,6 +1,6 @@
 """rs-IGP, the chief proposer: islands of antibodies, which live on while their inputs stay."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,16 +12,16 @@ from paratope.discovery.budget import Budget
 from paratope.discovery.links import POWER_LINKS
 from paratope.discovery.proposers.base import guesses_for
 from paratope.discovery.proposers.baselines import regressions_for
-from paratope.discovery.tables import WorkingTable
+from paratope.discovery.tables import WorkingTable, weights_differ
 from paratope.formula import expression as tree
 from paratope.formula.expression import Expression
 from paratope.formula.holes import closed, holes
+from paratope.formula.parameters import as_numbers
 from paratope.search.islands.archipelago import Archipelago
 from paratope.search.published import PublishedSearch
 
 _LEAST_WORK = 1e6
 _MOST_KEPT = 3  # sets of islands, which take much memory
-_CHANGE = 0.1  # A smaller change in the rows' scales is not worth starting again for.
 _CHAMPIONS, _CHAMPIONS_AT_A_REVIEW = 5, 3
 
 
@@ -49,9 +49,19 @@ class Breeding:
         self._budget, (self._seed, self.rounds) = budget, seeds
         self._executor, self._effort, self._count = executor, effort, count
         self._memory, self._after_round = memory, after_round
+        self._laws: list[Expression] = []
         self._kept: dict[object, _Population] = {}
         self._own: tuple[Archipelago | PublishedSearch, WorkingTable] | None = None
         self.islands: Archipelago | PublishedSearch | None = None  # of the present turn
+
+    def remember(self, laws: Iterable[Expression]) -> None:
+        """Fillings with named laws, from which the next turn breeds corrections and new forms."""
+        self._laws = [*laws]
+
+    def _arrivals(self, table: WorkingTable) -> list[Expression]:
+        bodies = (holes(each)[table.turn.hole] for each in self._laws)
+        formulas = (table.formula_of(as_numbers(hole.body)) for hole in bodies if hole.components)
+        return [*filter(None, formulas)]
 
     def propose(self, table: WorkingTable) -> Iterator[Expression]:
         if table.turn.until:
@@ -80,12 +90,13 @@ class Breeding:
         if table.problem.settings.preset == "paper":
             return PublishedSearch(table.problem, self._seed + self.rounds)
         present = None if hole.is_provisional else table.formula_of(hole.body)
+        laws = self._arrivals(table)
         kind = turn.hole, turn.link.formula, turn.is_one_level, turn.is_own_table
         if (kept := self._kept.get(kind)) and np.array_equal(kept.data.inputs, data.inputs):
             assert isinstance(kept.islands, Archipelago)
-            if present:
-                kept.islands.welcome(present)
-            if _differ(kept.data, data):
+            for each in filter(None, [present, *laws]):
+                kept.islands.welcome(each)
+            if weights_differ(kept.data, data):
                 kept.data = data
                 kept.islands.reweigh(data)
             return kept.islands
@@ -93,8 +104,8 @@ class Breeding:
             *(table.formula_of(holes(each)[turn.hole].body) for each in self._memory),
             None if turn.is_own_table else present,
         ]
-        founders = [*regressions_for(table), *guesses_for(table), *filter(None, known)]
         effort = self._effort if turn.is_own_table else min(self._effort, 0.1)
+        founders = [*regressions_for(table), *guesses_for(table), *filter(None, known), *laws]
         seeds = self._seed, self.rounds
         islands = Archipelago(data, table.compiled, seeds, founders, self._executor, effort)
         if kind in self._kept or (len(self._kept) < _MOST_KEPT and turn.link not in POWER_LINKS):
@@ -139,8 +150,3 @@ class Breeding:
         """Free the islands now, and not at some later collection of garbage."""
         self._kept.clear()
         self.islands = self._own = None
-
-
-def _differ(a: Observations, b: Observations) -> bool:
-    is_same = np.allclose(a.target, b.target, rtol=1e-12, atol=0)
-    return not (is_same and np.allclose(a.scales, b.scales, rtol=_CHANGE, atol=0))

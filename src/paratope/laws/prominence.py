@@ -1,0 +1,68 @@
+"""The peaks that anyone would see in a plot of the rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.likelihood.dispersion import roughness
+
+_FEWEST_POINTS = 12
+_PLAIN = 6.0  # standard deviations of the noise
+# In the baseline's own swings: beside one peak that no noise could make, a small one is believed.
+_SPECTRUM, _CLEAR = 25.0, 3.0
+_NOTABLE, _NEGLIGIBLE = 0.02, 0.001  # of the most prominent
+_SMOOTHING = 0.15  # of the most prominent one's width
+_WINDOW = 41  # points, over which the noise has one size
+_QUIET, _QUIET_DEVIATIONS = 0.3, 0.385  # That share of Gaussian noise lies within so many σ.
+
+
+class PlainPeak(NamedTuple):
+    height: float  # below 0 for a dip
+    place: float
+    half_width: float
+    is_certain: bool = False  # whether it stands out even of the baseline's own swings
+
+
+def plain_peaks(along: np.ndarray, values: np.ndarray, most: int) -> list[PlainPeak]:
+    """The most prominent first. They are all dips, if the values are skewed downward."""
+    places, index = np.unique(along, return_inverse=True)
+    if len(places) < _FEWEST_POINTS or not np.ptp(values):
+        return []
+    from scipy.ndimage import gaussian_filter1d, median_filter
+    from scipy.signal import find_peaks
+
+    unit = np.ptp(values)
+    means = np.bincount(index, values / unit) / np.bincount(index)
+    line = np.polynomial.Polynomial.fit(places, means, 1)
+    sign = 1.0 if np.mean((means - line(places)) ** 3) >= 0 else -1.0
+    noise = 1.4826 * median_filter(
+        np.pad(np.abs(roughness(means, 1)), 1, "edge"), _WINDOW, mode="mirror"
+    )
+
+    def found(smoothing: float) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+        least = _PLAIN * noise / math.sqrt(max(2 * math.sqrt(math.pi) * smoothing, 1.0))
+        smoothed = gaussian_filter1d(sign * means, smoothing, mode="nearest")
+        return smoothed, *find_peaks(smoothed, prominence=(least, None), width=0)
+
+    _, tops, rough = found(1.0)
+    if not len(tops):
+        return []
+    width = rough["widths"][rough["prominences"].argmax()]
+    smoothed, tops, peaks = found(max(_SMOOTHING * width, 0.3))
+    lag = int(np.clip(width, 1, len(means) // 4))
+    swings = np.quantile(np.abs(roughness(smoothed, lag)), _QUIET) / _QUIET_DEVIATIONS
+    heights, largest = peaks["prominences"], peaks["prominences"].max(initial=0.0)
+    is_certain = (heights > max(_CLEAR * swings, _NEGLIGIBLE * largest)) & (
+        largest > _SPECTRUM * swings
+    )
+    left, right = (
+        np.interp(peaks[e], range(len(places)), places) for e in ("left_ips", "right_ips")
+    )
+    return [
+        PlainPeak(
+            sign * unit * heights[at], places[tops[at]], (right - left)[at] / 2, is_certain[at]
+        )
+        for at in np.argsort(-heights, kind="stable")
+        if is_certain[at] or heights[at] > _NOTABLE * largest
+    ][:most]
