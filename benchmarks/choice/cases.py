@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import sympy
 from scipy.optimize import least_squares
-from scipy.signal import savgol_filter
+from scipy.signal import lfilter, savgol_filter
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
@@ -19,6 +19,7 @@ from benchmarks.formulas import problems
 from benchmarks.formulas.scoring import recovered
 
 NOISE_SHAPES = ((8, 1), (10, 2), (12, 5), (15, 8), (25, 3))
+SERIES_CORRELATIONS = (0.0, 0.5, 0.7, 0.9)
 LAB_ROWS, FRESH_ROWS = 30, 2000
 
 
@@ -52,6 +53,20 @@ def noise(data, seed) -> Iterator[Case]:
             f"{rows}x{width}:{draw}",
             _named(inputs),
             target,
+            lambda model: {"false law": bool(model.formula.columns)},
+        )
+
+
+def series(data, seed) -> Iterator[Case]:
+    """Noise on 500 ordered rows: white, or autocorrelated as each case's name says."""
+    rng = np.random.default_rng([seed, 3])
+    for draw in range(100):
+        correlation = SERIES_CORRELATIONS[draw % len(SERIES_CORRELATIONS)]
+        target = lfilter([1], [1, -correlation], rng.normal(size=700))[200:]
+        yield Case(
+            f"{correlation}:{draw}",
+            pd.DataFrame({"t": np.arange(1.0, 501)}),
+            target + 10 * (draw % 3),
             lambda model: {"false law": bool(model.formula.columns)},
         )
 
@@ -93,8 +108,10 @@ def powers(data, seed) -> Iterator[Case]:
         def measure(model, factor=factor, power=power, far=(low / 8, 120 * low)):
             ratios = model.predict({"x": far}) / (factor * np.array(far) ** power)
             result = {"extrapolates": bool((np.abs(ratios - 1) < 0.2).all())}
-            if str(model.template).startswith(("c1*x**", "c1*sqrt(x)")) and model.formula.size < 6:
-                miss = abs(model.constants["c1"] - factor) / model.standard_errors["c1"]
+            first = next(iter(model.constants), "")
+            is_power = str(model.template).startswith((f"{first}*x**", f"{first}*sqrt(x)"))
+            if is_power and model.formula.size < 6:
+                miss = abs(model.constants[first] - factor) / model.standard_errors[first]
                 result["constants within 2 errors"] = [bool(miss <= 2)]
             return result
 
@@ -214,4 +231,4 @@ def curves(data: Path, seed) -> Iterator[Case]:
     yield Case("pendulum", pd.DataFrame({"th": th, "w": w}), acceleration, lambda model: {})
 
 
-SUITES = {each.__name__: each for each in (noise, tables, powers, lab, sciences, curves)}
+SUITES = {each.__name__: each for each in (noise, series, tables, powers, lab, sciences, curves)}
