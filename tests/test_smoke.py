@@ -55,6 +55,13 @@ def test_a_search_is_saved_loaded_and_exported(table):
     assert scope["formula"](2.0, 3.0) == pytest.approx(9)
 
 
+def test_the_catalogue_is_installed_and_names_a_law(table):
+    rate = 7 * table.m / (2 + table.m) + np.random.default_rng(0).normal(0, 0.01, 60)
+    model = SymbolicRegressor(**QUICK).fit({"substrate": table.m}, rate)
+    assert model.law_ == "michaelis_menten"
+    assert model.components_.km.item() == pytest.approx(2, rel=0.02)
+
+
 def test_sympy_evaluates_a_formula_on_arrays(table):
     model = fit_formula("k*max(m, 2)", table[["m"]], 3 * np.maximum(table.m, 2))
     function = sympy.lambdify("m", model.formula.sympy())
