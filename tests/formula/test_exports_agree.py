@@ -47,6 +47,11 @@ def test_an_operator_at_the_edges(name, tmp_path):
     formula, rows = alone(name)
     expected = predicted(formula, rows)
     agree(exported.in_numpy(formula, rows), expected)
+    if name == "voigt_profile":  # It needs the complex error function.
+        for language in ("c", "excel"):
+            with pytest.raises(InputError, match=f"which the {language} export lacks"):
+                formula.export(language)
+        return
     agree(exported.in_c([formula], rows, tmp_path)[0], expected)
     for values in exported.lambdified(formula, rows):  # SymPy keeps its infinities.
         agree(np.where(np.isfinite(values), values, np.nan), expected)

@@ -24,7 +24,7 @@ def saved(tmp_path_factory):
 
 def test_text_is_a_category_and_only_the_right_constant_varies(saved):
     model = load(saved)
-    assert str(model.template_).replace("-", "") == "c1[lot]*exp(c2*t)"
+    assert str(model.template_) == "amplitude[lot]*exp(-rate*t)"
     table = model.level_constants_
     assert (abs(table.value - table.level.map(SIZES)) < 4 * table.standard_error).all()
     low, high = model.predict_interval(X)
@@ -43,8 +43,8 @@ def test_few_points_of_each_level_give_a_growth_curve_in_its_usual_form():
     y = tops / (1 + np.exp((720 - ages) / 270)) + np.random.default_rng(0).normal(0, 4, 40)
     table = {"tree": np.repeat([*"abcde"], 8), "age": ages}
     model = SymbolicRegressor(effort=0.02, random_state=0).fit(table, y)
-    assert str(model.template_) == "c1[tree]/(1 + exp((c2 - age)/c3))"
-    assert model.constants_ == pytest.approx({"c2": 720, "c3": 270}, rel=0.08)
+    assert str(model.template_) == "capacity[tree]/(1 + exp(-rate*(age - midpoint)))"
+    assert model.constants_ == pytest.approx({"midpoint": 720, "rate": 1 / 270}, rel=0.08)
 
 
 def test_levels_that_are_lost_in_the_noise_do_not_make_a_constant_vary():

@@ -63,7 +63,7 @@ def test_a_standard_curve_of_a_product_fills_a_noisy_hole():
 def test_a_template_keeps_to_units():
     y, units = T / V * (1 + 0.3 * Z / V), {"T": "K", "V": "m^3", "z": "m^3", "y": "K/m^3"}
     model = quick(template="T/V*(1 + f(z)/V)").fit(X, y + 0.01 * NOISE, units=units)
-    assert (str(model.template_), model.constant_units_) == ("T/V*(1 + c1*z/V)", {"c1": "1"})
+    assert (str(model.template_), model.constant_units_) == ("T/V*(1 + slope*z/V)", {"slope": "1"})
     with pytest.raises(InputError, match="does not agree with the units"):
         quick(template="T + V*f(z)").fit(X, y, units=units)
 

@@ -25,6 +25,15 @@ def gaussians(x, peaks):
     return sum(height * np.exp(-(((x - at) / width) ** 2) / 2) for height, at, width in peaks)
 
 
+def test_a_cosmic_ray_is_no_peak():
+    x = np.linspace(0, 100, 400)
+    y = 20 + gaussians(x, [(300, 30, 2), (150, 60, 2)]) + noise(400, 2)
+    y[[50, 300]] += 400, 90
+    model = search(x, y)
+    assert model.components_.centre.tolist() == pytest.approx([30, 60], abs=0.05)
+    assert "outliers" in model.noise_
+
+
 def test_an_assay_gets_hills_equation_with_an_ec50_for_each_drug():
     dose, drug = np.tile([0, 1, 3, 10, 30, 100, 300, 1000], 6), np.repeat(["A", "B"], 24)
     effect = 10 + 80 / (1 + (dose / np.where(drug == "A", 12, 70)) ** 1.4) + noise(48, 2)

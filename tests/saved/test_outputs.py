@@ -106,9 +106,10 @@ def test_a_plot_of_any_type_is_known_again(suffix):
 
 def test_a_model_that_another_tool_has_laid_out_is_known_again(model):
     model.save(path := Path("m.json"))
-    path.write_text(json.dumps(json.loads(path.read_text()), indent=400, sort_keys=True))
+    saved = path.read_text()
+    path.write_text(json.dumps(json.loads(saved), indent=400, sort_keys=True))
     model.save(path)
-    assert path.stat().st_size < 3000
+    assert path.read_text() == saved
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,8 @@ def test_noise_alone_gives_a_constant(shape):
 def test_a_power_law_keeps_its_exponent_and_its_noise_is_learned():
     x = np.linspace(20, 100, 25)
     model = fit(x, 3 * x**1.42 * (1 + 0.05 * draws(25)))
-    assert str(model.template_) == "c1*x**c2"
-    for name, true in (("c1", 3), ("c2", 1.42)):
+    assert str(model.template_) == "factor*x**exponent"
+    for name, true in (("factor", 3), ("exponent", 1.42)):
         assert abs(model.constants_[name] - true) < 2 * model.standard_errors_[name]
     assert "% of the value" in model.noise_
 
@@ -37,7 +37,7 @@ def test_a_power_law_keeps_its_exponent_and_its_noise_is_learned():
 def test_wide_scatter_over_many_decades_is_no_outliers():
     x = 10 ** np.random.default_rng(2).uniform(-2, 4, 60)
     model = fit(x, 8 * x**0.75 * np.exp(0.7 * draws(60)))
-    assert model.constants_["c2"] == pytest.approx(0.75, abs=0.06)
+    assert model.constants_["exponent"] == pytest.approx(0.75, abs=0.06)
     assert model.noise_.startswith("a factor of about")
     assert (model.predict_interval({"x": x})[0] > 0).all()
 
@@ -54,6 +54,7 @@ def test_outliers_are_found_and_a_narrow_peak_is_not_taken_for_them():
     y[[7, 33, 58]] += 9, -12, 15
     model = fit(x, y)
     assert "outliers" in model.noise_
+    assert float(model.noise_.split()[1].rstrip(",")) == pytest.approx(0.1, rel=0.3)
     np.testing.assert_allclose(model.predict({"x": x}), 2.3 * x + 1.4, atol=0.08)
     peak = 6 * np.exp(-((x - 4.2) ** 2) / 0.2)
     np.testing.assert_allclose(
@@ -64,9 +65,9 @@ def test_outliers_are_found_and_a_narrow_peak_is_not_taken_for_them():
 def test_smooth_errors_count_as_fewer_rows():
     x = np.linspace(0, 10, 400)
     model = fit(x, 2.3 * x + 1.4 + lfilter([0.2], [1, -0.9], draws(400)))
-    assert str(model.template_) == "c1*x + c2"
+    assert str(model.template_) == "slope*x + intercept"
     assert "neighbouring errors are alike" in model.noise_
-    assert abs(model.constants_["c1"] - 2.3) < 2.5 * model.standard_errors_["c1"]
+    assert abs(model.constants_["slope"] - 2.3) < 2.5 * model.standard_errors_["slope"]
 
 
 def test_a_named_loss_and_error_bars_are_obeyed():
@@ -82,9 +83,9 @@ def test_errors_allow_for_a_number_that_was_made_exact():
     x = np.linspace(1, 5, 20)
     y = 2.7 * x**2 + 1.2 * draws(20, 3)
     model = fit(x, y)
-    assert str(model.template_) == "c1*x**2"
+    assert str(model.template_) == "factor*x**2"
     free = np.sqrt(curve_fit(lambda x, a, b: a * x**b, x, y)[1][0, 0])
-    assert 0.9 * free < model.standard_errors_["c1"] < 2 * free
+    assert 0.9 * free < model.standard_errors_["factor"] < 2 * free
 
 
 @pytest.fixture(scope="module")

@@ -16,9 +16,10 @@ from paratope.fitting.digits import (
 from paratope.fitting.fit import Fit
 from paratope.fitting.runaways import RUNAWAY
 from paratope.fitting.solver import Solver
-from paratope.formula.expression import Constant, Expression, Variable, evaluate
+from paratope.formula.expression import Constant, Expression, Hole, Variable, evaluate, size
 from paratope.formula.holes import filled, holes, sites
 from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
+from paratope.formula.parameters import as_numbers
 from paratope.formula.signs import without_idle_abs
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
@@ -34,13 +35,13 @@ def found_keys(template: Template) -> list[str]:
 
 def _may_be_exact(fit: Fit) -> list[str]:
     """A named law's constants are what its user has come to measure, and so keep their errors.
-    Only a plain exponent may be exact."""
+    Unless the rows have no noise, only a plain exponent may be exact."""
     measured = {
         f"{name}.{parameter.name}"
         for name, hole in holes(fit.expression).items()
         for component in hole.components
         for role, parameter in component.parameters
-        if role.kind != "exponent"
+        if role.kind != "exponent" and not fit.is_exact
     }
     return [key for key in found_keys(fit.template) if key not in measured]
 
@@ -49,6 +50,12 @@ def _at_bounds(template: Template) -> dict[str, Expression]:
     """A law whose constant has reached its bound is a simpler law, which has that number."""
     found = ((key, template.parameters[key]) for key in found_keys(template))
     return {key: Constant(each.value, False) for key, each in found if each.value in each.bounds}
+
+
+def _is_whole_law(hole: Hole) -> bool:
+    """With several fitted constants, and no component that has vanished."""
+    parts = [each.expression for each in hole.components]
+    return bool(parts) and ZERO not in parts and len(Template(hole.body).values) > 1
 
 
 class Finisher:
@@ -132,10 +139,11 @@ class Finisher:
         return after if after and solver.misfit(after.expression) <= allowed else None
 
     def tidy(self, expression: Expression) -> Expression:
-        """Each filling in its shortest spelling. A named law keeps its usual one."""
+        """Each filling in its shortest spelling. A named law keeps its usual one, unless exact
+        numbers have left so little of it that it has a plainer one, as a*x**(-1) has."""
         inputs = self._solver.data.inputs
         for name, hole in holes(expression).items():
-            if hole.is_provisional or hole.components:
+            if hole.is_provisional or _is_whole_law(hole):
                 continue
             places = sites(expression)[name]
             arguments = np.vstack(
@@ -146,9 +154,11 @@ class Finisher:
                 for a, least in zip(hole.operands, arguments.min(axis=0), strict=True)
             ]
             positive = frozenset(at for at, low in enumerate(lows) if low >= 0)
-            body = without_idle_abs(hole.body, arguments)
+            given = as_numbers(hole.body) if hole.components else hole.body
+            body = without_idle_abs(given, arguments)
             body = tidied(body, positive, self._scorer.problem.settings.operators)
-            expression = filled(expression, name, body)
+            if not hole.components or (body != given and size(body) <= size(given)):
+                expression = filled(expression, name, body)
         return expression
 
     def rounded(self, expression: Expression) -> Expression:

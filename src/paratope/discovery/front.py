@@ -31,11 +31,15 @@ AnyFit = TypeVar("AnyFit", bound=Fit)
 
 
 def by_score(fits: Iterable[Fit | None]) -> list[Fit]:
-    """The best first, and each form once."""
-    forms: dict[Expression, Fit] = {}
+    """The best first, and each form once under each name."""
+    forms: dict[tuple[Expression, str], Fit] = {}
     for fit in sorted(filter(None, fits), key=lambda fit: fit.score.total):
-        forms.setdefault(form_of(fit.expression), fit)
+        forms.setdefault((form_of(fit.expression), _label(fit)), fit)
     return list(forms.values())
+
+
+def _label(fit: Fit) -> str:
+    return label_of(fit.components or fit.template.components)
 
 
 def size_of(fit: Fit) -> int:
@@ -66,8 +70,8 @@ def choose(fits: Iterable[Fit], likelihood: Likelihood, data: Observations) -> S
 def best_of_each_law(ranked: Iterable[Fit]) -> list[Fit]:
     by_label: dict[str, Fit] = {}
     for fit in ranked:
-        if components := fit.components or fit.template.components:
-            by_label.setdefault(label_of(components), fit)
+        if label := _label(fit):
+            by_label.setdefault(label, fit)
     return [*by_label.values()]
 
 

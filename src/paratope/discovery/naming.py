@@ -85,6 +85,8 @@ def _first_equal(fit: Fit, name: str, options: Iterable[_Option], pool: Pool) ->
         if fit.is_exact and size(found.body) > size(hole.body) + _LONGER:
             continue
         start = filled_with_laws(fit.expression, name, found.components)
+        if not holes(pool.finisher.tidy(start))[name].components:
+            continue
         refitted = scorer.solver.minimise(start, FINE)
         law = refitted and scorer.as_it_stands(pool.finisher.rounded(refitted))
         if law and law.score.violations <= fit.score.violations and law.is_exact == fit.is_exact:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.likelihood.dispersion import roughness
+from paratope.likelihood.summaries import MEDIAN_TO_SIGMA
 
+FLANK = 0.1  # of a peak's height, which a second point must reach
 _FEWEST_POINTS = 12
 _PLAIN = 6.0  # standard deviations of the noise
 # In the baseline's own swings: beside one peak that no noise could make, a small one is believed.
@@ -24,21 +26,37 @@ class PlainPeak(NamedTuple):
     is_certain: bool = False  # whether it stands out even of the baseline's own swings
 
 
+def _without_spikes(values: np.ndarray) -> np.ndarray:
+    """A point that its neighbours know nothing of is an outlier, such as a cosmic ray."""
+    from scipy.ndimage import median_filter
+
+    near, wide = (median_filter(values, size, mode="mirror") for size in (3, 9))
+    is_spike = np.abs(near - wide) < FLANK * np.abs(values - wide)
+    return np.where(is_spike & (np.abs(values - near) > _PLAIN * _noise_of(values)), near, values)
+
+
+def _noise_of(values: np.ndarray) -> np.ndarray:
+    """About each of some values in order."""
+    from scipy.ndimage import median_filter
+
+    sizes = np.pad(np.abs(roughness(values, 1)), 1, "edge")
+    return MEDIAN_TO_SIGMA * median_filter(sizes, _WINDOW, mode="mirror")
+
+
 def plain_peaks(along: np.ndarray, values: np.ndarray, most: int) -> list[PlainPeak]:
     """The most prominent first. They are all dips, if the values are skewed downward."""
     places, index = np.unique(along, return_inverse=True)
     if len(places) < _FEWEST_POINTS or not np.ptp(values):
         return []
-    from scipy.ndimage import gaussian_filter1d, median_filter
+    from scipy.ndimage import gaussian_filter1d
     from scipy.signal import find_peaks
 
     unit = np.ptp(values)
     means = np.bincount(index, values / unit) / np.bincount(index)
+    means = _without_spikes(means)
     line = np.polynomial.Polynomial.fit(places, means, 1)
     sign = 1.0 if np.mean((means - line(places)) ** 3) >= 0 else -1.0
-    noise = 1.4826 * median_filter(
-        np.pad(np.abs(roughness(means, 1)), 1, "edge"), _WINDOW, mode="mirror"
-    )
+    noise = _noise_of(means)
 
     def found(smoothing: float) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         least = _PLAIN * noise / math.sqrt(max(2 * math.sqrt(math.pi) * smoothing, 1.0))

@@ -150,6 +150,7 @@ class Learned(Likelihood):
     def in_words(self, scatter: Scatter, rmse: float, r2: float, rows: int) -> str:
         if r2 == 1 and scatter.share < 1e-10:
             return "none beyond rounding"
+        scatter = scatter.without_outliers() if self.has_heavy_tails else scatter
         if not scatter.share:
             parts = [f"about {_short(scatter.floor)}, whatever the value"]
         elif scatter.share > _WIDE_SHARE and self._grows:

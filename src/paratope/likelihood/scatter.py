@@ -1,12 +1,12 @@
 """How far a new row may lie from a fitted formula, as its own residuals show."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from paratope.likelihood.summaries import finite, root_mean_square
+from paratope.likelihood.summaries import MEDIAN_TO_SIGMA, finite, root_mean_square
 
 # The levels at which the size of the residuals is kept, finer toward the tail.
 LEVELS = np.concatenate([np.arange(90) / 100, 1 - np.geomspace(0.1, 0.001, 30)])
@@ -40,6 +40,13 @@ class Scatter:
         # The k-th of n residuals is exceeded by a new one with the odds 1 - k/(n + 1).
         standard = np.abs(studentized) / sizes / (unit or 1.0)
         return cls(freedom, floor, share, np.quantile(standard, levels, method="weibull"), chi)
+
+    def without_outliers(self) -> Self:
+        """Of the size that its median residual shows."""
+        if len(self.quantiles) <= (middle := int(np.searchsorted(LEVELS, 0.5))):
+            return self
+        factor = min(MEDIAN_TO_SIGMA * self.quantiles[middle], 1.0)
+        return replace(self, floor=factor * self.floor, share=factor * self.share)
 
     def at(self, predicted: np.ndarray) -> np.ndarray:
         """The standard deviation of a new row's noise."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 TINY = float(np.finfo(float).tiny)
+MEDIAN_TO_SIGMA = 1.4826  # of Gaussian noise: its standard deviation over its median size
 EXACT_SHARE = 1e-11  # A fit is exact within this share of the target's spread,
 _ROUNDING = 4e-15  # and within this share of its size.
 
@@ -30,7 +31,7 @@ def median(values: np.ndarray) -> float:
 
 def robust_spread(residuals: np.ndarray) -> float:
     """The standard deviation of Gaussian noise, unmoved by outliers."""
-    return 1.4826 * median(np.abs(residuals))
+    return MEDIAN_TO_SIGMA * median(np.abs(residuals))
 
 
 def spread_of(target: np.ndarray, scales: np.ndarray) -> float:

@@ -22,6 +22,7 @@ from paratope.formula.expression import (
 )
 from paratope.formula.named_law import NamedLaw
 from paratope.laws.kinds import is_pure_number
+from paratope.laws.prominence import FLANK
 from paratope.laws.sums import split
 from paratope.scoring.prices import PRICES
 
@@ -72,12 +73,26 @@ def context_nats(hole: Hole, data: Observations, unexplained: float) -> float:
     """
     law, (argument, *_) = hole.components[-1].law, hole.components[-1].arguments
     rows = min(len(data.target), _MOST_ROWS)
-    nats = 0.0 if data.has_error_bars else PRICES["familiar law"] * _FAMILIAR[law.use] * rows
+    is_familiar = not (data.has_error_bars or is_product(argument))
+    nats = PRICES["familiar law"] * _FAMILIAR[law.use] * rows if is_familiar else 0.0
     if law.subject in _OF_CONCENTRATIONS and not law.coordinate:
         along = evaluate(with_inputs(argument, hole.operands), data.inputs)
         nats += PRICES["dilution series"] if _is_dilution_series(along) else 0.0
     price = PRICES["unexplained rare law" if law.use == "rare" else "unexplained law"]
     return (1 - unexplained) * nats + unexplained * price
+
+
+def has_spike(hole: Hole, data: Observations) -> bool:
+    """A peak that only one point sees is no peak: it could stand on any outlier."""
+    for each in (each for each in hole.components if each.law.subject == "peaks"):
+        along, sizes = (
+            evaluate(with_inputs(part, hole.operands), data.inputs)
+            for part in (each.arguments[0], each.expression)
+        )
+        seen = along[np.abs(sizes) >= FLANK * np.abs(sizes).max()]
+        if len(seen) and not np.ptp(seen):
+            return True
+    return False
 
 
 def _is_dilution_series(along: np.ndarray) -> bool:

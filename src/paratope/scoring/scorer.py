@@ -25,7 +25,7 @@ from paratope.likelihood.base import Likelihood
 from paratope.likelihood.summaries import root_mean_square
 from paratope.scoring.between_rows import BetweenRows
 from paratope.scoring.limits import Limits
-from paratope.scoring.named_laws import context_nats, is_product, law_nats
+from paratope.scoring.named_laws import context_nats, has_spike, is_product, law_nats
 from paratope.scoring.prices import PRICES
 from paratope.scoring.priors import form_nats
 from paratope.scoring.proof import has_gap_between, is_finite_throughout, rows_explain_gaps
@@ -78,6 +78,8 @@ class Scorer:
             singularities = self._singularity_nats(fit.expression, inspection.may_be_undefined)
             between_rows = self._between_rows.nats(whole, counts_turns=not has_laws(fit.expression))
             form = self._interpolation_nats(fit.template)
+            if any(has_spike(hole, self.data) for hole in found):
+                between_rows = UNPROVED
         unexplained = self.unexplained(fit)
         form += sum(self._form_nats(hole, unexplained, singularities > 0) for hole in found)
         score = fit.score._replace(
