@@ -53,7 +53,7 @@ def test_levels_that_are_lost_in_the_noise_do_not_make_a_constant_vary():
     y = 1 / (np.exp(rates * x) - 1) + random.normal(0, 5e-4, 120)
     model = SymbolicRegressor(effort=0.02, categorical="run", random_state=0)
     model.fit({"run": np.repeat(range(6), 20), "x": x}, y)
-    assert str(model.template_) == "1/(exp(c1[run]*x) - 1)"
+    assert str(model.template_) == "factor/(exp(x/thermal[run]) - 1)"
 
 
 def test_an_unseen_level_has_no_value_until_a_few_rows_give_it_one(saved, tmp_path):

@@ -35,13 +35,15 @@ def found_keys(template: Template) -> list[str]:
 
 def _may_be_exact(fit: Fit) -> list[str]:
     """A named law's constants are what its user has come to measure, and so keep their errors.
-    Unless the rows have no noise, only a plain exponent may be exact."""
+    Only a plain exponent may be exact, unless the rows have no noise or the law is a mere part."""
+    if fit.is_exact or not isinstance(fit.expression, Hole):
+        return found_keys(fit.template)
     measured = {
         f"{name}.{parameter.name}"
         for name, hole in holes(fit.expression).items()
         for component in hole.components
         for role, parameter in component.parameters
-        if role.kind != "exponent" and not fit.is_exact
+        if role.kind != "exponent"
     }
     return [key for key in found_keys(fit.template) if key not in measured]
 
@@ -56,6 +58,11 @@ def _is_whole_law(hole: Hole) -> bool:
     """With several fitted constants, and no component that has vanished."""
     parts = [each.expression for each in hole.components]
     return bool(parts) and ZERO not in parts and len(Template(hole.body).values) > 1
+
+
+def _is_reduced(hole: Hole) -> bool:
+    """Whether a constant of 0 or 1 has dropped out of one of its laws."""
+    return any(number in (ZERO, ONE) for each in hole.components for number in each.constants)
 
 
 class Finisher:
@@ -157,7 +164,8 @@ class Finisher:
             given = as_numbers(hole.body) if hole.components else hole.body
             body = without_idle_abs(given, arguments)
             body = tidied(body, positive, self._scorer.problem.settings.operators)
-            if not hole.components or (body != given and size(body) <= size(given)):
+            is_plainer = body != given and size(body) <= size(given)
+            if is_plainer or not hole.components or _is_reduced(hole):
                 expression = filled(expression, name, body)
         return expression
 

@@ -13,7 +13,7 @@ from paratope.fitting.linear import Blocks
 from paratope.fitting.solver import Solver
 from paratope.fitting.unknowns import LevelPrior, Unknowns
 from paratope.formula.expression import Call, Constant, Expression, nodes
-from paratope.formula.template import Template, freed_name
+from paratope.formula.template import freed_name
 from paratope.likelihood.base import Likelihood
 from paratope.likelihood.scatter import Scatter
 from paratope.likelihood.summaries import finite, r_squared, root_mean_square
@@ -32,7 +32,7 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
     could be otherwise are left free, and how far the rows would move them is one more error.
     """
     data, likelihood, count = solver.data, solver.likelihood, len(solver.data.target)
-    doubted = _doubted(fit.template, data, likelihood, rows) if doubts else ()
+    doubted = _doubted(fit, data, likelihood, rows) if doubts else ()
     unknowns = Unknowns(fit.template.freed(doubted), data.inputs, solver.pools)
     with np.errstate(all="ignore"):
         values, prior = unknowns.start, None
@@ -97,11 +97,15 @@ def _sandwich_root(
     return system.sandwiched(posterior.root, scores)
 
 
-def _doubted(
-    template: Template, data: Observations, likelihood: Likelihood, rows: int
-) -> tuple[int, ...]:
-    """The places of the numbers that could be otherwise, and that no constant stands in for."""
-    places = [place for place, node in enumerate(nodes(template.expression)) if _is_exact(node)]
+def _doubted(fit: Fit, data: Observations, likelihood: Likelihood, rows: int) -> tuple[int, ...]:
+    """The places of the numbers that could be otherwise, and that no constant stands in for. In a
+    named law, only its own constants could."""
+    template, own = fit.template, {c for each in fit.components for c in each.constants}
+    places = [
+        place
+        for place, node in enumerate(nodes(template.expression))
+        if _is_exact(node) and (node in own or not own)
+    ]
     if not places:
         return ()
     loose = template.freed(places[:_MOST_DOUBTED])

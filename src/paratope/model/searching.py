@@ -138,11 +138,9 @@ class Search:
             template = fit.template.named(data.names)
             solver = Solver(data if template.varying else sample, choice.likelihood, pools=True)
             # The constants and the exact numbers of a known form are the user's word.
-            doubts = (
-                fit.template.is_anonymous
-                and choice.likelihood.is_least_squares
-                and not fit.is_exact
-            )
+            is_law = fit.law and not (self.knowledge.template or template.varying)
+            is_found = bool(fit.template.is_anonymous or is_law)
+            doubts = is_found and choice.likelihood.is_least_squares and not fit.is_exact
             if earlier and fit.proposer == "saved":
                 fit = replace(fit, proposer=_proposer_in(earlier, template))
             fit = assessed(replace(fit, template=template), solver, len(data.target), doubts)

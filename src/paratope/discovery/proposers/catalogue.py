@@ -75,9 +75,12 @@ class Catalogue:
         further = _ranked([each.scan.descend(_FURTHER_STEPS) for each in finalists], width)
         self.ranked = [*further, *(each for each in first if each not in finalists)]
         yield from _shortlist(further, self._count)
+        # A mixture of the levels' curves need not look like any one of them.
+        usual = (each for each in self.ranked if each.components[-1].law.use != "rare")
+        by_levels = [*dict.fromkeys([*further, *usual])]
         for at, column in enumerate(table.hole.categories[:MOST_CATEGORIES], width):
             category = table.scorer.data.categories_by_column[column]
-            apart = [each.scan.by_level(at, category).descend(_LEVEL_STEPS) for each in further]
+            apart = [each.scan.by_level(at, category).descend(_LEVEL_STEPS) for each in by_levels]
             yield from _shortlist(_ranked(apart, width), self._count // 2)
 
     def _candidates(self, table: WorkingTable) -> Iterator[Components]:
