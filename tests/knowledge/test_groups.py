@@ -97,7 +97,7 @@ def test_exports_take_the_levels_as_the_table_has_them(saved, tmp_path):
     np.testing.assert_allclose(scope["formula"](X.lot, X.t), model.predict(X), rtol=1e-12)
     assert np.isnan(scope["formula"]("other", 1.0))
     assert r"\left(\text{lot}\right)" in model.export("latex")
-    assert 'EXACT(TRIM(A2),{"AA","Aa","b ""2""","é*/"})' in model.export("excel")
+    assert 'EXACT(TRIM(A2),{"AA","Aa","b ""2""","é*/","e\u0301*/"})' in model.export("excel")
     assert '"b \\0422\\042"' in model.export("c")
 
     numbered = X.assign(lot=X.lot.map(SIZES) * 2)
