@@ -72,9 +72,10 @@ def judged(case: dict, table: pd.DataFrame, model: Model) -> Verdict:
             deviation, accepted = accepted_deviation(case, table, scale)
             squares = np.sum((scale(target) - scale(predicted)) ** 2)
             ratios.append(np.sqrt(squares / (len(target) - count)) / deviation)
+    ratio = float(np.nanmin(ratios))
     has_wave = bool(operators(model.formula.expression) & {"sin", "cos"})
     is_plain = count <= 1.25 * accepted + 2 and (case["kind"] == "periodic" or not has_wave)
-    return Verdict(is_plain and np.nanmin(ratios) <= 1.2, np.nanmin(ratios), count, accepted)
+    return Verdict(is_plain and ratio <= 1.2, ratio, count, accepted)
 
 
 def main() -> None:
@@ -94,7 +95,7 @@ def main() -> None:
         model = search.fit(table[inputs_of(case)], table[case["target"]]).model_
         seconds.append(time.process_time() - started)
         verdict = judged(case, table, model)
-        totals.update(fit=verdict.fits, known=verdict.fits and model.law is not None)
+        totals.update(fit=int(verdict.fits), known=int(verdict.fits and model.law is not None))
         winners[model.chosen_fit.proposer] += 1
         figures = f"ratio {verdict.ratio:.2f}, {verdict.count} numbers for {verdict.accepted}"
         mark = "fits" if verdict.fits else "MISSES"

@@ -36,6 +36,7 @@ _PER_CYCLE, _MOST_POINTS = 24, 2000
 _LEVELS_DRAWN, _LEVEL_POINTS = 12, 60
 _HEADROOM = 0.5  # of the rows' span. A curve that goes further must not flatten them.
 _PARTED = 0.02  # of a chart's height: an alternative that stays closer is not drawn
+_RESOLVED = 0.1  # of the least value
 INPUTS_OF_A_CONSTANT = 6
 
 
@@ -93,7 +94,7 @@ def input_chart(
 
     measured = np.concatenate([each.y for each in dots])
     grows = model.chosen_fit.scatter.share > 0
-    is_log = spans_decades(measured) if x.is_log else grows and suits_log(measured)
+    is_log = _resolves_decades(model, measured) if x.is_log else grows and suits_log(measured)
     room = Axis.around("", measured, is_log, _HEADROOM)
     drawn = np.concatenate([curve, *band, *(line.y for line in others)])
     drawn = drawn[drawn > 0] if is_log else drawn
@@ -102,6 +103,12 @@ def input_chart(
     marks: list[Mark] = [*dots, Curve(grid, curve, "formula")]
     marks += [Band(grid, *band, f"{LEVEL:.0%} interval"), Outside(*fitted, "beyond the data")]
     return Chart(x, y, marks + [line for line in others if _parts_from(curve, line.y, y)])
+
+
+def _resolves_decades(model: Model, measured: np.ndarray) -> bool:
+    """Where constant noise swamps the least values, a logarithmic axis would show mostly that."""
+    floor = model.chosen_fit.scatter.floor
+    return spans_decades(measured) and bool(floor < _RESOLVED * measured.min())
 
 
 def level_chart(model: Model, data: Observations, column: int) -> Chart:
@@ -126,7 +133,9 @@ def level_chart(model: Model, data: Observations, column: int) -> Chart:
         ]
     drawn = data.target[group.ravel() < _LEVELS_DRAWN]
     return Chart(
-        x, Axis.around(_title(model, data.target_name), drawn, spans_decades(drawn)), marks
+        x,
+        Axis.around(_title(model, data.target_name), drawn, _resolves_decades(model, drawn)),
+        marks,
     )
 
 
