@@ -25,6 +25,7 @@ from paratope.formula.expression import operators, value_at
 from paratope.formula.parse import parse
 from paratope.model.model import Model
 
+NO_VALUE = 1e12  # in place of such a residual
 HALVES = {"tune": slice(0, None, 2), "report": slice(1, None, 2), "all": slice(None)}
 
 
@@ -46,7 +47,7 @@ def inputs_of(case: dict) -> list[str]:
 
 
 def accepted_deviation(case: dict, table: pd.DataFrame, scale) -> tuple[float, int]:
-    """Refitted by SciPy on that scale, and how many numbers it has."""
+    """Refitted by SciPy on that scale, and how many numbers it has. NaN if it has no value there."""
     formula = parse(case["model"], [*case["inputs"], *case["constants"]])
     start, places = [], []
     for value in case["constants"].values():
@@ -58,9 +59,12 @@ def accepted_deviation(case: dict, table: pd.DataFrame, scale) -> tuple[float, i
 
     def residuals(values: np.ndarray) -> np.ndarray:
         predicted = value_at(formula, [*columns, *(values[at] for at in places)])
-        return np.nan_to_num(scale(target) - scale(predicted), nan=1e6, posinf=1e6, neginf=1e6)
+        misses = scale(target) - scale(predicted)
+        return np.where(np.isfinite(misses), misses, NO_VALUE)
 
     found = least_squares(residuals, start, x_scale="jac")
+    if np.abs(found.fun).max() == NO_VALUE:
+        return np.nan, len(start)
     return np.sqrt(2 * found.cost / (len(target) - len(start))), len(start)
 
 
