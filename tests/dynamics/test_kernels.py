@@ -6,18 +6,19 @@ import numpy as np
 import pytest
 from courses import course, exact, predation
 
+from paratope import fit_dynamics
 from paratope.dynamics.columns import FrameColumns
-from paratope.dynamics.equations import Equations
 from paratope.dynamics.integrator import STEPS_LEFT, Integrator, advance
-from paratope.dynamics.linear_views import Linearisation, response_view
+from paratope.dynamics.linearisation import Linearisation, sensitivity_form
 from paratope.dynamics.normal_equations import Layout, factorise, solve
 from paratope.dynamics.problem import Request, problem_of
 from paratope.dynamics.program import compiled
 from paratope.dynamics.shooting import Shooting
-from paratope.dynamics.sketch import Sketch
+from paratope.dynamics.smoothed import Smoothed
 from paratope.dynamics.smoothing import scatter, smooth
 from paratope.dynamics.subsets import SubsetRegression
 from paratope.dynamics.terms import Filling
+from paratope.fitting.descent import QUICK
 from paratope.formula.expression import evaluate
 from paratope.formula.parse import parse
 from paratope.problem.settings import Settings
@@ -91,7 +92,7 @@ def test_the_skyline_solves_as_a_dense_matrix_does():
 
 
 def test_the_response_foresees_what_a_fit_finds():
-    """With a small term left out, the linear view gives its coefficient as shooting does."""
+    """With a small term left out, the linear form gives its coefficient as shooting does."""
     table = course(
         lambda t, s: np.add(predation(t, s), [-0.004 * s[0] ** 2, 0]),
         [2, 1],
@@ -101,29 +102,28 @@ def test_the_response_foresees_what_a_fit_finds():
     )
     request = Request("t", states=["x", "y"], equations={"y": "0.45*x*y - 0.9*y"})
     problem = problem_of(FrameColumns(table), request, Settings())
-    skeleton, sketch = problem.skeleton, Sketch.of(problem.series, {})
-    shapes, known = np.ones((300, 2)), np.full((1, 2), np.nan)
-    shooting = Shooting(problem.series, shapes, sketch.owners, sketch.cuts(), 0.02, known)
+    skeleton, smoothed = problem.skeleton, Smoothed.of(problem.series, {}, problem.likelihoods)
+    shooting = Shooting(smoothed.noise, smoothed.cuts(), 0.02, np.full((1, 2), np.nan))
     fillings = [Filling.of_formula(parse("1.3*x - 0.7*x*y", "xy"), 2)]
-    equations, starts = skeleton.filled(fillings), sketch.path[shooting.cuts]
-    fit = shooting.fit(equations, fillings[0].values, starts)
-    around = Linearisation.of(skeleton, fillings, fit.constants, sketch, fit.path)
-    x, y = fit.path.T
+    equations = skeleton.filled(fillings, skeleton.typed)
+    fit = shooting.fit(equations, smoothed.path[shooting.cuts], QUICK)
+    fit = replace(fit, fillings=skeleton.with_values(fillings, fit.equations))
+    around = Linearisation.of(skeleton, fit, smoothed, fit.trajectory.path)
+    x, y = fit.trajectory.path.T
     forcing, _ = around.forcing(0, [np.column_stack([x, x * y, x * x])])
-    rows, _ = response_view(around, shooting, fit, 1.0).rows(forcing, np.array([0]))
+    rows, _ = sensitivity_form(around, shooting, fit).rows(forcing, np.array([0]))
     foreseen = np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
     assert foreseen == pytest.approx([1.3, -0.7, -0.004], rel=0.03)
 
 
 def test_a_known_start_and_a_bound_are_held():
     table = course(lambda _, s: -0.5 * s, [2.0], np.linspace(0, 5, 30))
-    problem = problem_of(FrameColumns(table), Request("t", equations={"x": "-k*x"}), Settings())
-    equations: Equations = replace(problem.skeleton.typed, bounds={"k": (0.0, 0.4)})
-    known, cuts = np.array([[2.1]]), np.array([0])
-    shooting = Shooting(problem.series, np.ones((30, 1)), np.array([0]), cuts, 0.02, known)
-    fit = shooting.fit(equations, np.array([[0.1]]), np.array([[1.0]]))
-    assert (fit.constants[0, 0], fit.starts[0, 0]) == (0.4, 2.1)
-    assert fit.path[:, 0] == pytest.approx(2.1 * np.exp(-0.4 * table["t"]), rel=1e-4)
+    with pytest.warns(RuntimeWarning):
+        system = fit_dynamics(
+            table, equations="x' = -k*x", bounds={"k": (0, 0.4)}, initial={"x": 2.1}
+        )
+    assert (system.constants["k"], system.starts.x.item()) == (0.4, 2.1)
+    assert system.trace.path[:, 0] == pytest.approx(2.1 * np.exp(-0.4 * table["t"]), rel=1e-4)
 
 
 def test_the_beam_finds_the_subset_that_trying_all_would():

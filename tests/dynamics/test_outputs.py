@@ -56,11 +56,11 @@ def test_a_saved_system_is_the_same(system, tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda content: content["estimate"]["nodes"].pop(),
-        lambda content: content["estimate"]["values"]["values"].__setitem__(2, 7.0),
+        lambda content: content["fit"]["nodes"].pop(),
+        lambda content: content["fit"]["values"]["values"].__setitem__(2, 7.0),
         lambda content: content["names"]["runs"].pop(),
         lambda content: content["record"]["lows"].pop(),
-        lambda content: content["contenders"].clear(),
+        lambda content: content["alternatives"].clear(),
         lambda content: content["functions"].clear(),
     ],
 )

@@ -209,7 +209,7 @@ def test_a_long_quiet_tail_does_not_spoil_a_fit(rows):
     values += np.random.default_rng(0).normal(0, 0.2, rows)
     system = fit_dynamics({"t": times, "x": values}, equations="x'' = -w*x - c*x'")
     assert system.constants == pytest.approx({"w": 0.36, "c": 0.05}, rel=0.05)
-    assert system.record.noise_shares[0] == 0
+    assert system.record.scatters[0].share == 0
 
 
 @pytest.mark.parametrize("initial", [None, {"x": 0}])

@@ -276,7 +276,7 @@ TWO_RUNS = pd.concat([DECAY.assign(run=1), DECAY.assign(run=2)])
         (DECAY, {"equations": {"x": "__import__('os')"}}, "Cannot read"),
         (DECAY, {"equations": {"y": "-k*y"}}, "None of the states"),
         (DECAY, {"equations": {"x": "log(-1 - k*k)"}}, "no value"),
-        (DECAY, {"equations": {"x": "-k*x"}, "start": {"q": 1}}, "none of the typed"),
+        (DECAY, {"equations": {"x": "-k*x"}, "start": {"q": 1}}, "none of the formula's constants"),
         (DECAY, {"per_run": True}, "need `runs`"),
         (DECAY, {"equations": {"x": "-k[t]*x"}}, "only by the column of `runs`"),
         (DECAY, {"equations": {"x": "-x"}, "template": {"x": "f(x)"}}, "not both"),

@@ -3,8 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import solve_ivp
 
-from paratope import InputError, SymbolicClassifier, SymbolicRegressor, fit_formula, load
+from paratope import (
+    InputError,
+    SymbolicClassifier,
+    SymbolicRegressor,
+    fit_dynamics,
+    fit_formula,
+    load,
+)
+from paratope.report import dynamics_page
 from paratope.report.formula_page import write_report
 
 RANDOM = np.random.default_rng(0)
@@ -109,7 +118,53 @@ def test_settings_compose(kind, setting, tmp_path):
         assert set(core.level_constants.level) == {"a", "b", "c"}
 
 
+RATES = {"typed dynamics": {"equations": "x' = a - b*x"}, "searched dynamics": {"order": 1}}
+
+
+@pytest.mark.filterwarnings("ignore:A bound holds", "ignore:The solution strays")
+@pytest.mark.parametrize("kind", RATES)
+@pytest.mark.parametrize("setting", [name for name in SETTINGS if name != "shapes"])
+def test_settings_compose_for_differential_equations(kind, setting, tmp_path):
+    """The rise is that of dx/dt = 6 - 0.5 x, or with another constant than 6 in each group."""
+    table, options = GROUPED.sort_values("t"), RATES[kind] | SETTINGS[setting]
+    inflow = 6 * (table.lot.map({"a": 1, "b": 1.3, "c": 2}) if setting == "groups" else 1)
+    table = table.assign(x=2 * inflow * (1 - np.exp(-0.5 * table.t)) + 0.1 * NOISE)
+    if setting == "groups":
+        options |= {"runs": "lot", "per_run": True}
+    if (kind, setting) == ("searched dynamics", "bounds"):
+        options |= {"template": "x' = a - x*f(x)", "operators": ["+", "*"]}
+    system = fit_dynamics(table, checkpoint=tmp_path / "system.json", **options, **QUICK)
+    again = load(tmp_path / "system.json")
+    assert again.fit.score == system.fit.score
+    assert (again.fit.proposer == "user") == (kind == "typed dynamics")
+    if setting == "groups":
+        (own,) = [value for value in again.constants.values() if isinstance(value, dict)]
+        assert own == pytest.approx({"a": 6, "b": 7.8, "c": 12}, rel=0.03)
+        table, again = table[table.lot == "c"], again.for_run("c")
+    predicted = again.simulate(None, table.t).x.to_numpy()
+    assert np.corrcoef(predicted, table.x)[0, 1] > 0.98
+
+    exec(again.export("scipy"), scope := {})
+    times = table.t.to_numpy()
+    exported = solve_ivp(scope["rhs"], times[[0, -1]], predicted[:1], t_eval=times, rtol=1e-8).y[0]
+    np.testing.assert_allclose(exported, predicted, rtol=1e-4)
+    dynamics_page.write_report(tmp_path / "report.html", system)
+    assert "Trajectories" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    if setting == "bounds":
+        assert 0 <= again.constants["a"] <= 5.5
+    if setting == "quantile":
+        assert np.mean(table.x <= predicted + 1e-3) == pytest.approx(0.8, abs=0.07)
+    if setting == "error bars":
+        assert again.record.scatters[0].chi == pytest.approx(1, abs=0.2)
+
+
 def test_what_makes_no_sense_is_refused():
+    series = {"t": X.t, "x": RISE}
+    with pytest.raises(InputError, match="logistic loss is for classes"):
+        fit_dynamics({"t": X.t, "x": RISE / 6}, loss="logistic")
+    with pytest.raises(InputError, match="poisson loss takes no error bars"):
+        fit_dynamics(series, loss="poisson", sigma=0.1)
     with pytest.raises(InputError, match="Bounds are for the constants of a template"):
         SymbolicRegressor(bounds={"a": (0, 1)}).fit(X, RISE)
     with pytest.raises(InputError, match="cannot be proved to be decreasing in 't'"):

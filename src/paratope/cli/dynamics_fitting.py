@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from paratope.cli.dynamics_options import DynamicsOptions
 from paratope.cli.dynamics_view import live_progress, what_was_read
@@ -27,8 +28,19 @@ from paratope.saving.outputs import REPORT, check_outputs
 
 def run(options: DynamicsOptions) -> None:
     operators, functions = as_operators(options.operators), functions_in(options.function)
-    settings = Settings(options.max_time, options.effort, operators, functions=functions)
-    check_outputs([(options.save, SYSTEM_FILE.kind), (options.report, REPORT)], [options.file])
+    settings = Settings(
+        options.max_time,
+        options.effort,
+        operators,
+        loss=options.loss,
+        functions=functions,
+        quantile=options.quantile,
+    )
+    # The last checkpoint is the system, so one file may serve as both.
+    systems = [
+        (path, SYSTEM_FILE.kind) for path in dict.fromkeys([options.save, options.checkpoint])
+    ]
+    check_outputs([*systems, (options.report, REPORT)], [options.file])
     named = [options.time, options.runs, *names_in(options.states), *names_in(options.inputs)]
     reading = options.reading(named)
     table = read_table(options.file, reading)
@@ -36,7 +48,9 @@ def run(options: DynamicsOptions) -> None:
     with interrupts.heeded(), with_flags():
         with live_progress() as report:
             request = _request(options, columns.names)
-            discovery = Discovery(columns, request, settings, options.seed, report)
+            discovery = Discovery(
+                columns, request, settings, options.seed, report, options.checkpoint
+            )
             note(what_was_read(discovery.problem, table))
             system = discovery.run()
         with suppress(KeyboardInterrupt), interrupts.held():
@@ -59,15 +73,25 @@ def _initial_flag(match: re.Match[str]) -> str:
     return f"--initial {shlex.quote(pairs)}"
 
 
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def _initial(given: list[str] | None) -> dict[str, float | str]:
     """The time may be text, such as a date."""
-    initial: dict[str, float | str] = {}
-    for name, text in pairs_in(given, "--initial", "t=0,B=0").items():
-        try:
-            initial[name] = float(text)
-        except ValueError:
-            initial[name] = text
-    return initial
+    pairs = pairs_in(given, "--initial", "t=0,B=0")
+    return {name: _number_or_text(text) for name, text in pairs.items()}
+
+
+def _sigma(given: list[str] | None) -> Any:
+    """For all states, or by state."""
+    if given and len(given) == 1 and "=" not in given[0]:
+        return _number_or_text(given[0])
+    pairs = pairs_in(given, "--sigma", "A=A_error,B=0.1")
+    return {state: _number_or_text(text) for state, text in pairs.items()}
 
 
 def _request(options: DynamicsOptions, names: list[str]) -> Request:
@@ -84,6 +108,7 @@ def _request(options: DynamicsOptions, names: list[str]) -> Request:
         _initial(options.initial),
         pairs_in(options.unit, "--unit", "x=m") or None,
         options.units or bool(options.unit),
+        _sigma(options.sigma),
     ).with_template(options.template or None)
 
 

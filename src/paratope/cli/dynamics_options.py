@@ -74,6 +74,22 @@ class DynamicsOptions(TableOptions):
     ] = None
     units: KeepsUnits = False
     unit: Unit = None
+    loss: Annotated[
+        str,
+        option(
+            Topic.NOISE,
+            "NAME",
+            "auto, squared, relative, huber, absolute, poisson, quantile; or a formula in y and p.",
+        ),
+    ] = "auto"
+    quantile: Annotated[
+        float | None,
+        option(Topic.NOISE, "SHARE", "The share of rows below the solution, for --loss quantile."),
+    ] = None
+    sigma: Annotated[
+        Many,
+        option(Topic.NOISE, "BARS", "A column of error bars or a number; by state, A=dA,B=0.1."),
+    ] = None
     operators: Annotated[
         Many, option(Topic.FORMS, "LIST", "What equations are built from, as in +,*.")
     ] = None
@@ -84,6 +100,9 @@ class DynamicsOptions(TableOptions):
         float | None, option(Topic.RUNNING, "SECONDS", "Search for at most this long.")
     ] = None
     seed: Annotated[int, option(Topic.RUNNING, "N", "One seed gives one system.", min=0)] = 0
+    checkpoint: Annotated[
+        Path | None, option(Topic.RUNNING, "FILE", "Save the best system so far here, as it goes.")
+    ] = None
     save: Annotated[Path | None, option(Topic.OUTPUT, "FILE", "Save the system, as JSON.")] = None
     report: Page = None
     json: Json = False

@@ -65,7 +65,7 @@ def print_simulation(
         cells[rows] = frame
     if cells is None:
         raise InputError(f"The column {time!r} holds no time.")
-    if unknown and system.estimate.equations.per_run:
+    if unknown and system.parts.per_run:
         note(f"Runs with no constants of their own: {listed(unknown)}.")
     # A spreadsheet would take a name that starts with one of these for a formula.
     header = ["'" * name.startswith(tuple("=+-@")) + name for name in header]

@@ -27,8 +27,8 @@ def what_was_read(problem: DynamicsProblem, table: Table) -> str:
         text += f", driven by {', '.join(driving)}"
     if hidden := states[series.counts == 0].tolist():
         text += f"; {listed(hidden)} not measured"
-    if gaps := int((problem.rows - series.counts[series.counts > 0]).sum()):
-        text += f"; {counted(gaps, 'gap')}"
+    if missing := int((problem.rows - series.counts[series.counts > 0]).sum()):
+        text += f"; {counted(missing, 'gap')}"
     if repeats := sum(int((np.diff(series.times[run]) == 0).sum()) for run in series.runs):
         text += f"; {counted(repeats, 'replicate')}"
     used = {*names.columns, names.run_column}

@@ -6,8 +6,8 @@ import numpy as np
 
 from paratope.data.observations import Observations
 from paratope.discovery.loop import search
-from paratope.dynamics.linear_views import Linearisation
-from paratope.dynamics.sketch import Sketch
+from paratope.dynamics.linearisation import Linearisation
+from paratope.dynamics.smoothed import Smoothed
 from paratope.dynamics.terms import Filling
 from paratope.errors import InputError
 from paratope.problem.problem import Problem
@@ -25,25 +25,27 @@ class RateTable:
     misfit: float  # of the present filling, as a share of the target's size
 
     @classmethod
-    def of(cls, around: Linearisation, sketch: Sketch, hole: int) -> "RateTable | None":
+    def of(cls, around: Linearisation, smoothed: Smoothed, hole: int) -> "RateTable | None":
         """None for a hole that stands with different arguments, or has no effect."""
         sites = around.skeleton.holes[hole]
         if len({around.skeleton.sites[site].operands for site in sites}) > 1:
             return None
-        noise = sketch.errors * sketch.spreads
+        noise = smoothed.errors * smoothed.spreads
         derivatives = around.by_site[:, :, sites].sum(axis=2) / noise
         weights = (derivatives**2).sum(axis=1)
         with np.errstate(all="ignore"):
-            gradients = derivatives * (sketch.rates - around.rates) / noise
+            gradients = derivatives * (smoothed.rates - around.rates) / noise
             residuals = np.where(derivatives != 0, gradients, 0.0).sum(axis=1) / weights
         target, inputs = around.values[sites[0]] + residuals, around.arguments[sites[0]]
-        is_sure = sketch.series.has_measurement & np.isfinite(target + inputs.sum(axis=1))
-        for run in sketch.series.runs:  # A smooth curve's rate is poor at its ends.
+        is_sure = smoothed.series.has_measurement & np.isfinite(target + inputs.sum(axis=1))
+        for run in smoothed.series.runs:  # A smooth curve's rate is poor at its ends.
             weights[run][[0, -1]] /= 100
         if len(rows := np.flatnonzero(is_sure)) < 8 or not target[rows].any():
             return None
         # Half of the rows are even in time, and half along the way that the states go.
-        way = np.cumsum(sketch.swings[rows]) / sketch.swings.sum() + np.linspace(0, 1, len(rows))
+        way = np.cumsum(smoothed.variation[rows]) / smoothed.variation.sum() + np.linspace(
+            0, 1, len(rows)
+        )
         rows = rows[np.unique(np.searchsorted(way, np.linspace(way[0], way[-1], _ROWS)))]
         weights = weights[rows] / weights[rows].max()
         misfit = np.sqrt((weights @ residuals[rows] ** 2) / (weights @ target[rows] ** 2))
@@ -54,7 +56,7 @@ def breed(
     table: RateTable, settings: Settings, dimensions: np.ndarray | None, seed: int
 ) -> tuple[list[Filling], bool]:
     """The front, from its most exact formula down, and whether Ctrl-C ended the search."""
-    settings = replace(settings, loss="squared", max_size=min(settings.max_size, _MOST_NODES))
+    settings = replace(settings, loss="squared", quantile=None, max_size=min(settings.max_size, _MOST_NODES))
     try:
         outcome = search(Problem(table.data, settings, dimensions), seed=seed, extras=())
     except InputError:  # The rates are too large or small to search, or no formula keeps to limits.

@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from paratope.dynamics.columns import Columns
-from paratope.dynamics.contest import Contest
-from paratope.dynamics.noise import outliers, shapes_of
+from paratope.dynamics.noise import outliers
+from paratope.dynamics.pool import SystemPool
 from paratope.dynamics.printing import formulas_of, written
 from paratope.dynamics.prior import TermPrior
 from paratope.dynamics.problem import DynamicsProblem, Request, problem_of
@@ -19,11 +19,14 @@ from paratope.dynamics.results import system_of
 from paratope.dynamics.sampling import excerpt, refined, stride_of, thinned
 from paratope.dynamics.search import SystemSearch
 from paratope.dynamics.shooting import LOOSE, Shooting
-from paratope.dynamics.sketch import Sketch
-from paratope.dynamics.starts import open_contest
+from paratope.dynamics.smoothed import Smoothed
+from paratope.dynamics.starts import seed_pool
 from paratope.dynamics.system import System
 from paratope.errors import InputError
+from paratope.model.searching import CHECKPOINT_SECONDS, keeper
 from paratope.problem.settings import Settings
+from paratope.saving.dynamics import SYSTEM_FILE
+from paratope.saving.files import FilePath
 
 _MOST_RUNS, _MOST_VARYING_RUNS = 40, 8  # that a search sees, and if each has its own constants
 _TYPED_STEPS_PER_ROW = 50.0
@@ -52,8 +55,13 @@ class Attempt:
 
     def lines(self) -> list[str]:
         """The leader's equations."""
-        fit, names = self.search.leader.fit, self.problem.series.names
-        return written(formulas_of(fit.equations, fit.constants, names, 4), names)
+        names = self.problem.series.names
+        return written(formulas_of(self.search.leader.expression, names, 4), names)
+
+    def system(self, stopped_by: str) -> System:
+        """One that was interrupted, or is a checkpoint, is not carried over to all rows."""
+        is_whole = self.is_sampled and stopped_by in ("convergence", "time")
+        return system_of(self.problem, self.search, self.stride if is_whole else None, stopped_by)
 
 
 class Discovery:
@@ -64,12 +72,14 @@ class Discovery:
         settings: Settings,
         seed: int,
         report: Callable[[str, Attempt | None], None] = lambda *_: None,
+        checkpoint: FilePath | None = None,
     ) -> None:
         """`report` is told the stage, and the best attempt so far. Bad input is refused here."""
         self._table, self._request, self._settings, self._seed = table, request, settings, seed
         self.problem = problem_of(table, request, settings)
         self._report, self._stage, self._deadline = report, "Smoothing", math.inf
         self._best: Attempt | None = None
+        self._keep, self._due = keeper(checkpoint, SYSTEM_FILE.kind), time.monotonic()
 
     def run(self) -> System:
         """Ctrl-C ends the search with the best system so far."""
@@ -83,8 +93,9 @@ class Discovery:
         assert self._best
         self._report("Finishing", best := self._best)
         best.search.conclude()
-        stride = best.stride if best.is_sampled and stopped_by != "interrupt" else None
-        system = system_of(best.problem, best.search, stride, self._settings, stopped_by)
+        system = best.system(stopped_by)
+        if self._keep:
+            self._keep(system)
         for message in system.doubts:
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return system
@@ -109,7 +120,7 @@ class Discovery:
         shared, states = self._best, range(len(first.problem.initial))
         if not is_second:
             self._try(stage, request, *_FOR_EACH_RUN)
-        elif all(map(first.search.sketch.goes_one_way, states)):
+        elif all(map(first.search.smoothed.goes_one_way, states)):
             # The start of a velocity can stand in for a constant that differs between the runs.
             self._try(stage, request, None, _FOR_FIRST_ORDER_AFTER_ALL)
         if rule:
@@ -129,7 +140,7 @@ class Discovery:
         Returns whether it was taken.
         """
         assert self._best
-        left, noise = self._best.search.left_unexplained(), self._best.search.sketch.noise_share
+        left, noise = self._best.search.left_unexplained(), self._best.search.smoothed.noise_share
         if share and left < max(share, min(_BEYOND_NOISE * noise, 0.5)):
             return False
         self._stage = stage
@@ -146,12 +157,15 @@ class Discovery:
     def _tick(self) -> float:
         """The seconds left."""
         self._report(self._stage, self._best)
+        if self._keep and self._best and (now := time.monotonic()) >= self._due:
+            self._keep(self._best.system("checkpoint"))
+            self._due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
         if (left := self._deadline - time.monotonic()) < 0:
             raise _OutOfTimeError
         return left
 
     def _rule_for_second_order(self, attempt: Attempt) -> tuple[float, float] | None:
-        series, request = attempt.search.sketch.series, self._request
+        series, request = attempt.search.smoothed.series, self._request
         states, least = len(series.counts), _LEAST_FOR_SECOND_ORDER + 3 * len(series.names.runs)
         if request.order is not None or request.equations is not None:
             return None
@@ -163,28 +177,30 @@ class Discovery:
         series, skeleton = problem.series, problem.skeleton
         if (is_outlier := outliers(series)).any():
             series = replace(series, values=np.where(is_outlier, np.nan, series.values))
-            problem = replace(problem, series=series, outliers=int(is_outlier.sum()))
+            if problem.settings.loss == "auto":  # Any other decides for itself, in the last fit.
+                problem = replace(problem, series=series, outliers=int(is_outlier.sum()))
         is_hidden = (series.counts == 0).sum() > len(skeleton.positions)
         runs = _MOST_VARYING_RUNS if skeleton.varies_by_run and skeleton.sites else _MOST_RUNS
         stride, from_starts = stride_of(series), is_hidden or not np.isnan(problem.initial).all()
         sample = excerpt(thinned(series, stride), runs, from_starts or bool(skeleton.typed.per_run))
-        sketch = Sketch.of(refined(sample) if skeleton.sites else sample, skeleton.positions)
-        shapes = shapes_of(sketch.series, sketch.knees, sketch.spreads)
+        smoothed = Smoothed.of(
+            refined(sample) if skeleton.sites else sample, skeleton.positions, problem.likelihoods
+        )
         runs_seen = sample.names.runs
         known = np.tile(problem.initial, (len(runs_seen), 1))
         known[1:][[a == b for a, b in pairwise(runs_seen)]] = np.nan  # later windows of a run
-        shooting = Shooting(sketch.series, shapes, sketch.owners, sketch.cuts(), LOOSE, known)
+        shooting = Shooting(smoothed.noise, smoothed.cuts(), LOOSE, known)
         if not skeleton.sites:
             shooting = replace(shooting, steps_per_row=_TYPED_STEPS_PER_ROW)
         one_way = {
-            x: sample.counts[x] for x in skeleton.positions.values() if sketch.goes_one_way(x)
+            x: sample.counts[x] for x in skeleton.positions.values() if smoothed.goes_one_way(x)
         }
-        contest = Contest(TermPrior(skeleton, problem.hole_dimensions, one_way), shooting)
-        open_contest(contest, sketch, problem.start, self._tick)
-        if not contest.leader:
+        pool = SystemPool(TermPrior(skeleton, problem.hole_dimensions, one_way), shooting)
+        seed_pool(pool, smoothed, problem.start, self._tick)
+        if not pool.leader:
             raise InputError(
                 "The equations explode, or have no value, wherever they were tried. Check their "
                 "signs, and give starting values for the constants with `start`."
             )
-        search = SystemSearch(contest, sketch, self._settings, self._tick)
-        return Attempt(problem, stride, sample is not series, search)
+        search = SystemSearch(pool, smoothed, self._settings, self._tick)
+        return Attempt(problem, stride, sample is not problem.series, search)

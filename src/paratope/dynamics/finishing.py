@@ -1,68 +1,36 @@
 """From the search's leader to a system fit to print: on all rows, exact where it can be, short."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from paratope.dynamics.contest import evidence_nats, widths_of
 from paratope.dynamics.equations import Equations
-from paratope.dynamics.estimate import Estimate
-from paratope.dynamics.noise import rows_per_draw, shapes_of
+from paratope.dynamics.noise import dispersion_of
+from paratope.dynamics.pool import tie_savings
 from paratope.dynamics.sampling import thinned
 from paratope.dynamics.series import Series, means_by_time
 from paratope.dynamics.shooting import LOOSE, Shooting, ShootingFit
-from paratope.dynamics.sketch import Sketch
-from paratope.dynamics.terms import special_savings
-from paratope.fitting import exact_numbers
-from paratope.fitting.runaways import RUNAWAY, least_factor
-from paratope.formula.expression import Constant, Expression, Parameter, call
-from paratope.formula.template import Template
+from paratope.dynamics.smoothed import Smoothed
+from paratope.fitting.descent import AS_IT_STANDS, Accuracy
+from paratope.fitting.digits import (
+    NATS_FOR_A_CONSTANT,
+    brought_back,
+    with_exact_numbers,
+    with_fewest_digits,
+)
+from paratope.fitting.fit import Covariance
+from paratope.fitting.runaways import RUNAWAY
+from paratope.formula.expression import Expression, call
 
-_SETTLED = 1e-6  # nats
-_PASSES = 40
-_NATS_FOR_A_CONSTANT = 5.0  # how much worse a system may fit for each one that it does without
-_NATS_FOR_ROUNDING = 0.1  # for each constant
+_ITERATIONS, _NATS_PER_ROW = 40, 1e-6  # of a final fit
+_TO_MEND_STARTS, _TO_JOIN = Accuracy(3, 5.0), Accuracy(15, 0.5)
 _TIE_SAVING = 2.0  # nats that two constants must save to be made one
 _PRECISE = 0.03  # Only a constant that is known to this share of itself may become exact.
 _MOST_JOINED = 3000  # segments, beyond which finite differences lose their digits
 _WHITE = 1.3  # rows for each draw
 _NATS_AT_THE_EDGE = 0.5  # one standard error
-
-
-def on_all_rows(
-    series: Series,
-    stride: int,
-    sample: Shooting,
-    fit: ShootingFit,
-    sketch: Sketch,
-    knees: np.ndarray,
-) -> tuple[Shooting, ShootingFit | None]:
-    """The fit to a `sample` of every so-manyth row, carried over to the whole series."""
-    length = max(stride * sample.series.has_measurement.sum() // len(sample.cuts), 4)
-    cuts = np.concatenate(
-        [np.arange(r.start, max(r.stop - length // 2, r.start + 1), length) for r in series.runs]
-    )
-    known = np.tile(sample.known[0], (len(series.names.runs), 1))
-    shapes = shapes_of(series, knees, sketch.spreads)
-    shooting = replace(sample, series=series, shapes=shapes, cuts=cuts, known=known)
-    starts, thin = np.full((len(cuts), len(knees)), np.nan), thinned(series, stride)
-    starts[shooting.firsts] = np.median(fit.starts[sample.firsts], axis=0)
-    by_run = np.split(np.arange(len(cuts)), shooting.firsts[1:])
-    for whole, run, segments in zip(series.runs, thin.runs, by_run, strict=True):
-        for state, owner in enumerate(sketch.owners):
-            source, span = (series, whole) if state == owner else (thin, run)
-            rows = span.start + np.flatnonzero(source.is_measured[span, owner])
-            times, values, _ = means_by_time(source.times[rows], source.values[rows, owner])
-            if len(times) > 1 and not np.isnan(sketch.path[0, state]):
-                values = values if state == owner else np.gradient(values, times)
-                starts[segments, state] = np.interp(series.times[cuts[segments]], times, values)
-    constants = np.tile(np.median(fit.constants, axis=0), (len(known), 1))
-    # The raw readings are poor starts, which free segments mend before they must meet.
-    if loose := replace(shooting, slack=LOOSE).fit(fit.equations, constants, starts, 3, settled=5):
-        constants, starts = loose.constants, loose.starts
-    return shooting, shooting.fit(fit.equations, constants, starts, 15, settled=0.5)
 
 
 @dataclass(frozen=True)
@@ -71,72 +39,61 @@ class SystemFinisher:
 
     shooting: Shooting
     fit: ShootingFit
-    rows_per_draw: float
 
     @property
-    def estimate(self) -> Estimate:
-        return Estimate.of(self.shooting, self.fit, self.rows_per_draw)
-
-    @property
-    def estimate_for_bands(self) -> Estimate:
-        """With constants that ran off towards infinity at the least size that the rows allow.
-
-        Out there they have no slope, so that a linearised band would not show what they might do.
-        """
-        estimate, fit = self.estimate, self.fit
-        is_loose = estimate.errors[:, estimate.states :] > RUNAWAY * np.abs(fit.constants)
-        is_loose &= fit.constants != 0
-        if not is_loose.any():
-            return estimate
-        places = fit.layout.constants
-        # In a ratio such as V/(K + x), they run off together.
-        for moving in (is_loose, *(places == place for place in np.unique(places[is_loose]))):
-            fit = self._brought_back(fit, moving)
-        edge = Estimate.of(self.shooting, fit, self.rows_per_draw)
-        is_determined = estimate.is_determined.copy()
-        is_determined[:, estimate.states :] &= fit.constants == self.fit.constants
-        return replace(edge, is_determined=is_determined)
-
-    def _brought_back(self, fit: ShootingFit, moving: np.ndarray) -> ShootingFit:
-        """With the constants `moving` as small as the rows allow, if they allow half but not 0."""
-        bar = self.fit.misfit + _NATS_AT_THE_EDGE * self.rows_per_draw
-
-        def scaled(factor: float) -> ShootingFit | None:
-            constants = np.where(moving, factor * fit.constants, fit.constants)
-            trial = self.shooting.fit(fit.equations, constants, fit.starts, 0)
-            # A bound may have held them where they were.
-            is_moved = trial is not None and np.array_equal(trial.constants, constants)
-            return trial if trial and is_moved and trial.misfit < bar else None
-
-        size = np.abs(fit.constants[moving]).max()
-        factor = least_factor(size, lambda each: scaled(each) is not None)
-        return fit if factor == 1 else scaled(factor) or fit
-
-    @property
-    def _found(self) -> list[int]:
-        """The places of the constants that the search found, and that all runs share."""
-        equations = self.fit.equations
-        shared = equations.found - equations.per_run
-        return [at for at, label in enumerate(equations.labels) if label in shared]
+    def _accuracy(self) -> Accuracy:
+        rows = max(len(self.shooting.series.times), 100)
+        return Accuracy(_ITERATIONS, _NATS_PER_ROW * rows / self.shooting.dispersion)
 
     def _refitted(
-        self, equations: Equations, constants: np.ndarray, allowed: float
+        self, equations: Equations, allowed: float = math.inf, fixed: bool = False
     ) -> "SystemFinisher | None":
         """Unless it fits worse by more than so many nats."""
-        bar = self.fit.misfit + allowed * self.rows_per_draw
-        fit = self.shooting.fit(equations, constants, self.fit.starts, _PASSES, bar, self._settled)
-        return replace(self, fit=fit) if fit and fit.misfit <= bar else None
+        bar, starts = self.fit.score.residuals + allowed, self.fit.trajectory.starts
+        fit = self.shooting.fit(equations, starts, self._accuracy, bar, fixed)
+        return replace(self, fit=fit) if fit and fit.score.residuals <= bar else None
 
-    @property
-    def _settled(self) -> float:
-        return _SETTLED * max(len(self.shooting.series.times), 100)
+    def on_all_rows(self, series: Series, stride: int, smoothed: Smoothed) -> "SystemFinisher":
+        """From a sample of every so-manyth row to the whole series."""
+        sample, equations = self.shooting, self.fit.equations
+        length = max(stride * sample.series.has_measurement.sum() // len(sample.cuts), 4)
+        cuts = np.concatenate(
+            [
+                np.arange(r.start, max(r.stop - length // 2, r.start + 1), length)
+                for r in series.runs
+            ]
+        )
+        known, noise = (
+            np.tile(sample.known[0], (len(series.names.runs), 1)),
+            replace(sample.noise, series=series),
+        )
+        shooting = replace(sample, noise=noise, cuts=cuts, known=known, dispersion=1.0)
+        starts, thin = np.full((len(cuts), known.shape[1]), np.nan), thinned(series, stride)
+        starts[shooting.firsts] = [each.value for each in equations.starts]
+        by_run = np.split(np.arange(len(cuts)), shooting.firsts[1:])
+        for whole, run, segments in zip(series.runs, thin.runs, by_run, strict=True):
+            for state, owner in enumerate(noise.owners):
+                source, span = (series, whole) if state == owner else (thin, run)
+                rows = span.start + np.flatnonzero(source.is_measured[span, owner])
+                times, values, _ = means_by_time(source.times[rows], source.values[rows, owner])
+                if len(times) > 1 and not np.isnan(smoothed.path[0, state]):
+                    values = values if state == owner else np.gradient(values, times)
+                    starts[segments, state] = np.interp(series.times[cuts[segments]], times, values)
+        # The raw readings are poor starts, which free segments mend before they must meet.
+        if loose := replace(shooting, slack=LOOSE).fit(equations, starts, _TO_MEND_STARTS):
+            equations, starts = loose.equations, loose.trajectory.starts
+        fit = shooting.fit(equations, starts, _TO_JOIN)
+        return SystemFinisher(shooting, fit) if fit else self
 
-    def discounted(self, swings: float) -> "SystemFinisher":
+    def discounted(self, variation: float) -> "SystemFinisher":
         """With the rows counted for as many as their own residuals warrant."""
-        return replace(self, rows_per_draw=rows_per_draw(self.shooting.residuals(self.fit), swings))
+        trajectory = self.fit.trajectory
+        dispersion = dispersion_of(self.shooting.residuals(trajectory), variation)
+        shooting = replace(self.shooting, dispersion=dispersion)
+        return SystemFinisher(shooting, shooting.assessed(self.fit.equations, trajectory))
 
-    def settled(self) -> "SystemFinisher":
-        return self._refitted(self.fit.equations, self.fit.constants, math.inf) or self
+    def converged(self) -> "SystemFinisher":
+        return self._refitted(self.fit.equations) or self
 
     def without_jumps(self) -> "SystemFinisher":
         """With one solution for each run, unless chaos or the model's errors forbid it."""
@@ -144,91 +101,78 @@ class SystemFinisher:
         if whole.joined > _MOST_JOINED:
             return self
         # White residuals may lose what the jumps explained by chance; smooth ones may double.
-        allowed = _NATS_FOR_A_CONSTANT + fit.jumps.size / 2
-        if self.rows_per_draw > _WHITE or fit.is_exact:
-            allowed += self.shooting.series.counts.sum() * math.log(2) / 2
-        bar, starts = fit.misfit + allowed, fit.starts[self.shooting.firsts]
-        after = whole.fit(fit.equations, fit.constants, starts, _PASSES, bar, self._settled)
-        return (
-            SystemFinisher(whole, after, self.rows_per_draw)
-            if after and after.misfit <= bar
-            else self
-        )
+        allowed = NATS_FOR_A_CONSTANT + fit.trajectory.jumps.size / 2
+        if whole.dispersion > _WHITE or fit.is_exact:
+            allowed += whole.series.counts.sum() * math.log(2) / 2
+        bar = (fit.trajectory.misfit + allowed) / whole.dispersion
+        starts = fit.trajectory.starts[self.shooting.firsts]
+        after = whole.fit(fit.equations, starts, self._accuracy, bar)
+        return SystemFinisher(whole, after) if after and after.score.residuals <= bar else self
 
-    def with_shared_constants(self, marked: Collection[str]) -> "SystemFinisher":
-        """A constant that is not `marked` differs between runs only if the evidence says so."""
-
-        def nats(finisher: "SystemFinisher") -> float:
-            fit = finisher.fit
-            return evidence_nats(self.shooting, fit, widths_of(fit), self.rows_per_draw)[0]
-
+    def with_shared_constants(self) -> "SystemFinisher":
+        """A constant that may differ between the runs does so only if the evidence says so."""
         equations, options = self.fit.equations, [self]
-        for at, label in enumerate(equations.labels):
-            if label in equations.per_run and label not in marked:
-                constants = self.fit.constants.copy()
-                constants[:, at] = np.median(constants[:, at])
-                shared = replace(equations, per_run=equations.per_run - {label})
-                options += filter(None, [self._refitted(shared, constants, 10.0 * len(constants))])
-        best = min(options, key=nats)
-        return self if best is self else best.with_shared_constants(marked)
+        for label in equations.per_run:
+            if (own := equations.parameters[label]).may_vary:
+                shared = equations.replaced({label: own.shared()})
+                options += filter(None, [self._refitted(shared, 10.0 * len(own.values))])
+        best = min(options, key=lambda each: each.fit.score.evidence)
+        return self if best is self else best.with_shared_constants()
 
-    def _without(
-        self, replacements: Mapping[int, Expression], values: np.ndarray
-    ) -> "SystemFinisher":
-        equations, allowed = self.fit.equations, _NATS_FOR_A_CONSTANT * len(replacements)
-        if not replacements:
-            return self
-        kept = np.delete(values, list(replacements), axis=1)
-        named = {equations.labels[at]: each for at, each in replacements.items()}
-        return self._refitted(equations.without(named), kept, allowed) or self
-
-    def with_ties(self, pairs: Sequence[tuple[int, int]]) -> "SystemFinisher":
+    def with_ties(self, pairs: Sequence[tuple[str, str]]) -> "SystemFinisher":
         """Of these pairs of constants, those of equal size become one."""
-        estimate, found, labels = self.estimate, self._found, self.fit.equations.labels
-        values, covariance = self.fit.constants[0], self._covariance(estimate)
-        ties: dict[int, Expression] = {}
+        equations, shared = self.fit.equations, {*self.fit.template.labels}
+        ties: dict[str, Expression] = {}
         for a, b in pairs:
-            sign = math.copysign(1.0, values[a] * values[b])
-            variance = covariance[a, a] + covariance[b, b] - 2 * sign * covariance[a, b]
-            residual, deviation = values[b] - sign * values[a], np.sqrt(abs(variance))
-            if {a, b} <= {*found} and special_savings(values[b], residual, deviation) > _TIE_SAVING:
-                first = Parameter(labels[a])
-                ties[b] = first if sign > 0 else call("negative", first)
-        return self._without(ties, self.fit.constants)
+            if {a, b} <= shared and tie_savings(self.fit, a, b) > _TIE_SAVING:
+                first = equations.parameters[a]
+                is_alike = first.value * equations.parameters[b].value > 0
+                ties[b] = first if is_alike else call("negative", first)
+        return self._without(equations.replaced(ties), len(ties))
 
-    def with_exact_numbers(self, dimensional: Collection[str]) -> "SystemFinisher":
-        """The constants `dimensional` carry units, so that no value of theirs is special."""
-        equations, estimate = self.fit.equations, self.estimate
-        is_known = estimate.errors[0, estimate.states :] < _PRECISE * np.abs(self.fit.constants[0])
-        places = [
-            at for at in self._found if equations.labels[at] not in dimensional and is_known[at]
-        ]
-        if not places:
-            return self
-        powers = set[str]().union(*(Template(each).exponents for each in equations.expressions))
-        values = self.fit.constants.copy()
-        exponents = [n for n, at in enumerate(places) if equations.labels[at] in powers]
-        gaussian = self._gaussian(estimate, places)
-        snapped = exact_numbers.snap(gaussian, range(len(places)), exponents)
-        values[:, places] = gaussian.values
-        exact = {places[n]: Constant(value, fitted=False) for n, value in snapped.items()}
-        return self._without(exact, values)
+    def with_exact_numbers(self, pure: Collection[str]) -> "SystemFinisher":
+        """For any of these constants, which carry no units."""
+        template, errors = self.fit.template, self.fit.covariance.standard_errors
+        is_precise = errors < _PRECISE * np.abs(template.values)
+        keys = [key for at, key in enumerate(template.labels) if key in pure and is_precise[at]]
+        expression, fewer = with_exact_numbers(self.fit, keys, self.shooting.series.counts.sum())
+        return self._without(Equations.of(expression), fewer)
+
+    def _without(self, equations: Equations, fewer: int) -> "SystemFinisher":
+        after = self._refitted(equations, NATS_FOR_A_CONSTANT * fewer) if fewer else None
+        return after or self
 
     def rounded(self) -> "SystemFinisher":
-        """The found constants, to the fewest digits that leave the fit as good."""
-        equations, places, estimate = self.fit.equations, self._found, self.estimate
-        for share in (0.2, 0.01, 1e-4) if places else ():
-            values = self.fit.constants.copy()
-            values[:, places] = exact_numbers.rounded(self._gaussian(estimate, places), share)
-            pins = {equations.labels[at]: (values[0, at],) * 2 for at in places}
-            pinned = replace(equations, bounds={**equations.bounds, **pins})
-            if after := self._refitted(pinned, values, _NATS_FOR_ROUNDING * len(places)):
-                return after
-        return self
+        """With the fewest digits that leave the fit as good, once the starts have been refitted."""
+        trials: dict[Expression, SystemFinisher | None] = {}
 
-    def _covariance(self, estimate: Estimate) -> np.ndarray:
-        return estimate.covariances[0, estimate.states :, estimate.states :]
+        def misfit(expression: Expression) -> float:
+            after = trials[expression] = self._refitted(Equations.of(expression), fixed=True)
+            return after.fit.score.residuals if after else math.inf
 
-    def _gaussian(self, estimate: Estimate, places: list[int]) -> exact_numbers.Gaussian:
-        covariance = self._covariance(estimate)[np.ix_(places, places)]
-        return exact_numbers.Gaussian.of(self.fit.constants[0, places], covariance)
+        rows = self.shooting.series.counts.sum()
+        short = with_fewest_digits(self.fit, rows, misfit, self.fit.score.residuals)
+        return trials.get(short.expression) or self
+
+    def for_bands(self) -> ShootingFit:
+        """With constants that ran off towards infinity at the least size that the rows allow.
+
+        Out there they have no effect, so that a linearised band would not show what they might do.
+        """
+        fit, values, starts = self.fit, self.fit.template.values, self.fit.trajectory.starts
+        places = np.unique(fit.equations.places[:, starts.shape[1] :]).tolist()
+        errors = fit.covariance.standard_errors
+        if not (loose := [at for at in places if errors[at] > RUNAWAY * abs(values[at]) > 0]):
+            return fit
+
+        def as_it_stands(expression: Expression) -> ShootingFit | None:
+            return self.shooting.fit(Equations.of(expression), starts, AS_IT_STANDS)
+
+        def misfit(expression: Expression) -> float:
+            return found.score.residuals if (found := as_it_stands(expression)) else math.inf
+
+        groups = [loose, *([at] for at in loose)]  # In V/(K + x), two run off together.
+        back = brought_back(fit.template, groups, misfit, fit.score.residuals + _NATS_AT_THE_EDGE)
+        edge = as_it_stands(back.expression) or fit
+        is_open = ~fit.covariance.determined | (back.values != values)
+        return replace(edge, covariance=Covariance(edge.covariance.root, is_open[:, None] * 1.0))

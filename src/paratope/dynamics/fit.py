@@ -11,6 +11,7 @@ from paratope.dynamics.system import System
 from paratope.model.random_state import as_seed
 from paratope.problem.arguments import as_operators
 from paratope.problem.settings import Settings
+from paratope.saving.files import FilePath
 
 
 def fit_dynamics(
@@ -28,10 +29,14 @@ def fit_dynamics(
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     initial: Mapping[str, Any] | None = None,
     units: Units = None,
+    loss: str = "auto",
+    quantile: float | None = None,
+    sigma: Any = None,
     operators: Sequence[str] | None = None,
     functions: Mapping[str, str] | None = None,
     effort: float = 1.0,
     max_time: float | None = None,
+    checkpoint: FilePath | None = None,
     random_state: Any = None,
 ) -> System:
     """Find the differential equations behind a time series, or fit the constants of your own.
@@ -69,6 +74,12 @@ def fit_dynamics(
         when all runs begin at 0, the time may be left out.
     units : dict of str to str, or "headers", optional
         A unit for each column, by name. ``"headers"`` takes them from names such as ``x (m)``.
+    loss : str, default "auto"
+        As for `SymbolicRegressor`, but for ``"logistic"``. ``"auto"`` learns each state's noise.
+    quantile : float, optional
+        For the loss ``"quantile"``, the share of the measurements that lie below the solution.
+    sigma : str, float, array-like, or dict of those by state, optional
+        Error bars: the name of their column, one number, or one for each row.
     operators : sequence of str, optional
         What equations are built from, as for `SymbolicRegressor`.
     functions : dict of str to str, optional
@@ -77,6 +88,8 @@ def fit_dynamics(
         The budget of work.
     max_time : float, optional
         The most seconds to search for. Ctrl-C also stops it, and keeps the best system so far.
+    checkpoint : str or path, optional
+        A file that holds the best system so far, every few seconds and at the end.
     random_state : int or numpy.random.RandomState, optional
         The seed. One seed gives one system.
 
@@ -93,9 +106,12 @@ def fit_dynamics(
     >>> round(system.constants["k"], 1)
     0.7
     """
-    settings = Settings(max_time, effort, as_operators(operators), functions=functions)
+    settings = Settings(
+        max_time, effort, as_operators(operators), loss=loss, functions=functions, quantile=quantile
+    )
     request = Request(
         time, states, inputs, runs, order, equations, per_run,
-        start or {}, bounds or {}, initial or {}, units,
+        start or {}, bounds or {}, initial or {}, units, sigma=sigma,
     ).with_template(template)  # fmt: skip
-    return Discovery(FrameColumns(table), request, settings, as_seed(random_state)).run()
+    seed = as_seed(random_state)
+    return Discovery(FrameColumns(table), request, settings, seed, checkpoint=checkpoint).run()

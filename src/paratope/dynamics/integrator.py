@@ -1,7 +1,7 @@
 """An integrator whose cost is bounded: Dormand-Prince 5(4), and an implicit method where stiff.
 
 All lanes take the steps that suit the first. A lane whose start or constant is nudged then gives
-the slope of the computed solution itself (Bock's internal numerical differentiation).
+the derivative of the computed solution itself (Bock's internal numerical differentiation).
 """
 
 import math
@@ -30,7 +30,7 @@ _BULGE = np.array([  # Shampine's, which make the cubic between a step's ends a 
 ])
 # fmt: on
 _ORDER = 5
-_STATE, _SPARE = 7, 8  # rows of `stages`, after the seven slopes
+_STATE, _SPARE = 7, 8  # rows of `stages`, after the seven rates
 _STEPS_BETWEEN_TESTS = 24  # without reaching a row, before stiffness is tested for
 _LONGEST_STEP = 32  # rows, so that a pulse in time is not stepped over
 # The places in `control`.
@@ -72,7 +72,7 @@ def advance(solver: Integrator, times: np.ndarray, drive: np.ndarray, out: np.nd
     control, state, trial = solver.control, solver.stages[_STATE], solver.trial
     _copy(state, trial)
     _copy(out[0], trial)
-    time, row, last, idle, has_slope = times[0], 0, len(times) - 1, 0, False
+    time, row, last, idle, has_rate = times[0], 0, len(times) - 1, 0, False
     while row < last:
         if times[row + 1] == time:  # A replicate needs no step.
             row += 1
@@ -81,9 +81,9 @@ def advance(solver: Integrator, times: np.ndarray, drive: np.ndarray, out: np.nd
         control[TIME], cubics, since = time, drive[row], times[row]
         if control[STEPS_LEFT] <= 0 or not time + control[STEP] > time:
             break
-        if not has_slope:
+        if not has_rate:
             _copy(trial, state)
-            _slopes(solver, cubics, since, time, solver.stages[0])
+            _rates(solver, cubics, since, time, solver.stages[0])
         idle += 1
         if control[IS_STIFF] or idle % _STEPS_BETWEEN_TESTS == 0:
             control[IS_STIFF] = _fastest_rate(solver, cubics, since, time) * control[STEP] > 1.0
@@ -99,7 +99,7 @@ def advance(solver: Integrator, times: np.ndarray, drive: np.ndarray, out: np.nd
         factor = min(max(0.9 * error ** (-1 / _ORDER), 0.2), 5.0) if error < math.inf else 0.1
         if factor < 1.0 or step == control[STEP] or control[STEP] == math.inf:
             control[STEP] = step * factor
-        has_slope = not (by_rows and error <= 1.0)
+        has_rate = not (by_rows and error <= 1.0)
         if error <= 1.0:
             end = stop if step == stop - time else time + step
             while row < last and times[row + 1] <= end:
@@ -118,7 +118,7 @@ def _copy(out: np.ndarray, source: np.ndarray) -> None:
 
 
 @bare_kernel(forceinline=True)
-def _slopes(
+def _rates(
     solver: Integrator, cubics: np.ndarray, since: float, time: float, out: np.ndarray
 ) -> None:
     registers, count, lanes = solver.registers, len(solver.outputs), solver.registers.shape[1]
@@ -143,10 +143,10 @@ def _explicit_step(
     for stage in range(1, 7):
         _copy(trial, k[_STATE])
         for earlier in range(stage):
-            weight, slope = step * _WEIGHTS[stage, earlier], k[earlier]
+            weight, rate = step * _WEIGHTS[stage, earlier], k[earlier]
             for at in range(len(trial)):
-                trial[at] += weight * slope[at]
-        _slopes(solver, cubics, since, time + _NODES[stage] * step, k[stage])
+                trial[at] += weight * rate[at]
+        _rates(solver, cubics, since, time + _NODES[stage] * step, k[stage])
     for at in range(0, len(trial), solver.registers.shape[1]):
         k[_SPARE, at] = 0.0
         for stage in range(7):
@@ -195,7 +195,7 @@ def _fastest_rate(solver: Integrator, cubics: np.ndarray, since: float, time: fl
         nudge = 1e-8 * (abs(k[_STATE, column * lanes]) + solver.floors[column])
         _copy(solver.trial, k[_STATE])
         solver.trial[column * lanes] += nudge
-        _slopes(solver, cubics, since, time, k[_SPARE])
+        _rates(solver, cubics, since, time, k[_SPARE])
         for row in range(count):
             solver.jacobian[row, column] = (k[_SPARE, row * lanes] - k[0, row * lanes]) / nudge
     trace = 0.0
@@ -217,7 +217,7 @@ def _implicit_step(
         _invert(solver.jacobian, small, solver.elimination)
         _copy(trial, k[_STATE])
         for part in range(parts):
-            _slopes(solver, cubics, since, time + (part + 1) * small, k[6])
+            _rates(solver, cubics, since, time + (part + 1) * small, k[6])
             for row in range(count):
                 for column in range(count):
                     weight = small * solver.elimination[row, count + column]

@@ -70,6 +70,7 @@ def with_start(series: Series, when: Any, initial: np.ndarray) -> Series:
         series,
         times=np.insert(series.times, late, time),
         values=np.insert(series.values, late, np.nan, axis=0),
+        sigmas=np.insert(series.sigmas, late, np.nan, axis=0),
         inputs=np.insert(series.inputs, late, series.inputs[late], axis=0),
         edges=series.edges + np.r_[0, np.cumsum(is_late)],
     )

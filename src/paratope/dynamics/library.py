@@ -4,7 +4,7 @@ A term with constants inside, such as x/(K + x), is tried at a few values that s
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -49,6 +49,18 @@ class Family:
         return np.broadcast_to(values, (len(arguments), len(self.inner)))
 
 
+def values_of(library: Sequence[Family], arguments: np.ndarray) -> np.ndarray:
+    """Rows × sets, for each family in turn. Those of one term are evaluated together."""
+    terms = [family.term for family in library for _ in family.inner]
+    sets, places = [inner for family in library for inner in family.inner], defaultdict(list)
+    for at, term in enumerate(terms):
+        places[term].append(at)
+    values = np.empty((len(terms), len(arguments)))
+    for term, own in places.items():
+        values[own] = Family(term, np.array([sets[at] for at in own])).values(arguments).T
+    return values.T
+
+
 def families(arguments: np.ndarray, searched: Collection[str]) -> list[Family]:
     """For arguments that take these values, as rows × arguments, and with these operators."""
     ends = zip(arguments.min(axis=0).tolist(), arguments.max(axis=0).tolist(), strict=True)
@@ -70,7 +82,7 @@ def waves_of(column: int, width: int, frequencies: np.ndarray) -> list[Family]:
 
 
 def _coarse(low: float, high: float) -> tuple[float, float]:
-    """Rounded, so that a course which has hardly moved keeps its library."""
+    """Rounded, so that a solution which has hardly moved keeps its library."""
     if not high > low:
         return 0.0, 0.0
     unit = 2.0 ** math.floor(math.log2((high - low) / 8))
@@ -94,8 +106,8 @@ def _families(
     products += [(call("*", *pair), _NONE) for pair in combinations(waves, 2)]
     products += [(_power(wave, 2), _NONE) for wave in waves]
     for x, y in combinations(varied, 2):
-        gap = call("-", x, y)
-        products += [(each, _NONE) for each in (call("sin", gap), _power(gap, 3))]
+        difference = call("-", x, y)
+        products += [(each, _NONE) for each in (call("sin", difference), _power(difference, 3))]
     for (x, y), z in product(combinations_with_replacement(varied, 2), varied):
         if z not in (x, y) and math.prod(ranges[z.column]) > 0:
             products.append((call("/", _power(x, 2) if x == y else call("*", x, y), z), _NONE))

@@ -1,13 +1,13 @@
-"""Systems next to the leader that a view of one hole at a time would not propose."""
+"""Systems next to the leader that a regression for one hole at a time would not propose."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations, product
 
 import numpy as np
 
-from paratope.dynamics.contest import Candidate
 from paratope.dynamics.library import Family, families
-from paratope.dynamics.linear_views import Linearisation
+from paratope.dynamics.linearisation import Linearisation
+from paratope.dynamics.shooting import ShootingFit
 from paratope.dynamics.terms import Filling, LibraryTerm
 
 _ALIKE = 0.97  # the cosine between two terms along the path, above which one may do for the other
@@ -20,12 +20,12 @@ def with_one_less(filling: Filling) -> list[Filling]:
     return [Filling.of(parts[:at] + parts[at + 1 :], rows) for at in range(len(parts))]
 
 
-def crossed(ranked: Sequence[Candidate], count: int) -> list[list[Filling]]:
+def crossed(ranked: Sequence[ShootingFit], count: int) -> list[list[Filling]]:
     """The first, with two holes changed at once to what the runners-up have there."""
     leader, changes = ranked[0].fillings, []
     others: list[dict[tuple[LibraryTerm, ...], Filling]] = [{} for _ in leader]
-    for candidate in ranked:
-        for known, filling in zip(others, candidate.fillings, strict=True):
+    for fit in ranked:
+        for known, filling in zip(others, fit.fillings, strict=True):
             known.setdefault(filling.terms, filling)
     for first, second in combinations(range(len(leader)), 2):
         ones, twos = ([*enumerate(others[hole].values())][1:] for hole in (first, second))

@@ -1,24 +1,123 @@
-"""The noise on each state: how it grows with the value, and how far neighbouring rows share it."""
+"""The noise on each state: its likelihood, and how far neighbouring rows share it."""
 
 import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.fft import dct
 from scipy.ndimage import uniform_filter1d
 
+from paratope.data.observations import Observations
 from paratope.dynamics.series import Series, means_by_time
 from paratope.dynamics.smoothing import scatter
+from paratope.formula.expression import Variable
+from paratope.likelihood.base import Likelihood, Reference
+from paratope.likelihood.learned import Learned
+from paratope.likelihood.summaries import median, root_mean_square
 
-_KNEES = np.geomspace(1.0, 1e-3, 7)  # of a state's typical size: below it, noise stops shrinking
-_NATS_FOR_PROPORTION = 4.0  # that noise which grows with the value must save
+EXACT = 1e-7  # No state's noise is taken to be less, as a share of its spread.
+_LEAST_KNEE = 1e-3  # of a state's typical size: below it, noise stops shrinking
 _LARGE_SHARE, _UNRELATED = 0.25, 4  # of a value, as noise; and rows apart, that share no residual
-# Even a smooth misfit has about so many independent values for each state.
-_LEAST_DRAWS, _DRAWS_PER_SWING = 16, 4
+# Even a smooth misfit has about so many independent values for each state, and so many more each
+# time that a state goes through its range.
+_LEAST_DRAWS, _DRAWS_PER_RANGE = 16, 4
 _SMOOTH = 3.0  # rows for each draw
-_WIGGLE_BANDS = [(low, high) for low in (1, 2, 3, 4) for high in (2, 4, 8, 16) if low <= high]
-_LARGEST_WIGGLE = 3.0  # the variance of one of its cosines, beside that of the noise
-_WIGGLE_NATS = 4.0  # for saying that there is one, and which
+_DRIFT_BANDS = [(low, high) for low in (1, 2, 3, 4) for high in (2, 4, 8, 16) if low <= high]
+_LARGEST_DRIFT = 3.0  # the variance of one of its cosines, beside that of the noise
+_DRIFT_NATS = 4.0  # for saying that there is one, and which
 _OUTLYING = 7.0  # robust standard deviations
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A state's noise is a *level*, which each fit finds for itself, times its `profile`."""
+
+    series: Series
+    likelihoods: tuple[Likelihood, ...]  # of each state
+    spreads: np.ndarray
+    owners: np.ndarray  # the measured state that each takes its level from
+
+    @cached_property
+    def tables(self) -> dict[int, Observations]:
+        """Of the measured states."""
+        measured = np.flatnonzero(self.series.counts).tolist()
+        return {state: self.series.observations(state) for state in measured}
+
+    @cached_property
+    def is_reweighted(self) -> bool:
+        """Whether the weights follow the solution. Learned ones follow the measurements instead,
+        which saves an integration at every step."""
+        return any(each.is_reweighted and each.loss != Learned.loss for each in self.likelihoods)
+
+    @cached_property
+    def profile(self) -> np.ndarray:
+        """Rows × states, between the measured rows too. Each is about as large as its spread."""
+        series, sizes = self.series, magnitudes(self.series)
+        measured, profile = np.ones((2, *series.values.shape))
+        for state, data in self.tables.items():
+            likelihood, rows = self.likelihoods[state], series.is_measured[:, state]
+            if likelihood.loss == Learned.loss:  # A reading's own noise must not set its weight.
+                data = replace(data, target=sizes[rows, state])
+            own = 1 / likelihood.weighed(data).scales
+            measured[rows, state] = own / root_mean_square(own)
+        for state, rows in by_state(series):
+            run = slice(*series.edges[series.run_of_row[rows[0]] :][:2])
+            own = measured[rows, state]
+            profile[run, state] = np.interp(series.times[run], series.times[rows], own)
+        return np.where(series.is_measured, measured, profile) * self.spreads
+
+    @cached_property
+    def least_levels(self) -> np.ndarray:
+        """Error bars are trusted, unless the residuals show them to be too small."""
+        levels = np.full(len(self.spreads), EXACT)
+        for state, data in self.tables.items():
+            if data.has_error_bars:
+                levels[state] = max(self.unit(state, data.scales), EXACT)
+        return levels
+
+    def unit(self, state: int, scales: np.ndarray) -> float:
+        """The level at which residuals times these scales are typically of size 1."""
+        return 1 / median(scales * self.profile[self.series.is_measured[:, state], state])
+
+    def predicted(self, state: int, path: np.ndarray) -> np.ndarray:
+        """A solution at one state's measurements."""
+        values = path[self.series.is_measured[:, state], state]
+        if self.likelihoods[state].is_positive:  # A trial may dip below 0 where the counts are 0.
+            return values.clip(EXACT * self.spreads[state])
+        return values
+
+    def fitted(self, state: int, predicted: np.ndarray) -> Likelihood:
+        """A state's likelihood, with what these predictions show of it."""
+        data, likelihood = self.tables[state], self.likelihoods[state]
+        if likelihood.loss == Learned.loss:
+            return likelihood
+        reference = Reference(0.0, Variable(0), len(predicted))
+        return likelihood.learned(replace(data, inputs=predicted[:, None]), lambda _: reference)
+
+    def learned(self, residuals: np.ndarray) -> "Noise":
+        """With noise that grows with the value where the residuals show it, if the loss is open."""
+        series, sizes, likelihoods = self.series, magnitudes(self.series), list(self.likelihoods)
+        for state, data in self.tables.items():
+            if likelihoods[state].loss == Learned.loss:
+                rows = series.is_measured[:, state]
+                # Counts and rounded readings that stand still are not exact for that.
+                errors = np.hypot(residuals[rows, state], np.diff(np.unique(data.target)).min() / 2)
+                likelihoods[state] = Learned(knee=_knee(errors, sizes[rows, state]))
+        return replace(self, likelihoods=tuple(likelihoods))
+
+
+def _knee(errors: np.ndarray, sizes: np.ndarray) -> float:
+    """That of noise which goes as hypot(knee, size); infinite for even noise."""
+    knee_of = Likelihood().knee_of_new_rows
+    if (knee := knee_of(errors, sizes)) is None:
+        return math.inf
+    knee = max(knee, _LEAST_KNEE * sizes.mean())
+    # Readings that are mostly noise are large where their own noise is. Earlier ones are not.
+    is_mostly_noise = (errors / np.hypot(knee, sizes)).mean() > _LARGE_SHARE
+    if is_mostly_noise and len(sizes) > _UNRELATED:
+        return knee if knee_of(errors[_UNRELATED:], sizes[:-_UNRELATED]) else math.inf
+    return knee
 
 
 def by_state(series: Series) -> list[tuple[int, np.ndarray]]:
@@ -48,51 +147,12 @@ def magnitudes(series: Series) -> np.ndarray:
     return sizes
 
 
-def learn_knees(series: Series, residuals: np.ndarray) -> np.ndarray:
-    """Each state's noise is a multiple of hypot(knee, value). A knee of infinity is even noise."""
-    knees, sizes = np.full(series.values.shape[1], math.inf), magnitudes(series)
-    for state in np.flatnonzero(series.counts):
-        rows = series.is_measured[:, state] & ~np.isnan(residuals[:, state])
-        errors, size = np.abs(residuals[rows, state]), sizes[rows, state]
-        # Counts and rounded readings that stand still are not exact for that.
-        errors = np.hypot(errors, np.diff(np.unique(series.values[rows, state])).min() / 2)
-        tried = _KNEES * size.mean()
-        savings = _proportion_savings(errors, size, tried)
-        knee, saved = tried[np.argmax(savings > savings.max() - 1.0)], savings.max()
-        # Readings that are mostly noise are large where their own noise is. Earlier ones are not.
-        if (errors / np.hypot(knee, size)).mean() > _LARGE_SHARE and len(size) > _UNRELATED:
-            earlier = _proportion_savings(errors[_UNRELATED:], size[:-_UNRELATED], tried)
-            saved = min(saved, earlier.max())
-        if saved > _NATS_FOR_PROPORTION:
-            knees[state] = knee
-    return knees
-
-
-def _proportion_savings(residuals: np.ndarray, sizes: np.ndarray, knees: np.ndarray) -> np.ndarray:
-    """For each knee, the nats that noise which grows with the `sizes` saves beside even noise."""
-    shapes = np.hypot(knees[:, None], sizes)
-    # Laplace's distribution, so that a few rough rows do not decide.
-    ratios = residuals.mean() / (residuals / shapes).mean(axis=1)
-    return len(sizes) * np.log(ratios) - np.log(shapes).sum(axis=1)
-
-
-def shapes_of(series: Series, knees: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """Rows × states: what the noise is a multiple of, between the measured rows too."""
-    shapes, sizes = np.tile(spreads, (len(series.times), 1)), magnitudes(series)
-    for state, rows in by_state(series):
-        if math.isfinite(knees[state]):
-            run = slice(*series.edges[series.run_of_row[rows[0]] :][:2])
-            size = np.interp(series.times[run], series.times[rows], sizes[rows, state])
-            shapes[run, state] = np.hypot(knees[state], size)
-    return shapes
-
-
-def rows_per_draw(residuals: np.ndarray, swings: float, most: float = math.inf) -> float:
+def dispersion_of(residuals: np.ndarray, variation: float, most: float = math.inf) -> float:
     """Of scaled residuals, rows × states: the sum of their clear autocorrelations.
 
-    The states go through their range so many times. Smooth errors count as `most` draws at most.
+    The `variation` is the states' total, in ranges. Smooth errors count as `most` draws at most.
     """
-    rows, draws, least = 0.0, 0.0, _LEAST_DRAWS + _DRAWS_PER_SWING * swings
+    rows, draws, least = 0.0, 0.0, _LEAST_DRAWS + _DRAWS_PER_RANGE * variation
     for column in residuals.T:
         if (count := len(values := column[~np.isnan(column)])) and values.any():
             power = np.abs(np.fft.rfft(values, 2 * count)) ** 2
@@ -104,11 +164,11 @@ def rows_per_draw(residuals: np.ndarray, swings: float, most: float = math.inf) 
     return float(rows / draws) if draws else 1.0
 
 
-def wiggle_savings(series: Series, residuals: np.ndarray) -> float:
-    """The nats that scaled residuals save if a smooth wiggle of no known cause may lie among them.
+def drift_savings(series: Series, residuals: np.ndarray) -> float:
+    """The nats that scaled residuals save if a smooth drift of no known cause may lie among them.
 
     Real instruments have such errors, so a term must explain one more cheaply than this does.
-    In the cosine transform, the wiggle adds to the variance of a band of low frequencies.
+    In the cosine transform, the drift adds to the variance of a band of low frequencies.
     """
     savings, pieces = 0.0, by_state(series)
     for state in np.flatnonzero(series.counts):
@@ -116,19 +176,19 @@ def wiggle_savings(series: Series, residuals: np.ndarray) -> float:
             dct(residuals[rows, own], norm="ortho") ** 2 for own, rows in pieces if own == state
         ]
         every, orders = np.concatenate(runs), np.concatenate([np.arange(len(run)) for run in runs])
-        best = _WIGGLE_NATS
-        for low, high in (band for band in _WIGGLE_BANDS if 3 * band[1] < orders.max()):
+        best = _DRIFT_NATS
+        for low, high in (band for band in _DRIFT_BANDS if 3 * band[1] < orders.max()):
             # The fit has emptied the lowest, which therefore speak for neither.
             powers, band = every[orders >= low] + 1e-300, 1 + (orders[orders >= low] / high) ** 4
-            variances = 1 + np.geomspace(3, _LARGEST_WIGGLE * orders.max(), 6)[:, None] / band
+            variances = 1 + np.geomspace(3, _LARGEST_DRIFT * orders.max(), 6)[:, None] / band
             nats = len(powers) * np.log((powers / variances).sum(axis=1) / powers.sum())
             best = max(best, -(nats + np.log(variances).sum(axis=1)).min() / 2)
-        savings += best - _WIGGLE_NATS
+        savings += best - _DRIFT_NATS
     return savings
 
 
 def outliers(series: Series) -> np.ndarray:
-    """Rows × states: lone readings far from the course that their neighbours agree on."""
+    """Rows × states: lone readings far from the curve that their neighbours agree on."""
     is_outlier = np.zeros(series.values.shape, bool)
     for state, rows in by_state(series):
         times, values, places = means_by_time(series.times[rows], series.values[rows, state])

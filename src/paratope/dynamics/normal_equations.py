@@ -11,8 +11,10 @@ import numpy as np
 
 from paratope.dynamics.integrator import Integrator, advance
 from paratope.kernel import bare_kernel, summing_kernel
+from paratope.likelihood.summaries import finite
 
 CHUNK = 128  # rows that are integrated at a time
+_RIDGE = 1e-13  # of each curvature, which is about its rounding error
 
 
 class Layout(NamedTuple):
@@ -42,7 +44,56 @@ class Layout(NamedTuple):
         return cls(starts, constants, places, first, diagonal - np.arange(count + 1), diagonal)
 
 
-class Course(NamedTuple):
+class Skyline(NamedTuple):
+    """The lower triangle of the normal equations, or their Cholesky factor."""
+
+    packed: np.ndarray
+    layout: Layout
+
+    @property
+    def diagonal(self) -> np.ndarray:
+        return self.packed[self.layout.diagonal[:-1]]
+
+    @property
+    def last_row(self) -> np.ndarray:
+        """Of the normal equations, it is Jᵀ times the residuals."""
+        return self.packed[self.layout.offsets[-1] : -1]
+
+    def factor(
+        self, is_held: np.ndarray, damping: float = 0.0, prior: np.ndarray | float = 0.0
+    ) -> "Skyline":
+        """With Marquardt's damping, and a prior of so much precision on each unknown."""
+        packed, stiffening = self.packed.copy(), np.where(is_held, 1e30, 1 + _RIDGE + damping)
+        packed[self.layout.diagonal[:-1]] = self.diagonal * stiffening + prior + 1e-200
+        factorise(packed, self.layout.first, self.layout.offsets)
+        return Skyline(packed, self.layout)
+
+    def step(self) -> tuple[np.ndarray, float]:
+        """Of a factor: the solution, and by how much it should lower the sum of squares."""
+        step = self.last_row.copy()
+        gain = float(step @ step)
+        solve(self.packed, self.layout.first, self.layout.offsets, step, False)
+        return np.nan_to_num(step), gain
+
+    def inverse_root(self, places: np.ndarray, is_shared: np.ndarray) -> np.ndarray:
+        """Of a factor: for each run's `places`, a root of the inverse, with the shared directions
+        first. Given the shared constants the runs are independent, so one solve serves them all."""
+        layout, count, own = self.layout, len(self.layout.first) - 1, ~is_shared
+        solved = np.empty((*places.shape, places.shape[1]))
+        for at, shared in enumerate(is_shared):
+            unit = np.zeros(count)
+            unit[places[:, at]] = 1.0
+            leading = count if shared else count - is_shared.sum()
+            solve(self.packed, layout.first, layout.offsets, unit[:leading], not shared)
+            solved[:, :, at] = unit[places]
+        covariances, root = solved[:, own][:, :, own], np.zeros((*places.shape, own.sum()))
+        deviations = np.sqrt(np.einsum("rii->ri", covariances).clip(0))[:, :, None]
+        squares, axes = np.linalg.eigh(finite(covariances / deviations / deviations.swapaxes(1, 2)))
+        root[:, own] = deviations * axes * np.sqrt(squares.clip(0))[:, None, :]
+        return np.concatenate([solved[:, :, is_shared], root], axis=2)
+
+
+class Segments(NamedTuple):
     """The measurements, cut into segments. A segment ends on the row where the next begins."""
 
     times: np.ndarray
@@ -57,7 +108,7 @@ class Course(NamedTuple):
 @bare_kernel
 def assemble(
     solver: Integrator,
-    course: Course,
+    segments: Segments,
     layout: Layout,
     unknowns: np.ndarray,
     nudges: np.ndarray,
@@ -73,30 +124,30 @@ def assemble(
     """
     registers, states = solver.registers, len(solver.floors)
     lanes, varied = registers.shape[1], layout.places.shape[1] - states - 1
-    for segment in range(len(course.spans)):
-        places, (row, last) = layout.places[segment], course.spans[segment]
+    for segment in range(len(segments.spans)):
+        places, (row, last) = layout.places[segment], segments.spans[segment]
         for at in range(varied):
-            register = registers[at if at < states else at + course.drive.shape[1] + 1]
+            register = registers[at if at < states else at + segments.drive.shape[1] + 1]
             for lane in range(lanes):
                 register[lane] = unknowns[places[at]] + nudges[places[at]] * (lane == at + 1)
-        is_linked = course.links[segment, 0] > 0
+        is_linked = segments.links[segment, 0] > 0
         while row < last:
             end = min(row + CHUNK, last) + 1
-            if advance(solver, course.times[row:end], course.drive[row:end], out) < end - row:
+            if advance(solver, segments.times[row:end], segments.drive[row:end], out) < end - row:
                 return False
             count = end - row - (is_linked or end <= last)
             for state in range(states):
-                weights, lane = course.weights[row:end, state], state * lanes
+                weights, lane = segments.weights[row:end, state], state * lanes
                 for step in range(count):
                     value = path[row + step, state] = out[step, lane]
                     for at in range(varied):
                         columns[at, step] = (out[step, lane + at + 1] - value) * weights[step]
-                    residual = course.values[row + step, state] - value
+                    residual = segments.values[row + step, state] - value
                     columns[varied, step] = residual * weights[step] if weights[step] else 0.0
                 _add(grams[state], layout.offsets, places, nudges, columns, varied + 1, count)
             row = end - 1
         for state in range(states * is_linked):
-            value, weight = registers[state, 0], course.links[segment, state]
+            value, weight = registers[state, 0], segments.links[segment, state]
             following = places[varied + 1 + state]
             if math.isnan(unknowns[following]):
                 unknowns[following] = value
@@ -106,7 +157,7 @@ def assemble(
             columns[varied, 0] = jumps[segment, state] * weight
             for other in range(states):
                 columns[varied + 1 + other, 0] = -weight * nudges[following] * (other == state)
-            gram = grams[course.owners[state]]
+            gram = grams[segments.owners[state]]
             _add(gram, layout.offsets, places, nudges, columns, len(places), 1)
     return True
 

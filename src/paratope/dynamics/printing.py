@@ -7,22 +7,37 @@ import numpy as np
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.series import Names
 from paratope.dynamics.terms import without_unit_factors
-from paratope.formula.expression import Constant
+from paratope.fitting.exact_numbers import Gaussian, rounded
+from paratope.fitting.fit import Fit
+from paratope.formula.expression import Constant, Expression
 from paratope.formula.formula import Formula
 from paratope.formula.names import quoted
 
+_ROUNDING = 0.2  # of its error, by which a printed constant may be off
+_WITHOUT_AN_ERROR = 2.5e-3  # of a constant: the error by which it is then rounded
+_ROUNDED_DIGITS = 12  # A constant with no more has been rounded already, or was given.
 
-def formulas_of(
-    equations: Equations, constants: np.ndarray, names: Names, digits: int
-) -> dict[str, Formula]:
+
+def as_printed(fit: Fit) -> Expression:
+    """With the fewest digits that leave the solution within its errors."""
+    values, shared = fit.template.values, len(fit.template.labels)
+    is_short = values == [float(f"{each:.{_ROUNDED_DIGITS}g}") for each in values]
+    places = np.flatnonzero(~(is_short & fit.covariance.determined)[:shared])
+    root = fit.covariance.root[places]
+    guessed = np.diag(np.where(root.any(axis=1), 0.0, _WITHOUT_AN_ERROR * values[places]))
+    values[places] = rounded(Gaussian(values[places], np.hstack([root, guessed])), _ROUNDING)
+    return fit.template.with_values(values).expression
+
+
+def formulas_of(system: Expression, names: Names, digits: int = 17) -> dict[str, Formula]:
     """With the constants to so many digits, and a short median for those that differ by run."""
+    equations = Equations.of(system)
     numbers = (
-        Constant(float(f"{value:.{4 if is_own else digits}g}"))
-        for value, is_own in zip(np.median(constants, axis=0), equations.is_own, strict=True)
+        Constant(float(f"{np.median(each.values):.{digits if each.column is None else 4}g}"))
+        for each in equations.parameters.values()
     )
-    rates = map(without_unit_factors, equations.with_leaves(numbers))
-    formulas = (Formula(rate, names.columns) for rate in rates)
-    return dict(zip(names.states, formulas, strict=True))
+    rates = map(without_unit_factors, equations.with_leaves(numbers).rates)
+    return {s: Formula(rate, names.columns) for s, rate in zip(names.states, rates, strict=True)}
 
 
 def written(formulas: Mapping[str, Formula], names: Names) -> list[str]:

@@ -1,15 +1,15 @@
 """What a term costs where it stands: in which equation, beside which others, in which units."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
 
-from paratope.dynamics.dimensions import UnitClashError, dimension_of
 from paratope.dynamics.skeleton import Skeleton
 from paratope.dynamics.terms import Filling, LibraryTerm
 from paratope.fitting.exact_numbers import FITTED_NATS
+from paratope.fitting.fit import Score
 from paratope.formula.expression import (
     Call,
     Constant,
@@ -22,6 +22,7 @@ from paratope.formula.expression import (
 )
 from paratope.formula.numbers import ONE
 from paratope.formula.operators import Shape
+from paratope.problem.units import term_dimensions
 from paratope.scoring.prices import PRICES
 
 _OF_DRAG = {"*", "**", "abs"}
@@ -54,28 +55,41 @@ class TermPrior:
                 nats = min(nats, PRICES["shared term"] + FITTED_NATS * term.count)
         return nats + self._own_nats(hole, term)
 
-    def form_nats(self, fillings: Sequence[Filling]) -> float:
-        return sum(
-            self.term_nats(hole, term, fillings[:hole])
-            for hole, filling in enumerate(fillings)
-            for term in filling.terms
-        )
+    def score(self, fillings: Sequence[Filling]) -> Score:
+        """The parts that need no fit."""
+        terms = [(hole, term) for hole, filling in enumerate(fillings) for term in filling.terms]
+        total = sum(self.term_nats(hole, term, fillings[:hole]) for hole, term in terms)
+        units = sum(self.unit_nats(hole, term) for hole, term in terms)
+        return Score(form=total - units if units < math.inf else 0.0, units=units)
 
-    def coefficients(self, fillings: Sequence[Filling]) -> list[tuple[int, LibraryTerm, int]]:
-        """Each term with its hole, and the place of its coefficient among all the constants."""
-        return [
-            (hole, term, place.start + at)
-            for hole, place in enumerate(self.skeleton.places(fillings))
-            for term, at in zip(fillings[hole].terms, fillings[hole].places, strict=True)
-        ]
+    def _labelled(
+        self, fillings: Sequence[Filling]
+    ) -> Iterator[tuple[int, LibraryTerm, list[str]]]:
+        """Each term with its hole, and the labels of its constants: the coefficient's first."""
+        for hole, filling in enumerate(fillings):
+            labels = self.skeleton.labels(hole, filling)
+            for term, at in zip(filling.terms, filling.places, strict=True):
+                yield hole, term, labels[at : at + term.count]
 
-    def shared_constants(self, fillings: Sequence[Filling]) -> list[tuple[int, int]]:
-        """The places of constants that stand alike in two holes, the earlier one first."""
-        first: dict[tuple, int] = {}
-        pairs = []
-        for hole, term, at in self.coefficients(fillings):
-            if (earlier := first.setdefault((term, self.skeleton.arguments(hole)), at)) < at:
-                pairs += [(earlier + inner, at + inner) for inner in range(term.count)]
+    def pure_constants(self, fillings: Sequence[Filling]) -> list[str]:
+        """Those that need no units, and so may well be ±1."""
+        has_units, pure = any(known is not None for known in self.dimensions), []
+        for hole, term, (coefficient, *inner) in self._labelled(fillings):
+            if not self.unit_nats(hole, term):
+                pure.append(coefficient)
+            if not has_units:
+                pure += inner
+        return pure
+
+    def twin_constants(self, fillings: Sequence[Filling]) -> list[tuple[str, str]]:
+        """Those that stand alike in two holes, the earlier one first."""
+        first: dict[tuple, list[str]] = {}
+        pairs: list[tuple[str, str]] = []
+        for hole, term, labels in self._labelled(fillings):
+            if (
+                earlier := first.setdefault((term, self.skeleton.arguments(hole)), labels)
+            ) != labels:
+                pairs += zip(earlier, labels, strict=True)
         return pairs
 
     def _nats_in_place(self, hole: int, term: LibraryTerm) -> float:
@@ -84,7 +98,7 @@ class TermPrior:
             return nats
         # The arguments of a whole equation are the first columns: the states, and then the inputs.
         degrees = {column: _degree(term.form, column) for column in columns(term.form)}
-        inputs = range(len(skeleton.typed.expressions), skeleton.typed.width - 1)
+        inputs = range(len(skeleton.typed.rates), skeleton.typed.width - 1)
         nats += sum(PRICES["nonlinear input"] * (degrees[at] - 1) for at in inputs if at in degrees)
         if (velocity := self._velocities.get(hole)) is None:
             return nats
@@ -99,11 +113,10 @@ class TermPrior:
     def _unit_nats(self, hole: int, term: LibraryTerm) -> float:
         if (known := self.dimensions[hole]) is None:
             return 0.0
-        try:
-            found = dimension_of(with_constants(term.form, [ONE, *[1.0] * term.count]), known[:-1])
-        except UnitClashError:
+        bare = with_constants(term.form, [ONE, *[1.0] * term.count])
+        if (found := term_dimensions(bare, known[:-1])) is None:
             return math.inf
-        return PRICES["rate with units"] * (not np.allclose(found, known[-1]))
+        return 0.0 if np.allclose(found, known[-1]) else PRICES["rate with units"]
 
 
 def _degree(node: Expression, column: int) -> float:

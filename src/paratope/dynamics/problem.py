@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 
 from paratope.data.units import dimensions, factors, read_unit, written
 from paratope.dynamics.columns import Columns
+from paratope.dynamics.equations import Equations
 from paratope.dynamics.known_start import split_initial, with_start
 from paratope.dynamics.reading import read_series
 from paratope.dynamics.series import Names, Series
@@ -25,10 +27,13 @@ from paratope.dynamics.typed import (
     velocity_name,
 )
 from paratope.errors import InputError
-from paratope.formula.expression import Variable, columns
+from paratope.formula.expression import UNBOUNDED, Parameter, Variable, columns
 from paratope.formula.names import find_column, quoted, split_unit
 from paratope.formula.origins import unit_of
-from paratope.problem.arguments import as_range, as_texts
+from paratope.likelihood.base import Likelihood
+from paratope.model.given_formula import check_start
+from paratope.model.problems import check_constants
+from paratope.problem.arguments import as_bounds, as_texts
 from paratope.problem.settings import Settings
 from paratope.wording import counted, listed
 
@@ -53,6 +58,7 @@ class Request:
     initial: Mapping[str, Any] = field(default_factory=dict)
     units: Mapping[str, str] | str | None = None
     units_from_headers: bool = False  # besides those that `units` gives
+    sigma: Any = None
     is_template: bool = False  # whether any unknown function in the equations is searched for
 
     def with_template(self, template: Any) -> "Request":
@@ -63,12 +69,29 @@ class Request:
 
 @dataclass(frozen=True)
 class DynamicsProblem:
+    """Plain data. One that makes no sense is refused as it is made."""
+
     series: Series
     skeleton: Skeleton
+    settings: Settings
     start: Mapping[str, float]  # guesses at typed constants
     initial: np.ndarray  # each state's given start, or NaN
     rows: int  # that the table gave, without those added for the start's time
     outliers: int = 0  # readings that were taken out of the series
+
+    def __post_init__(self) -> None:
+        if any(each.is_log_odds for each in self.likelihoods):
+            raise InputError("The logistic loss is for classes, and a state is a quantity.")
+        _check_points(self.series, self.skeleton, self.initial)
+
+    @cached_property
+    def likelihoods(self) -> tuple[Likelihood, ...]:
+        """The one that each state starts with."""
+        series, chosen = self.series, self.settings.likelihood
+        return tuple(
+            chosen.suited_to(series.observations(state)) if count else chosen
+            for state, count in enumerate(series.counts)
+        )
 
     @property
     def hole_dimensions(self) -> list[np.ndarray | None]:
@@ -101,8 +124,11 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Dynamics
         each.state for each in typed if each.state in table.names and each.state not in states
     ]
     hidden = [each.state for each in typed if each.state not in table.names]
+    sigma = request.sigma if isinstance(request.sigma, Mapping) else {None: request.sigma}
+    sigma = {n: named(bars)[0] if isinstance(bars, str) else bars for n, bars in sigma.items()}
     if not (typed or states):
-        states = [n for n in table.names if n not in (time, runs, *inputs) and table.is_numeric(n)]
+        taken = time, runs, *inputs, *(bars for bars in sigma.values() if isinstance(bars, str))
+        states = [n for n in table.names if n not in taken and table.is_numeric(n)]
     if clash := {time, runs, *inputs} & {*states} or {runs} & {time}:
         raise InputError(
             f"{clash.pop()!r} can be only one of the time, the runs, a state and an input."
@@ -124,7 +150,8 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Dynamics
         inputs += [n for n in dict.fromkeys(used) if n not in (time, *inputs, *states, *unmeasured)]
     driving = [name for name in inputs if name != time]
     _check_counts(len(states + hidden), len(states + hidden) - len(typed), len(driving))
-    series = read_series(table, time, states, driving, runs).with_hidden(unmeasured)
+    series = read_series(table, time, states, driving, runs, _error_bars(sigma, states))
+    series = series.with_hidden(unmeasured)
     names = series.names
     positions = {names.states.index(velocity_name(s)): names.states.index(s) for s in second}
     sides, marked = (
@@ -143,8 +170,16 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Dynamics
         initial[names.states.index(name)] = value
     series = with_start(series, when, initial)
     series = replace(series, names=_with_units(names, table, request, positions))
-    _check_points(series, skeleton, initial)
-    return DynamicsProblem(series, skeleton, request.start, initial, rows)
+    skeleton = replace(skeleton, typed=Equations.over(skeleton.typed.rates, series.names))
+    return DynamicsProblem(series, skeleton, settings, request.start, initial, rows)
+
+
+def _error_bars(sigma: Mapping[Any, Any], states: list[str]) -> dict[str, Any]:
+    """By state. Those under the key None are for all."""
+    given = {name: bars for name, bars in sigma.items() if bars is not None}
+    if None in given:
+        return dict.fromkeys(states, given[None])
+    return {states[find_column(str(name), states)]: bars for name, bars in given.items()}
 
 
 def _of_second_order(order: Any, states: list[str], typed: Sequence[Typed]) -> list[str]:
@@ -198,26 +233,23 @@ def _numbers(given: Any, what: str) -> dict[str, float]:
 
 
 def _with_knowledge(skeleton: Skeleton, request: Request, marked: frozenset[str]) -> Skeleton:
-    labels, start = skeleton.typed.labels, _numbers(request.start, "start")
-    if not isinstance(request.bounds, Mapping):
-        raise InputError('bounds must be a dict such as {"k": (0, None)}.')
-    bounds = {n: as_range(ends, f"The bounds of {n!r}") for n, ends in request.bounds.items()}
+    typed, bounds = skeleton.typed, as_bounds(request.bounds)
     if request.per_run not in (None, True, False):
         raise InputError("per_run must be True, False or None. For one constant, write k[run].")
     if request.per_run and request.runs is None:
         raise InputError("Constants for each run need `runs`, the column that names the runs.")
-    if len(labels) > MOST_CONSTANTS:
+    if len(typed.labels) > MOST_CONSTANTS:
         raise InputError(f"The equations are over the limit of {MOST_CONSTANTS} constants.")
-    for name in (*start, *bounds, *sorted(marked)):
-        if name not in labels:
-            known = f"which are {listed(labels)}" if labels else "and there are none"
-            raise InputError(f"{name!r} is none of the typed equations' constants, {known}.")
-    for name in start.keys() & bounds.keys():
-        if not bounds[name][0] <= start[name] <= bounds[name][1]:
-            raise InputError(f"The start of {name!r}, {start[name]:g}, lies outside its bounds.")
-    per_run = frozenset(labels) if request.per_run else marked
-    typed = replace(skeleton.typed, per_run=per_run, bounds=bounds)
-    return replace(skeleton, typed=typed, varies_by_run=bool(request.per_run), marked=marked)
+    check_constants(bounds, typed.labels)
+
+    def known(label: str) -> Parameter:
+        own = Parameter(label, bounds=bounds.get(label, UNBOUNDED), may_vary=label not in marked)
+        is_own = request.per_run or label in marked
+        return own.by_level(typed.width, typed.starts[0].levels) if is_own else own
+
+    typed = typed.with_leaves(map(known, typed.labels))
+    check_start(request.start, typed.expression.operands[0])
+    return replace(skeleton, typed=typed, varies_by_run=bool(request.per_run))
 
 
 def _check_slips(unknown: Sequence[str], names: Sequence[str], unused: set[str]) -> None:

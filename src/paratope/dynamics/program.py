@@ -35,6 +35,21 @@ class Program(NamedTuple):
         run(self.code, registers)
         return registers[self.outputs]
 
+    def linearised(self, table: np.ndarray, nudges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At rows × columns: the values, as rows × expressions, and their Jacobian.
+
+        A column whose nudge is 0 has derivatives of 0.
+        """
+        varied = np.flatnonzero(nudges)
+        lanes = np.repeat(table.T[:, None, :], len(varied) + 1, axis=1)
+        lanes[varied, 1 + np.arange(len(varied))] += nudges[varied, None]
+        values = self.values(lanes.reshape(len(lanes), -1))
+        values = values.reshape(len(values), -1, len(table)).transpose(2, 0, 1)
+        derivatives = np.zeros((*values.shape[:2], len(nudges)))
+        with np.errstate(all="ignore"):
+            derivatives[:, :, varied] = (values[:, :, 1:] - values[:, :, :1]) / nudges[varied]
+        return values[:, :, 0], np.nan_to_num(derivatives, nan=0.0, posinf=0.0, neginf=0.0)
+
 
 def compiled(expressions: Sequence[Expression], width: int) -> Program:
     """Over so many columns. What several expressions share is computed once."""

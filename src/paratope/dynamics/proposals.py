@@ -1,4 +1,4 @@
-"""The fillings of one hole that are worth fitting, as a linear view ranks them."""
+"""The fillings of one hole that are worth fitting, as a linear form ranks them."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.dynamics.library import Family, families
-from paratope.dynamics.linear_views import View
+from paratope.dynamics.library import Family, families, values_of
+from paratope.dynamics.linearisation import LinearForm
 from paratope.dynamics.subsets import Subset, SubsetRegression
 from paratope.dynamics.terms import Filling, LibraryTerm
 from paratope.fitting.exact_numbers import FITTED_NATS
@@ -21,7 +21,7 @@ _INNER_NATS = 2.0  # that the digits of a constant within a term are taken to co
 _TIERS = (4, 12, 40)  # terms for each argument
 _BEAM = 60
 # Nats from the best, within which a proposal could yet win, and the leader of a beam could: in a
-# rough view, and in a sharp one.
+# rough linear form, and in a sharp one.
 _NEAR, _FAR = (14.0, 8.0), (math.inf, 30.0)
 _TUNED, _TUNING_STEPS = 56, 3  # sums whose inner constants are moved off their grid
 _NUDGE, _LONGEST_STEP = 1e-5, 0.6  # as shares of such a constant
@@ -50,7 +50,7 @@ class _Sum(NamedTuple):
 
 @dataclass(frozen=True)
 class SumProposer:
-    view: View
+    form: LinearForm
     hole: int
     cost: Callable[[LibraryTerm], float]
 
@@ -58,7 +58,7 @@ class SumProposer:
         self, searched: Collection[str], bred: Sequence[Family], count: int
     ) -> list[Filling]:
         """About so many, the best first. `bred` are further terms to try."""
-        around, arguments = self.view.around, np.vstack(self._arguments)
+        around, arguments = self.form.around, np.vstack(self._arguments)
         if not np.isfinite(arguments).all():
             return []
         present = _families_of(around.fillings[self.hole])
@@ -75,40 +75,40 @@ class SumProposer:
         columns = [(each.term, inner) for each in library for inner in each.inner]
         if not (library and (regression := self._regression(columns, self._values(library)))):
             return []
-        rows, groups = regression.draws * self.view.rows_per_draw, len(regression.grams)
+        rows, groups = regression.draws * self.form.dispersion, len(regression.grams)
         most = min(_MOST_TERMS, max(int(rows) // (4 * groups), 1))
         beams = _beams(regression, len(present), arguments.shape[1], most)
         found = [[_Sum.of(subset, columns) for subset in beam] for beam in beams]
-        # A view misjudges a sum that would change how stable the solution is. The plainest are
-        # therefore tried whatever it says.
+        # A linear form misjudges a sum that would change how stable the solution is. The
+        # plainest are therefore tried whatever it says.
         plainest = [sums[0] for sums in found[: max(len(present), 1)]]
         if groups == 1:
             found += self._tuned(found)
         chosen = {
-            each.key: each for each in (*_varied(found, count, self.view.is_sharp), *plainest)
+            each.key: each for each in (*_varied(found, count, self.form.is_sharp), *plainest)
         }
         return [each.filling() for each in chosen.values()]
 
     @property
     def _arguments(self) -> list[np.ndarray]:
-        around = self.view.around
+        around = self.form.around
         return [around.arguments[site] for site in around.skeleton.holes[self.hole]]
 
     def _values(self, library: Sequence[Family]) -> np.ndarray:
         """Sites × rows × columns. A column that is not finite throughout is 0."""
-        values = np.array([np.hstack([f.values(own) for f in library]) for own in self._arguments])
+        values = np.array([values_of(library, own) for own in self._arguments])
         values[:, :, ~(np.abs(values).max(axis=(0, 1)) < 1e100)] = 0.0
         return values
 
     def _regression(
         self, columns: Sequence[_Column], values: np.ndarray
     ) -> SubsetRegression | None:
-        around = self.view.around
+        around = self.form.around
         if not len(touched := around.touched_by(self.hole)):
             return None
         forcing, nuisances = around.forcing(self.hole, values)
         with np.errstate(all="ignore"):
-            rows, runs = self.view.rows(forcing, touched)
+            rows, runs = self.form.rows(forcing, touched)
         if not np.abs(rows).max() < 1e140:
             return None
         groups = [rows]
@@ -120,7 +120,7 @@ class SumProposer:
         counts = np.array([term.count for term in terms])
         costs = np.array([*map(self.cost, terms)]) + _INNER_NATS * (counts - 1)
         costs += FITTED_NATS * counts * (len(groups) - 1)
-        return SubsetRegression.of(groups, costs[kinds], kinds, len(rows) / self.view.rows_per_draw)
+        return SubsetRegression.of(groups, costs[kinds], kinds, len(rows) / self.form.dispersion)
 
     def _tuned(self, found: Sequence[list[_Sum]]) -> list[list[_Sum]]:
         """By size: the beams' best sums, after Gauss-Newton steps on the constants within terms."""
@@ -146,7 +146,7 @@ class SumProposer:
         return [[_Sum.of(subset, columns) for subset in subsets] for subsets in scored]
 
     def _step(self, sums: Sequence[list[_Column]]) -> None:
-        """Each inner constant gets a column for its slope, whose coefficient tells its step."""
+        """Each inner constant's derivative is a column, whose coefficient tells its step."""
         columns, places = _distinct(sums)
         nudged = (np.vstack([inner, inner + np.diag(_NUDGE * inner)]) for _, inner in columns)
         library = [Family(term, inner) for (term, _), inner in zip(columns, nudged, strict=True)]
@@ -210,7 +210,7 @@ def _beams(regression: SubsetRegression, present: int, width: int, most: int) ->
 
 
 def _varied(found: Iterable[list[_Sum]], count: int, is_sharp: bool) -> list[_Sum]:
-    """The best of all, and the leaders of the beams too, since a linear view may be wrong."""
+    """The best of all, and the leaders of the beams too, since a linear form may be wrong."""
     best: dict[frozenset[LibraryTerm], _Sum] = {}
     leaders = set()
     for sums in found:

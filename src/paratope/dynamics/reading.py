@@ -1,9 +1,11 @@
 """From a table's columns to a series, or to a message that says why there is none."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from paratope.data.arrays import per_row
 from paratope.dynamics.columns import Columns
 from paratope.dynamics.series import Names, Series, is_stepwise, means_by_time
 from paratope.errors import InputError
@@ -17,9 +19,17 @@ _LEAST_SHARED_TIMES, _APART, _STEADY = 5, 0.1, 0.9
 
 
 def read_series(
-    columns: Columns, time: str, states: Sequence[str], inputs: Sequence[str], runs: str | None
+    columns: Columns,
+    time: str,
+    states: Sequence[str],
+    inputs: Sequence[str],
+    runs: str | None,
+    sigma: Mapping[str, Any],
 ) -> Series:
-    """Rows are put in order of time. Those with no time or no run are left out."""
+    """Rows are put in order of time. Those with no time or no run are left out.
+
+    `sigma` has some states' error bars: a column's name, a number, or one for each row.
+    """
     times, origin = columns.times(time)
     read = {name: columns.numbers(name) for name in (*states, *inputs)}
     for name, values in {time: times, **read}.items():
@@ -36,6 +46,14 @@ def read_series(
     rows = rows[np.argsort(numbers[rows], kind="stable")]
     edges = np.searchsorted(numbers[rows], np.arange(len(run_names) + 1))
     values = np.column_stack([read[name] for name in states])
+    sigmas = np.full(values.shape, np.nan)
+    for name, given in sigma.items():
+        bars = columns.numbers(given) if isinstance(given, str) else given
+        bars = sigmas[:, states.index(name)] = per_row(bars, f"The sigma of {name!r}", len(times))
+        if (
+            bad := rows[~np.isnan(read[name][rows]) & ~(np.isfinite(bars) & (bars > 0))[rows]]
+        ).size:
+            raise InputError(f"{name!r} needs an error bar above 0 in {columns.place(bad[0])}.")
     driving = np.column_stack([np.empty((len(times), 0)), *(read[name] for name in inputs)])
     pieces = np.split(rows, edges[1:-1])
     for name, piece in zip(run_names, pieces, strict=True):
@@ -51,9 +69,9 @@ def read_series(
     held = tuple(is_stepwise(times[rows], own) for own in driving[rows].T)
     for piece in pieces:
         for own, is_held in zip(driving.T, held, strict=True):
-            own[piece] = without_gaps(times[piece], own[piece], is_held)
+            own[piece] = without_missing(times[piece], own[piece], is_held)
     names = Names(time, tuple(states), tuple(inputs), run_names, runs, origin)
-    series = Series(names, times[rows], values[rows], driving[rows], edges, held)
+    series = Series(names, times[rows], values[rows], sigmas[rows], driving[rows], edges, held)
     _check_changes(series)
     return series
 
@@ -116,7 +134,7 @@ def _check_replicates(
         )
 
 
-def without_gaps(times: np.ndarray, values: np.ndarray, is_held: bool) -> np.ndarray:
+def without_missing(times: np.ndarray, values: np.ndarray, is_held: bool) -> np.ndarray:
     """An input's value in each row. At a shared time it is the last setting, or the mean."""
     known = np.flatnonzero(~np.isnan(values))
     if is_held:

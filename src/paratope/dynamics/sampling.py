@@ -1,7 +1,5 @@
 """The rows that a search works on: a part of a long series, and extra rows within a sparse one."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from paratope.dynamics.series import Series, cubics_at
@@ -91,18 +89,15 @@ def refined(series: Series) -> Series:
     """With rows of no measurement, wherever the times lie far apart."""
     durations = [np.ptp(series.times[run]) for run in series.runs]
     longest = 1.3 * sum(durations) / max(len(series.times), _LEAST_ROWS)
-    times, values, inputs = [], [], []
+    times, inputs, rows = list[np.ndarray](), [], []
     for run in series.runs:
         own = series.times[run]
         places = np.r_[0, np.cumsum(np.ceil(np.diff(own) / longest).clip(1))].astype(int)
+        rows.append(sum(map(len, times)) + places)
         times.append(np.interp(np.arange(places[-1] + 1), places, own))
-        values.append(np.full((places[-1] + 1, series.values.shape[1]), np.nan))
-        values[-1][places] = series.values[run]
         inputs.append(cubics_at(own, series.drive[run], times[-1])[:, :, 0])
-    return replace(
-        series,
-        times=np.concatenate(times),
-        values=np.concatenate(values),
-        inputs=np.concatenate(inputs),
-        edges=np.cumsum([0, *map(len, times)]),
-    )
+    edges, measured = np.cumsum([0, *map(len, times)]), np.concatenate(rows)
+    values, sigmas = np.full((2, edges[-1], series.values.shape[1]), np.nan)
+    values[measured], sigmas[measured] = series.values, series.sigmas
+    whole = np.concatenate(times), values, sigmas, np.concatenate(inputs)
+    return Series(series.names, *whole, edges, series.held)

@@ -1,41 +1,47 @@
 """A system to its file's schema, and back."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from paratope.dynamics.equations import Equations
-from paratope.dynamics.estimate import Estimate
 from paratope.dynamics.record import FitRecord
 from paratope.dynamics.series import Names
 from paratope.dynamics.system import System
-from paratope.formula.expression import Expression, Parameter, UserFunction, Variable, with_inputs
+from paratope.fitting.fit import Fit, Score
+from paratope.formula.expression import (
+    UNBOUNDED,
+    Expression,
+    Parameter,
+    UserFunction,
+    Variable,
+    with_inputs,
+)
 from paratope.formula.flat import from_plain, to_plain
+from paratope.formula.template import Template
 from paratope.formula.user_functions import define
+from paratope.likelihood.scatter import LEVELS, Scatter
 from paratope.saving.dynamics import (
     SYSTEM_FILE,
-    SavedContender,
-    SavedEstimate,
     SavedNames,
     SavedRecord,
     SavedSystem,
+    SavedSystemFit,
+    SavedWeightedFit,
 )
 from paratope.saving.files import FilePath
 
 
 def save(system: System, path: FilePath) -> None:
+    weighted = system.weighted_fits
     saved = SavedSystem(
         text=_text(system),
         names=SavedNames(**asdict(system.names)),
         functions=dict(system.functions),
-        estimate=_saved_estimate(system.estimate),
-        units=system.units,
-        contenders=[
-            SavedContender(weight=weight, estimate=_saved_estimate(estimate))
-            for weight, estimate in system.contenders
-        ],
+        fit=_saved_fit(system.fit),
+        alternatives=[SavedWeightedFit(weight=w, fit=_saved_fit(fit)) for fit, w in weighted],
         record=SavedRecord(**asdict(system.record)),
     )
     SYSTEM_FILE.save(path, saved)
@@ -50,58 +56,78 @@ def _text(system: System) -> list[str]:
     return "\n".join(system.lines(system.equations)).splitlines()
 
 
-def _saved_estimate(estimate: Estimate) -> SavedEstimate:
-    equations = estimate.equations
-    return SavedEstimate(
-        nodes=[*map(to_plain, equations.symbolic)],
-        constants=equations.labels,
-        per_run=tuple(sorted(equations.per_run)),
-        bounds=dict(equations.bounds),
-        values=estimate.values,
-        covariances=estimate.covariances,
-        is_determined=estimate.is_determined,
+def _saved_fit(fit: Fit) -> SavedSystemFit:
+    equations = Equations.of(fit.expression)
+    return SavedSystemFit(
+        nodes=[*map(to_plain, equations.symbolic.rates)],
+        constants=tuple(equations.labels),
+        per_run=tuple(equations.per_run),
+        bounds={
+            n: each.bounds for n, each in equations.parameters.items() if each.bounds != UNBOUNDED
+        },
+        units=fit.units,
+        values=fit.template.values[equations.places],
+        root=fit.covariance.root[equations.places],
+        is_determined=fit.covariance.determined[equations.places],
+        error=fit.error,
+        score=fit.score._asdict(),
+        proposer=fit.proposer,
+        freedom=round(fit.freedom),
+        has_converged=fit.has_converged,
     )
 
 
 def _system(saved: SavedSystem) -> System:
-    names, record = Names(**dict(saved.names)), FitRecord(**dict(saved.record))
-    functions, states = define(saved.functions), len(names.states)
-    by_state = record.r2, record.rmse, record.noise_floors, record.noise_shares
+    names, functions = Names(**dict(saved.names)), define(saved.functions)
+    scatters = tuple(
+        replace(Scatter(**dict(each)), quantiles=np.array(each.quantiles[: len(LEVELS)]))
+        for each in saved.record.scatters
+    )
+    record, states = replace(FitRecord(**dict(saved.record)), scatters=scatters), len(names.states)
     if (
-        {*map(len, by_state)} != {states}
+        {len(record.r2), len(record.rmse), len(scatters)} != {states}
         or {len(record.lows), len(record.highs)} != {states + len(names.inputs)}
         or len(record.first_times) != len(names.runs)
     ):
         raise ValueError("its record does not match its names")
-    system = System(
-        names,
-        _estimate(saved.estimate, names, functions),
-        tuple((c.weight, _estimate(c.estimate, names, functions)) for c in saved.contenders),
-        record,
-        saved.units,
-        saved.functions,
-    )
+    weighted = tuple((_fit(each.fit, names, functions), each.weight) for each in saved.alternatives)
+    system = System(names, _fit(saved.fit, names, functions), weighted, record, saved.functions)
     if _text(system) != saved.text:
         raise ValueError("its text does not match its equations")
     return system
 
 
-def _estimate(saved: SavedEstimate, names: Names, functions: Sequence[UserFunction]) -> Estimate:
-    width, count = len(names.columns), len(saved.constants)
-    shape = len(names.runs), len(names.states) + count
+def _fit(saved: SavedSystemFit, names: Names, functions: Sequence[UserFunction]) -> Fit:
+    width, states, labels = len(names.columns), len(names.states), saved.constants
+    shape = len(names.runs), states + len(labels)
     if (
-        len(saved.nodes) != len(names.states)
-        or {saved.values.shape, saved.is_determined.shape} != {shape}
-        or saved.covariances.shape != (*shape, shape[1])
+        len(saved.nodes) != states
+        or {saved.values.shape, saved.is_determined.shape, saved.root.shape[:-1]} != {shape}
         or not np.isfinite(saved.values).all()
-        or len({*saved.constants}) < count
+        or len({*labels}) < len(labels)
     ):
         raise ValueError("its constants do not match its equations")
-    leaves: list[Expression] = [*map(Variable, range(width)), *map(Parameter, saved.constants)]
-    symbolic = (from_plain(nodes, width + count, functions) for nodes in saved.nodes)
-    expressions = tuple(with_inputs(each, leaves) for each in symbolic)
-    equations = Equations(
-        expressions, width, saved.constants, frozenset(saved.per_run), saved.bounds
+    constants = (
+        Parameter(
+            n, bounds=saved.bounds.get(n, UNBOUNDED), column=width if n in saved.per_run else None
+        )
+        for n in labels
     )
-    numbers = saved.values.astype(float), saved.covariances.astype(float)
-    return Estimate(equations, *numbers, saved.is_determined.astype(bool))
+    leaves: list[Expression] = [*map(Variable, range(width)), *constants]
+    symbolic = (from_plain(nodes, len(leaves), functions) for nodes in saved.nodes)
+    equations = Equations.over((with_inputs(each, leaves) for each in symbolic), names)
+    listed = [labels.index(label) for label in equations.labels]  # The file may have another order.
+    order = [*range(states), *(states + at for at in listed)]
+    equations = equations.with_values(names.runs, saved.values[:, order].astype(float))
+    covariance = equations.covariance(saved.root[:, order], saved.is_determined[:, order] == 0)
+    score = Score(**saved.score | {"violations": 0})  # type: ignore[arg-type]
+    fit = Fit(
+        Template(equations.expression),
+        saved.error,
+        covariance,
+        score,
+        saved.proposer,
+        saved.freedom,
+    )
+    units = tuple(saved.units[at] for at in listed) if saved.units else ()
+    return replace(fit, has_converged=saved.has_converged, units=units)

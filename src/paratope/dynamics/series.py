@@ -1,4 +1,4 @@
-"""Measurements in time: states with gaps, and the inputs that drive them, in one or more runs."""
+"""Measurements in time: states, and the inputs that drive them, in one or more runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-_SMOOTH_INPUT = (
-    0.02  # of its range: how far a spline may stray from the curve that never overshoots
-)
+from paratope.data.observations import Observations
+
+# Of an input's range: how far a spline may stray from the curve that never overshoots.
+_SMOOTH_INPUT = 0.02
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Series:
     names: Names
     times: np.ndarray  # in order within each run; replicates share one
     values: np.ndarray  # rows × states; NaN where a state was not measured
+    sigmas: np.ndarray  # the error bars of the values; NaN for a state that has none
     inputs: np.ndarray  # rows × inputs
     edges: np.ndarray  # the first row of each run, and then the number of rows
     held: tuple[bool, ...] = ()  # whether each input keeps its value until the next row
@@ -64,6 +66,13 @@ class Series:
         cubics = [cubics_of(self.times[run], self.inputs[run], self.held) for run in self.runs]
         return np.concatenate(cubics)
 
+    def observations(self, state: int) -> Observations:
+        """One state's measurements against the time, as a likelihood takes them."""
+        rows, name = self.is_measured[:, state], self.names.states[state]
+        data = Observations(self.times[rows, None], self.values[rows, state], target_name=name)
+        sigmas = self.sigmas[rows, state]
+        return data if np.isnan(sigmas).all() else data.with_error_bars(sigmas)
+
     def take(self, pieces: Sequence[np.ndarray]) -> "Series":
         """With a run for each array of rows."""
         rows = np.concatenate(pieces)
@@ -71,6 +80,7 @@ class Series:
             replace(self.names, runs=tuple(self.names.runs[self.run_of_row[p[0]]] for p in pieces)),
             self.times[rows],
             self.values[rows],
+            self.sigmas[rows],
             self.inputs[rows],
             np.cumsum([0, *map(len, pieces)]),
             self.held,
@@ -78,9 +88,10 @@ class Series:
 
     def with_hidden(self, states: Sequence[str]) -> "Series":
         """With further states, which were never measured."""
-        gaps = np.full((len(self.times), len(states)), np.nan)
+        missing = np.full((len(self.times), len(states)), np.nan)
+        values, sigmas = np.hstack([self.values, missing]), np.hstack([self.sigmas, missing])
         names = replace(self.names, states=(*self.names.states, *states))
-        return replace(self, names=names, values=np.hstack([self.values, gaps]))
+        return replace(self, names=names, values=values, sigmas=sigmas)
 
 
 def means_by_time(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -7,19 +7,17 @@ from typing import Any
 import numpy as np
 
 from paratope.data.arrays import match_names, named_columns, per_row
-from paratope.dynamics.equations import NUDGE
-from paratope.dynamics.estimate import Estimate
+from paratope.dynamics.equations import NUDGE, Equations
 from paratope.dynamics.integrator import STEPS_LEFT, TIME, Integrator, advance
-from paratope.dynamics.reading import without_gaps
+from paratope.dynamics.reading import without_missing
 from paratope.dynamics.series import Names, cubics_of, is_stepwise
 from paratope.errors import InputError
+from paratope.fitting.fit import Covariance, Fit
 from paratope.wording import listed
 
 _TOLERANCE = 1e-11
-_FINEST, _LARGEST = (
-    1e-6,
-    1e30,
-)  # of a state's size: where its error is absolute, and it has exploded
+# Of a state's size: where its error is absolute, and where it has exploded.
+_FINEST, _LARGEST = 1e-6, 1e30
 _STEPS, _STEPS_PER_ROW = 2e6, 100  # about a second, and more for more times
 _CHUNK = 4096  # rows, between which Ctrl-C is heard
 _SAMPLES = 4000  # at least, of an input that is given as a function
@@ -60,7 +58,7 @@ class Schedule:
             if np.isinf(own).any() or np.isnan(own).all():
                 raise InputError(f"The input {name!r} must hold finite numbers.")
             held[at] = is_stepwise(grid, own)
-            values[:, at] = without_gaps(grid, own, held[at])
+            values[:, at] = without_missing(grid, own, held[at])
         return cls(grid, cubics_of(grid, values, held), asked)
 
 
@@ -72,19 +70,44 @@ class Solution:
     last_time: float
 
 
-def solved(estimate: Estimate, schedule: Schedule, sizes: np.ndarray, with_band: bool) -> Solution:
-    """Of an estimate with one run. `sizes` are typical of the states."""
-    states, width, times = estimate.states, estimate.equations.width, schedule.times
-    values, covariance = estimate.values[0], estimate.covariances[0]
-    errors = estimate.errors[0]
+@dataclass(frozen=True)
+class InitialValueProblem:
+    equations: Equations
+    values: np.ndarray  # the start, and then the constants
+    covariance: Covariance
+
+    @classmethod
+    def of(cls, fit: Fit, start: np.ndarray | None) -> "InitialValueProblem":
+        """Of a run like those fitted, whose own constants are the median of theirs. A `start` that
+        is given is exact."""
+        equations = Equations.of(fit.expression)
+        places, covariance = equations.places, fit.covariance
+        values, null = (
+            np.median(fit.template.values[places], axis=0),
+            covariance.null[places].max(axis=0),
+        )
+        # The mean of the runs' covariances.
+        stacked = np.hstack([*covariance.root[places]]) / np.sqrt(len(places))
+        root = np.transpose(np.linalg.qr(stacked.T, "r"))
+        if start is not None:
+            values[: len(start)], root[: len(start)], null[: len(start)] = start, 0.0, 0.0
+        return cls(equations, values, Covariance(root, null))
+
+
+def solved(
+    problem: InitialValueProblem, schedule: Schedule, sizes: np.ndarray, with_band: bool
+) -> Solution:
+    """`sizes` are typical of the states."""
+    states, width, times = len(sizes), problem.equations.width, schedule.times
+    values, errors = problem.values, problem.covariance.standard_errors
     varied = np.flatnonzero(errors > 0) if with_band else np.empty(0, int)
-    # The covariance leaves out an unknown that had no effect on any measurement.
-    is_unseen = (np.diag(covariance) <= 0)[varied]
+    root = problem.covariance.root[varied]
+    is_unseen = ~root.any(axis=1)  # The root leaves out what had no effect on any measurement.
     scales = np.abs(values) + np.r_[sizes, np.nan_to_num(errors[states:], posinf=0.0)]
     nudges = NUDGE * np.where(scales > 0, scales, 1.0)[varied]
     lanes = np.tile(values[:, None], len(varied) + 1)
     lanes[varied, 1 + np.arange(len(varied))] += nudges
-    solver = Integrator.of(estimate.equations.program, lanes.shape[1], _FINEST * sizes)
+    solver = Integrator.of(problem.equations.program, lanes.shape[1], _FINEST * sizes)
     solver.registers[:states], solver.registers[width:][: len(values) - states] = np.split(
         lanes, [states]
     )
@@ -98,10 +121,9 @@ def solved(estimate: Estimate, schedule: Schedule, sizes: np.ndarray, with_band:
         path[first : first + reached] = part[:, :, 0]
         with np.errstate(all="ignore"):
             derivatives = (part[:, :, 1:] - part[:, :, :1]) / nudges
-            weighted = derivatives @ covariance[np.ix_(varied, varied)]
-            variances = (weighted * derivatives).sum(axis=2)
+            variances = ((derivatives @ root) ** 2).sum(axis=2)
         variances[derivatives[:, :, is_unseen].any(axis=2)] = np.inf
-        deviations[first : first + reached] = np.sqrt(variances.clip(0))
+        deviations[first : first + reached] = np.sqrt(variances)
         if reached < len(times[rows]):
             pace = np.abs(solver.stages[0, :: lanes.shape[1]]) * np.ptp(times)
             failure = "explodes at" if (pace > _RUNAWAY * sizes).any() else "has no value beyond"

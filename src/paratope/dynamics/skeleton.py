@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from paratope.formula.expression import (
     Expression,
     Hole,
     Parameter,
+    Variable,
     call,
     nodes,
     rewritten,
@@ -28,12 +30,11 @@ class Skeleton:
     whole: Mapping[int, int] = field(default_factory=dict)
     positions: Mapping[int, int] = field(default_factory=dict)  # the state of each velocity
     varies_by_run: bool = False  # whether any constant may differ between the runs
-    marked: frozenset[str] = frozenset()  # the typed constants that do so in any case
 
     @cached_property
     def sites(self) -> list[Hole]:
         """Each hole, once for each set of arguments with which it stands."""
-        found = (node for each in self.typed.expressions for node in nodes(each))
+        found = nodes(self.typed.expression)
         return [*dict.fromkeys(node for node in found if isinstance(node, Hole))]
 
     @cached_property
@@ -44,44 +45,51 @@ class Skeleton:
     def arguments(self, hole: int) -> tuple[Expression, ...]:
         return self.sites[self.holes[hole][0]].operands
 
-    def places(self, fillings: Sequence[Filling]) -> list[slice]:
-        """Those of each filling's constants, which follow the typed ones."""
-        sizes = [len(self.typed.labels), *(filling.values.shape[1] for filling in fillings)]
-        ends = np.cumsum(sizes).tolist()
-        return list(map(slice, ends, ends[1:]))
+    def labels(self, hole: int, filling: Filling) -> list[str]:
+        """Those that a filling's constants have in this hole."""
+        return [f"{self.names[hole]}.{at}" for at in range(filling.values.shape[1])]
 
-    def with_values(self, fillings: Sequence[Filling], constants: np.ndarray) -> list[Filling]:
+    def found(self, equations: Equations) -> list[str]:
+        """The constants of the fillings, which the user did not type."""
+        return [label for label in equations.labels if label not in self.typed.parameters]
+
+    def with_values(self, fillings: Sequence[Filling], fitted: Equations) -> tuple[Filling, ...]:
         """With their share of a fit's constants."""
-        rows = len(constants) if self.varies_by_run else 1
-        places = zip(fillings, self.places(fillings), strict=True)
-        return [Filling(filling.terms, constants[:rows, at]) for filling, at in places]
+        rows, found = len(fitted.starts[0].values) if self.varies_by_run else 1, []
+        for hole, filling in enumerate(fillings):
+            values = [fitted.parameters[label].values for label in self.labels(hole, filling)]
+            found.append(Filling(filling.terms, np.array(values).reshape(-1, rows).T))
+        return tuple(found)
 
-    def filled(self, fillings: Sequence[Filling], probed: bool = False) -> Equations:
-        """If `probed`, a last parameter is added to each site, and after the states' equations come
-        each site's value and arguments."""
-        typed, by_name = self.typed, dict(zip(self.names, fillings, strict=True))
-        own = {
-            name: [Parameter(f"{name}.{at}") for at in range(filling.values.shape[1])]
-            for name, filling in by_name.items()
-        }
-        found = [each.name for parameters in own.values() for each in parameters]
+    def filled(
+        self, fillings: Sequence[Filling], like: Equations, probed: bool = False
+    ) -> Equations:
+        """With the typed constants as they are in `like`.
+
+        If `probed`, a constant of 0 is added to each site, and after the rates come each site's
+        value and arguments.
+        """
         values: dict[Expression, Expression] = {}
         extra: list[Expression] = []
-        for site in self.sites:
-            body = with_constants(by_name[site.name].form, own[site.name])
-            values[site] = with_inputs(body, site.operands)
+        for at, site in enumerate(self.sites):
+            filling = fillings[hole := self.names.index(site.name)]
+            pairs = zip(self.labels(hole, filling), filling.values.T.tolist(), strict=True)
+            column = self.typed.width if self.varies_by_run else None
+            own = (Parameter(n, tuple(each), column=column, may_vary=True) for n, each in pairs)
+            body = with_constants(filling.form, map(Variable, count(len(site.operands))))
+            values[site] = with_inputs(body, [*site.operands, *own])
             if probed:
                 extra += [values[site], *site.operands]
-                found.append(f"probe {len(values)}")
-                values[site] = call("+", values[site], Parameter(found[-1]))
+                values[site] = call("+", values[site], Parameter(probe_label(at), (0.0,)))
 
         def fill(node: Expression) -> Expression | None:
             return values[node] if isinstance(node, Hole) else None
 
-        return replace(
-            typed,
-            expressions=(*(rewritten(each, fill) for each in typed.expressions), *extra),
-            labels=(*typed.labels, *found),
-            per_run=typed.per_run.union(found if self.varies_by_run else ()),
-            found=frozenset(found),
-        )
+        rates = (*(rewritten(each, fill) for each in self.typed.rates), *extra)
+        typed = {n: each for n, each in like.parameters.items() if n in self.typed.parameters}
+        filled = replace(self.typed, rates=rates)
+        return filled.replaced(typed) if typed else filled
+
+
+def probe_label(site: int) -> str:
+    return f"probe {site}"

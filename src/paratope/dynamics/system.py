@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -12,13 +13,13 @@ from paratope.data.arrays import per_row
 from paratope.dynamics import exports
 from paratope.dynamics.bands import band_of, ensemble
 from paratope.dynamics.columns import label_of, read_times
-from paratope.dynamics.estimate import Estimate
-from paratope.dynamics.printing import formulas_of, written
-from paratope.dynamics.record import FitRecord, FittedCourse
+from paratope.dynamics.equations import Equations, of_runs
+from paratope.dynamics.printing import as_printed, formulas_of, written
+from paratope.dynamics.record import FitRecord, Trace
 from paratope.dynamics.series import Names
-from paratope.dynamics.simulation import Schedule, Solution, solved, start_of
+from paratope.dynamics.simulation import InitialValueProblem, Schedule, Solution, solved, start_of
 from paratope.errors import ExtrapolationWarning, InputError
-from paratope.formula.expression import columns
+from paratope.fitting.fit import Fit
 from paratope.formula.formula import Formula
 from paratope.formula.typeset import NOTEBOOK
 from paratope.saving.files import FilePath
@@ -49,13 +50,12 @@ class System:
     """
 
     names: Names
-    estimate: Estimate
+    fit: Fit  # of the tree that `Equations` makes
     # Those that the measurements cannot tell apart, by weight. The first is this one, left inexact.
-    contenders: tuple[tuple[float, Estimate], ...]
+    weighted_fits: tuple[tuple[Fit, float], ...]
     record: FitRecord
-    units: tuple[str, ...] = ()  # of the constants
     functions: Mapping[str, str] = field(default_factory=dict)
-    trace: FittedCourse | None = None
+    trace: Trace | None = None
 
     def __repr__(self) -> str:
         return "\n".join(self.lines(self.rounded_equations))
@@ -67,8 +67,18 @@ class System:
     def lines(self, formulas: Mapping[str, Formula]) -> list[str]:
         return written(formulas, self.names)
 
-    def _formulas(self, estimate: Estimate, digits: int = 17) -> dict[str, Formula]:
-        return formulas_of(estimate.equations, estimate.constants, self.names, digits)
+    @cached_property
+    def parts(self) -> Equations:
+        return Equations.of(self.fit.expression)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Runs × (starts, then constants)."""
+        return self.fit.template.values[self.parts.places]
+
+    @property
+    def errors(self) -> np.ndarray:
+        return self.fit.covariance.standard_errors[self.parts.places]
 
     @property
     def states(self) -> list[str]:
@@ -78,44 +88,43 @@ class System:
     @property
     def equations(self) -> dict[str, Formula]:
         """A dict of each state's derivative, as a `Formula` of the states, inputs and time."""
-        return self._formulas(self.estimate)
+        return formulas_of(self.fit.expression, self.names)
 
     @property
     def rounded_equations(self) -> dict[str, Formula]:
         """The `equations` as they are printed, with the digits that the measurements support."""
-        return formulas_of(self.estimate.equations, self.estimate.rounded_constants, self.names, 17)
+        return formulas_of(as_printed(self.fit), self.names)
 
     @property
     def template(self) -> dict[str, Formula]:
         """The `equations` with the names of their constants in place of the values."""
-        equations = self.estimate.equations
-        names = (*self.names.columns, *equations.labels)
-        return {s: Formula(e, names) for s, e in zip(self.states, equations.symbolic, strict=True)}
+        names, rates = (*self.names.columns, *self.parts.labels), self.parts.symbolic.rates
+        return {s: Formula(e, names) for s, e in zip(self.states, rates, strict=True)}
 
     @property
     def constants(self) -> dict[str, Any]:
         """A dict of the constants by name. One that differs between the runs is a dict by run."""
-        return self._by_label(self.estimate.values)
+        return self._by_label(self.values)
 
     @property
     def standard_errors(self) -> dict[str, Any]:
         """A dict like `constants`. An error is infinite if the measurements do not determine it."""
-        return self._by_label(self.estimate.errors)
+        return self._by_label(self.errors)
 
     @property
     def constant_units(self) -> dict[str, str]:
         """A dict of the constants' units by name. It is empty unless the fit was given units."""
-        return dict(zip(self.estimate.equations.labels, self.units, strict=False))
+        return dict(zip(self.parts.labels, self.fit.units, strict=False))
 
     @property
     def starts(self) -> Any:
         """A DataFrame of each state's fitted value at each run's start."""
-        return self._by_run(self.estimate.values)
+        return self._by_run(self.values)
 
     @property
     def start_errors(self) -> Any:
         """A DataFrame of the standard errors of the `starts`."""
-        return self._by_run(self.estimate.errors)
+        return self._by_run(self.errors)
 
     @property
     def r2(self) -> dict[str, float]:
@@ -125,10 +134,10 @@ class System:
     def alternative_rows(self, rounded: bool = False) -> list[dict[str, Any]]:
         """Each one's weight and equations. This system is the first, `rounded` as it is printed."""
         shown = [self.rounded_equations if rounded else self.equations]
-        shown += [self._formulas(each, 4) for _, each in self.contenders[1:]]
+        shown += [formulas_of(fit.expression, self.names, 4) for fit, _ in self.weighted_fits[1:]]
         return [
             {"weight": weight} | {state: str(formula) for state, formula in formulas.items()}
-            for (weight, _), formulas in zip(self.contenders, shown, strict=True)
+            for (_, weight), formulas in zip(self.weighted_fits, shown, strict=True)
         ]
 
     @property
@@ -141,30 +150,29 @@ class System:
     @property
     def doubts(self) -> list[str]:
         """A list of what the fit warned of, such as a constant that is not determined."""
-        estimate, doubts = self.estimate, []
+        doubts = []
         if poor := [state for state, r2 in self.r2.items() if r2 < _POOR_R2]:
             doubts.append(f"The equations explain less than half of how {listed(poor)} varies.")
-        elif min(self.r2.values()) < _FAIR_R2 and self.record.rows_per_draw > _SMOOTH:
+        elif min(self.r2.values()) < _FAIR_R2 and self.record.dispersion > _SMOOTH:
             doubts.append("The solution strays from the measurements by more than their noise.")
         if not self.record.is_unbroken:
             doubts.append(
                 "No one solution follows the measurements from start to end, so the equations "
                 "were fitted to short stretches. A state or an input may be missing."
             )
-        if loose := self._named(~estimate.is_determined):
+        if loose := self._named(~self.fit.covariance.determined):
             doubts.append(f"The measurements do not determine {listed(loose)}.")
-        if not self.record.has_settled:
+        if not self.fit.has_converged:
             doubts.append("The constants did not settle. Try other starting values.")
-        at_bounds = (estimate.constants[:, None] == estimate.equations.limits).any(axis=1)
-        if held := self._named(np.pad(at_bounds, [(0, 0), (estimate.states, 0)])):
+        if held := self._named((self.fit.template.values == self.fit.template.bounds).any(axis=0)):
             doubts.append(f"A bound holds {listed(held)}.")
         return doubts
 
     def _named(self, is_meant: np.ndarray) -> list[str]:
-        """The starts and constants in a mask like `estimate.values`. One run's is as `k[run]`."""
-        equations, found = self.estimate.equations, []
-        names = [*(f"the start of {state}" for state in self.states), *equations.labels]
-        for name, by_run in zip(names, is_meant.T, strict=True):
+        """The starts and constants in a mask of the fit's vector. One run's is as `k[run]`."""
+        equations, found = self.parts, []
+        names = [*(each.name for each in equations.starts), *equations.labels]
+        for name, by_run in zip(names, is_meant[equations.places].T, strict=True):
             if name in equations.per_run and not by_run.all():
                 found += [f"{name}[{self.names.runs[at]}]" for at in np.flatnonzero(by_run)]
             elif by_run.any():
@@ -172,7 +180,7 @@ class System:
         return found
 
     def _by_label(self, table: np.ndarray) -> dict[str, Any]:
-        equations, runs = self.estimate.equations, self.names.runs
+        equations, runs = self.parts, self.names.runs
         pairs = zip(equations.labels, table[:, len(self.states) :].T.tolist(), strict=True)
         return {
             label: dict(zip(runs, own, strict=True)) if label in equations.per_run else own[0]
@@ -201,17 +209,13 @@ class System:
         if label_of(run) not in self.names.runs:
             known = f"The runs are {listed(self.names.runs)}." if self.names.run_column else ""
             raise InputError(f"There is no run {run!r}. {known or 'The fit had no `runs`.'}")
-        at = self.names.runs.index(label_of(run))
-
-        def own(estimate: Estimate) -> Estimate:
-            shared = replace(estimate.equations, per_run=frozenset())
-            return replace(estimate.of_runs([at]), equations=shared)
-
+        at, runs = self.names.runs.index(label_of(run)), (label_of(run),)
+        own = partial(of_runs, places=[at], runs=runs, shares=True)
         return replace(
             self,
-            names=replace(self.names, runs=(label_of(run),)),
-            estimate=own(self.estimate),
-            contenders=tuple((weight, own(each)) for weight, each in self.contenders),
+            names=replace(self.names, runs=runs),
+            fit=own(self.fit),
+            weighted_fits=tuple((own(fit), weight) for fit, weight in self.weighted_fits),
             record=replace(self.record, first_times=(self.record.first_times[at],)),
             trace=None,
         )
@@ -268,9 +272,8 @@ class System:
             None if start is None else start_of(start, names.states),
             self._lead(start, moments),
         )
-        schedule = Schedule.of(np.r_[lead, moments], names, self._needed(self.estimate), inputs)
-        own = self.estimate.of_new_run() if first is None else self.estimate.from_start(first)
-        solution = solved(own, schedule, self._sizes, False)
+        schedule = Schedule.of(np.r_[lead, moments], names, self._needed(self.fit), inputs)
+        solution = solved(InitialValueProblem.of(self.fit, first), schedule, self._sizes, False)
         self._warn(solution, schedule)
         table = dict(zip(self.states, solution.values.T, strict=True))
         if band is not None:
@@ -288,13 +291,13 @@ class System:
         if len(self.names.runs) > 1:
             raise InputError("Each run has a start of its own. Give one, or choose with `for_run`.")
         first = self.record.first_times[0]
-        if times[0] < first or (times[0] > first and self._needed(self.estimate)):
+        if times[0] < first or (times[0] > first and self._needed(self.fit)):
             raise InputError(f"The fitted start is at {self.names.time} = {first:g}: begin there.")
         return [first] if times[0] > first else []
 
-    def _needed(self, estimate: Estimate) -> list[int]:
+    def _needed(self, fit: Fit) -> list[int]:
         """The inputs that its equations use."""
-        used = set().union(*map(columns, estimate.equations.expressions))
+        used = Equations.of(fit.expression).columns
         return [at for at in range(len(self.names.inputs)) if len(self.states) + at in used]
 
     @property
@@ -311,21 +314,21 @@ class System:
         schedule: Schedule,
         level: float,
     ) -> tuple[np.ndarray, np.ndarray]:
-        given, weights, solutions = set(self._needed(self.estimate)), [], []
-        for weight, rival in self.contenders:
+        given, weights, solutions = set(self._needed(self.fit)), [], []
+        for rival, weight in self.weighted_fits:
             if given >= set(self._needed(rival)):
-                members = ensemble(rival, self.record, start, readings)
+                members = ensemble(rival, self.record.scatters, start, readings)
                 weights += [weight / len(members)] * len(members)
                 solutions += [solved(each, schedule, self._sizes, True) for each in members]
         deviations = solutions[0].deviations
-        if not self.estimate.is_determined.all():  # The first may then lie far from this system.
+        if not self.fit.covariance.determined.all():  # The first may then lie far from this system.
             deviations = np.hypot(deviations, solutions[0].values - solution.values)
         solutions[0] = replace(solution, deviations=deviations)
-        return band_of(np.array(weights), solutions, self.record, level)
+        return band_of(np.array(weights), solutions, self.record.scatters, level)
 
     def _warn(self, solution: Solution, schedule: Schedule) -> None:
         names, record = self.names, self.record
-        if own := sorted(self.estimate.equations.per_run):
+        if own := sorted(self.parts.per_run):
             message = (
                 f"Each run has its own {listed(own)}, and this simulation is of none that was "
                 f"fitted ({listed(names.runs)}). It takes their median."
@@ -336,7 +339,7 @@ class System:
             message = f"The simulation {solution.failure} {when}. Its later rows are NaN."
             warnings.warn(message, RuntimeWarning, stacklevel=3)
             return
-        used = set().union(*map(columns, self.estimate.equations.expressions))
+        used = self.parts.columns
         values = np.hstack([solution.values, schedule.drive[schedule.asked, :, 0]])
         outside = [
             f"{names.columns[at]!r} leaves the fitted range, {low:.4g} to {high:.4g}"

@@ -22,7 +22,6 @@ from paratope.formula.expression import (
     call,
     columns,
     constants,
-    fitted_nodes,
     is_function,
     nodes,
     operator_of,
@@ -30,7 +29,6 @@ from paratope.formula.expression import (
 )
 from paratope.formula.numbers import ONE, ZERO, is_whole
 from paratope.scoring.prices import PRICES
-from paratope.scoring.priors import exponents
 
 # Products are the rule, as in mass action, and angles are common.
 _OPERATOR_NATS = {"*": 0.5, "/": 1.8, "+": 1.0, "-": 1.0, "negative": 0.3, "sin": 2.8, "cos": 3.0}
@@ -44,20 +42,14 @@ class LibraryTerm:
     form: Expression  # with 1.0 for each fitted constant
     text: str
     nats: float
-    is_exponent: tuple[bool, ...]  # for each fitted constant
-
-    @property
-    def count(self) -> int:
-        return len(self.is_exponent)
+    count: int  # of its fitted constants
 
 
 @lru_cache(maxsize=20_000)
 def _term(form: Expression, width: int) -> LibraryTerm:
-    powers = {id(power) for power in exponents(form)}
-    is_exponent = tuple(id(node) in powers for node in fitted_nodes(form))
     nats = PRICES["term"] + _nats(form) + math.log(width) * len(columns(form))
     nats += -_OPERATOR_NATS["*"] if columns(form) else PRICES["constant term"]
-    return LibraryTerm(form, repr(form), nats, is_exponent)
+    return LibraryTerm(form, repr(form), nats, len(constants(form)))
 
 
 def term_of(product: Expression, width: int) -> tuple[LibraryTerm, list[float]]:
@@ -153,9 +145,7 @@ def monomial(powers: Mapping[Any, int]) -> Expression:
     return reduce(partial(call, "*"), factors) if factors else ONE
 
 
-def special_savings(
-    values: np.ndarray, residuals: np.ndarray, deviations: np.ndarray
-) -> np.ndarray:
+def special_savings(values: Any, residuals: Any, deviations: Any) -> np.ndarray:
     """The nats that coefficients save for lying near special values, which they miss by so much."""
     with np.errstate(all="ignore"):
         digits = np.log(np.hypot(1.0, values / deviations))

@@ -19,7 +19,6 @@ from paratope.formula.expression import (
 )
 from paratope.formula.holes import sites
 from paratope.formula.names import quoted, split_unit
-from paratope.formula.parameters import parameters_in
 from paratope.formula.parse import parse_form
 from paratope.problem.arguments import as_texts
 
@@ -144,7 +143,6 @@ def skeleton_of(
 ) -> Skeleton:
     """A state with no typed side is a hole in the columns `arguments`. The side of a state that has
     a velocity is that velocity's."""
-    labels = tuple(dict.fromkeys(name for side in sides.values() for name in parameters_in(side)))
     functions = [*dict.fromkeys(name for side in sides.values() for name in sites(side))]
     for side in sides.values():
         operands = (each for at in sites(side).values() for site in at for each in site.operands)
@@ -163,5 +161,4 @@ def skeleton_of(
             whole[state] = len(functions)
             functions.append(f"rate {state}")
             expressions.append(Hole(functions[-1], tuple(map(Variable, arguments))))
-    typed = Equations(tuple(expressions), len(names.columns), labels)
-    return Skeleton(typed, tuple(functions), whole, positions)
+    return Skeleton(Equations.over(expressions, names), tuple(functions), whole, positions)

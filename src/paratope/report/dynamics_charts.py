@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from paratope.dynamics.record import FittedCourse
+from paratope.dynamics.record import Trace
 from paratope.dynamics.series import cubics_at
 from paratope.dynamics.system import System
 from paratope.report.chart import (
@@ -42,7 +42,7 @@ class SolvedRun:
     band: np.ndarray | None  # the lows and the highs
 
 
-def solved_runs(system: System, trace: FittedCourse) -> list[SolvedRun]:
+def solved_runs(system: System, trace: Trace) -> list[SolvedRun]:
     series, found = trace.series, []
     for name, run in zip(series.names.runs, series.runs, strict=True):
         times = own = series.times[run]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from paratope.data.dates import since
-from paratope.dynamics.record import FittedCourse
+from paratope.dynamics.record import Trace
 from paratope.dynamics.system import System
 from paratope.formula.formula import Formula
 from paratope.formula.names import quoted
@@ -36,7 +36,7 @@ _ENDINGS = {"time": "The time is up.", "interrupt": "Interrupted."}
 _EXACT_R2 = 1 - 1e-12
 
 
-def summarise(system: System, trace: FittedCourse | None = None) -> Summary:
+def summarise(system: System, trace: Trace | None = None) -> Summary:
     """All that is reported of a system. With the `trace` of its measurements, it has charts."""
     sections = [
         _headline(system),
@@ -68,7 +68,7 @@ def _headline(system: System) -> Section:
         Sentence(repr(system), "code"),
         *(Sentence(doubt, "warning") for doubt in system.doubts),
     ]
-    if per_run := sorted(system.estimate.equations.per_run):
+    if per_run := sorted(system.parts.per_run):
         text = f"Each run has its own {', '.join(per_run)}; the equations show the median."
         contents.append(Sentence(text))
     equations = {state: str(formula) for state, formula in system.equations.items()}
@@ -79,9 +79,15 @@ def _quality(system: System) -> Section:
     record, rows, errors = system.record, [], {}
     for state, r2 in system.r2.items():
         at = system.states.index(state)
-        floor, share = record.noise_floors[at], record.noise_shares[at]
+        floor, share, chi = (
+            record.scatters[at].floor,
+            record.scatters[at].share,
+            record.scatters[at].chi,
+        )
         noise = f"{100 * share:.2g}% of the value, at least " if share else ""
         noise = "none" if r2 > _EXACT_R2 else f"{noise}{floor:.2g}"
+        if chi is not None:
+            noise = f"{chi:.2g} times the error bars"
         errors[state] = rmse = record.rmse[at]
         rows.append({"state": state, "R²": r2_text(r2), "RMSE": f"{rmse:.4g}", "noise": noise})
     contents: list[Content] = [Listing(rows), *map(Sentence, _remarks(system))]
@@ -94,8 +100,8 @@ def _remarks(system: System) -> Iterator[str]:
         yield f"{names.time!r} is in {since(names.origin)}."
     if record.outliers:
         yield f"Left out: {counted(record.outliers, 'lone reading')} far from the course."
-    if record.rows_per_draw > 1.5 and min(system.r2.values()) < _EXACT_R2:
-        draws = round(record.points / record.rows_per_draw)
+    if record.dispersion > 1.5 and min(system.r2.values()) < _EXACT_R2:
+        draws = round(record.points / record.dispersion)
         yield f"Neighbouring errors are alike, so the {record.points:,} values count as {draws:,}."
     if record.is_unbroken and record.segments > len(names.runs):
         yield (
@@ -105,7 +111,7 @@ def _remarks(system: System) -> Iterator[str]:
         )
 
 
-def _plots(system: System, trace: FittedCourse) -> list[Section]:
+def _plots(system: System, trace: Trace) -> list[Section]:
     runs = charts.solved_runs(system, trace)
     contents: list[Content] = [
         Picker("Run", [run.name for run in runs], [""] * len(runs)),
@@ -126,15 +132,15 @@ def _constants(system: System) -> Section:
 
 def _runs(system: System) -> Section:
     """Each run's start and own constants."""
-    names, estimate = system.names, system.estimate
+    names = system.names
     headings = {at: f"{state} at the start" for at, state in enumerate(names.states)}
-    for at, label in enumerate(estimate.equations.labels, len(names.states)):
-        if label in estimate.equations.per_run:
+    for at, label in enumerate(system.parts.labels, len(names.states)):
+        if label in system.parts.per_run:
             headings[at] = with_unit(label, system.constant_units)
     rows = [
         ({names.run_column: run} if names.run_column else {})
         | {heading: with_error(values[at], errors[at]) for at, heading in headings.items()}
-        for run, values, errors in zip(names.runs, estimate.values, estimate.errors, strict=True)
+        for run, values, errors in zip(names.runs, system.values, system.errors, strict=True)
     ]
 
     def by_run(table: np.ndarray) -> dict[str, dict[str, float]]:
@@ -142,9 +148,9 @@ def _runs(system: System) -> Section:
         return dict(zip(names.runs, starts, strict=True))
 
     facts = {
-        "starts": by_run(estimate.values),
+        "starts": by_run(system.values),
         "start_times": dict(zip(names.runs, system.record.first_times, strict=True)),
-        "start_errors": by_run(estimate.errors),
+        "start_errors": by_run(system.errors),
     }
     return Section("Runs" if names.run_column else "Start", [Listing(rows)], facts)
 
@@ -172,6 +178,7 @@ def _provenance(system: System) -> Section:
         "states": system.states,
         "inputs": names.inputs,
         "stopped_by": record.stopped_by,
+        "proposer": system.fit.proposer,
     }
     text = f"Fitted by Paratope to {fitted}. A ± is one standard error."
     return Section("", [Sentence(text, "remark")], facts)

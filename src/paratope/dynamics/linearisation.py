@@ -1,8 +1,8 @@
-"""Two views in which a hole's terms enter linearly, so that thousands of sums can be compared.
+"""Two forms in which a hole's terms enter linearly, so that thousands of sums can be compared.
 
 The weak form needs no equations to start from: it averages rates and terms over windows of the
-smoothed course. The response form is sharper: about a fitted solution, it takes how each term would
-move that solution, and compares this with the residuals of the measurements themselves.
+smoothed curves. The sensitivity form is sharper: about a fitted solution, it takes how each term
+would move that solution, and compares this with the residuals of the measurements themselves.
 """
 
 import math
@@ -13,10 +13,9 @@ import numpy as np
 from scipy.linalg import expm
 
 from paratope.dynamics.equations import NUDGE
-from paratope.dynamics.series import Series
 from paratope.dynamics.shooting import Shooting, ShootingFit
-from paratope.dynamics.skeleton import Skeleton
-from paratope.dynamics.sketch import Sketch
+from paratope.dynamics.skeleton import Skeleton, probe_label
+from paratope.dynamics.smoothed import Smoothed
 from paratope.dynamics.terms import Filling
 from paratope.kernel import bare_kernel
 
@@ -32,39 +31,31 @@ class Linearisation:
     fillings: Sequence[Filling]
     rates: np.ndarray
     by_state: np.ndarray  # rows × equations × states
-    by_constant: np.ndarray
+    by_constant: dict[str, np.ndarray]  # rows × equations
     by_site: np.ndarray
     values: list[np.ndarray]  # of each site
     arguments: list[np.ndarray]
 
     @classmethod
     def of(
-        cls,
-        skeleton: Skeleton,
-        fillings: Sequence[Filling],
-        constants: np.ndarray,
-        sketch: Sketch,
-        path: np.ndarray,
+        cls, skeleton: Skeleton, fit: ShootingFit, smoothed: Smoothed, path: np.ndarray
     ) -> "Linearisation":
-        series, equations = sketch.series, skeleton.filled(fillings, probed=True)
-        states, sites = path.shape[1], len(skeleton.sites)
-        by_row = [series.inputs, series.times, constants[series.run_of_row]]
-        columns = np.column_stack([path, *by_row, np.zeros((len(path), sites))])
+        series, equations = smoothed.series, skeleton.filled(fit.fillings, fit.equations, True)
+        states, constants = path.shape[1], equations.constants(len(series.names.runs))
+        columns = np.column_stack([path, series.inputs, series.times, constants[series.run_of_row]])
         outputs = equations.program.values(columns.T)
         parts = np.split(outputs[states:], np.cumsum([1 + len(s.operands) for s in skeleton.sites]))
         values, arguments = [part[0] for part in parts[:-1]], [part[1:].T for part in parts[:-1]]
-        sizes = [
-            sketch.spreads,
-            np.zeros(equations.width - states),
-            np.abs(constants).mean(axis=0) + 1e-100,
-            [np.abs(value).mean() or 1.0 for value in values],
-        ]
-        derivatives = equations.linearised(columns, NUDGE * np.concatenate(sizes))[1][:, :states]
-        by_state, _, by_constant, by_site = np.split(
-            derivatives, [states, equations.width, -sites], axis=2
-        )
-        rates = outputs[:states].T
-        return cls(skeleton, fillings, rates, by_state, by_constant, by_site, values, arguments)
+        probes = [equations.labels.index(probe_label(site)) for site in range(len(values))]
+        sizes = np.abs(constants).mean(axis=0) + 1e-100
+        sizes[probes] = [np.abs(value).mean() or 1.0 for value in values]
+        nudges = NUDGE * np.r_[smoothed.spreads, np.zeros(equations.width - states), sizes]
+        derivatives = equations.program.linearised(columns, nudges)[1][:, :states]
+        by_state, _, by_label = np.split(derivatives, [states, equations.width], axis=2)
+        by_constant = dict(zip(equations.labels, np.moveaxis(by_label, 2, 0), strict=True))
+        by_constant = {label: by_constant[label] for label in fit.equations.labels}
+        rates, by_site = outputs[:states].T, by_label[:, :, probes]
+        return cls(skeleton, fit.fillings, rates, by_state, by_constant, by_site, values, arguments)
 
     def touched_by(self, hole: int) -> np.ndarray:
         """The equations that a hole stands in."""
@@ -76,48 +67,48 @@ class Linearisation:
 
         `terms` has rows × terms for each of the hole's sites.
         """
-        others = np.delete(self.by_constant, self.skeleton.places(self.fillings)[hole], axis=2)
-        count = others.shape[2]
+        own = self.skeleton.labels(hole, self.fillings[hole])
+        others = [each for label, each in self.by_constant.items() if label not in own]
+        count = len(others)
         forcing = np.zeros((*self.rates.shape, count + terms[0].shape[1] + 1))
-        forcing[:, :, :count] = others
+        for at, each in enumerate(others):
+            forcing[:, :, at] = each
         for site, values in zip(self.skeleton.holes[hole], terms, strict=True):
             for equation in np.flatnonzero(self.by_site[:, :, site].any(axis=0)):
-                slope = self.by_site[:, equation, site]
-                forcing[:, equation, count:-1] += slope[:, None] * values
-                forcing[:, equation, -1] += slope * self.values[site]
+                derivative = self.by_site[:, equation, site]
+                forcing[:, equation, count:-1] += derivative[:, None] * values
+                forcing[:, equation, -1] += derivative * self.values[site]
         return forcing, count
 
 
 @dataclass(frozen=True)
-class View:
+class LinearForm:
     """`rows` turns a forcing into a regression's rows, with the target last, and each one's run."""
 
     around: Linearisation
     rows: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
-    rows_per_draw: float = 1.0
+    dispersion: float = 1.0
     is_sharp: bool = False  # whether it is taken about a solution that leaves only noise
 
 
-def weak_view(around: Linearisation, sketch: Sketch) -> View:
-    windows, runs, errors = sketch.windows
+def weak_form(around: Linearisation, smoothed: Smoothed) -> LinearForm:
+    windows, runs, errors = smoothed.windows
 
     def rows(forcing: np.ndarray, touched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        forcing[:, :, -1] += sketch.rates - around.rates
+        forcing[:, :, -1] += smoothed.rates - around.rates
         blocks = [windows @ forcing[:, at] / errors[:, at, None] for at in touched]
         return np.concatenate(blocks), np.tile(runs, len(touched))
 
-    return View(around, rows)
+    return LinearForm(around, rows)
 
 
-def response_view(
-    around: Linearisation, shooting: Shooting, fit: ShootingFit, rows_per_draw: float
-) -> View:
-    series: Series = shooting.series
-    count, states = fit.path.shape
+def sensitivity_form(around: Linearisation, shooting: Shooting, fit: ShootingFit) -> LinearForm:
+    series, trajectory, dispersion = shooting.series, fit.trajectory, shooting.dispersion
+    count, states = trajectory.path.shape
     # Over each interval: where it takes a small change of the state, and a steady forcing.
     lapses = np.diff(series.times, append=series.times[-1]).clip(0)[:, None, None]
     generators = np.zeros((count, 2 * states, 2 * states))
-    scales = shooting.shapes.mean(axis=0)
+    scales = shooting.noise.profile.mean(axis=0)
     balance = scales / scales[:, None]
     generators[:-1, :states, :states] = (around.by_state[:-1] + around.by_state[1:]) / 2 * balance
     generators[:, :states, :states] *= lapses
@@ -125,12 +116,12 @@ def response_view(
     with np.errstate(all="ignore"):
         steps = np.nan_to_num(expm(generators.clip(-1e6, 1e6))[:, :states]).clip(-1e6, 1e6)
     carries, pushes = steps[:, :, :states] / balance, steps[:, :, states:] / balance * lapses
-    noise, ends = shooting.shapes * fit.sizes, shooting.course.spans[:, 1]
+    noise, ends = shooting.noise.profile * trajectory.levels, shooting.segments.spans[:, 1]
     jumps, slack = np.zeros((2, count, states))
-    jumps[ends] = fit.jumps
+    jumps[ends] = trajectory.jumps
     slack[ends] = shooting.slack * noise[ends]
     slack[series.edges[:-1]] = _UNKNOWN_START * noise[series.edges[:-1]] * np.isnan(shooting.known)
-    known = carries, pushes, series.values - fit.path, noise, slack, jumps, series.edges
+    known = carries, pushes, series.values - trajectory.path, noise, slack, jumps, series.edges
     known = tuple(map(np.ascontiguousarray, known))  # type: ignore[assignment]
     runs = np.repeat(series.run_of_row, series.is_measured.sum(axis=1))
 
@@ -139,7 +130,7 @@ def response_view(
         _whiten(*known, forcing, errors, np.empty((2, states, states)), out)
         return out, runs
 
-    return View(around, rows, rows_per_draw, bool(rows_per_draw < _WHITE) or fit.is_exact)
+    return LinearForm(around, rows, dispersion, bool(dispersion < _WHITE) or fit.is_exact)
 
 
 @bare_kernel

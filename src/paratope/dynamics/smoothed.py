@@ -1,45 +1,45 @@
-"""What the measurements say before any equation: smooth courses, their rates, and their errors."""
+"""What the measurements say before any equation: smooth curves, their rates, and their errors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.ndimage import uniform_filter1d
 
-from paratope.dynamics.noise import by_state, learn_knees, scatter_of, shapes_of
+from paratope.dynamics.noise import Noise, by_state, scatter_of
 from paratope.dynamics.series import Series
 from paratope.dynamics.smoothing import smooth
+from paratope.likelihood.base import Likelihood
 
-_SEGMENTS_PER_SWING = 1.0  # A swing takes a state through its whole range.
+_SEGMENTS_PER_RANGE = 1.0  # for each time that a state goes through its whole range
 _LEAST_SEGMENTS, _ROWS_PER_SEGMENT = 6, 5
-_WINDOWS_PER_SWING, _LEAST_WINDOWS = 6, 48
-_ONE_WAY = 1.2  # how much longer than the direct way a course may be, and still go one way
+_WINDOWS_PER_RANGE, _LEAST_WINDOWS = 6, 48
+_ONE_WAY = 1.2  # how much longer than the direct way a curve may be, and still go one way
 _PEAKS, _PADDING = 3, 16
 _TIME_SCALES = 3.0
 _END_ERROR = 3.0  # A smooth curve is so much less sure at its ends.
 
 
 @dataclass(frozen=True)
-class Sketch:
-    series: Series
-    owners: np.ndarray  # the measured state that each takes its noise from
+class Smoothed:
+    noise: Noise
     path: np.ndarray  # rows × states; NaN for a state that is neither measured nor a velocity
     rates: np.ndarray
     errors: np.ndarray  # the noise, or what the rows do not resolve, as a share of `spreads`
-    spreads: np.ndarray
-    knees: np.ndarray
 
     @classmethod
-    def of(cls, series: Series, positions: Mapping[int, int]) -> "Sketch":
+    def of(
+        cls, series: Series, positions: Mapping[int, int], likelihoods: tuple[Likelihood, ...]
+    ) -> "Smoothed":
         """`positions` gives the state that each velocity belongs to."""
         is_hidden, velocities = series.counts == 0, {x: v for v, x in positions.items()}
         owners = np.where(is_hidden, np.argmax(~is_hidden), np.arange(len(is_hidden)))
         owners[list(positions)] = owners[list(positions.values())]
         spreads = np.nanstd(series.values[:, owners], axis=0)
-        knees = learn_knees(series, scatter_of(series))
-        shapes, rough = shapes_of(series, knees, spreads), scatter_of(series, 6) / spreads
+        noise = Noise(series, likelihoods, spreads.copy(), owners).learned(scatter_of(series))
+        rough = scatter_of(series, 6) / spreads
         path = np.tile(np.nanmean(series.values[:, owners], axis=0), (len(series.times), 1))
         rates, errors = np.zeros(path.shape), np.full(path.shape, 1e3)
         path[:, is_hidden] = np.nan
@@ -50,7 +50,7 @@ class Sketch:
             path[run, state] = series.values[rows, state].mean()
             if own[0] == own[-1]:
                 continue
-            curve = smooth(own, series.values[rows, state], shapes[rows, state])
+            curve = smooth(own, series.values[rows, state], noise.profile[rows, state])
             within = times.clip(own[0], own[-1])
             path[run, state], rates[run, state] = curve(within), curve(within, 1)
             local = np.sqrt(uniform_filter1d(rough[rows, state] ** 2, 15).clip(0))
@@ -64,14 +64,22 @@ class Sketch:
         # An error in one state spoils the others' equations too.
         errors = np.maximum(errors, 0.3 * errors.max(axis=1, keepdims=True))
         errors = np.hypot(errors, 0.5 * np.median(errors, axis=0)) + 1e-10
-        return cls(series, owners, path, rates, errors, spreads, knees)
+        return cls(replace(noise, spreads=spreads), path, rates, errors)
+
+    @property
+    def series(self) -> Series:
+        return self.noise.series
+
+    @property
+    def spreads(self) -> np.ndarray:
+        return self.noise.spreads
 
     @property
     def is_complete(self) -> bool:
         return not np.isnan(self.path).any()
 
     @cached_property
-    def swings(self) -> np.ndarray:
+    def variation(self) -> np.ndarray:
         """How far the states move into each row, as a share of their ranges."""
         path = np.nan_to_num(self.path)
         moves = np.abs(np.diff(path, axis=0, prepend=path[:1])) / (np.ptp(path, axis=0) + 1e-300)
@@ -86,9 +94,9 @@ class Sketch:
         return float(np.mean(noise / self.spreads[is_measured] ** 2))
 
     def goes_one_way(self, state: int) -> bool:
-        courses = [self.path[run, state] for run in self.series.runs]
-        there = sum(abs(course[-1] - course[0]) for course in courses)
-        return bool(sum(np.abs(np.diff(course)).sum() for course in courses) < _ONE_WAY * there)
+        curves = [self.path[run, state] for run in self.series.runs]
+        there = sum(abs(curve[-1] - curve[0]) for curve in curves)
+        return bool(sum(np.abs(np.diff(curve)).sum() for curve in curves) < _ONE_WAY * there)
 
     def frequencies(self) -> np.ndarray:
         """The angular ones of the highest peaks in each state's spectrum, over the longest run."""
@@ -111,7 +119,7 @@ class Sketch:
             times, rows = series.times[run], np.flatnonzero(is_measured[run])
             rows = rows[np.unique(times[rows], return_index=True)[1]]
             even = max(_LEAST_SEGMENTS / len(series.names.runs), 2) * (times - times[0])
-            way = even / np.ptp(times) + _SEGMENTS_PER_SWING * np.cumsum(self.swings[run])
+            way = even / np.ptp(times) + _SEGMENTS_PER_RANGE * np.cumsum(self.variation[run])
             count = max(min(round(way[-1]), len(rows) // _ROWS_PER_SEGMENT), 1)
             inner = np.searchsorted(way[rows], np.arange(1, count) * way[-1] / count)
             cuts.append(
@@ -123,11 +131,11 @@ class Sketch:
     def windows(self) -> tuple[sparse.csr_matrix, np.ndarray, np.ndarray]:
         """The weak form's test functions as windows × rows, with each one's run and errors.
 
-        Each is a triangle over measured rows, so none reaches into a gap.
+        Each is a triangle over measured rows, so none reaches where there are none.
         """
         series, blocks, runs, errors = self.series, [], [], []
         is_measured = series.has_measurement
-        wanted = _LEAST_WINDOWS + _WINDOWS_PER_SWING * self.swings.sum()
+        wanted = _LEAST_WINDOWS + _WINDOWS_PER_RANGE * self.variation.sum()
         # A wider window averages a rate's noise away, but not that of the states within its terms.
         longest = _TIME_SCALES / (np.abs(self.rates) / self.spreads).max(initial=1e-300)
         for number, run in enumerate(series.runs):
