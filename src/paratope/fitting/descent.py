@@ -52,7 +52,7 @@ class GaussNewton(NamedTuple, Generic[Point]):
 class Minimum(NamedTuple, Generic[Point]):
     point: Point
     promised: float  # what the last undamped step should have gained
-    is_final: bool  # whether no step was left to take
+    is_final: bool  # whether it ended before its iterations ran out
 
 
 def levenberg_marquardt(
@@ -75,7 +75,7 @@ def levenberg_marquardt(
         for attempt in range(_ATTEMPTS):
             step, gain = local.step(damping) if damping else undamped
             if (iteration or attempt) and is_hopeless(point, gain):
-                return Minimum(point, promised, False)
+                return Minimum(point, promised, True)
             trial, after = local.trial(step)
             if after < local.cost:
                 break
