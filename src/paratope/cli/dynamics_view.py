@@ -17,7 +17,7 @@ from paratope.wording import COMPILING, counted, listed
 
 def what_was_read(problem: DynamicsProblem, table: Table) -> str:
     series, names = problem.series, problem.series.names
-    states = np.array(names.states)
+    states = np.array(names.variables)
     text = f"Read {counted(problem.rows, 'row')}"
     if names.run_column:
         text += f" in {counted(len(names.runs), 'run')}"
@@ -31,7 +31,7 @@ def what_was_read(problem: DynamicsProblem, table: Table) -> str:
         text += f"; {counted(missing, 'gap')}"
     if repeats := sum(int((np.diff(series.times[run]) == 0).sum()) for run in series.runs):
         text += f"; {counted(repeats, 'replicate')}"
-    used = {*names.columns, names.run_column}
+    used = {*names.columns, *names.outputs, names.run_column}
     others = [n for n in table.header.names if used.isdisjoint({n, split_unit(n)[0]})]
     left_out = [listed(others), *table.remarks] if others else [*table.remarks]
     if timeless := len(table.lines) - problem.rows:

@@ -85,6 +85,15 @@ def predict(
     sample: Annotated[
         str | None, option(Topic.ANSWERS, "NAME", "Rows that agree in this column are replicates.")
     ] = None,
+    warm_up: Annotated[
+        int | None,
+        option(
+            Topic.OUTPUT,
+            "ROWS",
+            "For a system: the first rows of a run, which set its state.",
+            min=1,
+        ),
+    ] = None,
     select: Select = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
@@ -97,7 +106,7 @@ def predict(
 ) -> None:
     """Print a saved model's prediction for each row of a table, as CSV.
 
-    A system of differential equations is simulated from the states in each run's first row.
+    A system of differential equations is simulated from the states in each run's first rows.
     """
     from paratope.data.files import read_table
     from paratope.model.model import Model
@@ -126,8 +135,10 @@ def predict(
         if sigma is not None:
             raise InputError("--sigma is for a formula. A system's band has the noise of its fit.")
         options = replace(options, keeps_empty_rows=True)
-        print_simulation(model, read_table(file, options), options, interval)
+        print_simulation(model, read_table(file, options), options, warm_up, interval)
         return
+    if warm_up is not None:
+        raise InputError("--warm-up is for a system of differential equations.")
     options = replace(options, keeps_empty_rows=True, scales_percent=model.domain.scales_percent)
     table = read_table(file, options)
     models = models_of(model)

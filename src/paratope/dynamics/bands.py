@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from paratope.dynamics.simulation import InitialValueProblem, Solution
+from paratope.dynamics.simulation import InitialValueProblem, Solution, Start
 from paratope.fitting.fit import Fit
 from paratope.likelihood.mixture import mixed_interval
 from paratope.likelihood.scatter import Scatter
@@ -18,22 +18,22 @@ _MEMBERS = 64
 
 
 def ensemble(
-    fit: Fit, scatters: Sequence[Scatter], start: np.ndarray | None, readings: np.ndarray
+    fit: Fit, scatters: Sequence[Scatter], start: Start | None
 ) -> list[InitialValueProblem]:
-    """Equally likely versions of one run, with the central one first.
-
-    Each state of the `start` is the mean of so many `readings`, or is exact if there are none.
-    """
+    """Equally likely versions of one run, with the central one first."""
     centre = InitialValueProblem.of(fit, start)
     equations, runs = centre.equations, len(centre.equations.places)
-    is_read, own = readings > 0, np.flatnonzero(equations.is_own)
-    if start is None or not (is_read.any() or (runs > 1 and len(own))):
+    own = np.flatnonzero(equations.is_own)
+    if start is None or not (start.readings.any() or (runs > 1 and len(own))):
         return [centre]
+    is_read = start.readings > 0
     values = np.tile(centre.values, (_MEMBERS, 1))
-    starts, constants = np.split(values, [len(start)], axis=1)
+    starts, constants = np.split(values, [len(is_read)], axis=1)
     random = np.random.default_rng(0)
-    noise = np.array([scatter.at(value) for scatter, value in zip(scatters, start, strict=False)])
-    errors = noise[is_read] / np.sqrt(readings[is_read])
+    noise = np.array(
+        [scatter.at(value) for scatter, value in zip(scatters, start.values, strict=False)]
+    )
+    errors = noise[is_read] / np.sqrt(start.readings[is_read])
     starts[:, is_read] += errors * _draws(len(errors), scatters[0].freedom, random)
     if runs > 1 and len(own):
         # The spread is itself estimated from the runs, and so is their centre.

@@ -1,6 +1,8 @@
 """A table's columns by name, from a DataFrame or a dict, or from a file."""
 
+import math
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,7 +24,7 @@ class Columns(Protocol):
 
     def numbers(self, name: str) -> np.ndarray: ...
 
-    def times(self, name: str) -> tuple[np.ndarray, str | None]:
+    def times(self, name: str, origin: str | None = None) -> tuple[np.ndarray, str | None]:
         """With the origin of dates or clock times."""
 
     def labels(self, name: str) -> np.ndarray:
@@ -63,8 +65,8 @@ class FrameColumns:
             column = np.where(column.isna(), np.nan, np.asarray(column, object))
         return as_numbers(name, column, {})
 
-    def times(self, name: str) -> tuple[np.ndarray, str | None]:
-        return read_times(name, self._columns[name])
+    def times(self, name: str, origin: str | None = None) -> tuple[np.ndarray, str | None]:
+        return read_times(name, self._columns[name], origin)
 
     def labels(self, name: str) -> np.ndarray:
         import pandas as pd
@@ -74,6 +76,15 @@ class FrameColumns:
 
     def place(self, row: int) -> str:
         return f"row {row}"
+
+
+def finite_numbers(given: Any, what: str) -> dict[str, float]:
+    if not isinstance(given, Mapping):
+        raise InputError(f'{what} must be a dict of numbers by name, such as {{"k": 0.1}}.')
+    for name, value in given.items():
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise InputError(f"In {what}, {name!r} must be a finite number, not {value!r}.")
+    return {str(name): float(value) for name, value in given.items()}
 
 
 def label_of(run: Any) -> str:

@@ -72,7 +72,7 @@ class SystemFinisher:
         starts[shooting.firsts] = [each.value for each in equations.starts]
         by_run = np.split(np.arange(len(cuts)), shooting.firsts[1:])
         for whole, run, segments in zip(series.runs, thin.runs, by_run, strict=True):
-            for state, owner in enumerate(noise.owners):
+            for state, owner in enumerate(noise.owners[: sample.states]):
                 source, span = (series, whole) if state == owner else (thin, run)
                 rows = span.start + np.flatnonzero(source.is_measured[span, owner])
                 times, values, _ = means_by_time(source.times[rows], source.values[rows, owner])

@@ -40,8 +40,12 @@ STEP, IS_STIFF, STEPS_LEFT, TIME, TOLERANCE, CEILING = range(6)
 class Integrator(NamedTuple):
     """The program's columns are the states, the inputs, the time, and then the constants."""
 
-    code: np.ndarray
+    code: np.ndarray  # as far as the rates
+    whole_code: np.ndarray
+    # The registers of the rates, of the measurement equations, and of any starts that are formulas.
+    rates: np.ndarray
     outputs: np.ndarray
+    initial: np.ndarray
     registers: np.ndarray
     trial: np.ndarray  # the states' registers, as one row
     stages: np.ndarray
@@ -51,12 +55,25 @@ class Integrator(NamedTuple):
     control: np.ndarray
 
     @classmethod
-    def of(cls, program: Program, lanes: int, floors: np.ndarray) -> "Integrator":
+    def of(cls, program: Program, lanes: int, floors: np.ndarray, outputs: int = 0) -> "Integrator":
         count, registers = len(floors), program.registers(lanes)
         stages = np.zeros((_SPARE + 1, count * lanes))
         matrices = np.zeros((count, count)), np.zeros((count, 2 * count))
         trial = registers[:count].reshape(-1)
-        return cls(*program[:2], registers, trial, stages, *matrices, floors, np.zeros(6))
+        codes = program.code[: program.ends[count - 1]], program.code
+        rates, measured, initial = np.split(program.outputs, [count, count + outputs])
+        return cls(
+            *codes,
+            rates,
+            measured,
+            initial,
+            registers,
+            trial,
+            stages,
+            *matrices,
+            floors,
+            np.zeros(6),
+        )
 
     def allow(self, steps: float, tolerance: float, ceiling: float) -> None:
         """It gives up after so many steps, or where a state passes `ceiling` times its floor."""
@@ -65,7 +82,8 @@ class Integrator(NamedTuple):
 
 @bare_kernel
 def advance(solver: Integrator, times: np.ndarray, drive: np.ndarray, out: np.ndarray) -> int:
-    """From the states' registers at `times[0]`, fill a row of `out` for each time.
+    """From the states' registers at `times[0]`, fill a row of `out` for each time: the lanes of
+    each state, and then of each output.
 
     `drive[row, input]` is a cubic in the time since that row. Returns how many rows were reached.
     """
@@ -108,20 +126,41 @@ def advance(solver: Integrator, times: np.ndarray, drive: np.ndarray, out: np.nd
             time = end
             _copy(state, trial)
             _copy(solver.stages[0], solver.stages[6])
+    if len(solver.outputs):
+        _measure(solver, times[: row + 1], drive, out)
     return row + 1
+
+
+@bare_kernel
+def _measure(solver: Integrator, times: np.ndarray, drive: np.ndarray, out: np.ndarray) -> None:
+    """Fills in the outputs. The states' registers are left at the last of the times."""
+    size, lanes = len(solver.trial), solver.registers.shape[1]
+    for row in range(len(times)):
+        _copy(solver.trial, out[row, :size])
+        _evaluate(solver, solver.whole_code, drive[row], times[row], times[row])
+        for index in range(len(solver.outputs)):
+            _copy(out[row, size + index * lanes :], solver.registers[solver.outputs[index]])
+
+
+@bare_kernel
+def begin(solver: Integrator, time: float, cubics: np.ndarray) -> None:
+    """Puts the starts that are formulas in their states' registers."""
+    _evaluate(solver, solver.whole_code, cubics, time, time)
+    for state in range(len(solver.initial)):
+        _copy(solver.registers[state], solver.registers[solver.initial[state]])
 
 
 @bare_kernel(forceinline=True)
 def _copy(out: np.ndarray, source: np.ndarray) -> None:
-    for at in range(len(out)):
+    for at in range(len(source)):
         out[at] = source[at]
 
 
 @bare_kernel(forceinline=True)
-def _rates(
-    solver: Integrator, cubics: np.ndarray, since: float, time: float, out: np.ndarray
+def _evaluate(
+    solver: Integrator, code: np.ndarray, cubics: np.ndarray, since: float, time: float
 ) -> None:
-    registers, count, lanes = solver.registers, len(solver.outputs), solver.registers.shape[1]
+    registers, count, lanes = solver.registers, len(solver.rates), solver.registers.shape[1]
     for column in range(len(cubics) + 1):
         value = time
         if column < len(cubics):
@@ -129,9 +168,16 @@ def _rates(
             value = cubic[0] + lapse * (cubic[1] + lapse * (cubic[2] + lapse * cubic[3]))
         for lane in range(lanes):
             registers[count + column, lane] = value
-    run(solver.code, registers)
-    for index in range(count):
-        _copy(out[index * lanes : (index + 1) * lanes], registers[solver.outputs[index]])
+    run(code, registers)
+
+
+@bare_kernel(forceinline=True)
+def _rates(
+    solver: Integrator, cubics: np.ndarray, since: float, time: float, out: np.ndarray
+) -> None:
+    _evaluate(solver, solver.code, cubics, since, time)
+    for state in range(len(solver.rates)):
+        _copy(out[state * solver.registers.shape[1] :], solver.registers[solver.rates[state]])
 
 
 @bare_kernel
@@ -180,7 +226,7 @@ def _between(solver: Integrator, step: float, share: float, is_end: bool, out: n
         _copy(out, trial)
         return
     before, first, final, bulge = k[_STATE], k[0], k[6], k[_SPARE]
-    for at in range(len(out)):
+    for at in range(len(trial)):
         rise = trial[at] - before[at]
         bend = step * first[at] - rise
         twist = rise - step * final[at] - bend

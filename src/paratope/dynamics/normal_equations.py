@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.dynamics.integrator import Integrator, advance
+from paratope.dynamics.integrator import Integrator, advance, begin
 from paratope.kernel import bare_kernel, summing_kernel
 from paratope.likelihood.summaries import finite
 
@@ -98,11 +98,12 @@ class Segments(NamedTuple):
 
     times: np.ndarray
     drive: np.ndarray
-    values: np.ndarray  # rows × states
+    values: np.ndarray  # rows × variables
     weights: np.ndarray  # of each residual; 0 where nothing was measured
     spans: np.ndarray  # each segment's first and last row
     links: np.ndarray  # segments × states: the weight of the jump to the next; 0 at a run's end
     owners: np.ndarray  # the measured state whose noise each state's jumps are counted with
+    is_start: np.ndarray  # whether each segment begins where the formulas of the starts hold
 
 
 @bare_kernel
@@ -130,13 +131,15 @@ def assemble(
             register = registers[at if at < states else at + segments.drive.shape[1] + 1]
             for lane in range(lanes):
                 register[lane] = unknowns[places[at]] + nudges[places[at]] * (lane == at + 1)
+        if segments.is_start[segment] and len(solver.initial):
+            begin(solver, segments.times[row], segments.drive[row])
         is_linked = segments.links[segment, 0] > 0
         while row < last:
             end = min(row + CHUNK, last) + 1
             if advance(solver, segments.times[row:end], segments.drive[row:end], out) < end - row:
                 return False
             count = end - row - (is_linked or end <= last)
-            for state in range(states):
+            for state in range(states + len(solver.outputs)):
                 weights, lane = segments.weights[row:end, state], state * lanes
                 for step in range(count):
                     value = path[row + step, state] = out[step, lane]
@@ -193,8 +196,10 @@ def factorise(matrix: np.ndarray, first: np.ndarray, offsets: np.ndarray) -> Non
     for row in range(len(first)):
         own = offsets[row]
         for column in range(first[row], row + 1):
-            begin, other = max(first[row], first[column]), offsets[column]
-            known = _dot(matrix[own + begin : own + column], matrix[other + begin : other + column])
+            shared, other = max(first[row], first[column]), offsets[column]
+            known = _dot(
+                matrix[own + shared : own + column], matrix[other + shared : other + column]
+            )
             rest = matrix[own + column] - known
             if column < row:
                 matrix[own + column] = rest / matrix[other + column]
@@ -208,8 +213,8 @@ def solve(
 ) -> None:
     """In place, for the first `len(vector)` unknowns. The factor's last row needs no `forward`."""
     for row in range(len(vector) * forward):
-        own, begin = offsets[row], first[row]
-        vector[row] -= _dot(factor[own + begin : own + row], vector[begin:row])
+        own, kept = offsets[row], first[row]
+        vector[row] -= _dot(factor[own + kept : own + row], vector[kept:row])
         vector[row] /= factor[own + row]
     for row in range(len(vector) - 1, -1, -1):
         vector[row] /= factor[offsets[row] + row]

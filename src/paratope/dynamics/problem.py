@@ -5,15 +5,15 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from paratope.data.units import dimensions, factors, read_unit, written
-from paratope.dynamics.columns import Columns
+from paratope.dynamics.columns import Columns, finite_numbers
+from paratope.dynamics.delays import DELAYED
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.known_start import split_initial, with_start
 from paratope.dynamics.reading import read_series
@@ -21,13 +21,14 @@ from paratope.dynamics.series import Names, Series
 from paratope.dynamics.skeleton import Skeleton
 from paratope.dynamics.typed import (
     Typed,
+    no_derivative,
     parsed,
     read_equations,
     skeleton_of,
     velocity_name,
 )
 from paratope.errors import InputError
-from paratope.formula.expression import UNBOUNDED, Parameter, Variable, columns
+from paratope.formula.expression import UNBOUNDED, Parameter, Variable, columns, operators
 from paratope.formula.names import find_column, quoted, split_unit
 from paratope.formula.origins import unit_of
 from paratope.likelihood.base import Likelihood
@@ -82,6 +83,7 @@ class DynamicsProblem:
     def __post_init__(self) -> None:
         if any(each.is_log_odds for each in self.likelihoods):
             raise InputError("The logistic loss is for classes, and a state is a quantity.")
+        _check_parts(self.skeleton, self.series.names)
         _check_points(self.series, self.skeleton, self.initial)
 
     @cached_property
@@ -108,7 +110,77 @@ class DynamicsProblem:
         return found
 
 
+class _Roles(NamedTuple):
+    """What each column is to the equations."""
+
+    time: str
+    runs: str | None
+    states: list[str]  # that are measured
+    hidden: list[str]
+    outputs: list[str]
+    inputs: list[str]  # with the time, if the search may use it
+    sigma: dict[str, Any]
+
+
 def problem_of(table: Columns, request: Request, settings: Settings) -> DynamicsProblem:
+    roles, typed = _roles(table, request)
+    time, runs, states, hidden, outputs, inputs, sigma = roles
+    second = _of_second_order(
+        request.order, [*states, *hidden], [each for each in typed if each.order != 0]
+    )
+    velocities = [velocity_name(state) for state in second]
+    if clash := {*velocities} & {*states, *hidden, *outputs, *inputs, time}:
+        raise InputError(f"{clash.pop()!r} is the name that a velocity needs. Rename that column.")
+    unmeasured = [*hidden, *velocities]
+    when, given = split_initial(request.initial, Names(time, (*states, *unmeasured), tuple(inputs)))
+    texts = {each.state: each.text for each in typed}
+    texts |= {f"{name} at first": text for name, text in given.items() if isinstance(text, str)}
+    read = partial(
+        parsed,
+        texts,
+        velocities=second,
+        time=time,
+        runs=runs,
+        functions=settings.user_functions,
+        is_template=request.is_template,
+    )
+    # Any other column that the equations name drives them.
+    every = [*unmeasured, *(name for name in table.names if name not in unmeasured)]
+    used = [every[at] for side in read(every)[0].values() for at in sorted(columns(side))]
+    if misread := [name for name in outputs if name in used]:
+        raise no_derivative(misread[0])
+    inputs += [n for n in dict.fromkeys(used) if n not in (time, *inputs, *states, *unmeasured)]
+    driving = [name for name in inputs if name != time]
+    _check_counts(len(states + hidden), len({*states} - {*texts}), len(driving))
+    series = read_series(table, time, [*states, *outputs], driving, runs, sigma)
+    series = series.arranged([*states, *unmeasured], outputs)
+    names, rows = series.names, len(series.times)
+    positions = {names.states.index(velocity_name(s)): names.states.index(s) for s in second}
+    sides, marked = read(names.columns)
+    formulas = {
+        name: sides.pop(f"{name} at first") for name in given if isinstance(given[name], str)
+    }
+    arguments = range(len(names.columns) - (time not in inputs))
+    skeleton = _with_knowledge(
+        skeleton_of(names, sides, positions, arguments, formulas), request, marked
+    )
+    unused = {*table.names} - {*used, time, runs, *outputs} - ({*states} - {*sides})
+    _check_slips([*hidden, *skeleton.typed.labels], table.names, unused)
+    numbers = finite_numbers(
+        {name: given[name] for name in given if name not in formulas}, "initial"
+    )
+    initial = np.array([numbers.get(name, np.nan) for name in names.states])
+    series = with_start(series, when, initial)
+    initial[[name in formulas for name in names.states]] = 0.0  # until its formula replaces it
+    series = replace(series, names=_with_units(names, table, request, positions))
+    own = skeleton.typed
+    skeleton = replace(
+        skeleton, typed=Equations.over(series.names, own.rates, own.outputs, own.initial)
+    )
+    return DynamicsProblem(series, skeleton, settings, request.start, initial, rows)
+
+
+def _roles(table: Columns, request: Request) -> tuple[_Roles, list[Typed]]:
     def named(given: Any) -> list[str]:
         found = (table.names[find_column(name, table.names)] for name in as_texts(given))
         return list(dict.fromkeys(found))
@@ -116,62 +188,29 @@ def problem_of(table: Columns, request: Request, settings: Settings) -> Dynamics
     if not isinstance(request.time, str) or not isinstance(request.runs, str | None):
         raise InputError("`time` and `runs` must each be the name of a column.")
     (time,), (runs,) = named(request.time), named(request.runs) or [None]  # type: ignore[list-item]
-    inputs, states = named(request.inputs), named(request.states)
     typed = (
         [] if request.equations is None else read_equations(request.equations, table.names, time)
     )
-    states += [
-        each.state for each in typed if each.state in table.names and each.state not in states
-    ]
+    inputs, outputs = named(request.inputs), [each.state for each in typed if each.order == 0]
     hidden = [each.state for each in typed if each.state not in table.names]
+    listed_states = dict.fromkeys([*named(request.states), *(each.state for each in typed)])
+    states = [name for name in listed_states if name not in (*hidden, *outputs)]
     sigma = request.sigma if isinstance(request.sigma, Mapping) else {None: request.sigma}
     sigma = {n: named(bars)[0] if isinstance(bars, str) else bars for n, bars in sigma.items()}
     if not (typed or states):
         taken = time, runs, *inputs, *(bars for bars in sigma.values() if isinstance(bars, str))
         states = [n for n in table.names if n not in taken and table.is_numeric(n)]
-    if clash := {time, runs, *inputs} & {*states} or {runs} & {time}:
+    if clash := {time, runs, *inputs} & {*states, *outputs} or {runs} & {time}:
         raise InputError(
             f"{clash.pop()!r} can be only one of the time, the runs, a state and an input."
         )
-    if not states:
+    if not (states or outputs):
+        case = " In an equation, upper and lower case differ." if typed else ""
         raise InputError(
-            f"None of the states is a column of numbers. The columns are {listed(table.names)}."
-            + " In an equation, upper and lower case differ." * bool(typed)
+            f"None of the states is a column of numbers, of {listed(table.names)}.{case}"
         )
-    second = _of_second_order(request.order, [*states, *hidden], typed)
-    velocities = [velocity_name(state) for state in second]
-    if clash := {*velocities} & {*states, *hidden, *inputs, time}:
-        raise InputError(f"{clash.pop()!r} is the name that a velocity needs. Rename that column.")
-    unmeasured, own = [*hidden, *velocities], settings.user_functions
-    if typed:  # Any other column that the equations name drives them.
-        every = [*unmeasured, *(name for name in table.names if name not in unmeasured)]
-        sides = parsed(typed, every, second, time, runs, own, request.is_template)[0]
-        used = [every[at] for side in sides.values() for at in sorted(columns(side))]
-        inputs += [n for n in dict.fromkeys(used) if n not in (time, *inputs, *states, *unmeasured)]
-    driving = [name for name in inputs if name != time]
-    _check_counts(len(states + hidden), len(states + hidden) - len(typed), len(driving))
-    series = read_series(table, time, states, driving, runs, _error_bars(sigma, states))
-    series = series.with_hidden(unmeasured)
-    names = series.names
-    positions = {names.states.index(velocity_name(s)): names.states.index(s) for s in second}
-    sides, marked = (
-        parsed(typed, names.columns, second, time, runs, own, request.is_template)
-        if typed
-        else ({}, frozenset())
-    )
-    arguments = range(len(names.columns) - (time not in inputs))
-    skeleton = _with_knowledge(skeleton_of(names, sides, positions, arguments), request, marked)
-    read = {names.columns[at] for side in sides.values() for at in columns(side)}
-    unused = {*table.names} - read - {time, runs} - ({*states} - {*sides})
-    _check_slips([*hidden, *skeleton.typed.labels], table.names, unused)
-    when, known = split_initial(request.initial, names)
-    initial, rows = np.full(len(names.states), np.nan), len(series.times)
-    for name, value in _numbers(known, "initial").items():
-        initial[names.states.index(name)] = value
-    series = with_start(series, when, initial)
-    series = replace(series, names=_with_units(names, table, request, positions))
-    skeleton = replace(skeleton, typed=Equations.over(skeleton.typed.rates, series.names))
-    return DynamicsProblem(series, skeleton, settings, request.start, initial, rows)
+    bars = _error_bars(sigma, [*states, *outputs])
+    return _Roles(time, runs, states, hidden, outputs, inputs, bars), typed
 
 
 def _error_bars(sigma: Mapping[Any, Any], states: list[str]) -> dict[str, Any]:
@@ -207,8 +246,31 @@ def _check_counts(states: int, searched: int, inputs: int) -> None:
         raise InputError(f"The limits are {MOST_STATES} states and {MOST_INPUTS} inputs.")
 
 
+def _check_parts(skeleton: Skeleton, names: Names) -> None:
+    typed, states = skeleton.typed, len(names.states)
+    if skeleton.sites and (typed.outputs or typed.delays):
+        raise InputError(
+            "Measurement equations and delays are for equations that are typed in full: with no "
+            "unknown function, and one for each state."
+        )
+    for delay in typed.delays:
+        if not states <= delay.column < typed.width - 1:
+            raise InputError(
+                f"Only an input can be delayed, and {names.columns[delay.column]!r} is none."
+            )
+        if min(delay.time.bounds if isinstance(delay.time, Parameter) else [delay.time.value]) < 0:
+            raise InputError("A delay cannot be negative.")
+    derived = {at for at, each in enumerate(typed.initial) if each != Variable(at)}
+    for at in derived:
+        if columns(typed.initial[at]) & derived or operators(typed.initial[at]) & {DELAYED}:
+            raise InputError(
+                f"The start of {names.states[at]!r} may use constants, undelayed inputs, and "
+                "states whose own starts are no formulas."
+            )
+
+
 def _check_points(series: Series, skeleton: Skeleton, initial: np.ndarray) -> None:
-    for name, is_measured in zip(series.names.states, series.is_measured.T, strict=True):
+    for name, is_measured in zip(series.names.variables, series.is_measured.T, strict=True):
         count = sum(len(np.unique(series.times[run][is_measured[run]])) for run in series.runs)
         if skeleton.sites and 0 < count < LEAST_POINTS:
             raise InputError(
@@ -223,15 +285,6 @@ def _check_points(series: Series, skeleton: Skeleton, initial: np.ndarray) -> No
         )
 
 
-def _numbers(given: Any, what: str) -> dict[str, float]:
-    if not isinstance(given, Mapping):
-        raise InputError(f'{what} must be a dict of numbers by name, such as {{"k": 0.1}}.')
-    for name, value in given.items():
-        if not (isinstance(value, Real) and math.isfinite(value)):
-            raise InputError(f"In {what}, {name!r} must be a finite number, not {value!r}.")
-    return {str(name): float(value) for name, value in given.items()}
-
-
 def _with_knowledge(skeleton: Skeleton, request: Request, marked: frozenset[str]) -> Skeleton:
     typed, bounds = skeleton.typed, as_bounds(request.bounds)
     if request.per_run not in (None, True, False):
@@ -243,12 +296,15 @@ def _with_knowledge(skeleton: Skeleton, request: Request, marked: frozenset[str]
     check_constants(bounds, typed.labels)
 
     def known(label: str) -> Parameter:
-        own = Parameter(label, bounds=bounds.get(label, UNBOUNDED), may_vary=label not in marked)
+        low, high = bounds.get(label, UNBOUNDED)
+        if typed.is_delay[typed.labels.index(label)] and low == -math.inf:
+            low = 0.0
+        own = Parameter(label, bounds=(low, high), may_vary=label not in marked)
         is_own = request.per_run or label in marked
         return own.by_level(typed.width, typed.starts[0].levels) if is_own else own
 
     typed = typed.with_leaves(map(known, typed.labels))
-    check_start(request.start, typed.expression.operands[0])
+    check_start(request.start, typed.formulas)
     return replace(skeleton, typed=typed, varies_by_run=bool(request.per_run))
 
 
@@ -288,7 +344,8 @@ def _with_units(
         units[every[find_column(str(name), every)]] = str(unit)
     if not any(units.values()):
         raise InputError("No column has a unit. Write headers such as `x (m)`, or give units.")
-    for at, name in sorted(enumerate(names.columns), key=lambda pair: pair[0] in positions):
+    headers = [*names.columns, *names.outputs]
+    for at, name in sorted(enumerate(headers), key=lambda pair: pair[0] in positions):
         if at in positions:
             units[name] = per_time(units[names.states[positions[at]]], units[names.time])
         elif name not in units:
@@ -297,12 +354,14 @@ def _with_units(
             read_unit(units[name])
         except InputError as error:
             raise InputError(f"In the unit of {name!r}: {error}") from error
-    short = [split_unit(name)[0] if from_headers else name for name in names.columns]
-    short = short if len(set(short)) == len(short) else list(names.columns)
-    count = len(names.states)
-    kept = {new: units[old] for new, old in zip(short, names.columns, strict=True)}
-    states, inputs = tuple(short[:count]), tuple(short[count:-1])
-    return replace(names, states=states, inputs=inputs, time=short[-1], units=kept)
+    short = [split_unit(name)[0] if from_headers else name for name in headers]
+    short = short if len(set(short)) == len(short) else headers
+    count, time = len(names.states), len(names.columns) - 1
+    kept = {new: units[old] for new, old in zip(short, headers, strict=True)}
+    states, inputs, outputs = map(tuple, (short[:count], short[count:time], short[time + 1 :]))
+    return replace(
+        names, states=states, inputs=inputs, time=short[time], units=kept, outputs=outputs
+    )
 
 
 def per_time(unit: str, time: str) -> str:

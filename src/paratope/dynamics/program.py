@@ -24,6 +24,7 @@ class Program(NamedTuple):
     code: np.ndarray  # a row for each instruction: its gene, its result, and three operands
     outputs: np.ndarray  # the register of each expression
     numbers: np.ndarray  # what each register holds at first
+    ends: tuple[int, ...]  # how many instructions it takes to reach each expression
 
     def registers(self, lanes: int) -> np.ndarray:
         return np.repeat(self.numbers[:, None], lanes, axis=1)
@@ -93,10 +94,11 @@ def compiled(expressions: Sequence[Expression], width: int) -> Program:
             raise InputError(f"A differential equation cannot hold {node.operator}.")
         return step(_GENES[node.operator], *map(register, node.operands))
 
-    outputs = [register(written_out(expression)) for expression in expressions]
-    return Program(
-        np.array(code, np.int64).reshape(-1, 5), np.array(outputs, np.int64), np.array(numbers)
+    outputs, ends = zip(
+        *((register(written_out(each)), len(code)) for each in expressions), strict=True
     )
+    instructions = np.array(code, np.int64).reshape(-1, 5)
+    return Program(instructions, np.array(outputs, np.int64), np.array(numbers), ends)
 
 
 @bare_kernel

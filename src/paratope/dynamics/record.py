@@ -1,6 +1,7 @@
 """What a system remembers of the measurements that it was fitted to."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,17 +18,28 @@ class FitRecord:
     dispersion: float  # how many neighbouring ones share a draw of the noise
     segments: int  # as many as runs, if one solution follows each run from its start
     is_unbroken: bool  # whether the segments all but meet
-    r2: tuple[float, ...]  # by state; NaN for one that was not measured
+    r2: tuple[float, ...]  # by variable; NaN for one that was not measured
     rmse: tuple[float, ...]
     scatters: tuple[Scatter, ...]
     lows: tuple[float, ...]  # of each state, and then of each input
     highs: tuple[float, ...]
+    means: tuple[float, ...]
+    state_root: np.ndarray  # of the covariance of the states along the fitted solution
     first_times: tuple[float, ...]  # of each run's start
     stopped_by: str
+    # By measured variable, the error of free runs on stretches that were left out of the fit: this
+    # system's, and the best linear model's. Only a search of a driven system has them.
+    validation: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Typical of each state."""
+        sizes = np.maximum(np.abs(self.lows), np.abs(self.highs))[: len(self.state_root)]
+        return np.where(sizes > 0, sizes, 1.0)
 
 
 @dataclass(frozen=True)
-class Trace:
+class FittedRuns:
     """The measurements beside the solution, for a report. A saved system holds none."""
 
     series: Series
@@ -35,7 +47,7 @@ class Trace:
     is_cut_short: bool
 
     @classmethod
-    def of(cls, series: Series, path: np.ndarray, stride: int) -> "Trace":
+    def of(cls, series: Series, path: np.ndarray, stride: int) -> "FittedRuns":
         """The start of the first runs, with every so-manyth row."""
         runs = list(series.runs)[:_MOST_TRACED_RUNS]
         pieces = [np.arange(run.start, run.stop, stride)[:_MOST_TRACED_ROWS] for run in runs]

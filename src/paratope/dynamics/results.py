@@ -9,7 +9,7 @@ from paratope.discovery.front import weighted_alternatives
 from paratope.dynamics.equations import Equations, of_runs
 from paratope.dynamics.finishing import SystemFinisher
 from paratope.dynamics.problem import DynamicsProblem, per_time
-from paratope.dynamics.record import FitRecord, Trace
+from paratope.dynamics.record import FitRecord, FittedRuns
 from paratope.dynamics.search import SystemSearch
 from paratope.dynamics.series import Names
 from paratope.dynamics.shooting import Shooting, ShootingFit
@@ -71,7 +71,11 @@ def system_of(
         plain = replace(plain, has_converged=own.has_converged, units=units)
         return of_runs(plain, firsts, names.runs)
 
-    rivals = ((leader, 1.0),) if stride or fit.equations.per_run else _alternatives(search)
+    rivals = (
+        ((leader, 1.0),)
+        if stride or fit.equations.per_run or not skeleton.sites
+        else _alternatives(search)
+    )
     return System(
         names,
         kept(fit, leader),
@@ -80,7 +84,7 @@ def system_of(
         ),
         _record(shooting, fit, firsts, problem.outliers, stopped_by),
         definitions_of(problem.settings.user_functions),
-        Trace.of(shooting.series, fit.trajectory.path, stride or 1),
+        FittedRuns.of(shooting.series, fit.trajectory.path, stride or 1),
     )
 
 
@@ -119,13 +123,19 @@ def _units(equations: Equations, names: Names) -> dict[str, str]:
     if not names.units:
         return {}
     known = [names.units[name] for name in names.columns]
-    rates = [per_time(names.units[state], known[-1]) for state in names.states]
+    units = [per_time(names.units[state], known[-1]) for state in names.states]
+    units += [names.units[name] for name in names.outputs]
     shared = equations.with_leaves(each.shared() for each in equations.parameters.values())
+    plain, time = shared.undelayed, Variable(equations.width - 1)
+    pairs: list[tuple[Expression, Expression]] = [(time, delay.time) for delay in shared.delays]
+    pairs += [(Variable(at), side) for at, side in enumerate(plain.sides, equations.width)]
+    pairs += [(Variable(at), start) for at, start in enumerate(plain.initial)]
     whole: Expression = ZERO
-    for state, rate in enumerate(shared.rates):
-        whole = call("+", whole, call("sign", call("-", Variable(equations.width + state), rate)))
-    units = constant_units(Template(whole), [*known, *rates, "1"])
-    return dict(zip(equations.labels, units, strict=True))
+    for pair in pairs:
+        whole = call("+", whole, call("sign", call("-", *pair)))
+    template = Template(whole)
+    found = dict(zip(template.labels, constant_units(template, [*known, *units, "1"]), strict=True))
+    return {label: found[label] for label in equations.labels}
 
 
 def _record(
@@ -133,8 +143,8 @@ def _record(
 ) -> FitRecord:
     series, noise, path = shooting.series, shooting.noise, fit.trajectory.path
     points, draws = int(series.counts.sum()), max(round(fit.freedom / shooting.dispersion), 1)
-    widening, states = math.sqrt(points / fit.freedom), path.shape[1]
-    r2, rmse, scatters = [math.nan] * states, [math.nan] * states, [Scatter(draws)] * states
+    widening, count = math.sqrt(points / fit.freedom), path.shape[1]
+    r2, rmse, scatters = [math.nan] * count, [math.nan] * count, [Scatter(draws)] * count
     for state, data in noise.tables.items():
         predicted = noise.predicted(state, path)
         residuals = (data.target - predicted) * widening
@@ -145,7 +155,8 @@ def _record(
         knee = noise.likelihoods[state].knee_of_new_rows(residuals, predicted)
         chi = root_mean_square(residuals * data.scales) if data.has_error_bars else None
         scatters[state] = Scatter.of(residuals, predicted, knee, draws, chi)
-    columns = np.column_stack([path, series.inputs])
+    columns = np.column_stack([path[:, : shooting.states], series.inputs])
+    deviations = (columns - (means := columns.mean(axis=0)))[:, : shooting.states]
     return FitRecord(
         points=points,
         outliers=outliers,
@@ -157,6 +168,8 @@ def _record(
         scatters=tuple(scatters),
         lows=tuple(columns.min(axis=0).tolist()),
         highs=tuple(columns.max(axis=0).tolist()),
+        means=tuple(means.tolist()),
+        state_root=np.transpose(np.linalg.qr(deviations / math.sqrt(len(path)), "r")),
         first_times=tuple(series.times[series.edges[firsts]].tolist()),
         stopped_by=stopped_by,
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from paratope.dynamics.delays import DELAYED
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.record import FitRecord
 from paratope.dynamics.series import Names
@@ -13,10 +14,12 @@ from paratope.dynamics.system import System
 from paratope.fitting.fit import Fit, Score
 from paratope.formula.expression import (
     UNBOUNDED,
+    Constant,
     Expression,
     Parameter,
     UserFunction,
     Variable,
+    call,
     with_inputs,
 )
 from paratope.formula.flat import from_plain, to_plain
@@ -59,7 +62,11 @@ def _text(system: System) -> list[str]:
 def _saved_fit(fit: Fit) -> SavedSystemFit:
     equations = Equations.of(fit.expression)
     return SavedSystemFit(
-        nodes=[*map(to_plain, equations.symbolic.rates)],
+        nodes=[*map(to_plain, (*equations.symbolic.sides, *equations.symbolic.initial))],
+        delays=[
+            (at, lag.name if isinstance(lag, Parameter) else lag.value)
+            for at, lag in equations.delays
+        ],
         constants=tuple(equations.labels),
         per_run=tuple(equations.per_run),
         bounds={
@@ -85,8 +92,9 @@ def _system(saved: SavedSystem) -> System:
     )
     record, states = replace(FitRecord(**dict(saved.record)), scatters=scatters), len(names.states)
     if (
-        {len(record.r2), len(record.rmse), len(scatters)} != {states}
-        or {len(record.lows), len(record.highs)} != {states + len(names.inputs)}
+        {len(record.r2), len(record.rmse), len(scatters)} != {len(names.variables)}
+        or {len(record.lows), len(record.highs), len(record.means)} != {states + len(names.inputs)}
+        or record.state_root.shape[:-1] != (states,)
         or len(record.first_times) != len(names.runs)
     ):
         raise ValueError("its record does not match its names")
@@ -101,7 +109,8 @@ def _fit(saved: SavedSystemFit, names: Names, functions: Sequence[UserFunction])
     width, states, labels = len(names.columns), len(names.states), saved.constants
     shape = len(names.runs), states + len(labels)
     if (
-        len(saved.nodes) != states
+        len(saved.nodes) - len(names.variables) not in (0, states)
+        or not all(states <= column < width - 1 for column, _ in saved.delays)
         or {saved.values.shape, saved.is_determined.shape, saved.root.shape[:-1]} != {shape}
         or not np.isfinite(saved.values).all()
         or len({*labels}) < len(labels)
@@ -114,8 +123,12 @@ def _fit(saved: SavedSystemFit, names: Names, functions: Sequence[UserFunction])
         for n in labels
     )
     leaves: list[Expression] = [*map(Variable, range(width)), *constants]
-    symbolic = (from_plain(nodes, len(leaves), functions) for nodes in saved.nodes)
-    equations = Equations.over((with_inputs(each, leaves) for each in symbolic), names)
+    for column, lag in saved.delays:
+        time = leaves[width + labels.index(lag)] if isinstance(lag, str) else Constant(lag, False)
+        leaves.append(call(DELAYED, Variable(column), time))
+    formulas = [with_inputs(from_plain(n, len(leaves), functions), leaves) for n in saved.nodes]
+    count = len(names.variables)
+    equations = Equations.over(names, formulas[:states], formulas[states:count], formulas[count:])
     listed = [labels.index(label) for label in equations.labels]  # The file may have another order.
     order = [*range(states), *(states + at for at in listed)]
     equations = equations.with_values(names.runs, saved.values[:, order].astype(float))

@@ -22,6 +22,12 @@ class Names:
     run_column: str | None = None
     origin: str | None = None  # from which dates or clock times count
     units: Mapping[str, str] = field(default_factory=dict)  # by name, where they are kept to
+    outputs: tuple[str, ...] = ()  # the columns that measurement equations give
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """What a solution has values of."""
+        return *self.states, *self.outputs
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -33,7 +39,7 @@ class Names:
 class Series:
     names: Names
     times: np.ndarray  # in order within each run; replicates share one
-    values: np.ndarray  # rows × states; NaN where a state was not measured
+    values: np.ndarray  # rows × variables; NaN where one was not measured
     sigmas: np.ndarray  # the error bars of the values; NaN for a state that has none
     inputs: np.ndarray  # rows × inputs
     edges: np.ndarray  # the first row of each run, and then the number of rows
@@ -58,7 +64,7 @@ class Series:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """Of each state's measurements."""
+        """Of each variable's measurements."""
         return self.is_measured.sum(axis=0)
 
     @cached_property
@@ -66,9 +72,15 @@ class Series:
         cubics = [cubics_of(self.times[run], self.inputs[run], self.held) for run in self.runs]
         return np.concatenate(cubics)
 
+    @cached_property
+    def spacing(self) -> float:
+        """The usual time from one row to the next."""
+        lapses = np.diff(self.times)
+        return float(np.median(lapses[lapses > 0]))
+
     def observations(self, state: int) -> Observations:
-        """One state's measurements against the time, as a likelihood takes them."""
-        rows, name = self.is_measured[:, state], self.names.states[state]
+        """One variable's measurements against the time, as a likelihood takes them."""
+        rows, name = self.is_measured[:, state], self.names.variables[state]
         data = Observations(self.times[rows, None], self.values[rows, state], target_name=name)
         sigmas = self.sigmas[rows, state]
         return data if np.isnan(sigmas).all() else data.with_error_bars(sigmas)
@@ -86,11 +98,15 @@ class Series:
             self.held,
         )
 
-    def with_hidden(self, states: Sequence[str]) -> "Series":
-        """With further states, which were never measured."""
-        missing = np.full((len(self.times), len(states)), np.nan)
-        values, sigmas = np.hstack([self.values, missing]), np.hstack([self.sigmas, missing])
-        names = replace(self.names, states=(*self.names.states, *states))
+    def arranged(self, states: Sequence[str], outputs: Sequence[str] = ()) -> "Series":
+        """With these variables. Any that it lacks were never measured."""
+        known = self.names.variables
+        places = [known.index(name) if name in known else -1 for name in (*states, *outputs)]
+        values, sigmas = (
+            np.pad(each, [(0, 0), (0, 1)], constant_values=np.nan)[:, places]
+            for each in (self.values, self.sigmas)
+        )
+        names = replace(self.names, states=tuple(states), outputs=tuple(outputs))
         return replace(self, names=names, values=values, sigmas=sigmas)
 
 

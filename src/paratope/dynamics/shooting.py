@@ -11,10 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
+from paratope.dynamics.delays import DELAY_NUDGE, delayed
 from paratope.dynamics.equations import NUDGE, Equations
-from paratope.dynamics.integrator import Integrator
 from paratope.dynamics.noise import EXACT, Noise
 from paratope.dynamics.normal_equations import CHUNK, Layout, Segments, Skyline, assemble
+from paratope.dynamics.program import compiled
 from paratope.dynamics.series import Series
 from paratope.dynamics.terms import Filling
 from paratope.fitting.descent import Accuracy, Damping, GaussNewton, levenberg_marquardt
@@ -42,9 +43,9 @@ class Trajectory:
     """A solution in segments, with the least-squares problem around it: one point of a descent."""
 
     unknowns: np.ndarray
-    path: np.ndarray  # rows × states
+    path: np.ndarray  # rows × variables
     jumps: np.ndarray  # segments × states: from each one's end to the next one's start
-    levels: np.ndarray  # of each state's noise
+    levels: np.ndarray  # of each variable's noise
     misfit: float  # minus the log of the likelihood, as if all rows were independent
     normal: Skyline
     is_held: np.ndarray  # by unknown: given, or pressed against a bound
@@ -84,6 +85,10 @@ class Shooting:
     def series(self) -> Series:
         return self.noise.series
 
+    @property
+    def states(self) -> int:
+        return len(self.series.names.states)
+
     @cached_property
     def firsts(self) -> np.ndarray:
         """The first segment of each run."""
@@ -94,9 +99,12 @@ class Shooting:
         series, profile = self.series, self.noise.profile
         ends = series.edges[series.run_of_row[self.cuts] + 1] - 1
         lasts = np.minimum(np.r_[self.cuts[1:], ends[-1]], ends)
-        links = (lasts < ends)[:, None] / (self.slack * profile[lasts])
+        links = (lasts < ends)[:, None] / (self.slack * profile[lasts, : self.states])
         weights, spans = series.is_measured / profile, np.column_stack([self.cuts, lasts])
-        arrays = series.times, series.drive, series.values, weights, spans, links, self.noise.owners
+        is_start = np.zeros(len(self.cuts), bool)
+        is_start[self.firsts] = ~np.isnan(self.known).all(axis=1)
+        measured = series.times, series.drive, series.values, weights
+        arrays = *measured, spans, links, self.noise.owners, is_start
         return Segments(*(np.require(array, requirements=["C", "W"]) for array in arrays))
 
     @cached_property
@@ -158,7 +166,8 @@ class Shooting:
         return self.assessed(self.with_values(equations, found), found)
 
     def with_values(self, equations: Equations, trajectory: Trajectory) -> Equations:
-        table = np.hstack([trajectory.starts[self.firsts], trajectory.constants])
+        starts = trajectory.path[self.series.edges[:-1], : self.states]
+        table = np.hstack([starts, trajectory.constants])
         return equations.with_values(self.series.names.runs, table)
 
     def assessed(self, equations: Equations, trajectory: Trajectory) -> ShootingFit:
@@ -205,13 +214,12 @@ class Shooting:
             if isinstance(power, Parameter):
                 at = equations.labels.index(power.name)
                 widths[at] = max(widths[at], 1.0)
-        prior, links = np.zeros(len(is_free)), self.segments.links
+        prior, spreads = np.zeros(len(is_free)), self.noise.profile.max(axis=0)
+        links = self.segments.links / trajectory.levels[: self.states]
         prior[layout.constants] = self.dispersion / widths**2
-        prior[layout.starts[self.firsts]] = self.dispersion / self.noise.profile.max(axis=0) ** 2
+        prior[layout.starts[self.firsts]] = self.dispersion / spreads[: self.states] ** 2
         pivots = trajectory.normal.factor(trajectory.is_held, prior=prior).diagonal
-        digits = (
-            np.log(pivots[is_free]).sum() - np.log((links / trajectory.levels)[links > 0]).sum()
-        )
+        digits = np.log(pivots[is_free]).sum() - np.log(links[links > 0]).sum()
         digits -= np.log(prior[is_free & (prior > 0)]).sum() / 2
         digits += FITTED_NATS * equations.is_own.sum() * (len(constants) - 1)
         return math.inf if math.isnan(digits) else float(digits)
@@ -232,7 +240,24 @@ class Shooting:
         is_open |= information <= 0
         is_open[:, :states] &= np.isnan(self.known)
         by_run[is_held | (information <= 0)] = 0.0
+        if equations.initial:
+            by_run[:, :states] = self._initial_jacobians(equations, trajectory) @ by_run
         return equations.covariance(by_run * math.sqrt(self.dispersion * widening), is_open)
+
+    def _initial_jacobians(self, equations: Equations, trajectory: Trajectory) -> np.ndarray:
+        """Runs × states × (starts, then constants): the derivatives of the starts' formulas."""
+        series, rows, states = self.series, self.series.edges[:-1], self.states
+        table = np.column_stack(
+            [
+                trajectory.path[rows, :states],
+                series.inputs[rows],
+                series.times[rows],
+                trajectory.constants,
+            ]
+        )
+        formulas = compiled(equations.symbolic.initial, table.shape[1])
+        jacobians = formulas.linearised(table, NUDGE * (np.abs(table).max(axis=0) + 1e-100))[1]
+        return np.delete(jacobians, np.s_[states : equations.width], axis=2)
 
 
 class _Objective:
@@ -247,12 +272,12 @@ class _Objective:
         starts: np.ndarray,
         fixed: np.ndarray | bool,
     ) -> None:
-        self._shooting, self._segments = shooting, shooting.segments
+        self._shooting, self._equations, self._segments = shooting, equations, shooting.segments
         self._layout = layout = shooting.layout(equations)
         count, states, profile = len(layout.first) - 1, starts.shape[1], shooting.noise.profile
         self._guess, self._typical = np.empty(count), np.empty(count)
         self._guess[layout.starts], self._guess[layout.constants] = starts, constants
-        self._typical[layout.starts] = profile[shooting.cuts]
+        self._typical[layout.starts] = profile[shooting.cuts, :states]
         self._typical[layout.constants] = np.where(constants == 0, 1.0, 0.01 * np.abs(constants))
         self._low, self._high = np.full(count, -math.inf), np.full(count, math.inf)
         self._low[layout.constants], self._high[layout.constants] = equations.limits
@@ -262,8 +287,11 @@ class _Objective:
         self._is_fixed = np.zeros(count, bool)
         self._is_fixed[layout.constants] = fixed
         lanes = -(-(1 + states + len(equations.labels)) // 4) * 4  # whole vector registers
-        self._solver = Integrator.of(equations.program, lanes, profile.min(axis=0))
-        self._scratch = np.empty((CHUNK + 1, states * lanes)), np.empty((lanes + states, CHUNK + 1))
+        self._solver = equations.integrator(lanes, profile.min(axis=0))
+        self._scratch = (
+            np.empty((CHUNK + 1, profile.shape[1] * lanes)),
+            np.empty((lanes + states, CHUNK + 1)),
+        )
         self._nudges, self._tolerance = np.ones(count + 1), _ROUGH
 
     def first_point(self) -> Trajectory | None:
@@ -315,7 +343,11 @@ class _Objective:
                 residuals, least
             )
             squares = len(residuals) * (unit * max(root_mean_square(residuals), least)) ** 2
-            total += len(residuals) * math.log1p(jumps[noise.owners == state].sum() / squares) / 2
+            total += (
+                len(residuals)
+                * math.log1p(jumps[segments.owners[: len(jumps)] == state].sum() / squares)
+                / 2
+            )
         return total
 
     def _with_likelihoods(self, point: Trajectory) -> Trajectory | None:
@@ -375,6 +407,9 @@ class _Objective:
         shooting, layout, segments = self._shooting, self._layout, self._segments
         counts, noise = shooting.series.counts, shooting.noise
         self._nudges[:-1] = NUDGE * np.fmax(np.abs(unknowns), self._typical)
+        rows: np.ndarray | slice = slice(None)
+        if self._equations.delays:
+            segments, rows = self._with_delays(unknowns)
         tolerance = max(self._tolerance * shooting.fineness, _FINEST)
         steps = shooting.steps_per_row * (300 + len(segments.times)) * (_ROUGH / tolerance) ** 0.2
         self._solver.allow(steps, tolerance, _CEILING / shooting.fineness)
@@ -392,4 +427,22 @@ class _Objective:
         misfit = counts @ np.log(levels) + normal.packed[-1] / 2
         at_low, at_high = unknowns <= self._low, unknowns >= self._high
         is_held = (at_low & (normal.last_row <= 0)) | (at_high & (normal.last_row >= 0))
-        return Trajectory(unknowns, path, jumps, levels[noise.owners], misfit, normal, is_held)
+        return Trajectory(
+            unknowns, path[rows], jumps, levels[noise.owners], misfit, normal, is_held
+        )
+
+    def _with_delays(self, unknowns: np.ndarray) -> tuple[Segments, np.ndarray]:
+        """With the rows and columns that the delays need, and the places of the series' rows."""
+        series, segments, equations = self._shooting.series, self._segments, self._equations
+        nudge = DELAY_NUDGE * series.spacing
+        self._nudges[self._layout.constants[:, equations.is_delay]] = nudge
+        drives = [
+            delayed(series.times[run], series.drive[run], equations.delay_times(constants), nudge)
+            for run, constants in zip(series.runs, unknowns[self._layout.constants], strict=True)
+        ]
+        times, cubics, rows = map(np.concatenate, zip(*drives, strict=True))
+        rows += np.cumsum([0, *(len(each.times) for each in drives)])[series.run_of_row]
+        values, weights = np.zeros((2, len(times), series.values.shape[1]))
+        values[rows], weights[rows] = segments.values, segments.weights
+        measured = {"times": times, "drive": cubics, "values": values, "weights": weights}
+        return segments._replace(spans=rows[segments.spans], **measured), rows

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from paratope.data.arrays import match_names, named_columns, per_row
+from paratope.dynamics.delays import DELAY_NUDGE, delayed
 from paratope.dynamics.equations import NUDGE, Equations
-from paratope.dynamics.integrator import STEPS_LEFT, TIME, Integrator, advance
+from paratope.dynamics.integrator import STEPS_LEFT, TIME, advance
 from paratope.dynamics.reading import without_missing
 from paratope.dynamics.series import Names, cubics_of, is_stepwise
 from paratope.errors import InputError
@@ -64,10 +65,16 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Solution:
-    values: np.ndarray  # times × states; NaN from where it failed
+    values: np.ndarray  # times × variables; NaN from where it failed
     deviations: np.ndarray  # from the uncertainty of the start and the constants
     failure: str | None  # what happened, to be followed by the time
     last_time: float
+
+
+class Start(NamedTuple):
+    values: np.ndarray
+    readings: np.ndarray  # how many measurements each is the mean of; 0 if it is not such a mean
+    root: np.ndarray  # of their covariance, if they were estimated: states × directions
 
 
 @dataclass(frozen=True)
@@ -77,9 +84,9 @@ class InitialValueProblem:
     covariance: Covariance
 
     @classmethod
-    def of(cls, fit: Fit, start: np.ndarray | None) -> "InitialValueProblem":
-        """Of a run like those fitted, whose own constants are the median of theirs. A `start` that
-        is given is exact."""
+    def of(cls, fit: Fit, start: Start | None) -> "InitialValueProblem":
+        """Of a run like those fitted, whose own constants are the median of theirs. With None,
+        it sets out from the fitted start."""
         equations = Equations.of(fit.expression)
         places, covariance = equations.places, fit.covariance
         values, null = (
@@ -90,7 +97,9 @@ class InitialValueProblem:
         stacked = np.hstack([*covariance.root[places]]) / np.sqrt(len(places))
         root = np.transpose(np.linalg.qr(stacked.T, "r"))
         if start is not None:
-            values[: len(start)], root[: len(start)], null[: len(start)] = start, 0.0, 0.0
+            states = len(start.values)
+            values[:states], root[:states], null[:states] = start.values, 0.0, 0.0
+            root = np.hstack([root, np.pad(start.root, [(0, len(root) - states), (0, 0)])])
         return cls(equations, values, Covariance(root, null))
 
 
@@ -98,39 +107,44 @@ def solved(
     problem: InitialValueProblem, schedule: Schedule, sizes: np.ndarray, with_band: bool
 ) -> Solution:
     """`sizes` are typical of the states."""
-    states, width, times = len(sizes), problem.equations.width, schedule.times
+    states, equations, times = len(sizes), problem.equations, schedule.times
     values, errors = problem.values, problem.covariance.standard_errors
     varied = np.flatnonzero(errors > 0) if with_band else np.empty(0, int)
     root = problem.covariance.root[varied]
     is_unseen = ~root.any(axis=1)  # The root leaves out what had no effect on any measurement.
     scales = np.abs(values) + np.r_[sizes, np.nan_to_num(errors[states:], posinf=0.0)]
     nudges = NUDGE * np.where(scales > 0, scales, 1.0)[varied]
+    drive, asked = schedule.drive, schedule.asked
+    if equations.delays:
+        nudge = DELAY_NUDGE * (np.ptp(times) / len(times) or 1.0)
+        nudges[np.r_[[False] * states, equations.is_delay][varied] > 0] = nudge
+        times, drive, rows = delayed(times, drive, equations.delay_times(values[states:]), nudge)
+        asked = rows[asked]
     lanes = np.tile(values[:, None], len(varied) + 1)
     lanes[varied, 1 + np.arange(len(varied))] += nudges
-    solver = Integrator.of(problem.equations.program, lanes.shape[1], _FINEST * sizes)
-    solver.registers[:states], solver.registers[width:][: len(values) - states] = np.split(
-        lanes, [states]
-    )
+    solver = equations.integrator(lanes.shape[1], _FINEST * sizes)
+    constants = solver.registers[states + drive.shape[1] + 1 :][: len(values) - states]
+    solver.registers[:states], constants[:] = np.split(lanes, [states])
     solver.allow(_STEPS + _STEPS_PER_ROW * len(times), _TOLERANCE, _LARGEST / _FINEST)
-    path, deviations = np.full((2, len(times), states), np.nan)
-    out, failure = np.empty((min(_CHUNK + 1, len(times)), states * lanes.shape[1])), None
+    path, deviations = np.full((2, len(times), len(equations.sides)), np.nan)
+    out, failure = np.empty((min(_CHUNK + 1, len(times)), path.shape[1] * lanes.shape[1])), None
     for first in range(0, max(len(times) - 1, 1), _CHUNK):
-        rows = slice(first, first + _CHUNK + 1)
-        reached = advance(solver, times[rows], schedule.drive[rows], out)
-        part = out[:reached].reshape(reached, states, -1)
+        chunk = slice(first, first + _CHUNK + 1)
+        reached = advance(solver, times[chunk], drive[chunk], out)
+        part = out[:reached].reshape(reached, path.shape[1], -1)
         path[first : first + reached] = part[:, :, 0]
         with np.errstate(all="ignore"):
             derivatives = (part[:, :, 1:] - part[:, :, :1]) / nudges
             variances = ((derivatives @ root) ** 2).sum(axis=2)
         variances[derivatives[:, :, is_unseen].any(axis=2)] = np.inf
         deviations[first : first + reached] = np.sqrt(variances)
-        if reached < len(times[rows]):
+        if reached < len(times[chunk]):
             pace = np.abs(solver.stages[0, :: lanes.shape[1]]) * np.ptp(times)
             failure = "explodes at" if (pace > _RUNAWAY * sizes).any() else "has no value beyond"
             if solver.control[STEPS_LEFT] <= 0:
                 failure = "changes too fast to be followed beyond"
             break
-    return Solution(path[schedule.asked], deviations[schedule.asked], failure, solver.control[TIME])
+    return Solution(path[asked], deviations[asked], failure, solver.control[TIME])
 
 
 def start_of(given: Any, states: tuple[str, ...]) -> np.ndarray:

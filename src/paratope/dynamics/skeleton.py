@@ -34,7 +34,7 @@ class Skeleton:
     @cached_property
     def sites(self) -> list[Hole]:
         """Each hole, once for each set of arguments with which it stands."""
-        found = nodes(self.typed.expression)
+        found = nodes(self.typed.formulas)
         return [*dict.fromkeys(node for node in found if isinstance(node, Hole))]
 
     @cached_property

@@ -25,7 +25,7 @@ _END_ERROR = 3.0  # A smooth curve is so much less sure at its ends.
 @dataclass(frozen=True)
 class Smoothed:
     noise: Noise
-    path: np.ndarray  # rows × states; NaN for a state that is neither measured nor a velocity
+    path: np.ndarray  # rows × variables; NaN for a state that is neither measured nor a velocity
     rates: np.ndarray
     errors: np.ndarray  # the noise, or what the rows do not resolve, as a share of `spreads`
 
@@ -73,6 +73,11 @@ class Smoothed:
     @property
     def spreads(self) -> np.ndarray:
         return self.noise.spreads
+
+    @property
+    def states(self) -> np.ndarray:
+        """The path without the outputs."""
+        return self.path[:, : len(self.series.names.states)]
 
     @property
     def is_complete(self) -> bool:

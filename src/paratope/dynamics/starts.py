@@ -49,7 +49,7 @@ def seed_pool(
         )
         equations = skeleton.filled(fillings, skeleton.typed)
         if smoothed.is_complete and not equations.labels:
-            pool.add(fillings, equations, smoothed.path[shooting.cuts], proposer)
+            pool.add(fillings, equations, smoothed.states[shooting.cuts], proposer)
         elif found := _first_fit(equations, shooting, smoothed, given, tick, is_thorough):
             fitted = shooting.with_values(equations, found)
             pool.add(skeleton.with_values(fillings, fitted), fitted, found.starts, proposer)
@@ -65,9 +65,12 @@ def _first_fit(
 ) -> Trajectory | None:
     """The best of several descents, each first with free segments and then with meeting ones."""
     tight, runs = replace(shooting, slack=TIGHT), len(shooting.firsts)
-    plain = np.array([given.get(label, 1.0) for label in equations.labels], float)
-    starts = smoothed.path[shooting.cuts]
-    starts[shooting.firsts] = _known_or(starts[shooting.firsts], smoothed.spreads)
+    plain = np.where(equations.is_delay, shooting.series.spacing, 1.0)
+    plain = np.array([*map(given.get, equations.labels, plain)], float)
+    starts = smoothed.states[shooting.cuts]
+    starts[shooting.firsts] = _known_or(
+        starts[shooting.firsts], smoothed.spreads[: shooting.states]
+    )
 
     def misfit(guess: _Guess) -> float:
         tick()
@@ -87,7 +90,8 @@ def _first_fit(
 
     def guesses(pins: Mapping[str, float]) -> Iterator[_Guess]:
         if is_free.any() and smoothed.is_complete:
-            yield _matched(equations, smoothed, given, pins), starts
+            matched = _matched(equations.undelayed, smoothed, given, pins)
+            yield np.array([*map(matched.get, equations.labels, plain)], float), starts
         yield plain, starts
         if is_thorough and (is_free.any() or not smoothed.is_complete):
             draws = _draws(equations, shooting, smoothed)
@@ -137,13 +141,13 @@ def _known_or(values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
 
 def _matched(
     equations: Equations, smoothed: Smoothed, given: Mapping[str, float], pins: Mapping[str, float]
-) -> np.ndarray:
+) -> dict[str, float]:
     """Constants with which each equation in turn gives the smoothed rates, as in a table. They set
     out from the `given` values, and the `pins` stay as they are."""
     series, known = smoothed.series, dict(given)
     rows = np.flatnonzero(series.has_measurement)
     rows = rows[:: len(rows) // _ROWS + 1]
-    inputs = np.column_stack([smoothed.path, series.inputs, series.times])[rows]
+    inputs = np.column_stack([smoothed.states, series.inputs, series.times])[rows]
     named = (
         Constant(pins[label], fitted=False) if label in pins else each.shared(1.0)
         for label, each in equations.parameters.items()
@@ -155,7 +159,7 @@ def _matched(
                 template, data, {n: known[n] for n in template.labels if n in known}
             )
             known = dict(zip(template.labels, values.tolist(), strict=True)) | known
-    return np.array([known.get(label, 1.0) for label in equations.labels], float)
+    return known
 
 
 def _draws(equations: Equations, shooting: Shooting, smoothed: Smoothed) -> Iterator[_Guess]:
@@ -169,7 +173,10 @@ def _draws(equations: Equations, shooting: Shooting, smoothed: Smoothed) -> Iter
     for _ in range(_DRAWS):
         values = rate ** random.choice([0, 1, 1, 1, 2], count) * 10 ** random.normal(0, 0.6, count)
         values *= random.choice(sizes, count) ** random.choice([-1, 0, 0, 1], count)
-        starts = smoothed.path[shooting.cuts]
+        starts = smoothed.states[shooting.cuts]
         hidden = random.choice(sizes) * random.choice([0.0, 0.3, 1.0, 3.0], starts.shape[1])
         starts[shooting.firsts] = _known_or(starts[shooting.firsts], hidden)
+        if delays := equations.is_delay.sum():  # from a row to a fifth of a run, evenly in the log
+            longest = max(duration / len(shooting.firsts) / 5 / series.spacing, 2)
+            values[equations.is_delay] = series.spacing * longest ** random.random(delays)
         yield values * random.choice([1, -1], count, p=[0.95, 0.05]), starts

@@ -12,15 +12,24 @@ import numpy as np
 from paratope.data.arrays import per_row
 from paratope.dynamics import exports
 from paratope.dynamics.bands import band_of, ensemble
-from paratope.dynamics.columns import label_of, read_times
+from paratope.dynamics.columns import FrameColumns, finite_numbers, label_of, read_times
 from paratope.dynamics.equations import Equations, of_runs
-from paratope.dynamics.printing import as_printed, formulas_of, written
-from paratope.dynamics.record import FitRecord, Trace
+from paratope.dynamics.printing import as_printed, formulas_of, template_of, with_numbers, written
+from paratope.dynamics.record import FitRecord, FittedRuns
+from paratope.dynamics.response import StepResponse, step_response
 from paratope.dynamics.series import Names
-from paratope.dynamics.simulation import InitialValueProblem, Schedule, Solution, solved, start_of
+from paratope.dynamics.simulation import (
+    InitialValueProblem,
+    Schedule,
+    Solution,
+    Start,
+    solved,
+    start_of,
+)
 from paratope.errors import ExtrapolationWarning, InputError
 from paratope.fitting.fit import Fit
 from paratope.formula.formula import Formula
+from paratope.formula.names import find_column
 from paratope.formula.typeset import NOTEBOOK
 from paratope.saving.files import FilePath
 from paratope.wording import listed
@@ -55,14 +64,13 @@ class System:
     weighted_fits: tuple[tuple[Fit, float], ...]
     record: FitRecord
     functions: Mapping[str, str] = field(default_factory=dict)
-    trace: Trace | None = None
+    trace: FittedRuns | None = None
 
     def __repr__(self) -> str:
         return "\n".join(self.lines(self.rounded_equations))
 
     def _repr_latex_(self) -> str:
-        sides = [formula.expression for formula in self.rounded_equations.values()]
-        return f"$${exports.latex(sides, self.names, NOTEBOOK)}$$"
+        return f"$${exports.latex(with_numbers(as_printed(self.fit)), self.names, NOTEBOOK)}$$"
 
     def lines(self, formulas: Mapping[str, Formula]) -> list[str]:
         return written(formulas, self.names)
@@ -86,8 +94,14 @@ class System:
         return list(self.names.states)
 
     @property
+    def outputs(self) -> list[str]:
+        """A list of the columns that measurement equations give from the states."""
+        return list(self.names.outputs)
+
+    @property
     def equations(self) -> dict[str, Formula]:
-        """A dict of each state's derivative, as a `Formula` of the states, inputs and time."""
+        """A dict of each state's derivative, and then of each output, as a `Formula` of the states,
+        the inputs, the time and any delayed inputs."""
         return formulas_of(self.fit.expression, self.names)
 
     @property
@@ -98,8 +112,7 @@ class System:
     @property
     def template(self) -> dict[str, Formula]:
         """The `equations` with the names of their constants in place of the values."""
-        names, rates = (*self.names.columns, *self.parts.labels), self.parts.symbolic.rates
-        return {s: Formula(e, names) for s, e in zip(self.states, rates, strict=True)}
+        return template_of(self.fit.expression, self.names)
 
     @property
     def constants(self) -> dict[str, Any]:
@@ -128,8 +141,19 @@ class System:
 
     @property
     def r2(self) -> dict[str, float]:
-        """A dict of the fitted solution's R² for each measured state."""
-        return {s: r2 for s, r2 in zip(self.states, self.record.r2, strict=True) if r2 == r2}
+        """A dict of the fitted solution's R² for each measured state or output."""
+        return {
+            s: r2 for s, r2 in zip(self.names.variables, self.record.r2, strict=True) if r2 == r2
+        }
+
+    @property
+    def validation(self) -> Any:
+        """A DataFrame of each measured column's ``error`` in free runs of stretches that were left
+        out of the fit, beside the best ``linear`` model's. Only a driven search has any rows."""
+        import pandas as pd
+
+        rows = self.record.validation
+        return pd.DataFrame([*rows.values()], [*rows], ["error", "linear"])
 
     def alternative_rows(self, rounded: bool = False) -> list[dict[str, Any]]:
         """Each one's weight and equations. This system is the first, `rounded` as it is printed."""
@@ -251,13 +275,11 @@ class System:
         Returns
         -------
         pandas.DataFrame
-            A column for each state, with the times as its index.
+            A column for each state and output, with the times as its index.
         """
         import pandas as pd
 
         names = self.names
-        if band is not None and not (isinstance(band, Real) and 0 < band < 1):
-            raise InputError(f"The band must lie between 0 and 1, such as 0.9; not {band!r}.")
         if np.ndim(times) != 1 or not len(times):
             raise InputError("The times must be a list of at least one time.")
         moments, origin = read_times(names.time, times, names.origin)
@@ -268,21 +290,91 @@ class System:
         counts = per_row(readings, "readings", len(self.states))
         if not (counts >= 0).all() or (start is None and counts.any()):
             raise InputError("readings must count the measurements behind a given start.")
-        first, lead = (
-            None if start is None else start_of(start, names.states),
-            self._lead(start, moments),
-        )
-        schedule = Schedule.of(np.r_[lead, moments], names, self._needed(self.fit), inputs)
-        solution = solved(InitialValueProblem.of(self.fit, first), schedule, self._sizes, False)
-        self._warn(solution, schedule)
-        table = dict(zip(self.states, solution.values.T, strict=True))
-        if band is not None:
-            lows, highs = self._band(solution, first, counts, schedule, band)
-            for state, low, high in zip(self.states, lows.T, highs.T, strict=True):
-                table |= {f"{state} low": low, f"{state} high": high}
+        exact = np.empty((len(counts), 0))
+        first = None if start is None else Start(start_of(start, names.states), counts, exact)
         return pd.DataFrame(
-            {n: c[len(lead) :] for n, c in table.items()}, pd.Index(times, name=names.time)
+            self.solution(first, moments, inputs, band), pd.Index(times, name=names.time)
         )
+
+    def solution(
+        self, start: Start | None, times: np.ndarray, inputs: Any, band: float | None
+    ) -> dict[str, np.ndarray]:
+        """The columns of `simulate`, for times that have been read."""
+        if band is not None and not (isinstance(band, Real) and 0 < band < 1):
+            raise InputError(f"The band must lie between 0 and 1, such as 0.9; not {band!r}.")
+        lead = self._lead(start, times)
+        schedule = self.schedule(np.r_[lead, times], inputs)
+        solution = solved(
+            InitialValueProblem.of(self.fit, start), schedule, self.record.sizes, False
+        )
+        self._warn(solution, schedule)
+        table = dict(zip(self.names.variables, solution.values.T, strict=True))
+        if band is not None:
+            lows, highs = self._band(solution, start, schedule, band)
+            for name, low, high in zip(self.names.variables, lows.T, highs.T, strict=True):
+                table |= {f"{name} low": low, f"{name} high": high}
+        return {name: column[len(lead) :] for name, column in table.items()}
+
+    def schedule(self, times: np.ndarray, inputs: Any) -> Schedule:
+        return Schedule.of(times, self.names, self._needed(self.fit), inputs)
+
+    def predict(self, table: Any, warm_up: int | None = None, band: float | None = None) -> Any:
+        """Run the system freely under the inputs of a table.
+
+        Parameters
+        ----------
+        table : data frame or dict of columns
+            The time, the inputs, and any measurements. Each run in it is solved on its own. With no
+            measurements, a run sets out from its fitted start.
+        warm_up : int, optional
+            How many first rows of each run set its state, hidden states too. No later measurement
+            is read. By default the first time's, if they hold every state, and otherwise 20 rows.
+        band : float, optional
+            A probability, as for `simulate`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each measured state or output, and a row for each of the table's.
+        """
+        import pandas as pd
+
+        from paratope.dynamics.prediction import predicted
+
+        found = predicted(self, FrameColumns(table), warm_up, band)
+        ends = ("",) if band is None else ("", " low", " high")
+        index = table.index if isinstance(table, pd.DataFrame) else None
+        return pd.DataFrame(
+            {name + end: found[name + end] for end in ends for name in self.r2}, index
+        )
+
+    def response(
+        self, input: str, output: str, at: Mapping[str, float] | None = None
+    ) -> StepResponse:
+        """Find the gain, time constants and dead time from an input to an output, at rest.
+
+        Parameters
+        ----------
+        input : str
+            The input that makes a small step.
+        output : str
+            The state or output that answers.
+        at : dict of str to float, optional
+            The operating point, as values of inputs. Any other is at its mean in the fit.
+
+        Returns
+        -------
+        StepResponse
+            The figures, with their standard errors.
+        """
+        names = self.names
+        if not names.inputs:
+            raise InputError("The system has no inputs.")
+        inputs = np.array(self.record.means[len(names.states) :])
+        for name, value in finite_numbers({} if at is None else at, "at").items():
+            inputs[find_column(name, names.inputs)] = value
+        ends = find_column(str(input), names.inputs), find_column(str(output), names.variables)
+        return step_response(InitialValueProblem.of(self.fit, None), self.record, inputs, *ends)
 
     def _lead(self, start: Any, times: np.ndarray) -> list[float]:
         """The time of the fitted start, if a simulation must set out from there."""
@@ -300,26 +392,15 @@ class System:
         used = Equations.of(fit.expression).columns
         return [at for at in range(len(self.names.inputs)) if len(self.states) + at in used]
 
-    @property
-    def _sizes(self) -> np.ndarray:
-        """Typical of each state."""
-        sizes = np.maximum(np.abs(self.record.lows), np.abs(self.record.highs))[: len(self.states)]
-        return np.where(sizes > 0, sizes, 1.0)
-
     def _band(
-        self,
-        solution: Solution,
-        start: np.ndarray | None,
-        readings: np.ndarray,
-        schedule: Schedule,
-        level: float,
+        self, solution: Solution, start: Start | None, schedule: Schedule, level: float
     ) -> tuple[np.ndarray, np.ndarray]:
         given, weights, solutions = set(self._needed(self.fit)), [], []
         for rival, weight in self.weighted_fits:
             if given >= set(self._needed(rival)):
-                members = ensemble(rival, self.record.scatters, start, readings)
+                members = ensemble(rival, self.record.scatters, start)
                 weights += [weight / len(members)] * len(members)
-                solutions += [solved(each, schedule, self._sizes, True) for each in members]
+                solutions += [solved(each, schedule, self.record.sizes, True) for each in members]
         deviations = solutions[0].deviations
         if not self.fit.covariance.determined.all():  # The first may then lie far from this system.
             deviations = np.hypot(deviations, solutions[0].values - solution.values)
@@ -333,14 +414,16 @@ class System:
                 f"Each run has its own {listed(own)}, and this simulation is of none that was "
                 f"fitted ({listed(names.runs)}). It takes their median."
             )
-            warnings.warn(message, ExtrapolationWarning, stacklevel=3)
+            warnings.warn(message, ExtrapolationWarning, stacklevel=4)
         if solution.failure:
             when = f"{names.time} = {solution.last_time:.6g}"
             message = f"The simulation {solution.failure} {when}. Its later rows are NaN."
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
             return
         used = self.parts.columns
-        values = np.hstack([solution.values, schedule.drive[schedule.asked, :, 0]])
+        values = np.hstack(
+            [solution.values[:, : len(self.states)], schedule.drive[schedule.asked, :, 0]]
+        )
         outside = [
             f"{names.columns[at]!r} leaves the fitted range, {low:.4g} to {high:.4g}"
             for at, (low, high) in enumerate(zip(record.lows, record.highs, strict=True))
@@ -348,7 +431,7 @@ class System:
             and np.abs(values[:, at] - (low + high) / 2).max() > (0.5 + _MARGIN) * (high - low)
         ]
         if outside:
-            warnings.warn(f"{'; '.join(outside[:3])}.", ExtrapolationWarning, stacklevel=3)
+            warnings.warn(f"{'; '.join(outside[:3])}.", ExtrapolationWarning, stacklevel=4)
 
     def export(self, language: str) -> str:
         """Write the equations as source text.
@@ -363,7 +446,7 @@ class System:
         str
             The text.
         """
-        return exports.source(language, [f.expression for f in self.equations.values()], self.names)
+        return exports.source(language, with_numbers(self.fit.expression), self.names)
 
     def save(self, path: FilePath) -> None:
         """Write the system as JSON, without the measurements, for `load` and the command line.

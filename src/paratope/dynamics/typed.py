@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from paratope.dynamics.delays import DelayedInput
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.series import Names
 from paratope.dynamics.skeleton import Skeleton
 from paratope.errors import InputError
 from paratope.formula.expression import (
+    Call,
+    Constant,
     Expression,
     Hole,
     Parameter,
@@ -18,7 +21,7 @@ from paratope.formula.expression import (
     rewritten,
 )
 from paratope.formula.holes import sites
-from paratope.formula.names import quoted, split_unit
+from paratope.formula.names import find_column, quoted, split_unit
 from paratope.formula.parse import parse_form
 from paratope.problem.arguments import as_texts
 
@@ -34,7 +37,7 @@ _USUAL_HOLES = "f", "g", "h"  # Outside a template, any other name is more likel
 @dataclass(frozen=True)
 class Typed:
     state: str
-    order: int | None  # None if its left side does not say
+    order: int | None  # 0 for a measurement equation; None if its left side does not say
     text: str
 
 
@@ -57,18 +60,22 @@ def read_equations(given: Any, columns: Sequence[str], time: str) -> list[Typed]
     typed = [Typed(*_left_side(left.strip(), columns), text) for left, text in pairs]
     # The keys of a dict may be plain states, unless some other key marks a first derivative.
     if not isinstance(given, Mapping) or any(each.order == 1 for each in typed):
-        for each in typed:
-            if each.order is None:
-                state = quoted(each.state)
-                raise InputError(
-                    f"The equation of {each.state!r} has no derivative on its left. Write a rate "
-                    f"as d{state}/dt = ... or as {state}' = .... An equation that gives a reading "
-                    "from the states cannot be fitted."
-                )
+        typed = [replace(each, order=each.order or 0) for each in typed]
+    for each in typed:
+        if each.order == 0 and (each.state not in columns or not any(t.order for t in typed)):
+            raise no_derivative(each.state)
     states = [each.state for each in typed]
     if twice := [state for state in states if states.count(state) > 1]:
         raise InputError(f"{twice[0]!r} has two equations.")
     return typed
+
+
+def no_derivative(name: str) -> InputError:
+    return InputError(
+        f"The equation of {name!r} has no derivative on its left. Write a rate as "
+        f"d{quoted(name)}/dt = ... or as {quoted(name)}' = .... Without one, it is a measurement "
+        "equation, which gives a column from the states, and that column stands on no right side."
+    )
 
 
 def _left_side(text: str, columns: Sequence[str]) -> tuple[str, int | None]:
@@ -95,7 +102,7 @@ def velocity_name(state: str) -> str:
 
 
 def parsed(
-    typed: Sequence[Typed],
+    texts: Mapping[str, str],
     columns: Sequence[str],
     velocities: Sequence[str],
     time: str,
@@ -103,7 +110,7 @@ def parsed(
     functions: Sequence[UserFunction],
     is_template: bool,
 ) -> tuple[dict[str, Expression], frozenset[str]]:
-    """Each right side over the `columns`, and the constants that are marked as in `k[run]`.
+    """Each of the texts over the `columns`, and the constants that are marked as in `k[run]`.
 
     `velocities` are the states whose derivatives are columns too. `t` is the time, unless it is a
     column.
@@ -114,7 +121,17 @@ def parsed(
     marked: set[str] = set()
 
     def is_hole(name: str) -> bool:
-        return name not in taken and (is_template or name in _USUAL_HOLES)
+        return name in taken or is_template or name in _USUAL_HOLES
+
+    def delayed(site: Hole) -> Expression:
+        match [rewritten(each, rule) for each in site.operands]:
+            case [Call("-", (Variable(at), Constant() | Parameter() as lag))] if (
+                columns[at] == time
+            ):
+                return DelayedInput(find_column(site.name, columns), lag).node
+        raise InputError(
+            f"{site.name!r} is no function. Write a product with *, or a delay as in u(t - delay)."
+        )
 
     def rule(node: Expression) -> Expression | None:
         if isinstance(node, Parameter) and node.column is not None:
@@ -125,12 +142,14 @@ def parsed(
                 )
             marked.add(node.name)
             return node.shared()
+        if isinstance(node, Hole) and node.name in taken:
+            return delayed(node)
         is_alias = isinstance(node, Variable) and node.column >= len(columns)
         return Variable(columns.index(time)) if is_alias else None
 
     sides = {
-        each.state: rewritten(parse_form(each.text, names, functions, is_hole, rates), rule)
-        for each in typed
+        name: rewritten(parse_form(text, names, functions, is_hole, rates), rule)
+        for name, text in texts.items()
     }
     return sides, frozenset(marked)
 
@@ -140,9 +159,10 @@ def skeleton_of(
     sides: Mapping[str, Expression],
     positions: Mapping[int, int],
     arguments: Sequence[int],
+    initial: Mapping[str, Expression],
 ) -> Skeleton:
     """A state with no typed side is a hole in the columns `arguments`. The side of a state that has
-    a velocity is that velocity's."""
+    a velocity is that velocity's. `initial` has the starts that are formulas."""
     functions = [*dict.fromkeys(name for side in sides.values() for name in sites(side))]
     for side in sides.values():
         operands = (each for at in sites(side).values() for site in at for each in site.operands)
@@ -161,4 +181,11 @@ def skeleton_of(
             whole[state] = len(functions)
             functions.append(f"rate {state}")
             expressions.append(Hole(functions[-1], tuple(map(Variable, arguments))))
-    return Skeleton(Equations.over(expressions, names), tuple(functions), whole, positions)
+    outputs = (sides[name] for name in names.outputs)
+    starts = (initial.get(name, Variable(at)) for at, name in enumerate(names.states))
+    return Skeleton(
+        Equations.over(names, expressions, outputs, starts if initial else ()),
+        tuple(functions),
+        whole,
+        positions,
+    )

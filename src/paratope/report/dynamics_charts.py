@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from paratope.dynamics.record import Trace
+from paratope.dynamics.record import FittedRuns
 from paratope.dynamics.series import cubics_at
 from paratope.dynamics.system import System
 from paratope.report.chart import (
@@ -42,7 +42,7 @@ class SolvedRun:
     band: np.ndarray | None  # the lows and the highs
 
 
-def solved_runs(system: System, trace: Trace) -> list[SolvedRun]:
+def solved_runs(system: System, trace: FittedRuns) -> list[SolvedRun]:
     series, found = trace.series, []
     for name, run in zip(series.names.runs, series.runs, strict=True):
         times = own = series.times[run]
@@ -70,7 +70,7 @@ def _title(system: System, name: str) -> str:
 
 def over_time(system: System, run: SolvedRun) -> list[Chart]:
     time, charts = Axis.around(_title(system, system.names.time), run.times, margin=0.02), []
-    for at, state in enumerate(system.states):
+    for at, state in enumerate(system.names.variables):
         measured, path = run.measured[:, at], run.path[:, at]
         marks: list[Mark] = [Curve(run.times, path, "solution")]
         if not np.isnan(measured).all():
@@ -88,7 +88,7 @@ def over_time(system: System, run: SolvedRun) -> list[Chart]:
 def phase_planes(system: System, runs: list[SolvedRun]) -> list[Chart]:
     """Pairs of states against each other; or one state's rate against the state."""
     if len(system.states) == 1:
-        return [_phase_line(system, runs)]
+        return [] if system.parts.delays else [_phase_line(system, runs)]
     charts = []
     for a, b in list(combinations(range(len(system.states)), 2))[:_MOST_PLANES]:
         marks: list[Mark] = [Curve(run.path[:, a], run.path[:, b], "solution") for run in runs]
@@ -107,9 +107,7 @@ def phase_planes(system: System, runs: list[SolvedRun]) -> list[Chart]:
 
 def _other_starts(system: System, run: SolvedRun, x: Axis, y: Axis) -> list[Curve]:
     """Only two states that nothing drives have a plane of their own."""
-    if len(system.states) > 2 or any(
-        max(f.columns, default=0) > 1 for f in system.equations.values()
-    ):
+    if len(system.states) > 2 or any(column > 1 for column in system.parts.columns):
         return []
     swings = np.abs(np.diff(run.path, axis=0)).sum(axis=0) / (np.ptp(run.path, axis=0) + 1e-300)
     times = np.linspace(0, np.ptp(run.times) / max(np.nanmax(swings), 2), 100)
@@ -123,7 +121,7 @@ def _phase_line(system: System, runs: list[SolvedRun]) -> Chart:
     (state,), marks, rates = system.states, list[Mark](), []
     for run in runs:
         formula = system.for_run(run.name).equations[state]
-        rates.append(formula(np.column_stack([run.path, run.inputs, run.times])))
+        rates.append(formula(np.column_stack([run.path[:, 0], run.inputs, run.times])))
         marks.append(Curve(run.path[:, 0], rates[-1], "solution"))
     x = Axis.around(_title(system, state), np.concatenate([run.path[:, 0] for run in runs]))
     return Chart(x, Axis.around(f"d{state}/d{system.names.time}", np.concatenate(rates)), marks)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from paratope.data.dates import since
-from paratope.dynamics.record import Trace
+from paratope.dynamics.printing import left_side
+from paratope.dynamics.record import FittedRuns
 from paratope.dynamics.system import System
 from paratope.formula.formula import Formula
-from paratope.formula.names import quoted
 from paratope.formula.typeset import MATHML, symbol
 from paratope.report import dynamics_charts as charts
 from paratope.report.notation import (
@@ -36,7 +36,7 @@ _ENDINGS = {"time": "The time is up.", "interrupt": "Interrupted."}
 _EXACT_R2 = 1 - 1e-12
 
 
-def summarise(system: System, trace: Trace | None = None) -> Summary:
+def summarise(system: System, trace: FittedRuns | None = None) -> Summary:
     """All that is reported of a system. With the `trace` of its measurements, it has charts."""
     sections = [
         _headline(system),
@@ -57,8 +57,12 @@ def _rates(system: System, formulas: Mapping[str, Formula]) -> Iterator[Equation
 
     time = system.names.time
     for state, formula in formulas.items():
-        fraction = MATHML.fraction % (change(state), change(time))
-        yield equation(f"d{quoted(state)}/d{quoted(time)}", formula, fraction)
+        left = MATHML.fraction % (change(state), change(time))
+        yield equation(
+            left_side(state, system.names),
+            formula,
+            symbol(state, MATHML) if state in system.outputs else left,
+        )
 
 
 def _headline(system: System) -> Section:
@@ -78,7 +82,7 @@ def _headline(system: System) -> Section:
 def _quality(system: System) -> Section:
     record, rows, errors = system.record, [], {}
     for state, r2 in system.r2.items():
-        at = system.states.index(state)
+        at = system.names.variables.index(state)
         floor, share, chi = (
             record.scatters[at].floor,
             record.scatters[at].share,
@@ -111,8 +115,9 @@ def _remarks(system: System) -> Iterator[str]:
         )
 
 
-def _plots(system: System, trace: Trace) -> list[Section]:
+def _plots(system: System, trace: FittedRuns) -> list[Section]:
     runs = charts.solved_runs(system, trace)
+    planes = charts.phase_planes(system, runs)
     contents: list[Content] = [
         Picker("Run", [run.name for run in runs], [""] * len(runs)),
         Panes([[Gallery(charts.over_time(system, run))] for run in runs]),
@@ -121,7 +126,7 @@ def _plots(system: System, trace: Trace) -> list[Section]:
         contents.append(Sentence("Only the first part of the series is drawn.", "remark"))
     return [
         Section("Trajectories", contents),
-        Section("Phase plane", [Gallery(charts.phase_planes(system, runs))]),
+        Section("Phase plane", [Gallery(planes)] if planes else []),
     ]
 
 
@@ -157,7 +162,10 @@ def _runs(system: System) -> Section:
 
 def _alternatives(system: System) -> Section:
     rows = [
-        {"weight": f"{row['weight']:.0%}", "rates": "; ".join(row[s] for s in system.states)}
+        {
+            "weight": f"{row['weight']:.0%}",
+            "rates": "; ".join(row[s] for s in system.names.variables),
+        }
         for row in system.alternative_rows(rounded=True)
     ]
     contents: list[Content] = [
@@ -176,6 +184,7 @@ def _provenance(system: System) -> Section:
         "time": names.time,
         "time_origin": names.origin,
         "states": system.states,
+        "outputs": system.outputs,
         "inputs": names.inputs,
         "stopped_by": record.stopped_by,
         "proposer": system.fit.proposer,

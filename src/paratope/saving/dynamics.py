@@ -1,5 +1,6 @@
 """The file of a system of differential equations. It holds none of the measurements."""
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -18,10 +19,16 @@ class SavedNames(Schema):
     run_column: str | None
     origin: Origin | None
     units: dict[str, str]
+    outputs: tuple[str, ...] = ()
 
 
 class SavedSystemFit(Schema):
-    nodes: list[Nodes]  # over the states, the inputs, the time, and then the constants
+    # The rates, the outputs, and any formulas of the starts. Their columns are the states, the
+    # inputs, the time, the constants, and then the delayed inputs.
+    nodes: list[Nodes]
+    delays: list[tuple[Count, str | Annotated[FiniteFloat, Field(ge=0)]]] = Field(
+        default_factory=list
+    )  # column, time
     constants: tuple[str, ...]
     per_run: tuple[str, ...]
     bounds: dict[str, tuple[Float, Float]]
@@ -52,8 +59,11 @@ class SavedRecord(Schema):
     scatters: tuple[SavedScatter, ...]
     lows: tuple[FiniteFloat, ...]
     highs: tuple[FiniteFloat, ...]
+    means: tuple[FiniteFloat, ...]
+    state_root: Array
     first_times: tuple[FiniteFloat, ...]
     stopped_by: str
+    validation: dict[str, tuple[Float, Float]] = Field(default_factory=dict)
 
 
 class SavedSystem(Schema):
@@ -77,6 +87,9 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     }
     sizes = zip(record.pop("noise_floors"), record.pop("noise_shares"), strict=True)
     record["scatters"] = [scatter | {"floor": floor, "share": share} for floor, share in sizes]
+    lows, highs = np.array([record["lows"], record["highs"]], float)
+    record["means"] = ((lows + highs) / 2).tolist()
+    record["state_root"] = np.diag((highs - lows)[: len(record["r2"])] / math.sqrt(12))
 
     def fit_of(estimate: dict[str, Any], units: list[str]) -> dict[str, Any]:
         fit, states = dict(estimate), len(estimate["nodes"])
