@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import paratope
-from courses import course, exact
+from courses import course, exact, shape
 from scipy.integrate import solve_ivp
 from scipy.optimize import curve_fit
+from scipy.signal import lsim
 
 from paratope import InputError, fit_dynamics, fit_formula, load
 from paratope.report.dynamics_page import write_report
@@ -132,3 +133,83 @@ def test_a_hidden_state_may_start_as_a_measured_one_does():
     system = fit_dynamics(table, equations=rates, initial={"H": "T"})
     assert system.starts.H.item() == system.starts["T"].item() == pytest.approx(1, abs=0.02)
     assert system.constants["a"] == pytest.approx(7, rel=0.01)
+
+
+def identified(table, **options):
+    inputs = [name for name in table if name.startswith("u")]
+    return fit_dynamics(
+        table, inputs=inputs, random_state=0, **{"effort": 0.001, "operators": ["+", "*"]} | options
+    )
+
+
+@pytest.mark.parametrize(("gain", "delay", "taus"), [(-1.5, 3.4, [12, 4]), (2, 27, [5])])
+def test_the_search_finds_lags_and_a_dead_time(gain, delay, taus):
+    system = identified(log(2, gain, delay, 5, *taus))
+    response = system.response("u", "y")
+    assert (response.gain, response.dead_time) == pytest.approx((gain, delay), rel=0.03)
+    assert response.time_constants == pytest.approx(taus, rel=0.05)
+    assert system.validation.loc["y"].tolist() == pytest.approx([0.02, 0.02], rel=0.15)
+    new = log(3, gain, delay, 5, *taus)
+    assert np.std(system.predict(new, warm_up=15).y - new.y) < 0.03
+
+
+def test_each_output_gets_its_own_zeros_and_direct_action(tmp_path):
+    u, noise = steps(4), 0.02 * np.random.default_rng(0).standard_normal((2, 200))
+    inverse, lead = (
+        lsim(each, u, TIMES, interp=False)[1]
+        for each in [([-8, 1], [50, 15, 1]), ([20, 1], [8, 1])]
+    )
+    table = pd.DataFrame(
+        {"t (s)": TIMES, "u (V)": u, "a (K)": inverse + noise[0], "b (m)": lead + noise[1]}
+    )
+    table.to_csv(tmp_path / "log.csv", index=False)
+    options = [
+        "--inputs",
+        "u",
+        "--units",
+        "--effort",
+        "0.001",
+        "--operators",
+        "+,*",
+        "--save",
+        tmp_path / "system.json",
+    ]
+    found = paratope("dynamics", tmp_path / "log.csv", *options, "--json").json
+    assert (found["states"], found["outputs"]) == (["a_1", "a", "b_1"], ["b"])
+    lags = [tau for each in found["responses"] for tau in each["time_constants"]]
+    assert lags == pytest.approx([10, 5, 8], rel=0.1)
+    assert "K/(s*V)" in found["constant_units"].values()
+    predicted = load(tmp_path / "system.json").predict(table)
+    assert predicted.to_numpy() == pytest.approx(np.c_[inverse, lead], abs=0.03)
+
+
+def test_a_sensor_that_saturates_gets_a_curve():
+    def sensed(u):
+        y = np.tanh(lagged(u, 1, 2.5, 0, 6)) + 0.005 * np.random.default_rng(0).normal(size=200)
+        return pd.DataFrame({"t": TIMES, "u": u, "y": y})
+
+    system = identified(sensed(steps(1)), effort=0.03, operators=["+", "*", "tanh", "sqrt"])
+    new = sensed(np.r_[np.zeros(20), steps(1)[:19:-1]])
+    assert system.validation.error["y"] < system.validation.linear["y"] / 3
+    assert np.std(system.predict(new).y - new.y) < 0.03
+
+
+def test_no_wave_is_drawn_through_a_few_levels_of_an_input():
+    """At these four levels, the gain happens to be as a sine would have it."""
+    u = np.repeat([0.0, 50, 30, 70, 0], 40)
+    table = pd.DataFrame({"t": TIMES, "u": u, "y": lagged(np.sin(u) + u / 30, 10, 0, 20, 9)})
+    system = identified(
+        table + [0, 0, 0.05] * np.random.default_rng(0).normal(size=(200, 3)),
+        order=1,
+        operators=None,
+    )
+    settled = [system.simulate([20], [0, 500], level).y.iloc[-1] for level in range(50, 71, 2)]
+    assert (np.diff(settled) > 0).all()
+
+
+def test_an_amount_that_runs_out_stays_positive():
+    """On so few rows, a steady loss of B fits as well as the true one, and is shorter."""
+    times = np.linspace(0, 6, 12)
+    table = course(lambda _, s: [-s[0] / 2, s[0] / 2 - s[1] / 4], [10, 0], times, "AB", 0.35)
+    system = fit_dynamics(table, effort=0.001, operators=["+", "*"], random_state=0)
+    assert shape(system) == ["-c*A", "c*A - c*B"]

@@ -53,19 +53,23 @@ def delayed(
 
     Before the first row, an input is as in that row.
     """
-    shifted, further = [], []
+    jumps = []  # the times at which each delayed input changes its cubic
     for at, delay in delays:
-        own = cubics[:, at : at + 1]
-        before = np.zeros_like(own[:1])
-        before[0, 0, 0] = own[0, 0, 0]
-        is_held = not own[:, :, 1:].any()
-        knots = times[1:][np.diff(own[:, 0, 0]) != 0] if is_held else times
-        further += [knots + delay, knots + (delay + nudge)] if is_held else [knots + delay]
-        for lag in (delay, delay + nudge):
-            shifted.append((np.r_[times[0], times + lag], np.concatenate([before, own])))
-        shifted.append((times[:1], np.array([[[delay + nudge / 2, 0, 0, 0]]])))
-    inner = np.setdiff1d(np.concatenate(further), times)
+        if cubics[:, at, 1:].any():
+            jumps.append(times + delay)
+        else:
+            steps = times[1:][np.diff(cubics[:, at, 0]) != 0]
+            jumps += [steps + delay, steps + (delay + nudge)]
+    inner = np.setdiff1d(np.concatenate(jumps), times)
     inner = inner[inner < times[-1]]
     grid = np.insert(times, np.searchsorted(times, inner), inner)
-    columns = [cubics_at(*each, grid) for each in ((times, cubics), *shifted)]
+    columns = [cubics_at(times, cubics, grid)]
+    for at, delay in delays:
+        own = np.concatenate([cubics[:1, at : at + 1] * [1, 0, 0, 0], cubics[:, at : at + 1]])
+        late = cubics_at(np.r_[times[0], times + delay], own, grid)
+        if own[:, :, 1:].any():  # A smooth one is moved along its derivative.
+            later = late - nudge * np.roll(late, -1, axis=2) * [1, 2, 3, 0]
+        else:
+            later = cubics_at(np.r_[times[0], times + (delay + nudge)], own, grid)
+        columns += [late, later, np.tile([delay + nudge / 2, 0, 0, 0], (len(grid), 1, 1))]
     return Drive(grid, np.hstack(columns), np.arange(len(times)) + np.searchsorted(inner, times))

@@ -11,17 +11,19 @@ import numpy as np
 
 from paratope.dynamics.columns import Columns
 from paratope.dynamics.noise import outliers
+from paratope.dynamics.plant import Plant
 from paratope.dynamics.pool import SystemPool
 from paratope.dynamics.printing import formulas_of, written
 from paratope.dynamics.prior import TermPrior
 from paratope.dynamics.problem import DynamicsProblem, Request, problem_of
-from paratope.dynamics.results import system_of
+from paratope.dynamics.results import Ending, plant_system, searched_system
 from paratope.dynamics.sampling import excerpt, refined, stride_of, thinned
 from paratope.dynamics.search import SystemSearch
 from paratope.dynamics.shooting import LOOSE, Shooting
 from paratope.dynamics.smoothed import Smoothed
 from paratope.dynamics.starts import seed_pool
 from paratope.dynamics.system import System
+from paratope.dynamics.validation import validation_errors
 from paratope.errors import InputError
 from paratope.model.searching import CHECKPOINT_SECONDS, keeper
 from paratope.problem.settings import Settings
@@ -36,6 +38,8 @@ _FOR_SECOND_ORDER, _FOR_SEVERAL_OF_SECOND_ORDER = (1e-3, 2.0), (0.1, 5.0)
 _FOR_EACH_RUN = 3e-4, 8.0
 _FOR_FIRST_ORDER_AFTER_ALL = 0.8
 _BEYOND_NOISE = 4.0
+_LEAST_FOR_A_PLANT = 40  # points of each state
+_HOPELESS = 2.0  # times what a plant leaves of the variance: breeding will not make up for more
 _WELL_EXPLAINED = 0.08  # A freer system that leaves more may as well be tracing a random walk.
 _MOST_FOR_SECOND_ORDER, _LEAST_FOR_SECOND_ORDER = 3, 16  # states, and points of each
 
@@ -58,11 +62,6 @@ class Attempt:
         names = self.problem.series.names
         return written(formulas_of(self.search.leader.expression, names, 4), names)
 
-    def system(self, stopped_by: str) -> System:
-        """One that was interrupted, or is a checkpoint, is not carried over to all rows."""
-        is_whole = self.is_sampled and stopped_by in ("convergence", "time")
-        return system_of(self.problem, self.search, self.stride if is_whole else None, stopped_by)
-
 
 class Discovery:
     def __init__(
@@ -79,6 +78,7 @@ class Discovery:
         self.problem = problem_of(table, request, settings)
         self._report, self._stage, self._deadline = report, "Smoothing", math.inf
         self._best: Attempt | None = None
+        self._plant: Plant | None = None
         self._keep, self._due = keeper(checkpoint, SYSTEM_FILE.kind), time.monotonic()
 
     def run(self) -> System:
@@ -93,12 +93,41 @@ class Discovery:
         assert self._best
         self._report("Finishing", best := self._best)
         best.search.conclude()
-        system = best.system(stopped_by)
+        system = self._system(stopped_by)
         if self._keep:
             self._keep(system)
         for message in system.doubts:
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return system
+
+    def _system(self, stopped_by: str) -> System:
+        """One that was interrupted, or is a checkpoint, is not carried over to all rows."""
+        assert self._best
+        best, plant, is_whole = self._best, self._plant, stopped_by in ("convergence", "time")
+        search, ending = best.search, Ending(stopped_by, {})
+        if plant:
+            errors = validation_errors(search.pool.shooting, search.leader)
+            ending = Ending(stopped_by, plant.beside_linear(errors))
+            if plant.beats(search.leader, errors):
+                rows = (
+                    (best.problem.series, best.stride) if is_whole else (search.smoothed.series, 1)
+                )
+                own = Ending(stopped_by, plant.beside_linear(plant.errors))
+                if system := plant_system(best.problem, plant, *rows, own):
+                    return system
+        stride = best.stride if is_whole and best.is_sampled else None
+        return searched_system(best.problem, search, stride, ending)
+
+    def _identify(self, attempt: Attempt) -> None:
+        """Where inputs drive the states, and nothing is said of the equations."""
+        request, smoothed = self._request, attempt.search.smoothed
+        if request.equations or request.order or request.per_run or request.initial:
+            return
+        series, likelihoods = smoothed.series, attempt.problem.likelihoods
+        is_driven = any(np.ptp(series.inputs[run], axis=0).any() for run in series.runs)
+        if is_driven and series.counts.min() >= _LEAST_FOR_A_PLANT:
+            self._stage = "Fitting transfer functions"
+            self._plant = Plant.of(smoothed, likelihoods, self._settings, self._tick)
 
     def _search(self) -> None:
         self._best = first = self._attempt(self.problem)
@@ -113,6 +142,8 @@ class Discovery:
         may_vary &= request.per_run is None and request.equations is None
         rule = self._rule_for_second_order(first)
         is_second = rule and self._try("Trying second order", replace(request, order=2), *rule)
+        if not self._best.search.leader.is_exact:
+            self._identify(first)
         self._breed()
         if not may_vary:
             return
@@ -131,6 +162,11 @@ class Discovery:
 
     def _breed(self) -> None:
         assert self._best
+        if (
+            self._plant
+            and _HOPELESS * self._plant.unexplained < self._best.search.left_unexplained()
+        ):
+            return
         self._stage = "Breeding formulas"
         self._best.search.breed(self._seed)
 
@@ -158,7 +194,7 @@ class Discovery:
         """The seconds left."""
         self._report(self._stage, self._best)
         if self._keep and self._best and (now := time.monotonic()) >= self._due:
-            self._keep(self._best.system("checkpoint"))
+            self._keep(self._system("checkpoint"))
             self._due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
         if (left := self._deadline - time.monotonic()) < 0:
             raise _OutOfTimeError
@@ -192,10 +228,7 @@ class Discovery:
         shooting = Shooting(smoothed.noise, smoothed.cuts(), LOOSE, known)
         if not skeleton.sites:
             shooting = replace(shooting, steps_per_row=_TYPED_STEPS_PER_ROW)
-        one_way = {
-            x: sample.counts[x] for x in skeleton.positions.values() if smoothed.goes_one_way(x)
-        }
-        pool = SystemPool(TermPrior(skeleton, problem.hole_dimensions, one_way), shooting)
+        pool = SystemPool(TermPrior(skeleton, problem.hole_dimensions, smoothed), shooting)
         seed_pool(pool, smoothed, problem.start, self._tick)
         if not pool.leader:
             raise InputError(

@@ -58,7 +58,8 @@ def fit_dynamics(
         1 or 2, for all states or for each. By default 1, or 2 if that fits far better.
     equations : str, sequence of str or dict of str to str, optional
         Such as ``{"x": "-k*x"}`` or ``"x'' = -k*x - c[run]*x'"``. Unknown names are constants,
-        and ``c[run]`` has a value for each run. A state need not be a column.
+        and ``c[run]`` has a value for each run. A state need not be a column. ``"y = x + c"`` is
+        a measurement equation, and ``u(t - delay)`` a delayed input.
     template : str, sequence of str or dict of str to str, optional
         Equations with unknown functions to search for, as in ``"dx/dt = r*x - loss(x)*y"``.
     per_run : bool, optional
@@ -71,7 +72,7 @@ def fit_dynamics(
     initial : dict, optional
         States whose value at the start of every run is known, with the time of that start, as in
         ``{"t": 0, "B": 0}``. The time ``"first"`` is each run's first row. Where that is plain, as
-        when all runs begin at 0, the time may be left out.
+        when all runs begin at 0, the time may be left out. A value may be a formula, as text.
     units : dict of str to str, or "headers", optional
         A unit for each column, by name. ``"headers"`` takes them from names such as ``x (m)``.
     loss : str, default "auto"

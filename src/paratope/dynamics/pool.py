@@ -32,7 +32,7 @@ def _key(fillings: Sequence[Filling]) -> tuple:
 
 
 def _prior_nats(score: Score) -> float:
-    return score.form + score.units
+    return score.total - score.evidence
 
 
 class SystemPool:
@@ -146,6 +146,7 @@ class SystemPool:
                 savings[at] = max(savings[at], tie_savings(fit, first, second))
             digits -= savings.sum()
         score = self.prior.score(fillings)._replace(residuals=fit.score.residuals, constants=digits)
+        score = score._replace(between_rows=self.prior.overdraft_nats(fit))
         return replace(fit, score=score, fillings=fillings, proposer=proposer)
 
 

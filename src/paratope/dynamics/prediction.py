@@ -8,13 +8,12 @@ import numpy as np
 from paratope.data.arrays import match_names
 from paratope.dynamics.columns import Columns
 from paratope.dynamics.series import Names
-from paratope.dynamics.simulation import InitialValueProblem, Schedule, Start
-from paratope.dynamics.states import estimated_start
+from paratope.dynamics.simulation import InitialValueProblem, Start
+from paratope.dynamics.states import WARM_UP, StatePrior, estimated_start
 from paratope.dynamics.system import System
 from paratope.errors import InputError
 from paratope.formula.names import split_unit
-
-_WARM_UP = 20  # rows
+from paratope.likelihood.scatter import Scatter
 
 
 def column_of(name: str | None, names: Names, table: Columns) -> str | None:
@@ -84,14 +83,14 @@ def _start(
     firsts = readings[times == times[0], :states]
     if warm_up is None and (counts := np.isfinite(firsts).sum(axis=0)).all():
         return Start(np.nanmean(firsts, axis=0), counts, np.empty((states, 0)))
-    readings = readings[: warm_up or _WARM_UP]
+    readings = readings[: warm_up or WARM_UP]
     if np.isinf(readings).any():
         raise InputError("A measurement in the first rows is infinite.")
     if np.isnan(readings).all():
         return None
-    # The inputs between these rows are read as they will be in the whole run.
-    whole, rows = system.schedule(times, inputs), len(readings)
-    schedule = Schedule(whole.times[:rows], whole.drive[:rows], whole.asked[:rows])
-    run = InitialValueProblem.of(system.fit, None)
-    values, root = estimated_start(run, system.record, schedule, readings)
-    return Start(values, np.zeros(states), root)
+    record, run = system.record, InitialValueProblem.of(system.fit, None)
+    prior = StatePrior(np.array(record.means[:states]), record.state_root)
+    noise = np.transpose([*map(Scatter.at, record.scatters, readings.T)])
+    return estimated_start(
+        run, prior, system.schedule(times, inputs), readings, noise, record.dispersion
+    )

@@ -1,12 +1,14 @@
 """What a term costs where it stands: in which equation, beside which others, in which units."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
 
+from paratope.dynamics.shooting import ShootingFit
 from paratope.dynamics.skeleton import Skeleton
+from paratope.dynamics.smoothed import Smoothed
 from paratope.dynamics.terms import Filling, LibraryTerm
 from paratope.fitting.exact_numbers import FITTED_NATS
 from paratope.fitting.fit import Score
@@ -15,16 +17,21 @@ from paratope.formula.expression import (
     Constant,
     Expression,
     columns,
+    constants,
     nodes,
     operator_of,
     operators,
     with_constants,
+    with_inputs,
 )
 from paratope.formula.numbers import ONE
 from paratope.formula.operators import Shape
 from paratope.problem.units import term_dimensions
 from paratope.scoring.prices import PRICES
 
+_DENSE = 20  # levels of an input, which can show any curve
+_NEAR_ZERO = -0.03, 0.15  # of its greatest value: where the least of an amount lies
+_PROBES = 32  # rows
 _OF_DRAG = {"*", "**", "abs"}
 _ORNATE = Shape.WAVE, Shape.GROWTH
 # A position that never turns back shows no restoring force, and can stand in for any smooth
@@ -34,16 +41,18 @@ _ONE_WAY_NATS_PER_POINT, _MOST_ONE_WAY_NATS = 0.15, 40.0
 
 class TermPrior:
     def __init__(
-        self,
-        skeleton: Skeleton,
-        dimensions: Sequence[np.ndarray | None],
-        one_way: Mapping[int, int],
+        self, skeleton: Skeleton, dimensions: Sequence[np.ndarray | None], smoothed: Smoothed
     ) -> None:
-        """`dimensions` has, for each hole that keeps to units, its arguments' and then its own.
-
-        `one_way` has the number of points of each position that never turns back.
-        """
-        self.skeleton, self.dimensions, self._one_way = skeleton, dimensions, one_way
+        """`dimensions` has, for each hole that keeps to units, its arguments' and then its own."""
+        self.skeleton, self.dimensions, self._series = skeleton, dimensions, smoothed.series
+        positions, states = skeleton.positions.values(), smoothed.states
+        self._one_way = {x: self._series.counts[x] for x in positions if smoothed.goes_one_way(x)}
+        inputs = enumerate(self._series.inputs[self._series.has_measurement].T, states.shape[1])
+        self._levels = {column: len(np.unique(values)) for column, values in inputs}
+        lows, highs = states.min(axis=0), states.max(axis=0)
+        self._amounts: list[int] = []  # that come near 0, where no state is ever negative
+        if skeleton.sites and not positions and (lows > _NEAR_ZERO[0] * highs).all():
+            self._amounts += np.flatnonzero(lows < _NEAR_ZERO[1] * highs).tolist()
         self._velocities = {h: s for s, h in skeleton.whole.items() if s in skeleton.positions}
         self.unit_nats, self._own_nats = cache(self._unit_nats), cache(self._nats_in_place)
 
@@ -61,6 +70,23 @@ class TermPrior:
         total = sum(self.term_nats(hole, term, fillings[:hole]) for hole, term in terms)
         units = sum(self.unit_nats(hole, term) for hole, term in terms)
         return Score(form=total - units if units < math.inf else 0.0, units=units)
+
+    def overdraft_nats(self, fit: ShootingFit) -> float:
+        """For each amount that would still fall at 0, with all else as somewhere in the fit."""
+        series, trajectory, nats = self._series, fit.trajectory, 0.0
+        if not len(self._amounts):
+            return nats
+        rows = slice(None, None, len(series.times) // _PROBES + 1)
+        constants = trajectory.constants[series.run_of_row[rows]]
+        along = np.column_stack(
+            [trajectory.path[rows].clip(0), series.inputs[rows], series.times[rows], constants]
+        )
+        for state in self._amounts:
+            emptied = np.where(np.arange(along.shape[1]) == state, 0.0, along)
+            rates = fit.equations.program.values(emptied.T)[state]
+            if (rates < 0).any() or np.isinf(rates).any():  # A pole at 0 is no way out.
+                nats += PRICES["overdrawn amount"]
+        return nats
 
     def _labelled(
         self, fillings: Sequence[Filling]
@@ -94,6 +120,8 @@ class TermPrior:
 
     def _nats_in_place(self, hole: int, term: LibraryTerm) -> float:
         skeleton, nats = self.skeleton, self.unit_nats(hole, term)
+        if self._guesses_between_levels(with_inputs(term.form, skeleton.arguments(hole))):
+            return math.inf
         if hole not in skeleton.whole.values():
             return nats
         # The arguments of a whole equation are the first columns: the states, and then the inputs.
@@ -109,6 +137,17 @@ class TermPrior:
             return nats + min(one_way, _MOST_ONE_WAY_NATS) + PRICES["mixed force"] * bool(degree)
         is_drag = len(degrees) == 1 and degree in (1, 2) and operators(term.form) <= _OF_DRAG
         return nats + PRICES["drag"] * is_drag
+
+    def _guesses_between_levels(self, form: Expression) -> bool:
+        """Whether it claims more of an input than the levels that were tried can show. Two show a
+        line, and a few a curve that does not turn and has fewer constants than they are."""
+        for column in columns(form) & self._levels.keys():
+            if (levels := self._levels[column]) < _DENSE and _degree(form, column) > 1:
+                around = [n for n in nodes(form) if isinstance(n, Call) and column in columns(n)]
+                is_wave = any(operator_of(n.operator).shape == Shape.WAVE for n in around)
+                if is_wave or levels <= max(len(constants(form)), 2):
+                    return True
+        return False
 
     def _unit_nats(self, hole: int, term: LibraryTerm) -> float:
         if (known := self.dimensions[hole]) is None:

@@ -1,22 +1,28 @@
 """A finished search, as the system that users hold."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from paratope.discovery.front import weighted_alternatives
 from paratope.dynamics.equations import Equations, of_runs
 from paratope.dynamics.finishing import SystemFinisher
+from paratope.dynamics.plant import Plant
 from paratope.dynamics.problem import DynamicsProblem, per_time
 from paratope.dynamics.record import FitRecord, FittedRuns
 from paratope.dynamics.search import SystemSearch
-from paratope.dynamics.series import Names
+from paratope.dynamics.series import Names, Series
 from paratope.dynamics.shooting import Shooting, ShootingFit
+from paratope.dynamics.smoothed import variation_of
+from paratope.dynamics.states import StatePrior
 from paratope.dynamics.system import System
 from paratope.dynamics.terms import without_unit_factors
+from paratope.fitting.descent import AS_IT_STANDS, Accuracy
 from paratope.fitting.fit import Covariance, Fit
-from paratope.formula.expression import Expression, Variable, call
+from paratope.formula.expression import UNBOUNDED, Expression, Variable, call
 from paratope.formula.numbers import ZERO
 from paratope.formula.parameters import unused_names
 from paratope.formula.template import Template
@@ -25,19 +31,22 @@ from paratope.likelihood.scatter import Scatter
 from paratope.likelihood.summaries import r_squared, root_mean_square
 from paratope.problem.units import constant_units
 
+_ON_ALL_ROWS = Accuracy(20, 0.05)
 _PROBES, _ALIKE = 64, 2e-3  # At so many points, the rates of one system agree to this share.
 
 
-def system_of(
-    problem: DynamicsProblem, search: SystemSearch, stride: int | None, stopped_by: str
+class Ending(NamedTuple):
+    """What a system keeps of its search."""
+
+    stopped_by: str
+    validation: Mapping[str, tuple[float, float]]
+
+
+def searched_system(
+    problem: DynamicsProblem, search: SystemSearch, stride: int | None, ending: Ending
 ) -> System:
     """With a `stride`, the search saw only a sample, and the system is now fitted to all rows."""
-    pool, leader, names, skeleton = (
-        search.pool,
-        search.leader,
-        problem.series.names,
-        problem.skeleton,
-    )
+    pool, leader, skeleton = search.pool, search.leader, problem.skeleton
     variation = search.smoothed.variation.sum()
     finisher = SystemFinisher(
         pool.shooting, pool.shooting.assessed(leader.equations, leader.trajectory)
@@ -50,41 +59,68 @@ def system_of(
     free = finisher.for_bands()  # Exact numbers are a hypothesis, on which no band relies.
     finisher = finisher.with_ties(pool.prior.twin_constants(leader.fillings))
     if found := skeleton.found(finisher.fit.equations):
-        units = _units(finisher.fit.equations, names)
+        units = _units(finisher.fit.equations, problem.series.names)
         finisher = finisher.with_exact_numbers([n for n in found if units.get(n, "1") == "1"])
         finisher = finisher.rounded()
-    shooting, fit = finisher.shooting, finisher.fit
+    fit = finisher.fit
     if fit.equations.labels == free.equations.labels:
         null = np.maximum(fit.covariance.null, free.covariance.null)
         fit = replace(fit, covariance=Covariance(fit.covariance.root, null))
+    has_rivals = skeleton.sites and not (stride or fit.equations.per_run)
+    (_, weight), *rivals = _alternatives(search) if has_rivals else [(leader, 1.0)]
+    fit, free = (
+        replace(each, score=leader.score, proposer=leader.proposer) for each in (fit, free)
+    )
+    return _system(problem, finisher.shooting, fit, [(free, weight), *rivals], stride or 1, ending)
 
+
+def plant_system(
+    problem: DynamicsProblem, plant: Plant, series: Series, stride: int, ending: Ending
+) -> System | None:
+    """Fitted to this series, of which the search may have seen a part. None if that fails."""
+    shooting, equations, starts = plant.joined(series)
+    if not (fit := shooting.fit(equations, starts, _ON_ALL_ROWS)):
+        return None
+    finisher, measured = (
+        SystemFinisher(shooting, fit),
+        fit.trajectory.path[:, shooting.series.counts > 0],
+    )
+    finisher = finisher.discounted(variation_of(measured, series).sum()).rounded()
+    # The bounds were the search's, and say nothing of what the rows allow.
+    own, shooting = finisher.fit.equations, finisher.shooting
+    own = own.with_leaves(replace(each, bounds=UNBOUNDED) for each in own.parameters.values())
+    fit = shooting.fit(own, finisher.fit.trajectory.starts, AS_IT_STANDS) or finisher.fit
+    fit = replace(fit, proposer="transfer functions", has_converged=finisher.fit.has_converged)
+    return _system(problem, shooting, fit, [(fit, 1.0)], stride, ending)
+
+
+def _system(
+    problem: DynamicsProblem,
+    shooting: Shooting,
+    fit: ShootingFit,
+    weighted: Sequence[tuple[ShootingFit, float]],
+    stride: int,
+    ending: Ending,
+) -> System:
     # Windows of one run are runs of a sample. The first stands for the run.
     seen = shooting.series.names.runs
     firsts = [at for at, name in enumerate(seen) if not at or name != seen[at - 1]]
-    names = replace(names, runs=tuple(seen[at] for at in firsts))
+    names = replace(shooting.series.names, runs=tuple(seen[at] for at in firsts))
 
-    def kept(own: ShootingFit, origin: ShootingFit) -> Fit:
-        """With the score and the proposer that it had in the search."""
-        equations, covariance = _presentable(own, skeleton.found(own.equations), names)
+    def kept(own: ShootingFit) -> Fit:
+        equations, covariance = _presentable(own, problem.skeleton.found(own.equations), names)
         template, units = Template(equations.expression), tuple(_units(equations, names).values())
-        plain = Fit(template, own.error, covariance, origin.score, origin.proposer, own.freedom)
+        plain = Fit(template, own.error, covariance, own.score, own.proposer, own.freedom)
         plain = replace(plain, has_converged=own.has_converged, units=units)
         return of_runs(plain, firsts, names.runs)
 
-    rivals = (
-        ((leader, 1.0),)
-        if stride or fit.equations.per_run or not skeleton.sites
-        else _alternatives(search)
-    )
     return System(
         names,
-        kept(fit, leader),
-        tuple(
-            (kept(each if at else free, each), weight) for at, (each, weight) in enumerate(rivals)
-        ),
-        _record(shooting, fit, firsts, problem.outliers, stopped_by),
+        kept(fit),
+        tuple((kept(each), weight) for each, weight in weighted),
+        _record(shooting, fit, firsts, problem.outliers, ending),
         definitions_of(problem.settings.user_functions),
-        FittedRuns.of(shooting.series, fit.trajectory.path, stride or 1),
+        FittedRuns.of(shooting.series, fit.trajectory.path, stride),
     )
 
 
@@ -139,7 +175,7 @@ def _units(equations: Equations, names: Names) -> dict[str, str]:
 
 
 def _record(
-    shooting: Shooting, fit: ShootingFit, firsts: list[int], outliers: int, stopped_by: str
+    shooting: Shooting, fit: ShootingFit, firsts: list[int], outliers: int, ending: Ending
 ) -> FitRecord:
     series, noise, path = shooting.series, shooting.noise, fit.trajectory.path
     points, draws = int(series.counts.sum()), max(round(fit.freedom / shooting.dispersion), 1)
@@ -152,11 +188,14 @@ def _record(
             r_squared(data.target, predicted),
             root_mean_square(data.target - predicted),
         )
+        # New measurements lie as far from a free run as the unseen stretches did.
+        unseen = ending.validation.get(data.target_name, (0.0,))[0]
+        if 0 < (own := root_mean_square(residuals)) < unseen < math.inf:
+            residuals *= unseen / own
         knee = noise.likelihoods[state].knee_of_new_rows(residuals, predicted)
         chi = root_mean_square(residuals * data.scales) if data.has_error_bars else None
         scatters[state] = Scatter.of(residuals, predicted, knee, draws, chi)
     columns = np.column_stack([path[:, : shooting.states], series.inputs])
-    deviations = (columns - (means := columns.mean(axis=0)))[:, : shooting.states]
     return FitRecord(
         points=points,
         outliers=outliers,
@@ -168,8 +207,9 @@ def _record(
         scatters=tuple(scatters),
         lows=tuple(columns.min(axis=0).tolist()),
         highs=tuple(columns.max(axis=0).tolist()),
-        means=tuple(means.tolist()),
-        state_root=np.transpose(np.linalg.qr(deviations / math.sqrt(len(path)), "r")),
+        means=tuple(columns.mean(axis=0).tolist()),
+        state_root=StatePrior.along(path[:, : shooting.states]).root,
         first_times=tuple(series.times[series.edges[firsts]].tolist()),
-        stopped_by=stopped_by,
+        stopped_by=ending.stopped_by,
+        validation=ending.validation,
     )

@@ -102,6 +102,12 @@ class InitialValueProblem:
             root = np.hstack([root, np.pad(start.root, [(0, len(root) - states), (0, 0)])])
         return cls(equations, values, Covariance(root, null))
 
+    @property
+    def dead_time(self) -> float:
+        """The longest."""
+        delays = self.equations.delay_times(self.values[len(self.equations.rates) :])
+        return max((time for _, time in delays), default=0.0)
+
 
 def solved(
     problem: InitialValueProblem, schedule: Schedule, sizes: np.ndarray, with_band: bool

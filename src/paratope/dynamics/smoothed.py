@@ -85,11 +85,7 @@ class Smoothed:
 
     @cached_property
     def variation(self) -> np.ndarray:
-        """How far the states move into each row, as a share of their ranges."""
-        path = np.nan_to_num(self.path)
-        moves = np.abs(np.diff(path, axis=0, prepend=path[:1])) / (np.ptp(path, axis=0) + 1e-300)
-        moves[self.series.edges[:-1]] = 0.0
-        return moves.max(axis=1)
+        return variation_of(np.nan_to_num(self.path), self.series)
 
     @cached_property
     def noise_share(self) -> float:
@@ -160,3 +156,10 @@ class Smoothed:
             runs += [number] * count
             errors.append(weights @ self.errors[run] * self.spreads / widths)
         return sparse.block_diag(blocks, format="csr"), np.array(runs), np.concatenate(errors)
+
+
+def variation_of(path: np.ndarray, series: Series) -> np.ndarray:
+    """How far a path's columns move into each row of a run, at most, as a share of their ranges."""
+    moves = np.abs(np.diff(path, axis=0, prepend=path[:1])) / (np.ptp(path, axis=0) + 1e-300)
+    moves[series.edges[:-1]] = 0.0
+    return moves.max(axis=1)

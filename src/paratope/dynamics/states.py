@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from paratope.dynamics.equations import Equations
-from paratope.dynamics.record import FitRecord
-from paratope.dynamics.simulation import InitialValueProblem, Schedule, solved
+from paratope.dynamics.simulation import InitialValueProblem, Schedule, Start, solved
 from paratope.fitting.descent import (
     FINE,
     QUICK,
@@ -19,10 +19,11 @@ from paratope.fitting.descent import (
 from paratope.fitting.linear import LeastSquares
 from paratope.formula.expression import Variable, value_at
 from paratope.formula.tape import Tape
-from paratope.likelihood.summaries import finite
+from paratope.likelihood.summaries import finite, row_lengths
 
-# The prior on a start: times the states' spread in the fit, and a share of their ranges besides.
-_WIDER, _ANY_DIRECTION = 2.0, 0.02
+WARM_UP = 20  # rows that set a start, unless the user says how many
+# The prior on a start: times the states' spread in the fit, and a share of that in any direction.
+_WIDER, _ANY_DIRECTION = 2.0, 0.05
 _NUDGE = 1e-5  # of the prior's width
 _AT_REST = 1e-10  # of the states' sizes
 _LEAST_NOISE = 1e-6  # of the readings' size
@@ -56,23 +57,46 @@ def _least_squares(
         return levenberg_marquardt(around, start, accuracy, Damping()).point
 
 
+class StatePrior(NamedTuple):
+    """Where the states were in a fit."""
+
+    mean: np.ndarray
+    root: np.ndarray  # of their covariance
+
+    @classmethod
+    def along(cls, path: np.ndarray) -> "StatePrior":
+        """From rows × states."""
+        deviations = (path - path.mean(axis=0)) / np.sqrt(len(path))
+        stacked = np.vstack([deviations, _ANY_DIRECTION * np.diag(path.std(axis=0))])
+        return cls(path.mean(axis=0), np.transpose(np.linalg.qr(stacked, "r")))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.abs(self.mean) + row_lengths(self.root) + 1e-100
+
+
 def estimated_start(
-    run: InitialValueProblem, record: FitRecord, schedule: Schedule, readings: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The start whose solution follows the `readings`, as times × variables, and the root of its
-    covariance. What those leave open is taken to be as it was in the fit."""
-    states, is_read = len(run.equations.rates), ~np.isnan(readings)
-    mean, ranges = np.array(record.means[:states]), np.subtract(record.highs, record.lows)[:states]
-    prior = np.hstack([_WIDER * record.state_root, _ANY_DIRECTION * np.diag(ranges)])
-    prior = np.transpose(np.linalg.qr(prior.T, "r"))
-    noise = np.column_stack(
-        [each.at(own) for each, own in zip(record.scatters, readings.T, strict=True)]
-    )
+    run: InitialValueProblem,
+    prior: StatePrior,
+    schedule: Schedule,
+    readings: np.ndarray,
+    noise: np.ndarray,
+    dispersion: float,
+) -> Start:
+    """The one whose solution follows the `readings` at the schedule's first times, within their
+    `noise`. Both are times × variables."""
+    states, mean, root, rows = len(prior.mean), prior.mean, _WIDER * prior.root, len(readings)
+    schedule = Schedule(schedule.times[:rows], schedule.drive[:rows], schedule.asked[:rows])
+    is_read = ~np.isnan(readings)
+    # Within a dead time, the readings answer inputs from before the first row.
+    is_later = is_read & (schedule.times >= schedule.times[0] + run.dead_time)[:, None]
+    is_read = is_later if is_later.sum() > states else is_read
     noise = np.maximum(noise, _LEAST_NOISE * np.abs(finite(readings)).max(axis=0) + 1e-100)
+    noise = noise * np.sqrt(min(dispersion, is_read.any(axis=1).sum()))
 
     def residuals(standard: np.ndarray) -> np.ndarray:
-        trial = replace(run, values=np.r_[mean + prior @ standard, run.values[states:]])
-        path = solved(trial, schedule, record.sizes, False).values
+        trial = replace(run, values=np.r_[mean + root @ standard, run.values[states:]])
+        path = solved(trial, schedule, prior.sizes, False).values
         return np.r_[((path - readings) / noise)[is_read], standard]
 
     def jacobian(standard: np.ndarray) -> np.ndarray:
@@ -80,10 +104,10 @@ def estimated_start(
         return (nudged - residuals(standard)).T / _NUDGE
 
     seen = np.flatnonzero(is_read[0, :states])
-    guess = np.linalg.lstsq(prior[seen], readings[0, seen] - mean[seen])[0]
+    guess = np.linalg.lstsq(root[seen], readings[0, seen] - mean[seen])[0]
     best = _least_squares(residuals, jacobian, guess, QUICK)
     posterior = _linearised(residuals(best), jacobian(best)).posterior()
-    return mean + prior @ best, prior @ posterior.root.shared
+    return Start(mean + root @ best, np.zeros(states), root @ posterior.root.shared)
 
 
 class Rest:

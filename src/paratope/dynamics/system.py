@@ -36,6 +36,7 @@ from paratope.wording import listed
 
 _POOR_R2, _FAIR_R2 = 0.5, 0.9
 _SMOOTH = 3.0  # rows for each draw, above which the residuals are no noise
+_WORSE = 1.5  # times the best linear system's validation error
 _MARGIN = 0.2  # of a column's range, beyond which a simulation extrapolates
 
 
@@ -179,6 +180,10 @@ class System:
             doubts.append(f"The equations explain less than half of how {listed(poor)} varies.")
         elif min(self.r2.values()) < _FAIR_R2 and self.record.dispersion > _SMOOTH:
             doubts.append("The solution strays from the measurements by more than their noise.")
+        if worse := [
+            n for n, (own, linear) in self.record.validation.items() if own > _WORSE * linear
+        ]:
+            doubts.append(f"On unseen stretches, a linear system predicts {listed(worse)} better.")
         if not self.record.is_unbroken:
             doubts.append(
                 "No one solution follows the measurements from start to end, so the equations "

@@ -44,6 +44,10 @@ class LibraryTerm:
     nats: float
     count: int  # of its fitted constants
 
+    @property
+    def is_linear(self) -> bool:
+        return not any(operand.operands for operand in self.form.operands)
+
 
 @lru_cache(maxsize=20_000)
 def _term(form: Expression, width: int) -> LibraryTerm:

@@ -1,6 +1,8 @@
 """The summary of a system of differential equations."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from itertools import product
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from paratope.dynamics.record import FittedRuns
 from paratope.dynamics.system import System
 from paratope.formula.formula import Formula
 from paratope.formula.typeset import MATHML, symbol
+from paratope.likelihood.scatter import Scatter
 from paratope.report import dynamics_charts as charts
 from paratope.report.notation import (
     constants_section,
@@ -42,6 +45,7 @@ def summarise(system: System, trace: FittedRuns | None = None) -> Summary:
         _headline(system),
         _quality(system),
         *(_plots(system, trace) if trace else []),
+        _responses(system),
         _constants(system),
         _runs(system),
         _alternatives(system),
@@ -83,25 +87,61 @@ def _quality(system: System) -> Section:
     record, rows, errors = system.record, [], {}
     for state, r2 in system.r2.items():
         at = system.names.variables.index(state)
-        floor, share, chi = (
-            record.scatters[at].floor,
-            record.scatters[at].share,
-            record.scatters[at].chi,
-        )
-        noise = f"{100 * share:.2g}% of the value, at least " if share else ""
-        noise = "none" if r2 > _EXACT_R2 else f"{noise}{floor:.2g}"
-        if chi is not None:
-            noise = f"{chi:.2g} times the error bars"
+        noise = "none" if r2 > _EXACT_R2 else _noise(record.scatters[at])
         errors[state] = rmse = record.rmse[at]
-        rows.append({"state": state, "R²": r2_text(r2), "RMSE": f"{rmse:.4g}", "noise": noise})
+        unseen, linear = (
+            (f"{each:.4g}" for each in record.validation[state]) if record.validation else ("", "")
+        )
+        row = {"state": state, "R²": r2_text(r2), "RMSE": f"{rmse:.4g}"}
+        rows.append(row | {"unseen": unseen, "best linear": linear, "noise": noise})
     contents: list[Content] = [Listing(rows), *map(Sentence, _remarks(system))]
-    return Section("", contents, {"r2": system.r2, "rmse": errors})
+    validation = {
+        n: {"error": own, "linear": linear} for n, (own, linear) in record.validation.items()
+    }
+    return Section("", contents, {"r2": system.r2, "rmse": errors, "validation": validation})
+
+
+def _noise(scatter: Scatter) -> str:
+    if scatter.chi is not None:
+        return f"{scatter.chi:.2g} times the error bars"
+    share = f"{100 * scatter.share:.2g}% of the value, at least " if scatter.share else ""
+    return f"{share}{scatter.floor:.2g}"
+
+
+def _responses(system: System) -> Section:
+    """From each input to each measured column that it moves."""
+    names, rows, facts = system.names, [], []
+    used = [n for at, n in enumerate(names.inputs, len(names.states)) if at in system.parts.columns]
+    for source, output in product(used, system.r2):
+        if not (found := system.response(source, output)).gain:
+            continue
+        lags = map(with_error, found.time_constants, found.time_constant_errors)
+        rows.append(
+            {
+                "from": source,
+                "to": output,
+                "gain": with_error(found.gain, found.gain_error),
+                "time constants": ", ".join(lags),
+                "dead time": with_error(found.dead_time, found.dead_time_error)
+                if found.dead_time
+                else "",
+                "periods": ", ".join(f"{period:.3g}" for period in found.periods),
+            }
+        )
+        facts.append({"input": source, "output": output} | asdict(found))
+    contents: list[Content] = [
+        Listing(rows),
+        Sentence("At rest, with each input at its mean.", "remark"),
+    ]
+    return Section("Step responses", contents if rows else [], {"responses": facts})
 
 
 def _remarks(system: System) -> Iterator[str]:
     names, record = system.names, system.record
     if names.origin:
         yield f"{names.time!r} is in {since(names.origin)}."
+    if record.validation:
+        yield "'unseen' is the RMSE of free runs through stretches that the fit did not see."
     if record.outliers:
         yield f"Left out: {counted(record.outliers, 'lone reading')} far from the course."
     if record.dispersion > 1.5 and min(system.r2.values()) < _EXACT_R2:
