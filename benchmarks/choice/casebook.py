@@ -47,7 +47,7 @@ def inputs_of(case: dict) -> list[str]:
 
 
 def accepted_deviation(case: dict, table: pd.DataFrame, scale) -> tuple[float, int]:
-    """Refitted by SciPy on that scale, and how many numbers it has. NaN if it has no value there."""
+    """Refitted by SciPy on that scale (NaN if it has no value there), and its count of numbers."""
     formula = parse(case["model"], [*case["inputs"], *case["constants"]])
     start, places = [], []
     for value in case["constants"].values():

@@ -62,7 +62,7 @@ def _free_run(
     begin = first
     if equations.delays:  # It sets out a dead time earlier, as those inputs are still to act.
         earliest = series.times[first] - problem.dead_time - series.spacing
-        begin -= np.count_nonzero(series.times[series.edges[run] : first] > earliest)
+        begin -= int(np.sum(series.times[series.edges[run] : first] > earliest))
     seen, schedule = slice(begin, unseen.start), _schedule(series, slice(begin, unseen.stop))
     readings, prior = series.values[seen].copy(), StatePrior.along(found.path[:, :states])
     readings[: first - begin] = np.nan

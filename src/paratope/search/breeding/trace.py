@@ -89,7 +89,7 @@ def _unevenness(trace: Record, site: int, is_factor: bool) -> float:
         sensitivity = trace.adjoints[site, row] * (trace.values[site, row] if is_factor else 1.0)
         exponent = (np.float64(trace.residual[row] / sensitivity).view(np.int64) >> 52) & 0x7FF
         if trace.residual[row] != 0.0:
-            total, squares = total + exponent, squares + exponent * exponent
+            total, squares = total + int(exponent), squares + int(exponent * exponent)
     return squares - total * total / BLOCK
 
 
