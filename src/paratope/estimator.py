@@ -51,6 +51,9 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     quantile : float, optional
         For the loss ``"quantile"``, the share of the rows that lie below the formula. By default
         a half.
+    tolerance : float or str, optional
+        Choose the shortest formula that is within this on every row, as a surrogate must be: a
+        number in the target's unit, or a share such as ``"0.5%"``. It takes the place of a loss.
     preset : {"default", "paper"}
         ``"paper"`` is rs-IGP as published.
     guesses : sequence of str
@@ -144,6 +147,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         max_nesting: int = Settings.max_nesting,
         loss: str = Settings.loss,
         quantile: float | None = None,
+        tolerance: float | str | None = None,
         preset: Preset = Settings.preset,
         guesses: Sequence[str] = (),
         required: Sequence[str] = (),
@@ -167,6 +171,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         self.max_nesting = max_nesting
         self.loss = loss
         self.quantile = quantile
+        self.tolerance = tolerance
         self.preset = preset
         self.guesses = guesses
         self.required = required
@@ -188,6 +193,8 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         sample_weight: Any = None,
         *,
         sigma: Any = None,
+        input_sigma: Any = None,
+        input_correlation: Any = None,
         units: arrays.Units = None,
         executor: Any = None,
         checkpoint: FilePath | None = None,
@@ -204,6 +211,10 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
             The relative weight of each row. Under the Poisson loss, a count of copies of it.
         sigma : float or array-like, optional
             The error bar of each row, or of all: one standard deviation.
+        input_sigma : dict of str to float or array-like, optional
+            The error bars of some inputs, as in ``{"x": dx}``. They need ``sigma`` too.
+        input_correlation : dict of str to float or array-like, optional
+            The correlation of such an input's error with the target's.
         units : dict of str to str, or "headers", optional
             A unit for each column and for the target, by name. An unnamed target is ``y``.
             ``"headers"`` takes them from names such as ``F (N)``.
@@ -230,7 +241,11 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
             if isinstance(units, Mapping):
                 own = {n: unit for n, unit in units.items() if n == title or n not in titles}
             table = Observations(inputs, target.copy(), names, title, **known)
-            tables.append(arrays.with_knowledge(table, sample_weight, bars, own))
+            tables.append(
+                arrays.with_knowledge(
+                    table, sample_weight, bars, own, input_sigma, input_correlation
+                )
+            )
         running = self._running(executor, checkpoint)
         return self._adopt_found(find_outputs(self._search(tables[0]), tables, running), named)
 

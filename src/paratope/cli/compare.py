@@ -6,7 +6,16 @@ from typing import Annotated
 
 from typer import Argument
 
-from paratope.cli.fit_options import Definitions, Json, Loss, Many, Page, Sigma
+from paratope.cli.fit_options import (
+    Definitions,
+    InputCorrelation,
+    InputSigma,
+    Json,
+    Loss,
+    Many,
+    Page,
+    Sigma,
+)
 from paratope.cli.table_options import TableOptions, Target
 from paratope.cli.topics import Topic, option
 
@@ -38,6 +47,8 @@ class CompareCommand(TableOptions):
     function: Definitions = None
     target: Target = None
     sigma: Sigma = None
+    input_sigma: InputSigma = None
+    input_correlation: InputCorrelation = None
     loss: Loss = None
     report: Page = None
     json: Json = False

@@ -29,7 +29,7 @@ from paratope.report.summary import Panes, Section, Summary, unfolded
 from paratope.saving.format import read_document
 from paratope.saving.outputs import REPORT, check_outputs
 
-_OF_A_FORMULA = ("start", "bound", "function", "target", "sigma", "loss")
+_OF_A_FORMULA = ("start", "bound", "function", "target", "sigma", "input_sigma", "loss")
 
 
 def run(options: CompareCommand) -> None:
@@ -68,7 +68,9 @@ def _with_tests(summary: Summary, tests: Section) -> Summary:
 def _check_combination(options: CompareCommand, count: int) -> None:
     for name in () if options.formula else _OF_A_FORMULA:
         if getattr(options, name):
-            raise InputError(f"--{name} is for --formula. A saved model is compared as it is.")
+            raise InputError(
+                f"--{name.replace('_', '-')} is for --formula. A saved model is compared as it is."
+            )
     if (options.by or options.constant) and count > 1:
         raise InputError("--by and --constant test the groups of one model, and there are several.")
     if not (options.by or options.constant) and count < 2:
@@ -93,12 +95,15 @@ def _fitted(options: CompareCommand) -> list[Model]:
     with explaining_names(table):
         by = [names[find_column(options.by, names)]] if options.by else []
         used = [[*columns_in(each, names, target or names[-1], settings), *by] for each in formulas]
+        used = [[name for name in each if name not in targets] for each in used]
         groups = [[*marked_columns(each, names, settings), *by] for each in formulas]
     together = FitOptions(
         options.file,
         inputs=[name for each in used for name in each],
         categorical=[name for each in groups for name in each],
         sigma=options.sigma,
+        input_sigma=options.input_sigma,
+        input_correlation=options.input_correlation,
         loss=options.loss,
         formula=formulas[0],
     )
@@ -135,6 +140,7 @@ def _with_columns(data: Observations, names: list[str]) -> Observations:
         names=tuple(data.names[at] for at in kept),
         places=tuple(data.places[at] for at in kept),
         categories={name: each for name, each in data.categories.items() if name in names},
+        input_errors={name: each for name, each in data.input_errors.items() if name in names},
     )
 
 

@@ -22,6 +22,12 @@ Definitions = Annotated[
     Many, option(Topic.FORMS, "TEXT", "A function of your own, as in 'gate(z) = 1/(1 + exp(-z))'.")
 ]
 Sigma = Annotated[str | None, option(Topic.NOISE, "NAME", "The column of the target's error bars.")]
+InputSigma = Annotated[
+    Many, option(Topic.NOISE, "INPUT=NAME", "The column of an input's error bars, as in x=dx.")
+]
+InputCorrelation = Annotated[
+    Many, option(Topic.NOISE, "INPUT=NAME", "That of its errors' correlation with the target's.")
+]
 Loss = Annotated[
     str | None,
     option(
@@ -43,6 +49,8 @@ class FitOptions(QuestionOptions, TableOptions):
     ] = None
     inputs: Inputs = None
     sigma: Sigma = None
+    input_sigma: InputSigma = None
+    input_correlation: InputCorrelation = None
 
     units: KeepsUnits = False
     unit: Unit = None
@@ -50,6 +58,10 @@ class FitOptions(QuestionOptions, TableOptions):
     quantile: Annotated[
         float | None,
         option(Topic.NOISE, "SHARE", "The share of rows below the formula, for --loss quantile."),
+    ] = None
+    tolerance: Annotated[
+        str | None,
+        option(Topic.NOISE, "X", "Choose the shortest formula within X, or X%, on every row."),
     ] = None
     categorical: Annotated[
         Many, option(Topic.COLUMNS, "A,B", "Numbered columns that sort the rows into groups.")

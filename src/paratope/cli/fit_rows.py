@@ -17,6 +17,7 @@ from paratope.data.units import long_name
 from paratope.errors import InputError
 from paratope.formula.levels import Level
 from paratope.formula.names import find_column
+from paratope.formula.parse import left_hand_side
 from paratope.model.given_formula import columns_in, marked_columns
 from paratope.model.model import Model
 from paratope.model.several import Classes, Outputs
@@ -71,13 +72,18 @@ def read_rows(
     with explaining_names(table):
         inputs = names_in(options.inputs, names)
         if formula is not None:
-            inputs += columns_in(formula, names, target or names[-1], settings)
+            own = columns_in(formula, names, target or names[-1], settings)
+            inputs += [name for name in own if not name == target == left_hand_side(formula, names)]
         declared = names_in(options.categorical, names)
         declared += marked_columns(formula or options.template, names, settings)
         further = [names[find_column(name, names)] for name in targets[1:]]
         categorical = None if is_paper and not declared else declared
         inputs = inputs and [*inputs, *further]
-        data, summary = select(table, reading, target, inputs, options.sigma, categorical)
+        errors = (
+            pairs_in(options.input_sigma, "--input-sigma", "x=dx"),
+            pairs_in(options.input_correlation, "--input-correlation", "x=rho"),
+        )
+        data, summary = select(table, reading, target, inputs, options.sigma, categorical, *errors)
     # To `select`, the further targets are inputs.
     others = [name for name in data.names if name not in further]
     said = f"{listed([data.target_name, *dict.fromkeys(further)])} from {listed(others)}"
@@ -110,7 +116,12 @@ def _with_classes(data: Observations, options: FitOptions, has_further: bool) ->
     name, categories = data.target_name, dict(data.categories)
     loss = (options.loss or "").lower()
     is_open = not (
-        loss or options.formula or options.sigma or options.preset or options.output_range
+        loss
+        or options.formula
+        or options.sigma
+        or options.tolerance
+        or options.preset
+        or options.output_range
     )
     counts = np.unique(data.target, return_counts=True)[1]
     if name not in categories and is_open and len(counts) == 2 and len(data.target) > 3:

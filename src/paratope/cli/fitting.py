@@ -24,6 +24,7 @@ from paratope.data.files import read_table
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
 from paratope.errors import InputError
+from paratope.formula.names import quoted
 from paratope.formula.parse import left_hand_side, operators_in
 from paratope.model.domain import Domain
 from paratope.model.findings import Run
@@ -42,7 +43,18 @@ from paratope.saving.outputs import MODEL, REPORT, check_outputs
 _CLUSTER_SECONDS = 15
 _OF_THE_SEARCH = ("guess", "require", "operators", "scheduler", "checkpoint", "template")
 _OF_THE_SHAPE = ("increasing", "decreasing", "output_range", "domain")
-_OF_A_FIT = ("formula", "target", "inputs", "sigma", "loss", "categorical", "holdout", "report")
+_OF_A_FIT = (
+    "formula",
+    "target",
+    "inputs",
+    "sigma",
+    "input_sigma",
+    "loss",
+    "tolerance",
+    "categorical",
+    "holdout",
+    "report",
+)
 
 
 def run(options: FitOptions) -> None:
@@ -59,7 +71,7 @@ def run(options: FitOptions) -> None:
     names, formula = table.header.names, options.formula
     named = left_hand_side(formula or options.template or "", names)
     if named and formula:
-        formula = formula.partition("=")[2]
+        formula = f"{quoted(named)} ={formula.partition('=')[2]}"  # as the table spells it
     target = options.target or named
     rows = read_rows(
         table, reading, names_in([target] if target else [], names), formula, options, settings
@@ -127,6 +139,7 @@ def _settings(options: FitOptions, saved: Run | None) -> Settings:
         "max_nesting": options.max_nesting,
         "loss": options.loss.lower() if options.loss else options.formula and "squared",
         "quantile": options.quantile,
+        "tolerance": options.tolerance,
         "preset": options.preset and options.preset.lower(),
         "functions": functions_in(options.function) or None,
         "laws": options.law and tuple(law for text in options.law for law in _laws_in(text)),
@@ -134,7 +147,11 @@ def _settings(options: FitOptions, saved: Run | None) -> Settings:
     usual = Settings()
     if saved:  # Only its budget was for that one run.
         usual = replace(saved.settings, effort=usual.effort, max_time=None)
-        usual = replace(usual, loss=Settings.loss, quantile=None) if options.loss else usual
+        usual = (
+            replace(usual, loss=Settings.loss, quantile=None, tolerance=None)
+            if options.loss or options.tolerance
+            else usual
+        )
     return replace(usual, **{name: value for name, value in given.items() if value is not None})
 
 

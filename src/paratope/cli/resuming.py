@@ -61,6 +61,8 @@ def check_same_question(
     path, models, data = options.checkpoint, models_of(earlier), tables[0]
     if models[0].reduced_chi_squared is not None and not data.has_error_bars:
         raise InputError(f"The search in {path} had error bars. Name their column with --sigma.")
+    if (fitted := models[0].data) and fitted.input_errors and not data.input_errors:
+        raise InputError(f"The search in {path} had --input-sigma. Give it again.")
     before = [earlier.target] if isinstance(earlier, Classes) else [m.domain.target for m in models]
     if before != (now := [each.target_name for each in tables]):
         raise InputError(f"{path} explains {listed(before)}, not {listed(now)}.")

@@ -30,6 +30,8 @@ def observations(
     sigma: Any = None,
     units: Units = None,
     categorical: Sequence[str] = (),
+    input_sigma: Any = None,
+    input_correlation: Any = None,
 ) -> Observations:
     origins: dict[str, str] = {}
     categories: dict[str, Category] = {}
@@ -46,7 +48,7 @@ def observations(
     data = Observations(
         inputs, target, names, target_name(y, names), origins=origins, categories=categories
     )
-    return with_knowledge(data, sample_weight, sigma, units)
+    return with_knowledge(data, sample_weight, sigma, units, input_sigma, input_correlation)
 
 
 def declared_columns(categorical: Any, names: Sequence[str]) -> list[str]:
@@ -94,7 +96,12 @@ def columns_by_place(X: Any) -> dict[str, Any]:
 
 
 def with_knowledge(
-    data: Observations, sample_weight: Any, sigma: Any, units: Units
+    data: Observations,
+    sample_weight: Any,
+    sigma: Any,
+    units: Units,
+    input_sigma: Any = None,
+    input_correlation: Any = None,
 ) -> Observations:
     """The rows with their weights, error bars and units. Rows of weight 0 are dropped."""
     rows = len(data.target)
@@ -106,7 +113,11 @@ def with_knowledge(
             raise InputError("Every sample weight must be finite and at least 0, and not all zero.")
         data = replace(data, weights=weights)
     if sigma is not None:
-        data = data.with_error_bars(per_row(sigma, "sigma", rows))
+        data = data.with_error_bars(sigma := per_row(sigma, "sigma", rows))
+    if input_sigma is not None or input_correlation is not None:
+        bars = _by_input(input_sigma, "input_sigma", data)
+        correlations = _by_input(input_correlation, "input_correlation", data)
+        data = data.with_input_errors(sigma, bars, correlations)
     if data.weights is not None and not data.weights.all():
         data = replace(data, row_numbers=np.arange(rows)).take(data.weights > 0)
     if units is None:
@@ -116,6 +127,19 @@ def with_knowledge(
     if isinstance(units, str) and units == "headers":
         return data.with_units({}, from_headers=True)
     raise InputError('units must be "headers", or a dict such as {"m": "kg", "y": "J"}.')
+
+
+def _by_input(given: Any, what: str, data: Observations) -> dict[str, np.ndarray]:
+    """A lone input needs no name, and may be called x."""
+    if given is None:
+        return {}
+    if data.names == default_names(1) and isinstance(given, Mapping) and [*given] == ["x"]:
+        given = given["x"]
+    if not isinstance(given, Mapping):
+        if len(data.names) > 1:
+            raise InputError(f'{what} must be a dict by input, as in {{"{data.names[0]}": 0.1}}.')
+        given = {data.names[0]: given}
+    return {name: per_row(each, what, len(data.target)) for name, each in given.items()}
 
 
 def target_name(y: Any, names: Sequence[str]) -> str:

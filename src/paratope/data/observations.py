@@ -31,6 +31,9 @@ class Observations:
     # Each row's line in its file, or else its place among the caller's rows, if some are left out.
     row_numbers: np.ndarray | None = None
     is_from_file: bool = False
+    # For each input that has error bars, by name. A row has the ratio of its error bar to the
+    # target's, and the correlation of their errors.
+    input_errors: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def categories_by_column(self) -> dict[int, Category]:
@@ -51,8 +54,14 @@ class Observations:
     def take(self, rows: np.ndarray | slice) -> "Observations":
         weights = None if self.weights is None else self.weights[rows]
         numbers = None if self.row_numbers is None else self.row_numbers[rows]
-        inputs, target = self.inputs[rows], self.target[rows]
-        return replace(self, inputs=inputs, target=target, weights=weights, row_numbers=numbers)
+        return replace(
+            self,
+            inputs=self.inputs[rows],
+            target=self.target[rows],
+            weights=weights,
+            row_numbers=numbers,
+            input_errors={name: each[rows] for name, each in self.input_errors.items()},
+        )
 
     def sample(self, most: int) -> "Observations":
         """A random sample of up to `most` rows, always the same one."""
@@ -75,6 +84,46 @@ class Observations:
         if (bad := np.flatnonzero(~((sigma > 0) & np.isfinite(weights)))).size:
             raise InputError(f"Every error bar must be above 0, and one is {sigma[bad[0]]:g}.")
         return replace(self, weights=weights, has_error_bars=True)
+
+    def with_input_errors(
+        self,
+        sigma: np.ndarray | None,
+        input_sigma: Mapping[str, np.ndarray],
+        correlations: Mapping[str, np.ndarray],
+    ) -> "Observations":
+        """`sigma` has the target's error bars. The others are by the names of inputs."""
+        bars, given = (
+            {self.names[find_column(str(name), self.names)]: each for name, each in own.items()}
+            for own in (input_sigma, correlations)
+        )
+        if lone := sorted(given.keys() - bars.keys()):
+            raise InputError(f"{lone[0]!r} has a correlation, and so needs error bars too.")
+        if not bars:
+            return self
+        if sigma is None:
+            raise InputError(
+                "Error bars of an input need those of the target too (sigma), since their ratio "
+                "says which of the two a miss is due to."
+            )
+        errors = {}
+        for name, each in bars.items():
+            if name in self.categories:
+                raise InputError(f"{name!r} is a category, and so has no error bars.")
+            if (bad := np.flatnonzero(~((each >= 0) & np.isfinite(each)))).size:
+                raise InputError(
+                    f"An error bar of {name!r} is {each[bad[0]]:g}, and not 0 or more."
+                )
+            errors[name] = np.column_stack([each / sigma, given.get(name, np.zeros(len(each)))])
+        if not np.all(sum(each[:, 1] ** 2 for each in errors.values()) < 1):
+            raise InputError(
+                "A correlation must lie between -1 and 1, and the squares of a row's must add up "
+                "to less than 1."
+            )
+        return replace(self, input_errors=errors)
+
+    def with_target_as_input(self, name: str) -> "Observations":
+        inputs = np.column_stack([self.inputs, self.target])
+        return replace(self, inputs=inputs, names=(*self.names, name))
 
     def with_units(self, given: Mapping[str, str], from_headers: bool) -> "Observations":
         """Held to units. A header such as `F (N)` that gives its unit is then named `F`."""
@@ -105,4 +154,5 @@ class Observations:
             keeps_to_units=True,
             categories={renamed[name]: each for name, each in self.categories.items()},
             origins={renamed[name]: origin for name, origin in self.origins.items()},
+            input_errors={renamed[name]: each for name, each in self.input_errors.items()},
         )

@@ -31,10 +31,13 @@ def select(
     inputs: Sequence[str] = (),
     sigma: str | None = None,
     categorical: Sequence[str] | None = None,
+    input_sigma: Mapping[str, str] | None = None,
+    input_correlation: Mapping[str, str] | None = None,
 ) -> tuple[Observations, str]:
     """The observations, and a summary of them.
 
     Unless it is None, the `categorical` columns are categories, and so is text that repeats.
+    `input_sigma` and `input_correlation` give a column for some of the inputs.
     """
     written, names = table.columns, table.header.names
     table = without_codes(table, options)
@@ -43,6 +46,11 @@ def select(
     if categorical is not None:
         texts = [at for at, column in enumerate(written) if is_written_category(column)]
     bars = [] if sigma is None else [find_column(sigma, names)]
+    input_bars, correlations = (
+        {find_column(name, names): find_column(own, names) for name, own in (each or {}).items()}
+        for each in (input_sigma, input_correlation)
+    )
+    bars += [*input_bars.values(), *correlations.values()]
     places, goal, left_out = choose_columns(table, target, inputs, bars, False, declared, texts)
     places += [at for at in dict.fromkeys(declared) if at not in (*places, goal)]
     if categorical is not None and written[goal].kind == "text":
@@ -76,9 +84,17 @@ def select(
         row_numbers=table.lines[complete],
         is_from_file=True,
     )
-    if bars:
+    target_bars = None
+    if sigma is not None:
         check_unit(table, bars[0], table.header.units[goal], "the target")
-        data = data.with_error_bars(columns[bars[0]][complete])
+        data = data.with_error_bars(target_bars := columns[bars[0]][complete])
+    for at, place in input_bars.items():
+        check_unit(table, place, table.header.units[at], repr(names[at]))
+    by_input = (
+        {names[at]: columns[own][complete] for at, own in each.items()}
+        for each in (input_bars, correlations)
+    )
+    data = data.with_input_errors(target_bars, *by_input)
 
     summary = f"{counted(int(complete.sum()), 'row')}; {names[goal]!r} from {listed(data.names)}"
     summary += "".join(f"; {name!r} in {since(origin)}" for name, origin in origins.items())

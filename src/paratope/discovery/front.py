@@ -62,9 +62,21 @@ def keeping_saved(ranked: list[Fit], saved: Iterable[Fit]) -> list[Fit]:
 
 def choose(fits: Iterable[Fit], likelihood: Likelihood, data: Observations) -> Selection:
     found = by_score(fits)
+    if likelihood.has_tolerance:
+        chosen = _shortest_within(likelihood.tolerance, found)
+        front = _front_through(chosen, sorted(found, key=lambda fit: fit.error))
+        return Selection(chosen, front, ((chosen, 1.0),), likelihood)
     alternatives = _alternatives(found, likelihood, data)
     front, textbook = _front_through(found[0], found), tuple(best_of_each_law(found)[:TEXTBOOK])
     return Selection(found[0], front, alternatives, likelihood, textbook)
+
+
+def _shortest_within(tolerance: float, fits: list[Fit]) -> Fit:
+    """Or else the closest."""
+    within = [fit for fit in fits if fit.error <= tolerance]
+    if not within:
+        return min(fits, key=lambda fit: fit.error)
+    return min(within, key=lambda fit: (size_of(fit), len(fit.template.values), fit.error))
 
 
 def best_of_each_law(ranked: Iterable[Fit]) -> list[Fit]:

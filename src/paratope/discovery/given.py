@@ -10,6 +10,7 @@ from paratope.errors import InputError
 from paratope.fitting.descent import AS_IT_STANDS, EXACT
 from paratope.fitting.fit import Fit
 from paratope.fitting.level_changes import MOST_CATEGORIES, all_varying, with_fewer, with_more
+from paratope.fitting.minimax import minimax, rounded_within_tolerance
 from paratope.fitting.samples import comparison_sample, extended, relevelled
 from paratope.fitting.solver import Solver
 from paratope.fitting.typed_law_starts import start_for
@@ -41,6 +42,9 @@ def fit_constants(problem: Problem, start: Mapping[str, float]) -> tuple[Fit, Li
         solver = Solver(data, Solver(sample, likelihood).learned(on_sample))
         if solver.likelihood.is_least_squares:  # For any other, only its errors have changed.
             fit = solver.fit(fit.expression, EXACT) or fit
+    if likelihood.has_tolerance:
+        closest = rounded_within_tolerance(minimax(fit.expression, solver), solver)
+        fit = solver.fit(closest, AS_IT_STANDS) or fit
     return _with_laws(fit, problem.components, solver), solver.likelihood
 
 

@@ -26,6 +26,7 @@ from paratope.discovery.proposers.breeding import Breeding
 from paratope.discovery.proposers.catalogue import Catalogue
 from paratope.discovery.proposers.ridge import ridge_fit
 from paratope.discovery.proposers.sums import Sums
+from paratope.discovery.surrogates import with_least_worst_errors
 from paratope.discovery.tables import ROWS_TO_BREED, WorkingTable, table_for
 from paratope.discovery.turns import Turn, turns
 from paratope.discovery.workers import ready, workers_of
@@ -329,6 +330,8 @@ class _Search:
             )
         if not ranked:
             raise _failure(has_shapes=bool(self._problem.shapes and pool.best))
+        if pool.likelihood.has_tolerance:
+            ranked = with_least_worst_errors(ranked, pool.scorer, self._data)
         printable = map(self._printable, ranked)
         return choose(printable, pool.likelihood, self._data.first(ROWS_TO_CHOOSE))
 

@@ -117,7 +117,7 @@ def _first_fit(
     # Given values are held until all else suits them. Otherwise a poor guess at a peak's height
     # would throw it from the place where it was put.
     best = best_of(given, None)
-    if best and _is_near(best, plain, ~is_free):
+    if best and _is_near(best, plain, ~is_free) and tight.unexplained(best) < _POOR:
         return best
     best = best_of({}, best)
     if best and (tight.unexplained(best) < _POOR or not is_thorough):

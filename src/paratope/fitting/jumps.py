@@ -5,7 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from paratope.formula.expression import UNBOUNDED, Expression, UserFunction, operator_of, operators
+from paratope.formula.expression import (
+    UNBOUNDED,
+    DefinedFunction,
+    Expression,
+    operator_of,
+    operators,
+)
 from paratope.formula.operators import Shape
 
 _STEPS = 0.7 ** np.arange(60)  # of a constant's size
@@ -16,7 +22,7 @@ JUMP_ROUNDS = 4  # of scanning, and fitting the other constants
 def has_jumps(formula: Expression) -> bool:
     return any(
         has_jumps(name.body)
-        if isinstance(name, UserFunction)
+        if isinstance(name, DefinedFunction)
         else operator_of(name).shape == Shape.JUMP
         for name in operators(formula)
     )

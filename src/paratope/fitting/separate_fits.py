@@ -25,10 +25,16 @@ def ranks_within(index: np.ndarray) -> np.ndarray:
 
 class SeparateFits:
     """Of some constants on a least-squares table, with all others held. They must all be shared, or
-    all vary by one category. Each level has at `most` so many rows."""
+    all vary by one category. Each level has at `most` that many rows. With `by_factors`, every constant
+    moves by factors, and not only those whose priors say so."""
 
     def __init__(
-        self, template: Template, keys: Sequence[str], table: Observations, most: int
+        self,
+        template: Template,
+        keys: Sequence[str],
+        table: Observations,
+        most: int,
+        by_factors: bool = False,
     ) -> None:
         self._template, self._keys = template, keys
         by_key = template.places_in(table.inputs)
@@ -38,7 +44,7 @@ class SeparateFits:
         self.places = np.column_stack([each[first] for each in places])
         self._bounds = template.bounds[:, self.places[0]]
         priors = (template.parameters[key].prior for key in keys)
-        self._is_log = np.array([bool(prior and prior.is_log) for prior in priors])
+        self._is_log = np.array([bool(prior and prior.is_log) for prior in priors]) | by_factors
 
         # Levels × rows. A short level is filled up with copies of a row, which have no weight.
         ranks = ranks_within(index)

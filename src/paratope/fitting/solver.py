@@ -17,8 +17,9 @@ from paratope.fitting.descent import AS_IT_STANDS, QUICK, Accuracy, Descent
 from paratope.fitting.fit import Covariance, Fit, Score
 from paratope.fitting.jumps import has_jumps
 from paratope.fitting.linear import LeastSquares, Posterior
+from paratope.fitting.orthogonal import fitted_values
 from paratope.fitting.unknowns import LevelPrior, Unknowns, crossed_values
-from paratope.formula.expression import Expression, Parameter, evaluate, terms
+from paratope.formula.expression import Expression, Parameter, terms
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood, Reference
 from paratope.likelihood.summaries import finite, robust_spread, root_mean_square, spread_of
@@ -102,7 +103,9 @@ class Solver:
 
     def residuals(self, expression: Expression) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return self.likelihood.residuals(self.data, evaluate(expression, self.data.inputs))
+            return self.likelihood.residuals(
+                self.data, fitted_values(Template(expression), self.data)
+            )
 
     def misfit(self, expression: Expression) -> float:
         """Nats that are never more than those of the residuals in its score."""
@@ -176,7 +179,7 @@ class Solver:
     def _fit(self, template: Template, accuracy: Accuracy) -> Fit | None:
         if template.varying and crossed_values(template) > MOST_CROSSED:
             return None
-        unknowns = Unknowns(template, self.data.inputs, self.pools)
+        unknowns = Unknowns(template, self.data, self.pools)
         with np.errstate(all="ignore"):
             values = self._defined(unknowns, may_move=accuracy.iterations > 0)
             try:
@@ -291,7 +294,7 @@ class Solver:
         likelihood, data, rows = self.likelihood, self.data, len(residuals)
         if self.most_rows and rows > self.most_rows and not unknowns.template.varying:
             data = data.first(self.most_rows)
-            unknowns = Unknowns(unknowns.template, data.inputs, False)
+            unknowns = Unknowns(unknowns.template, data, False)
         if prior and freedom is None:  # How much the priors take up depends on the noise too.
             guess = max(rows - unknowns.count, rows / 5)
             freedom = self.laplace(unknowns, values, prior, residuals, least, guess).freedom

@@ -11,9 +11,11 @@ from paratope.fitting.descent import Accuracy
 from paratope.fitting.draws import draw_constants
 from paratope.fitting.locations import have_stayed, locations_in
 from paratope.fitting.projection import linear_constants, projected
+from paratope.fitting.separate_fits import SeparateFits
 from paratope.fitting.solver import Solver
 from paratope.fitting.unknowns import Unknowns
 from paratope.formula.expression import operators
+from paratope.formula.implicit import as_typed, solution_in
 from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
 from paratope.likelihood.summaries import root_mean_square
@@ -21,6 +23,8 @@ from paratope.likelihood.summaries import root_mean_square
 _ROWS, _ROWS_FOR_PEAKS, _ROWS_IF_ALL_GIVEN = 500, 4000, 10_000
 _DRAWS, _NARROW_DRAWS = 1500, 200
 _DESCENTS = 24
+_IMPLICIT_ROWS = 48
+_IMPLICIT_ROUNDS = (0, 200), (12, 40), (60, 3)  # iterations, and how many starts go on
 _FROM_A_DRAW, _FROM_THE_START = Accuracy(60, 1e-7), Accuracy(1000, 1e-8)
 _CAUTIOUS = 1.0  # the first damping, from the start as it was given
 _NEARBY = 0.0137  # of the way to the next row: no simple fraction, which an alias might share
@@ -37,7 +41,8 @@ def best_start(template: Template, data: Observations, given: Mapping[str, float
     locations = locations_in(template.keyed, data, given)
     rows = _ROWS_IF_ALL_GIVEN if is_given.all() else _ROWS_FOR_PEAKS if locations else _ROWS
     with np.errstate(all="ignore"):
-        search, ends = _Minima(template, data.sample(rows)), []
+        minima = _ImplicitMinima if solution_in(template.keyed) else _Minima
+        search, ends = minima(template, replace(data.sample(rows), input_errors={})), []
         if locations:
             found = search.descents(first, given, narrow=[*locations])
             ends = search.least(
@@ -61,7 +66,7 @@ def best_start(template: Template, data: Observations, given: Mapping[str, float
 class _Minima:
     def __init__(self, template: Template, data: Observations) -> None:
         self._template, self._data, self._linear = template, data, linear_constants(template)
-        self._unknowns = Unknowns(template, data.inputs, pools=False)
+        self._unknowns = Unknowns(template, data, pools=False)
         self._descent = Solver(data, Likelihood()).descent(self._unknowns)
         self._scales = data.scales / (root_mean_square(data.scales * data.target) or 1.0)
 
@@ -81,6 +86,14 @@ class _Minima:
         derivatives = self._unknowns.derivatives(values)[1]
         return np.array([np.any(np.nan_to_num(derivatives[key])) for key in self._template.labels])
 
+    def draws(
+        self, given: Mapping[str, float], count: int, narrow: list[str] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of the constants that are not given, with their sums of squares."""
+        template = self._template
+        draws = _within(template.bounds, draw_constants(template, self._data, given, count, narrow))
+        return projected(template, self._linear, draws, self._data)
+
     def descents(
         self, first: np.ndarray, given: Mapping[str, float], narrow: list[str] | None = None
     ) -> list[np.ndarray]:
@@ -88,11 +101,7 @@ class _Minima:
         template, linear = self._template, self._linear
         starts, accuracy = projected(template, linear, first[None], self._data)[0], _FROM_THE_START
         if (~linear & [key not in given for key in template.labels]).any():
-            count = _NARROW_DRAWS if narrow else _DRAWS
-            draws = _within(
-                template.bounds, draw_constants(template, self._data, given, count, narrow)
-            )
-            draws, costs = projected(template, linear, draws, self._data)
+            draws, costs = self.draws(given, count := _NARROW_DRAWS if narrow else _DRAWS, narrow)
             ranked, half = draws[np.argsort(costs, kind="stable")], _DESCENTS // 2
             starts = np.vstack([starts, ranked[:half], ranked[half :: count // 75][:half]])
             accuracy = _FROM_A_DRAW
@@ -125,6 +134,26 @@ class _Minima:
                     other = np.where(np.arange(len(values)) == at, option, values)
                     values = self.least([other.clip(*self._template.bounds), values])[0]
         return values
+
+
+class _ImplicitMinima(_Minima):
+    """With the measured target on its right side, an implicit equation is quick to fit. But it may
+    then merely copy that target, so such fits only serve as starts."""
+
+    def descents(
+        self, first: np.ndarray, given: Mapping[str, float], narrow: list[str] | None = None
+    ) -> list[np.ndarray]:
+        right, names = as_typed(self._template.keyed, self._data.names)
+        explicit = _Minima(Template(right), self._data.with_target_as_input(names[-1]))
+        template, table = self._template, self._data.sample(_IMPLICIT_ROWS)
+        draws = [explicit.draws(given, _DRAWS)[0], explicit.descents(first, given), [first]]
+        starts = np.vstack([each for each in draws if len(each)])[:, None]
+        fits = SeparateFits(template, template.labels, table, _IMPLICIT_ROWS, by_factors=True)
+        for iterations, kept in _IMPLICIT_ROUNDS:
+            starts, costs = fits.descend(starts, iterations)
+            starts = starts[np.argsort(costs[:, 0])[:kept]]
+        starts = [start for start in (first, *starts[:, 0]) if self._cost(start) < math.inf]
+        return [self._descent.run(start, _FROM_A_DRAW) for start in starts]
 
 
 def _within(bounds: np.ndarray, draws: np.ndarray) -> np.ndarray:

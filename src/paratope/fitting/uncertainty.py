@@ -33,7 +33,7 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
     """
     data, likelihood, count = solver.data, solver.likelihood, len(solver.data.target)
     doubted = _doubted(fit, data, likelihood, rows) if doubts else ()
-    unknowns = Unknowns(fit.template.freed(doubted), data.inputs, solver.pools)
+    unknowns = Unknowns(fit.template.freed(doubted), data, solver.pools)
     with np.errstate(all="ignore"):
         values, prior = unknowns.start, None
         if len(unknowns.means):
@@ -62,6 +62,8 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
         if freedom < 1 and not (has_bars or likelihood.has_known_size):
             null = np.eye(len(null))  # No row is left to show the noise.
 
+        if data.input_errors:  # A new row is predicted from its inputs as they are measured.
+            predicted = fit.template.evaluate(data.inputs)
         raw = likelihood.raw_residuals(data, predicted)
         if doubted:
             step = system.step(0.0, np.ones(len(unknowns.shared)))[0]
@@ -121,7 +123,7 @@ def _doubted(fit: Fit, data: Observations, likelihood: Likelihood, rows: int) ->
     doubted: list[int] = []
     for place in places[:_MOST_DOUBTED]:
         name = freed_name(place)
-        unknowns = Unknowns(template.freed([*doubted, place]), data.inputs, False)
+        unknowns = Unknowns(template.freed([*doubted, place]), data, False)
         # An exponent over a negative base must be whole. And some rows must be left to judge by.
         if not np.isfinite(derivatives[name]).all() or unknowns.count + 2 > len(residuals):
             continue

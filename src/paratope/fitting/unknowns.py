@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paratope.data.observations import Observations
 from paratope.fitting.linear import Blocks, LeastSquares
+from paratope.fitting.orthogonal import OrthogonalDistance
 from paratope.formula.template import Template
 from paratope.likelihood.summaries import finite
 
@@ -28,10 +30,15 @@ def _values_by_category(template: Template) -> Counter[int | None]:
 
 
 class Unknowns:
-    """The template's vector and then, if it `pools`, the mean of each level constant."""
+    """The template's vector and then, if it `pools`, the mean of each level constant.
 
-    def __init__(self, template: Template, inputs: np.ndarray, pools: bool) -> None:
+    Where inputs have error bars, a prediction is the target less its orthogonal distance.
+    """
+
+    def __init__(self, template: Template, data: Observations, pools: bool) -> None:
+        inputs, self._target = data.inputs, data.target
         self.template, self._inputs, self._places = template, inputs, template.places_in(inputs)
+        self._orthogonal = OrthogonalDistance(template, data) if data.input_errors else None
         values, varying = template.values, template.varying
         self.count, self.first_level = len(values), len(template.labels)
         self.spans = [template.spans[each.name] for each in varying]
@@ -57,10 +64,17 @@ class Unknowns:
         return {key: values[places] for key, places in self._places.items()}
 
     def predicted(self, values: np.ndarray) -> Any:
+        if self._orthogonal:
+            return self._target - self._orthogonal.nearest(self._by_key(values)).distances
         return self.template.tape.forward(self._inputs.T, self._by_key(values))[0]
 
     def derivatives(self, values: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
-        return self.template.derivatives(self._inputs, self._by_key(values))
+        if not self._orthogonal:
+            return self.template.derivatives(self._inputs, self._by_key(values))
+        # A distance is least at its point, so that the point's own move does not change it.
+        inputs, distances, shares = self._orthogonal.nearest(constants := self._by_key(values))
+        derivatives = self.template.derivatives(inputs, constants)[1]
+        return self._target - distances, {key: shares * each for key, each in derivatives.items()}
 
     def gradient(self, derivatives: dict[str, Any], weighted: np.ndarray) -> np.ndarray:
         """Jᵀ times a vector."""

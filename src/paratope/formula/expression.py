@@ -89,7 +89,7 @@ class Parameter:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    operator: str  # a key of OPERATORS, or a UserFunction
+    operator: str  # a key of OPERATORS, or a DefinedFunction
     operands: tuple[Expression, ...]
 
 
@@ -131,16 +131,19 @@ Expression = Constant | Variable | Parameter | Call | Hole
 PI = Constant(math.pi, fitted=False)
 
 
-class UserFunction(str):
-    """The name of a function that the user defined. Wherever it goes, its definition goes too."""
+class DefinedFunction(str):
+    """The name of a function that is not built in. Wherever it goes, its definition goes too."""
 
-    parameters: tuple[str, ...]
-    body: Expression  # over built-in operators alone; parameter k is column k
+    body: Expression  # over built-in operators alone; operand k is column k
     operator: Operator  # its row, as if it were in the table
 
 
+class UserFunction(DefinedFunction):
+    parameters: tuple[str, ...]
+
+
 def operator_of(name: str) -> Operator:
-    return name.operator if isinstance(name, UserFunction) else OPERATORS[name]
+    return name.operator if isinstance(name, DefinedFunction) else OPERATORS[name]
 
 
 def call(operator: str, *operands: Expression) -> Call:

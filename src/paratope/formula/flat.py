@@ -15,9 +15,12 @@ from paratope.formula.expression import (
     nodes,
     operator_of,
 )
+from paratope.formula.implicit import solution_in, solution_of
 from paratope.formula.levels import Category
 from paratope.formula.operators import OPERATORS
 from paratope.formula.parse import MAX_NODES, check_limits
+
+_MOST_BRACKETS = 100
 
 
 def to_plain(expression: Expression) -> list[Any]:
@@ -35,6 +38,9 @@ def _plain_node(node: Expression) -> Any:
         case Variable(column):
             return {"column": int(column)}
     assert isinstance(node, Call), "only a closed formula is saved"
+    if solution := solution_in(node):
+        body, brackets = to_plain(solution.body), [*map(list, solution.brackets)]
+        return {"solved for": solution.unknown, "equals": body, "brackets": brackets}
     return str(node.operator)
 
 
@@ -60,6 +66,10 @@ def from_plain(
                 stack.append(Constant(float(value), fitted=False))
             case {"column": int(column)} if 0 <= column < columns:
                 stack.append(Variable(int(column)))
+            case {"solved for": str(name), "equals": list(body), "brackets": list(ends)} if (
+                item is data[0] and stack
+            ):
+                stack = [_solution(name, body, ends, stack[::-1])]
             case str() if item in known and (arity := operator_of(known[item]).arity) <= len(stack):
                 stack.append(Call(known[item], tuple(stack.pop() for _ in range(arity))))
             case _:
@@ -68,6 +78,20 @@ def from_plain(
         raise InputError("a formula is incomplete")
     check_limits(stack[0])
     return stack[0]
+
+
+def _solution(name: str, body: list[Any], ends: list[Any], operands: list[Expression]) -> Call:
+    """Only a whole formula is one."""
+    brackets = []
+    for pair in ends:
+        match pair:
+            case [float(start), float(end)] if len(ends) <= _MOST_BRACKETS:
+                brackets.append((start, end))
+    is_nested = any(isinstance(item, dict) and "solved for" in item for item in body)
+    if is_nested or not 0 < len(brackets) == len(ends):
+        raise InputError("an implicit equation is damaged")
+    right = from_plain(body, len(operands) + 1)
+    return Call(solution_of(name, right, len(operands), (*brackets,)), (*operands,))
 
 
 def _level_constant(

@@ -8,6 +8,7 @@ import numpy as np
 
 from paratope.errors import InputError
 from paratope.formula import expression as tree
+from paratope.formula.implicit import as_typed
 from paratope.formula.printing import to_text
 from paratope.formula.typeset import LATEX, NOTEBOOK, typeset
 
@@ -66,7 +67,7 @@ class Formula:
     @property
     def size(self) -> int:
         """The number of operators, variables and constants."""
-        return tree.size(self.expression)
+        return tree.size(as_typed(self.expression, self.names)[0])
 
     @property
     def columns(self) -> list[int]:
@@ -94,7 +95,8 @@ class Formula:
         Returns
         -------
         sympy.Expr
-            An expression with a Symbol for each name and a Float for each fitted constant.
+            An expression with a Symbol for each name and a Float for each fitted constant. An
+            implicit equation is a ``sympy.Eq``.
         """
         from paratope.formula.exports.sympy import to_sympy
 

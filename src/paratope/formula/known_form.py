@@ -89,6 +89,15 @@ def _check_arguments(hole: Hole, names: Sequence[str]) -> None:
             raise InputError(f"An argument of {hole.name} in the template names no column.{cause}")
 
 
+def target_in(text: str, names: Sequence[str], target: str) -> str | None:
+    """What the target is called before the sign of `y = a*x`, unless that is one of the inputs."""
+    left, sign, _ = str(text).partition("=")
+    name = left.strip().strip("`")
+    is_name = name.isidentifier() or name in (target, split_unit(target)[0]) or "`" in left[:1]
+    is_input = any(name in (each, split_unit(each)[0]) for each in names)
+    return name if sign and is_name and not is_input else None
+
+
 def check_names(text: str, form: Expression, names: Sequence[str], target: str) -> None:
     """Refuse the target as a constant, and warn of one that is a column but for its case."""
     left = text.partition("=")[0].strip().strip("`")
@@ -97,8 +106,8 @@ def check_names(text: str, form: Expression, names: Sequence[str], target: str) 
     for name in parameters_in(form):
         if name in (left, target, split_unit(target)[0]):
             raise InputError(
-                f"{name!r} is the target, and so cannot be fitted as a constant. Solve the "
-                "equation for it, or give the constant another name."
+                f"{name!r} is the target, and so cannot be fitted as a constant. Give the constant "
+                f"another name, or begin an implicit equation with `{name} =`."
             )
         if column := unused.get(name.casefold()):
             message = f"{name!r} is fitted as a constant. For the column, write {column!r}."

@@ -208,6 +208,10 @@ class _Reader:
             return word if (word := self.tokens[at]["word"]) in self.keywords else f"_{at}"
         if sign == "=" and at > 1 and self.tokens[at - 2]["sign"] == ",":  # as in hill(x, top=1)
             return sign
+        if sign == "=":
+            raise self.unreadable(
+                "the target must stand alone before =, and may stand after it too"
+            )
         if sign not in _SIGNS and sign not in _PLAIN_SIGNS:
             raise self.unreadable(f"{sign!r} is no operator; put such a name in `backticks`")
         return _SIGNS.get(sign, sign)

@@ -23,6 +23,7 @@ from paratope.formula.expression import (
     operators,
     written_out,
 )
+from paratope.formula.implicit import as_typed
 from paratope.formula.names import quoted
 from paratope.formula.operators import OPERATORS
 
@@ -48,6 +49,7 @@ class Dialect:
 
 def to_text(expression: Expression, names: Sequence[str]) -> str:
     """Python syntax, with NumPy's function names. `parse` reads it back."""
+    expression, names = as_typed(expression, names)
     dialect, functions = Dialect(pi=None if "pi" in names else "pi"), operators(expression)
     return write(expression, [quoted(name, functions) for name in names], dialect)
 

@@ -20,6 +20,7 @@ from paratope.formula.expression import (
     columns,
     operator_of,
 )
+from paratope.formula.implicit import as_typed
 from paratope.formula.printing import ATOM, PRODUCT, as_written, binding, comparison, number_text
 
 _GREEK_NAMES = (
@@ -162,6 +163,7 @@ MATHML = Notation(
 
 
 def typeset(expression: Expression, names: Sequence[str], notation: Notation) -> str:
+    expression, names = as_typed(expression, names)
     minus = notation.minus
     # Side by side, words would run together, so their products get a dot.
     has_words = not all(_lettered(names[column]) for column in columns(expression))
@@ -225,6 +227,7 @@ def _digits(constant: Constant) -> str:
 
 def typeset_terms(expression: Expression, names: Sequence[str], notation: Notation) -> list[str]:
     """The terms of a sum, each after its sign, so that a line can break between them."""
+    expression, names = as_typed(expression, names)
     node, terms = as_written(expression), []
     while isinstance(node, Call) and node.operator in ("+", "-"):
         sign, (node, last) = notation.sign % node.operator, node.operands

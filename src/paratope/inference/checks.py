@@ -10,6 +10,7 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.fitting.descent import FINE
 from paratope.fitting.fit import Fit
+from paratope.fitting.orthogonal import fitted_values
 from paratope.fitting.solver import Solver
 from paratope.formula.expression import columns
 from paratope.formula.template import Template
@@ -76,13 +77,13 @@ def lack_of_fit(
 
 
 def checks(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Check]:
-    """Those that these rows allow. An exact fit takes none, and nor do classes."""
-    if _is_exact(fit, data) or likelihood.is_log_odds:
+    """Those that these rows allow. An exact fit takes none, and nor do classes or a surrogate."""
+    if _is_exact(fit, data) or likelihood.is_log_odds or likelihood.has_tolerance:
         return []
     if len(data.target) > _MOST_ROWS:
         order = np.random.default_rng(0).permutation(len(data.target))
         data = data.take(np.sort(order[:_MOST_ROWS]))
-    predicted = fit.template.evaluate(data.inputs)
+    predicted = fitted_values(fit.template, data)
     with np.errstate(all="ignore"):
         found = (
             _against_replicates(fit, data, predicted, likelihood),
@@ -98,10 +99,10 @@ def outliers(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Outli
 
     Those that are found are left out of the next round, since a gross one hides lesser ones.
     """
-    if _is_exact(fit, data) or fit.scatter.freedom < _LEAST_FREEDOM:
+    if _is_exact(fit, data) or fit.scatter.freedom < _LEAST_FREEDOM or likelihood.has_tolerance:
         return []
     expression, found = fit.loose.expression, list[Outlier]()
-    predicted, rows = fit.template.evaluate(data.inputs), np.arange(len(data.target))
+    predicted, rows = fitted_values(fit.template, data), np.arange(len(data.target))
     with np.errstate(all="ignore"):
         if fit.scatter.share and data.weights is None and has_uneven_noise(fit, data, likelihood):
             # A row is judged by the noise at its own value.
@@ -121,7 +122,7 @@ def outliers(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Outli
 
 def has_uneven_noise(fit: Fit, data: Observations, likelihood: Likelihood) -> bool:
     with np.errstate(all="ignore"):
-        check = _even_noise(data, fit.template.evaluate(data.inputs), likelihood)
+        check = _even_noise(data, fitted_values(fit.template, data), likelihood)
     return bool(check and not check.passed)
 
 
@@ -271,7 +272,7 @@ def _studentized(
     """Each residual over its error in a fit without that row, and the odds of one so large."""
     from scipy.special import ndtr, stdtr
 
-    predicted = template.evaluate(data.inputs)
+    predicted = fitted_values(template, data)
     scales, left = likelihood.scales(data, predicted), 1 - leverages(template, data, likelihood)
     freedom = round(left.sum()) - 1
     # A row that has a constant to itself says nothing of the noise.

@@ -92,7 +92,9 @@ class Rival:
         if smaller.constants >= self.constants or not _have_same_noise(self.solver, smaller.solver):
             return False
         curve = smaller.fit.template.evaluate(smaller.solver.data.inputs)
-        table = replace(self.solver.data, target=curve, weights=None, has_error_bars=False)
+        table = replace(
+            self.solver.data, target=curve, weights=None, has_error_bars=False, input_errors={}
+        )
         table = table if self.fit.template.varying else table.sample(_ROWS_TO_NEST)
         solver = Solver(table, Likelihood())
         least = _SAME_CURVE * spread_of(table.target, table.scales)

@@ -59,7 +59,7 @@ def correlations(fit: Fit) -> np.ndarray:
 
 def leverages(template: Template, data: Observations, likelihood: Likelihood) -> np.ndarray:
     """How far each row decides its own fitted value. They add up to the Jacobian's rank."""
-    unknowns = Unknowns(template, data.inputs, pools=False)
+    unknowns = Unknowns(template, data, pools=False)
     with np.errstate(all="ignore"):
         predicted, derivatives = unknowns.derivatives(unknowns.start)
         scales = likelihood.scales(data, predicted)

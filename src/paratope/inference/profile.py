@@ -17,6 +17,7 @@ from paratope.data.observations import Observations
 from paratope.fitting.descent import AS_IT_STANDS, Accuracy, Descent
 from paratope.fitting.fit import Fit
 from paratope.fitting.linear import LeastSquares
+from paratope.fitting.orthogonal import fitted_values
 from paratope.fitting.samples import relevelled, with_own_levels
 from paratope.fitting.solver import Solver
 from paratope.fitting.unknowns import LevelPrior, Unknowns
@@ -105,7 +106,7 @@ def _weighed(fit: Fit, data: Observations, likelihood: Likelihood) -> _Rows | No
     them. None for an exact fit, and for a loss that is no likelihood."""
     if likelihood.has_known_size:
         return _Rows(data, likelihood, math.sqrt(likelihood.dispersion))
-    predicted = fit.template.evaluate(data.inputs)
+    predicted = fitted_values(fit.template, data)
     if not likelihood.is_least_squares or likelihood.curvatures(data, predicted) is not None:
         return None
     scales = likelihood.scales(data, predicted)
@@ -144,7 +145,7 @@ class _Profile:
 
     def __init__(self, template: Template, rows: _Rows, pools: bool, critical: float) -> None:
         data, likelihood, noise = rows
-        unknowns, prior = Unknowns(template, data.inputs, pools), None
+        unknowns, prior = Unknowns(template, data, pools), None
         if len(unknowns.means):
             solver = Solver(data, likelihood, pools)
             prior = solver.pooled(unknowns, unknowns.start, AS_IT_STANDS).prior
@@ -171,7 +172,7 @@ class _Profile:
 
     def of_quantity(self, quantity: Quantity, reach: float) -> Interval:
         """NaN if the curve has no such quantity at the optimum."""
-        unknowns = _Penalised(quantity, self._rows.data.inputs)
+        unknowns = _Penalised(quantity, self._rows.data)
         descent, best = replace(self._descent, unknowns=unknowns), quantity(self._best)
 
         def held(aim: float, start: np.ndarray) -> tuple[float, np.ndarray]:
@@ -275,8 +276,8 @@ class _Penalised(Unknowns):
     """With a prior on a quantity in place of one on the levels. That ties the levels together, and
     so none is eliminated on its own."""
 
-    def __init__(self, quantity: Quantity, inputs: np.ndarray) -> None:
-        super().__init__(quantity.template, inputs, pools=False)
+    def __init__(self, quantity: Quantity, data: Observations) -> None:
+        super().__init__(quantity.template, data, pools=False)
         self.shared, self.own = np.arange(self.count), np.zeros((1, 0), int)
         self._quantity = lru_cache(4)(lambda values: quantity(np.frombuffer(values)))
 

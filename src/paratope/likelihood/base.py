@@ -56,6 +56,11 @@ class Likelihood:
     # The variance over that of independent rows: how many neighbours share one draw of the noise.
     dispersion: float = 1.0
     largest_noise: float = math.inf  # Beyond this size, such residuals are lack of fit.
+    tolerance: float = math.inf  # that a surrogate must keep within
+
+    @property
+    def has_tolerance(self) -> bool:
+        return self.tolerance < math.inf
 
     # Which likelihood some rows have
 
@@ -229,6 +234,9 @@ class Likelihood:
     def _around(self, predicted: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From the half width that small noise would give."""
         return predicted - reach, predicted + reach
+
+    def error_in_words(self, error: float) -> str:
+        return f"{error:.4g}"
 
     def in_words(self, scatter: Scatter, rmse: float, r2: float, rows: int) -> str:
         """What was found, or assumed, of the noise."""

@@ -7,13 +7,14 @@ from paratope.likelihood.base import Likelihood, Relative
 from paratope.likelihood.deviance import Logistic, Poisson
 from paratope.likelihood.learned import Learned
 from paratope.likelihood.robust import Absolute, Huber
+from paratope.likelihood.tolerance import Worst, WorstRelative
 from paratope.likelihood.typed_loss import Quantile, TypedLoss, loss_formula
 
 _NAMED: dict[str, type[Likelihood]] = {
     family.loss: family
     for family in (Learned, Likelihood, Relative, Absolute, Huber, Poisson, Logistic, Quantile)
 }
-FAMILIES = _NAMED | {TypedLoss.loss: TypedLoss}
+FAMILIES = _NAMED | {family.loss: family for family in (TypedLoss, Worst, WorstRelative)}
 
 
 def likelihood_for(loss: str, quantile: float | None = None) -> Likelihood:

@@ -116,6 +116,8 @@ def _check_same_rows(tables: Sequence[Observations]) -> None:
             )
         if not np.allclose(table.target, first.target, rtol=1e-12, atol=0):
             raise InputError("The models were fitted to different targets, or in another order.")
+        if table.input_errors.keys() != first.input_errors.keys():
+            raise InputError("The models differ in which inputs have error bars.")
 
 
 def _comparable(models: Sequence[Findings]) -> list[Likelihood]:

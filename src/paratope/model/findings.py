@@ -7,6 +7,8 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.fitting.fit import Fit
+from paratope.formula.implicit import as_typed
+from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
 from paratope.model.domain import Domain
 from paratope.problem.knowledge import Knowledge
@@ -56,8 +58,9 @@ def own_copy(data: Observations) -> Observations:
 
 
 def with_units(fit: Fit, data: Observations) -> Fit:
-    return (
-        replace(fit, units=constant_units(fit.template, data.all_units()))
-        if data.keeps_to_units
-        else fit
-    )
+    if not data.keeps_to_units:
+        return fit
+    right, names = as_typed(fit.expression, data.names)
+    *units, target = data.all_units()
+    units += [target] * (len(names) - len(data.names))
+    return replace(fit, units=constant_units(Template(right), [*units, target]))

@@ -7,6 +7,8 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from paratope.data.arrays import (
     Units,
     as_matrix,
@@ -18,12 +20,14 @@ from paratope.data.arrays import (
 )
 from paratope.data.observations import Observations
 from paratope.discovery.given import fit_constants
-from paratope.errors import InputError
+from paratope.errors import InputError, MisfitWarning
 from paratope.fitting.solver import Solver
 from paratope.fitting.uncertainty import assessed
 from paratope.formula.expression import Expression, columns
-from paratope.formula.known_form import check_names
+from paratope.formula.implicit import has_nearer_solution, solution_in
+from paratope.formula.known_form import check_names, target_in
 from paratope.formula.parameters import level_constants, parameters_in
+from paratope.formula.parse import left_hand_side
 from paratope.laws.typed import TypedForm
 from paratope.model.domain import Domain
 from paratope.model.findings import own_copy, with_units
@@ -34,7 +38,7 @@ from paratope.problem.knowledge import Knowledge
 from paratope.problem.problem import Problem
 from paratope.problem.settings import Settings
 from paratope.problem.shapes import Shapes
-from paratope.wording import listed
+from paratope.wording import counted, listed
 
 
 def fit_formula(
@@ -44,8 +48,11 @@ def fit_formula(
     *,
     start: Mapping[str, float] | None = None,
     sigma: Any = None,
+    input_sigma: Any = None,
+    input_correlation: Any = None,
     sample_weight: Any = None,
     loss: str = "squared",
+    tolerance: float | str | None = None,
     units: Units = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     functions: Mapping[str, str] | None = None,
@@ -62,10 +69,10 @@ def fit_formula(
     Parameters
     ----------
     formula : str
-        Such as ``"b1*(1 - exp(-b2*x))"``. Every name that is no column is a constant, but the
-        target's name is refused. One written as ``b1[batch]`` has a value for each level of that
-        column. It may call named laws, as in ``"hill(dose, bottom=0)"`` or
-        ``"line(x) + voigt(x) + voigt(x)"``.
+        Such as ``"b1*(1 - exp(-b2*x))"``. Every name that is no column is a constant. One written
+        as ``b1[batch]`` has a value for each level of that column. It may call named laws, as in
+        ``"hill(dose, bottom=0)"`` or ``"line(x) + voigt(x) + voigt(x)"``. With the target on both
+        sides, as in ``"i = i0*(exp((v - r*i)/vt) - 1)"``, it is solved in each row.
     X : array-like, data frame or dict of columns
         The inputs. An array's columns are called x0, x1, ..., and a single one may be called x.
     y : array-like
@@ -74,10 +81,17 @@ def fit_formula(
         Starting values. Any that are missing are searched for.
     sigma : float or array-like, optional
         The error bar of each row, or of all: one standard deviation.
+    input_sigma : dict of str to float or array-like, optional
+        The error bars of some inputs, as in ``{"x": dx}``. They need ``sigma`` too.
+    input_correlation : dict of str to float or array-like, optional
+        The correlation of such an input's error with the target's.
     sample_weight : array-like, optional
         The relative weight of each row. Under the Poisson loss, a count of copies of it.
     loss : str, default "squared"
         Any loss of `SymbolicRegressor`, such as ``"huber"``; or ``"auto"``, to learn the noise.
+    tolerance : float or str, optional
+        In place of a loss, make the worst error least, and warn if it is beyond this: a number in
+        the target's unit, or a share such as ``"0.5%"``.
     units : dict of str to str, or "headers", optional
         A unit for each column and for the target, by name. ``"headers"`` takes them from names
         such as ``F (N)``.
@@ -121,18 +135,26 @@ def fit_formula(
     (1.96, 0.06)
     """
     settings = Settings(
-        loss=loss, quantile=quantile, functions=functions, operators=(), laws=as_laws(laws)
+        loss=loss,
+        quantile=quantile,
+        functions=functions,
+        operators=(),
+        laws=as_laws(laws),
+        tolerance=tolerance,
     )
     named = named_columns(X)
     if named is None and (categorical is not None or "[" in str(formula)):
         named = columns_by_place(X)
     declared: list[str] = []
     if named is not None:  # Columns that the formula lacks may hold anything.
+        left = left_hand_side(str(formula), [*named])
+        is_target = left is not None and np.array_equal(named[left], y)  # as in a whole table
         declared = [
             *declared_columns(categorical, [*named]),
             *marked_columns(formula, [*named], settings),
         ]
         used = columns_in(formula, [*named], target_name(y, ()), settings)
+        used = [name for name in used if not (is_target and name == left)]
         X = {name: values for name, values in named.items() if name in (*used, *declared)}
         if isinstance(units, Mapping):
             units = {name: unit for name, unit in units.items() if name in X or name not in named}
@@ -140,7 +162,7 @@ def fit_formula(
         read_form(formula, (), settings, False).expression
     ):
         X = {"x": X[:, 0]}
-    data = observations(X, y, sample_weight, sigma, units, declared)
+    data = observations(X, y, sample_weight, sigma, units, declared, input_sigma, input_correlation)
     if named is not None:
         data = replace(data, places=tuple(map([*named].index, X)))
     knowledge = Knowledge.of(None, increasing, decreasing, output_range, domain, bounds)
@@ -157,11 +179,12 @@ def marked_columns(formula: str | None, names: Sequence[str], settings: Settings
 
 def columns_in(formula: str, names: list[str], target: str, settings: Settings) -> list[str]:
     """The names that the formula uses. It must use some, or a slip would fit a mere number."""
-    form = read_form(formula, names, settings, False, target).expression
-    if not columns(form):
+    every = [*names, *filter(None, [target_in(formula, names, target)])]
+    form = read_form(formula, every, settings, False, target).expression
+    if not (used := [names[at] for at in sorted(columns(form)) if at < len(names)]):
         raise no_columns(names)
-    check_names(formula, form, names, target)
-    return [names[at] for at in sorted(columns(form))]
+    check_names(formula, form, every, target)
+    return used
 
 
 def fit_given(
@@ -203,7 +226,21 @@ def fit_form(
     fit = assessed(fit, Solver(data, likelihood), len(data.target), doubts=False)
     model = Model(Domain.of(data), likelihood, (with_units(fit, data),), data=own_copy(data))
     model.warn_of_bounds(stacklevel=5)
+    if model.misfit:
+        warnings.warn(model.misfit, MisfitWarning, stacklevel=4)
+    if solution_in(fit.expression):
+        _warn_of_other_solutions(fit.expression, data)
     return model
+
+
+def _warn_of_other_solutions(equation: Expression, data: Observations) -> None:
+    if (rows := np.flatnonzero(has_nearer_solution(equation, data.inputs, data.target))).size:
+        message = (
+            f"The equation has several solutions, and in {counted(len(rows), 'row')} another lies "
+            f"nearer to the measurement, as where {data.in_words(rows[0])}. Fit one branch at a "
+            "time."
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=5)
 
 
 def check_start(start: Mapping[str, float], form: Expression) -> None:

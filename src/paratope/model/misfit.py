@@ -9,8 +9,13 @@ _MUCH = 0.05  # of the variance
 
 
 def misfit_in_words(model: Findings) -> str | None:
-    """If the chosen formula leaves much, and that is far above the scatter that the rows show."""
+    """If the chosen formula leaves much, and that is far above the scatter that the rows show;
+    or if it is beyond a tolerance."""
     fit, likelihood = model.fits[model.chosen], model.likelihood
+    if likelihood.has_tolerance:
+        worst, allowed = map(likelihood.error_in_words, (fit.error, likelihood.tolerance))
+        text = f"This formula misses a row by {worst}, and so is beyond the tolerance of {allowed}."
+        return text if fit.error > likelihood.tolerance else None
     if not (model.run and model.data and likelihood.is_least_squares and fit.r2 < 1 - _MUCH):
         return None
     data = model.data.sample(_ROWS)

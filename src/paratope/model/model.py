@@ -110,7 +110,8 @@ class Model(Answers):
 
     @property
     def misfit(self) -> str | None:
-        """A warning in words, if a search's formula lies far above the scatter of the rows."""
+        """A warning in words, if a search's formula lies far above the scatter of the rows,
+        or a formula is beyond its tolerance."""
         return misfit_in_words(self)
 
     @property
@@ -128,7 +129,7 @@ class Model(Answers):
         A formula that a search found is rounded already, and so this is the same as `formula`.
         """
         template, covariance = self.chosen_fit.template, self.chosen_fit.own_covariance
-        if self.run or not template.labels:
+        if self.run or not template.labels or self.likelihood.has_tolerance:
             return self.formula
         values = np.array([float(f"{value:.{_MOST_DIGITS}g}") for value in template.values])
         if self.chosen_fit.r2 == 1:  # What is left of a term that should be 0 is rounding error.

@@ -47,7 +47,7 @@ def with_fitted_levels(fit: Fit, column: int, data: Observations, likelihood: Li
     formula = relevelled(old.expression, categories | {column: data.categories_by_column[column]})
     if not likelihood.has_known_size:
         formula = started(formula, keys, likelihood.weighed(data), passes=3)
-    unknowns = Unknowns(Template(formula), data.inputs, pools=False)
+    unknowns = Unknowns(Template(formula), data, pools=False)
     places = unknowns.template.places_in(data.inputs)
     _, first, index = np.unique(places[keys[0]], return_index=True, return_inverse=True)
     new = np.column_stack([places[key][first] for key in keys])  # levels × constants, in the vector

@@ -16,7 +16,8 @@ from paratope.formula.components import Components
 from paratope.formula.expression import UNBOUNDED, Expression, columns
 from paratope.formula.formula import Formula
 from paratope.formula.holes import holes, in_terms_of
-from paratope.formula.known_form import check_names, on_table
+from paratope.formula.implicit import solved_for
+from paratope.formula.known_form import check_names, on_table, target_in
 from paratope.formula.names import find_column, split_unit
 from paratope.formula.parameters import as_numbers, level_constants, parameters_in, with_parameters
 from paratope.formula.parse import parse_guess
@@ -50,10 +51,19 @@ def typed_form(
     has_holes: bool,
 ) -> TypedForm:
     """A formula or a template on this table, with bounds on some of its constants."""
-    typed = read_form(text, data.names, settings, has_holes, data.target_name)
-    form = on_table(typed.expression, data.names, data.categories_by_column)
-    typed = typed.with_expression(form).informed(data)
+    unknown, width = target_in(text, data.names, data.target_name), len(data.names)
+    table = data.with_target_as_input(unknown) if unknown else data
+    typed = read_form(text, table.names, settings, has_holes, data.target_name)
+    form = on_table(typed.expression, table.names, data.categories_by_column)
+    typed = typed.with_expression(form).informed(table)
     form = typed.expression
+    if unknown and width in columns(form):
+        if has_holes:
+            raise InputError(
+                f"{unknown!r} is the target. Only a formula that is typed in full may have it on "
+                "both sides."
+            )
+        typed = TypedForm(form := solved_for(form, width, unknown, data.target), ())
     if has_holes and not holes(form):
         raise InputError(
             "The template has no unknown function, such as the f of `x*f(T)`. To fit only a "
@@ -101,7 +111,8 @@ def search_problem(
     ranges: Sequence[tuple[float, float]] = (),
 ) -> Problem:
     """With `ranges`, the formula must have a value throughout those of the inputs."""
-    data = replace(data, row_numbers=None)  # The search makes tables of other rows from it.
+    # The search makes tables of other rows from it.
+    data = replace(data, row_numbers=None, input_errors={})
     data = _in_standard_order(data, counts_copies=settings.likelihood.has_known_size)
     known, shapes = None, None
     components: Components = ()

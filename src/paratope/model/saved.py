@@ -180,6 +180,9 @@ def _rows(saved: SavedRows, domain: Domain) -> Observations:
     _check(shapes == expected and domain.rows > 0, "its rows do not match its columns")
     _check(all(np.isfinite(each).all() for each in (data.inputs, *per_row)), "a row has a gap")
     _check(data.weights is None or bool((data.weights > 0).all()), "a row has no weight")
+    for name, errors in data.input_errors.items():
+        is_sound = errors.shape == (domain.rows, 2) and np.isfinite(errors).all()
+        _check(name in domain.names and bool(is_sound), "its inputs' error bars are damaged")
     for column, category in data.categories_by_column.items():
         _check((category.places(data.inputs[:, column]) >= 0).all(), "a row has an unknown level")
     return data

@@ -5,14 +5,17 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
 from paratope.data.observations import Observations
 from paratope.discovery.outcome import Outcome, Progress
 from paratope.errors import InputError, MisfitWarning
+from paratope.fitting.descent import FINE
+from paratope.fitting.digits import with_fewest_digits
 from paratope.fitting.fit import Fit
+from paratope.fitting.orthogonal import with_effective_errors
 from paratope.fitting.samples import relevelled
 from paratope.fitting.solver import Solver
 from paratope.fitting.uncertainty import assessed
@@ -26,12 +29,14 @@ from paratope.model.problems import search_problem
 from paratope.problem.knowledge import Knowledge
 from paratope.problem.problem import Problem, WarmStart
 from paratope.problem.settings import Settings
+from paratope.problem.shapes import Shapes
 from paratope.saving.files import FilePath
 from paratope.saving.outputs import MODEL, OutputKind, check_output, only_warning
 from paratope.wording import listed
 
 CHECKPOINT_SECONDS = 2.0
 _ROWS_FOR_ERRORS = 10_000
+_FOR_SLOPES = 0.2  # of the effort: a first search, whose slopes pass the inputs' errors on
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Search:
 
     def check(self, earlier: Model | None = None) -> None:
         """Refuse now what the search would."""
-        self._problem()
+        self._problem(self.data)
         if earlier:
             self._warm_start(earlier)
 
@@ -63,7 +68,8 @@ class Search:
         report: Callable[[Progress], None] | None,
     ) -> Model:
         """`keep` gets the best model so far every few seconds, and at the end."""
-        problem, threads = self._problem(), _threads(n_jobs)
+        share = _FOR_SLOPES if self.data.input_errors else 1.0
+        problem, threads = self._problem(self.data, share), _threads(n_jobs)
         warm_start = WarmStart() if earlier is None else self._warm_start(earlier)
         from paratope.discovery.loop import search  # Numba is slow to import; bad input goes first.
 
@@ -79,15 +85,18 @@ class Search:
             if report:
                 report(progress)
 
+        searched = partial(
+            search, seed=self.seed, n_jobs=threads, executor=executor, report=on_progress
+        )
         try:
-            outcome = search(
-                problem,
-                seed=self.seed,
-                n_jobs=threads,
-                executor=executor,
-                warm_start=warm_start,
-                report=on_progress,
-            )
+            outcome = searched(problem, warm_start=warm_start)
+            if share < 1 and outcome.stopped_by in ("budget", "time"):
+                # Orthogonal distances would favour a formula that swings past every row.
+                so_far, table = (
+                    outcome,
+                    with_effective_errors(outcome.choice.chosen.template, self.data),
+                )
+                outcome = searched(self._problem(table, 1 - share), warm_start=outcome.warm_start)
             model = self._model(outcome, earlier)
         except KeyboardInterrupt:  # It came while the front was being finished.
             if so_far is None:
@@ -100,12 +109,10 @@ class Search:
         model.warn_of_bounds()
         return model
 
-    def _problem(self) -> Problem:
-        settings = self.settings.shared(self.share)
+    def _problem(self, data: Observations, share: float = 1.0) -> Problem:
+        settings = self.settings.shared(self.share * share)
         given = (self.guesses, self.required, self.ranges)
-        return replace(
-            search_problem(self.data, settings, self.knowledge, *given), parts=self.parts
-        )
+        return replace(search_problem(data, settings, self.knowledge, *given), parts=self.parts)
 
     def _warm_start(self, earlier: Model) -> WarmStart:
         before, now = earlier.domain, Domain.of(self.data)
@@ -140,10 +147,14 @@ class Search:
             # The constants and the exact numbers of a known form are the user's word.
             is_law = fit.law and not (self.knowledge.template or template.varying)
             is_found = bool(fit.template.is_anonymous or is_law)
-            doubts = is_found and choice.likelihood.is_least_squares and not fit.is_exact
+            doubts = is_found and choice.likelihood.is_least_squares
+            doubts = doubts and not (fit.is_exact or choice.likelihood.has_tolerance)
             if earlier and fit.proposer == "saved":
                 fit = replace(fit, proposer=_proposer_in(earlier, template))
-            fit = assessed(replace(fit, template=template), solver, len(data.target), doubts)
+            fit = replace(fit, template=template)
+            if data.input_errors:
+                fit = _refitted(fit, replace(solver, data=data), self.knowledge)
+            fit = assessed(fit, solver, len(data.target), doubts)
             return with_units(fit, data)
 
         run = Run(
@@ -168,6 +179,18 @@ class Search:
             own_copy(data),
             tuple(map(kept, choice.textbook)),
         )
+
+
+def _refitted(fit: Fit, solver: Solver, knowledge: Knowledge) -> Fit:
+    """By its orthogonal distances, unless it would then break a shape."""
+    if (found := solver.fit(fit.expression, FINE)) is None:
+        return fit
+    rows, least = len(solver.data.target), solver.misfit(found.expression)
+    template = with_fewest_digits(found, rows, solver.misfit, least)
+    shapes = knowledge.has_shapes and Shapes.of(knowledge, solver.data, solver.likelihood)
+    if shapes and not shapes.hold(template.expression):
+        return fit
+    return replace(fit, template=template, error=found.error)
 
 
 def keeper(checkpoint: FilePath | None, kind: OutputKind = MODEL) -> Callable[[Any], None] | None:

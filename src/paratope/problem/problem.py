@@ -10,6 +10,7 @@ from paratope.errors import InputError
 from paratope.formula.components import Components
 from paratope.formula.expression import Expression, Hole, Variable, operators, size
 from paratope.formula.holes import holes
+from paratope.formula.implicit import solution_in
 from paratope.formula.known_form import lone_hole
 from paratope.likelihood.base import Likelihood
 from paratope.problem.settings import Settings
@@ -37,6 +38,8 @@ class Problem:
         likelihood = self.likelihood
         if holes(self.form):
             self._check_for_search()
+        if self.shapes and solution_in(self.form):
+            raise InputError("Shapes cannot be proved of an implicit equation.")
         is_plain = self.is_lone_hole and likelihood.is_least_squares
         if self.settings.preset == "paper" and (
             self.shapes or self.data.categories or not is_plain

@@ -14,6 +14,7 @@ from paratope.formula.user_functions import define
 from paratope.laws.catalogue import searched_laws
 from paratope.likelihood.base import Likelihood
 from paratope.likelihood.families import likelihood_for
+from paratope.likelihood.tolerance import within_tolerance
 
 Preset = Literal["default", "paper"]
 
@@ -34,6 +35,7 @@ class Settings:
     functions: Mapping[str, str] | None = None  # the user's own, as {"gate(z)": "1/(1 + exp(-z))"}
     quantile: float | None = None  # for the loss "quantile"; the median if None
     laws: tuple[str, ...] = ()  # names of laws or fields to keep to, "none", or the user's own
+    tolerance: float | str | None = None  # on every row, in the target's unit or as "0.5%"
 
     def __post_init__(self) -> None:
         if self.max_time is not None:
@@ -42,6 +44,10 @@ class Settings:
         _require_count("max_size", self.max_size, 1, SIZE_LIMIT)
         _require_count("max_nesting", self.max_nesting, 0, SIZE_LIMIT)
         likelihood_for(self.loss, self.quantile)
+        if self.likelihood.has_tolerance and self.loss not in ("auto", "squared"):
+            raise InputError(
+                f"A tolerance takes the place of a loss, and the loss is {self.loss!r}."
+            )
         _require_choice("preset", self.preset, get_args(Preset))
         if self.laws:
             searched_laws(self.laws, self.user_functions)
@@ -59,6 +65,8 @@ class Settings:
 
     @property
     def likelihood(self) -> Likelihood:
+        if self.tolerance is not None:
+            return within_tolerance(self.tolerance)
         return likelihood_for(self.loss, self.quantile)
 
     @cached_property

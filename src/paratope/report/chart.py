@@ -33,6 +33,7 @@ class Dots:
     label: str = ""
     pen: Pen = DATA
     bars: np.ndarray | None = None
+    x_bars: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

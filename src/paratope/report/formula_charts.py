@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from paratope.data.observations import Observations
+from paratope.fitting.orthogonal import fitted_values
 from paratope.formula.expression import evaluate
 from paratope.model.components import parts_of
 from paratope.model.model import Model
@@ -199,7 +200,9 @@ def _partial_residuals(model: Model, data: Observations, column: int, typical: n
     """Each row lies as far from the curve, for the noise there, as from its own prediction."""
     along, bars = data.inputs[:, column], _error_bars(data)
     if set(model.formula.columns) <= {column} or model.likelihood.is_log_odds:
-        return Dots(along, data.target, "data", bars=bars)
+        errors = data.input_errors.get(data.names[column])
+        x_bars = None if errors is None else errors[:, 0] / data.scales
+        return Dots(along, data.target, "data", bars=bars, x_bars=x_bars)
     own, on_curve = model.prediction(data.inputs), model.prediction(_varied(typical, column, along))
     noise_at = model.chosen_fit.scatter.at
     with np.errstate(all="ignore"):
@@ -255,6 +258,7 @@ def residual_chart(model: Model, data: Observations) -> Chart:
         along, title = np.arange(len(predicted)), "row"
     residuals, kind = data.target - predicted, "measured − predicted"
     if (bars := _error_bars(data)) is not None:
+        residuals = data.target - fitted_values(model.chosen_fit.template, data)
         residuals, kind = residuals / bars, "residual, in error bars"
     elif "relative" in model.likelihood.error_name:
         residuals, kind = model.likelihood.residuals(data, predicted), "relative residual"

@@ -194,13 +194,18 @@ def _headline(model: Model, chosen: int) -> Section:
 
 def _quality(model: Model, validation: Validation) -> Section:
     fit, likelihood, held_out = model.chosen_fit, model.likelihood, validation.held_out
-    figures = {} if likelihood.is_least_squares else {likelihood.error_name: f"{fit.error:.4g}"}
+    figures = {}
+    if likelihood.has_tolerance or not likelihood.is_least_squares:
+        figures[likelihood.error_name] = likelihood.error_in_words(fit.error)
     figures |= {"RMSE": f"{fit.rmse:.4g}", "R²": r2_text(fit.r2)}
     if model.reduced_chi_squared is not None:
         figures["reduced χ²"] = f"{model.reduced_chi_squared:.3g}"
     if validation.metrics:
         figures[f"{validation.name} RMSE"] = f"{validation.metrics[model.chosen].rmse:.4g}"
         figures[f"{validation.name} R²"] = r2_text(validation.metrics[model.chosen].r2)
+    if validation.metrics and likelihood.has_tolerance and held_out:
+        worst = likelihood.error_in_words(validation.metrics[model.chosen].error)
+        figures[f"{validation.name} {likelihood.error_name}"] = worst
     is_learned = likelihood.loss in ("auto", "poisson")
     contents: list[Content] = [
         Statistics(figures),
@@ -208,6 +213,7 @@ def _quality(model: Model, validation: Validation) -> Section:
         Sentence(validation.method, "remark"),
     ]
     facts = {
+        "error": fit.error,
         "rmse": fit.rmse,
         "r2": fit.r2,
         "reduced_chi_squared": model.reduced_chi_squared,
@@ -324,7 +330,7 @@ def _front(model: Model, validation: Validation, drawn: list[Model], first: int)
             {
                 "row": str(at),
                 "size": str(entry["size"]),
-                model.likelihood.error_name: f"{fit.error:.4g}",
+                model.likelihood.error_name: model.likelihood.error_in_words(fit.error),
                 "R²": r2_text(fit.r2),
                 f"{validation.name} R²": tested,
                 "Δ score": _nats(excess) if entry["score"] else "",

@@ -46,10 +46,20 @@ def draw_chart(ax: "Axes", chart: Chart, has_legend: bool = True) -> "Axes":
 
 def _draw_mark(ax: "Axes", mark: Mark) -> None:
     match mark:
-        case Dots(x, y, label, pen, bars):
+        case Dots(x, y, label, pen, bars, x_bars):
             size, alpha = (4, 0.8) if len(x) < MANY_DOTS else (2.5, 0.45)
             ax.errorbar(
-                x, y, bars, fmt="o", ms=size, mew=0, alpha=alpha, c=pen.colour, lw=0.8, label=label
+                x,
+                y,
+                bars,
+                x_bars,
+                fmt="o",
+                ms=size,
+                mew=0,
+                alpha=alpha,
+                c=pen.colour,
+                lw=0.8,
+                label=label,
             )
         case Curve(x, y, label, pen):
             ax.plot(x, y, color=pen.colour, ls=(0, pen.dashes) if pen.dashes else "-", label=label)

@@ -103,6 +103,9 @@ class _Area:
         if dots.bars is not None:
             ends = _whole(x, self.down(dots.y - dots.bars), self.down(dots.y + dots.bars))
             path = "".join(f"M{at} {low}V{high}" for at, low, high in ends if low - high > 8)
+            if dots.x_bars is not None:
+                ends = _whole(y, *(self.across(dots.x + way * dots.x_bars) for way in (-1, 1)))
+                path += "".join(f"M{low} {at}H{high}" for at, low, high in ends if high - low > 8)
             bars = f'<path stroke="{dots.pen.colour}" stroke-width="2" d="{path}"/>'
         path = "".join(f"M{across} {down}h0" for across, down in _whole(x, y))
         return bars + _spots(dots, path, 14 if len(x) < MANY_DOTS else 9)

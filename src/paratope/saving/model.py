@@ -85,6 +85,7 @@ class SavedLikelihood(Schema):
     loss: str
     dispersion: Annotated[FiniteFloat, Field(ge=1)] = 1.0
     largest_noise: Annotated[Float, Field(gt=0)] = math.inf
+    tolerance: Annotated[Float, Field(gt=0)] = math.inf
     knee: Annotated[Float, Field(gt=0)] = math.inf
     is_proportional: bool = False
     has_heavy_tails: bool = False
@@ -108,6 +109,7 @@ class SavedSettings(Schema):
     functions: dict[str, str] | None = None
     quantile: FiniteFloat | None = None
     laws: tuple[str, ...] = ()
+    tolerance: FiniteFloat | str | None = None
 
 
 class SavedKnowledge(Schema):
@@ -144,6 +146,7 @@ class SavedRows(Schema):
     has_error_bars: bool
     row_numbers: Array | None
     is_from_file: bool  # The numbers are then those of its lines.
+    input_errors: dict[str, Array] = Field(default_factory=dict)
 
 
 class SavedModel(Schema):

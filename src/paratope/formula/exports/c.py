@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -15,6 +16,7 @@ from paratope.formula.expression import (
     operators,
     written_out,
 )
+from paratope.formula.implicit import AT_A_ROOT, Brackets, as_typed, solution_in
 from paratope.formula.levels import Category
 from paratope.formula.parameters import lifted
 from paratope.formula.printing import Dialect, write
@@ -28,12 +30,14 @@ _RESERVED = """
     private protected public register requires restrict return short signed sizeof static struct
     switch template this throw true try typedef typeid typename typeof union unsigned using virtual
     void volatile while xor linux unix errno math_errhandling isfinite strcmp result
+    fabs right_side
     INFINITY NAN NULL DOMAIN SING OVERFLOW UNDERFLOW TLOSS PLOSS HUGE MAXFLOAT
 """
 _MACRO = re.compile(r"M_(E|PI|LN|LOG|SQRT|1_|2_)|FP_|HUGE_|MATH_")
 
 
 def source(expression: Expression, names: Sequence[str]) -> str:
+    solution, (expression, names) = solution_in(expression), as_typed(expression, names)
     body, constants = lifted(expression, names)
     every = [*names, *(each.name for each in constants)]
     macros = [symbol for symbol in identifiers(every, ()) if _MACRO.match(symbol)]
@@ -43,12 +47,37 @@ def source(expression: Expression, names: Sequence[str]) -> str:
     texts = [column for column, (_, category) in program.places.items() if category.is_text]
     lines = ["#include <math.h>", "#include <string.h>", ""] if texts else ["#include <math.h>", ""]
     lines += [f"/* {symbols[c]}: {comment(names[c])} */" for c in used if symbols[c] != names[c]]
-    typed = (
-        ("const char *" if column in texts else "double ") + symbols[column] for column in used
-    )
-    lines += [f"double formula({', '.join(typed) or 'void'})", "{"]
-    lines += [*_lookups(program), *_statements(program)]
+    typed = [("const char *" if at in texts else "double ") + symbols[at] for at in used]
+    statements = ["{", *_lookups(program), *_statements(program)]
+    if solution:  # Its last column is the target.
+        lines += [f"static double right_side({', '.join(typed)})", *statements]
+        lines += ["    return result;", "}", "", f"double formula({', '.join(typed[:-1])})"]
+        return "\n".join([*lines, _bisection([symbols[at] for at in used[:-1]], solution.brackets)])
+    lines += [f"double formula({', '.join(typed) or 'void'})", *statements]
     return "\n".join([*lines, "    return isfinite(result) ? result : NAN;", "}"])
+
+
+def _bisection(inputs: list[str], brackets: Brackets) -> str:
+    pairs = ", ".join(f"{{{start!r}, {end!r}}}" for start, end in brackets)
+    right = f"right_side({', '.join(inputs)}, %s)"
+    return f"""{{
+    /* The value that equals the right side, by bisection in the first bracket that holds one. */
+    static const double _brackets[][2] = {{
+{textwrap.indent(textwrap.fill(pairs, 88), " " * 8)}
+    }};
+    for (int _at = 0; _at < {len(brackets)}; _at++) {{
+        double _start = _brackets[_at][0], _end = _brackets[_at][1];
+        const double _first = _start - {right % "_start"};
+        const double _last = _end - {right % "_end"};
+        if (!(_first <= 0 && _last >= 0)) continue;
+        for (int _step = 0; _step < 100; _step++) {{
+            const double _middle = (_start + _end) / 2;
+            if (_middle < {right % "_middle"}) _start = _middle; else _end = _middle;
+        }}
+        if (fabs(_end - {right % "_end"}) <= {AT_A_ROOT} * (_last - _first)) return _end;
+    }}
+    return NAN;
+}}"""
 
 
 def _spelling(operator: str) -> str:

@@ -16,6 +16,7 @@ from paratope.formula.expression import (
     columns,
     written_out,
 )
+from paratope.formula.implicit import solution_in
 from paratope.formula.numbers import value_of
 from paratope.formula.origins import SECONDS, unit_of
 from paratope.formula.parameters import lifted
@@ -34,6 +35,8 @@ def source(
     origins: Mapping[str, str] | None = None,
 ) -> str:
     """The inputs are in the columns A, B, ..., or at `places`. Dates count from their `origins`."""
+    if solution_in(expression):
+        raise InputError("A spreadsheet formula cannot solve an implicit equation. Try numpy or c.")
     cells = [cell(place) for place in places or range(len(names))]
     symbols = [
         _time_since(origins[name], cells[at])

@@ -1,10 +1,12 @@
 """A Python function that needs only NumPy, and SciPy for a special function."""
 
 import keyword
+import textwrap
 from collections.abc import Mapping, Sequence
 
 from paratope.formula.exports.levels import ExportedFormula, places_by_number, places_by_text
 from paratope.formula.expression import Expression
+from paratope.formula.implicit import AT_A_ROOT, as_typed, solution_in
 from paratope.formula.origins import unit_of
 from paratope.formula.printing import Dialect, write
 
@@ -32,23 +34,46 @@ def _elapsed(column, origin, unit):
         return np.asarray(column, dtype=float)
     return (np.asarray(column, dtype=origin.dtype) - origin) / np.timedelta64(1, unit)
 '''
+_SOLUTION = f'''
+def _solution(right_side):
+    """The y that equals right_side(y), by bisection in the first bracket that holds one."""
+    found = np.nan
+    with np.errstate(all="ignore"):
+        for start, end in np.array(_BRACKETS):
+            first, last = start - right_side(start), end - right_side(end)
+            if np.any(is_open := np.isnan(found) & (first <= 0) & (last >= 0)):
+                for _ in range(100):
+                    middle = (start + end) / 2
+                    is_below = middle < right_side(middle)
+                    start, end = np.where(is_below, middle, start), np.where(is_below, end, middle)
+                is_root = abs(end - right_side(end)) <= {AT_A_ROOT} * (last - first)
+                found = np.where(is_open & is_root, end, found)
+    return found + np.zeros(np.shape(first))
+'''
 
 
 def source(
     expression: Expression, names: Sequence[str], origins: Mapping[str, str] | None = None
 ) -> str:
     """Columns of dates count from their `origins`."""
+    solution, width = solution_in(expression), len(names)
+    expression, names = as_typed(expression, names)
     program, origins = ExportedFormula.of(expression, names, _RESERVED), origins or {}
+    used = [column for column in program.used if column < width]
     symbols, body = program.symbols, write(program.body, program.symbols, Dialect("numpy", "np.pi"))
     lines = ["import unicodedata", ""] if program.places else []
     lines.append("import numpy as np")
     lines += ["from scipy import special", ""] if "special." in body else [""]
     if program.places:
         lines.append(_PLACES)
-    if any(names[column] in origins for column in program.used):
+    if any(names[column] in origins for column in used):
         lines.append(_ELAPSED)
-    lines += ["", f"def formula({', '.join(symbols[c] for c in program.used)}):"]
-    for column in program.used:
+    if solution:
+        lines += [*textwrap.wrap(f"_BRACKETS = {[*solution.brackets]}", subsequent_indent="    ")]
+        lines += ["", _SOLUTION]
+        body = f"_solution(lambda {symbols[width]}: {body})"
+    lines += ["", f"def formula({', '.join(symbols[c] for c in used)}):"]
+    for column in used:
         symbol, name = symbols[column], names[column]
         if column in program.places:
             place, category = program.places[column]

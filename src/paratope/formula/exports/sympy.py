@@ -19,6 +19,7 @@ from paratope.formula.expression import (
     columns,
     written_out,
 )
+from paratope.formula.implicit import as_typed, solution_in
 from paratope.formula.numbers import value_of
 from paratope.formula.operators import OPERATORS
 from paratope.formula.printing import Dialect, as_written, comparison, number_text, write
@@ -35,6 +36,9 @@ _ARITHMETIC: dict[str, Any] = {
 
 def to_sympy(expression: Expression, names: Sequence[str]) -> Any:
     import sympy
+
+    if solution := solution_in(expression):
+        return sympy.Eq(sympy.Symbol(solution.unknown), to_sympy(*as_typed(expression, names)))
 
     def convert(node: Expression) -> Any:
         if isinstance(node, Variable):
@@ -88,9 +92,12 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def source(expression: Expression, names: Sequence[str]) -> str:
+    solution, (expression, names) = solution_in(expression), as_typed(expression, names)
     program = ExportedFormula.of(expression, names, [*keyword.kwlist, "sp", "formula"])
     symbols = program.symbols
     body = write(program.body, symbols, DIALECT)
+    if solution:
+        body = f"sp.Eq({symbols[len(names) - 1]}, {body})"
     lines = [f"{symbols[c]} = sp.Symbol({names[c]!r})" for c in program.used]
     for column, (_, category) in program.places.items():
         if category.is_text:
