@@ -26,7 +26,7 @@ from paratope.discovery.proposers.breeding import Breeding
 from paratope.discovery.proposers.catalogue import Catalogue
 from paratope.discovery.proposers.ridge import ridge_fit
 from paratope.discovery.proposers.sums import Sums
-from paratope.discovery.surrogates import with_least_worst_errors
+from paratope.discovery.surrogates import shortest_size, with_least_worst_errors
 from paratope.discovery.tables import ROWS_TO_BREED, WorkingTable, table_for
 from paratope.discovery.turns import Turn, turns
 from paratope.discovery.workers import ready, workers_of
@@ -120,6 +120,7 @@ class _Search:
         self._first = self._context = on_sample(first)
         found = (reopened(problem.form, each) for each in start.formulas)
         self._saved = [*map(on_sample, filter(None, found))]
+        self._max_size = settings.max_size  # of what is bred
         self._polynomials: Fit | None = None
         self._finer: list[Expression] = []  # formulas that need all rows to be judged
         self._stopped_by: Reason | None = None
@@ -152,7 +153,7 @@ class _Search:
             self._stopped_by, budget.is_cut_short = "interrupt", True
         stopped_by = self._stopped_by or ("time" if budget.seconds else "budget")
         try:
-            bred = [Proposal(each, Breeding.name) for each in self._breeding.everything()]
+            bred = self._bred()
         finally:
             self._breeding.release()
         pool.complete_front([*bred, *(Proposal(each, Breeding.name) for each in self._finer)])
@@ -206,12 +207,18 @@ class _Search:
         self._breeding.remember(fit.expression for fit in pool.best_laws(_LAWS_TO_BREED))
         if not (turn.is_own_table or is_probe):
             self._grow(found, turn.hole)
+        if pool.likelihood.has_tolerance and turn.is_own_table and 0 < turn.until < 1:
+            pool.complete_front(self._bred())
+            self._max_size = min(self._max_size, shortest_size(pool.ranked(), pool.scorer))
         if turn.learns:
             pool.learn_likelihood([*proposals[:1], Proposal(self._first, Baselines.name)])
         if turn.until:
             self._budget.review_seconds = max(
                 self._budget.review_seconds, time.monotonic() - started
             )
+
+    def _bred(self) -> list[Proposal]:
+        return [Proposal(each, Breeding.name) for each in self._breeding.everything()]
 
     def _grow(self, fit: Fit | None, hole: str | None = None) -> None:
         if "further terms" in self._extras:
@@ -241,7 +248,9 @@ class _Search:
         solves = is_clean or (is_early and not likelihood.is_log_odds)
         if turn.is_trial:
             likelihood = likelihood.alternative(data) or likelihood
-        return table_for(turn, pool.scorer, likelihood, context, guide, solves, self._random)
+        return table_for(
+            turn, pool.scorer, likelihood, context, guide, solves, self._random, self._max_size
+        )
 
     def _after_round(self, table: WorkingTable) -> bool:
         """Whether the islands should go on. It tells of their progress too."""
@@ -284,7 +293,7 @@ class _Search:
             averages := averaged(self._data, pool.likelihood, best.expression, ROWS_TO_BREED)
         ) is None:
             return False
-        done, settings = budget.fraction, replace(problem.settings, loss="squared")
+        done, settings = budget.fraction, problem.settings.by_least_squares()
         settings = settings.shared((1 - done) * (0.6 if budget.seconds else 1.0))
         inner = replace(problem, data=averages, settings=settings, parts=())
         known = [best.expression, *self._breeding.everything()[:1]]

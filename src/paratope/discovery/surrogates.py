@@ -32,6 +32,16 @@ def with_least_worst_errors(fits: list[Fit], scorer: Scorer, data: Observations)
     return [refitted.get(fit, fit) for fit in sound]
 
 
+def shortest_size(fits: list[Fit], scorer: Scorer) -> int:
+    """Of the formulas within the tolerance, if there are any. No longer one is worth breeding."""
+    fits, tolerance = (
+        with_least_worst_errors(fits, scorer, scorer.data),
+        scorer.likelihood.tolerance,
+    )
+    sizes = (size_of(fit) for fit in fits if fit.error <= tolerance)
+    return min(sizes, default=scorer.problem.settings.max_size)
+
+
 def _is_sound(fit: Fit) -> bool:
     """A surrogate is used between the rows, and so must have no pole or spike there."""
     return not fit.score.violations and fit.score.total < UNPROVED / 2

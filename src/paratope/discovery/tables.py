@@ -132,6 +132,7 @@ def table_for(
     guide: Expression,
     solves: bool,
     random: np.random.Generator,
+    max_size: int,
 ) -> WorkingTable | None:
     """Linearised at the `guide`, under this likelihood. None if it cannot be searched."""
     data, places = scorer.data.first(ROWS_TO_BREED), sites(guide)[turn.hole]
@@ -156,7 +157,7 @@ def table_for(
         dimensions = None  # A further input may have any unit, which the islands cannot be told.
     wanted = [*map(Variable, whole.required)] if whole.is_lone_hole else []
     required = tuple(at for at, each in enumerate(hole.quantities) if each in wanted)
-    settings = replace(whole.settings, loss="squared", quantile=None)
+    settings = replace(whole.settings.by_least_squares(), max_size=max_size)
     try:
         problem = Problem(table, settings, dimensions, required=required)
     except InputError:  # The table is beyond the range of numbers that the search takes.

@@ -65,17 +65,19 @@ def turns(problem: Problem, pool: Pool, budget: Budget, effort: float) -> Iterat
         done += _BORROWING_SHARE * (1 - done)
         yield Turn(names[0], done, parts=parts, is_first=False, learns=False)
     if is_own:
-        start = done
+        start, reviews = done, 0
         for visit, share in enumerate(_REVIEWS):
             if visit and _needs_levels(problem, pool):
                 break
             if share == 1 and budget.seconds and _needs_shapes(pool):
                 break
-            if share == 1 and _is_settled(pool):
+            # The noise must have been learned, and the laws tried again under it.
+            if share == 1 and reviews > 1 and _is_settled(pool):
                 return
             done, is_trial = start + share * (1 - start), visit == 1
             is_due = visit > 0 or likelihood.alternative(pool.scorer.data) is None
-            if done > budget.fraction or share == 1:
+            if done > budget.fraction or share == 1 or (is_due and not reviews):
+                reviews += is_due
                 yield Turn(
                     names[0],
                     done,

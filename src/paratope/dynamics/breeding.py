@@ -56,9 +56,7 @@ def breed(
     table: RateTable, settings: Settings, dimensions: np.ndarray | None, seed: int
 ) -> tuple[list[Filling], bool]:
     """The front, from its most exact formula down, and whether Ctrl-C ended the search."""
-    settings = replace(
-        settings, loss="squared", quantile=None, max_size=min(settings.max_size, _MOST_NODES)
-    )
+    settings = replace(settings.by_least_squares(), max_size=min(settings.max_size, _MOST_NODES))
     try:
         outcome = search(Problem(table.data, settings, dimensions), seed=seed, extras=())
     except InputError:  # The rates are too large or small to search, or no formula keeps to limits.

@@ -32,10 +32,7 @@ _Function = Callable[[np.ndarray], np.ndarray]
 
 
 def _linearised(residuals: np.ndarray, jacobian: np.ndarray) -> LeastSquares:
-    rows = len(residuals)
-    return LeastSquares(
-        finite(jacobian), np.empty((rows, 0)), np.zeros(rows, int), 1, -finite(residuals)
-    )
+    return LeastSquares.dense(finite(jacobian), -finite(residuals))
 
 
 def _least_squares(

@@ -2,7 +2,7 @@
 reweights the rows at each step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from paratope.likelihood.summaries import TINY
 
 _ATTEMPTS = 12
 _SETTLED = 0.01  # the square of a tenth of a standard error
+_POLISHED = 1e-16  # and that of a last step
 _MOST_JUMPS = 64
 _POLISHING_STEPS, _UPHILL_STEPS = 40, 5
 
@@ -123,11 +124,13 @@ class Descent:
     linear: np.ndarray | None = None
     first_damping: float = 0.0
     has_converged: bool = True
+    _last: tuple[np.ndarray, _Local] | None = field(default=None, init=False, repr=False)
 
     def run(self, values: np.ndarray, accuracy: Accuracy) -> np.ndarray:
         """The nearest minimum, from a start at which the formula is defined."""
         if not (accuracy.iterations and len(values)):
             return values
+        self._last = None  # The caller may have changed the prior since.
         values = self._downhill(values, accuracy)
         if has_jumps(self.unknowns.template.keyed):
             values = self._with_jumps_placed(values, accuracy)
@@ -135,6 +138,11 @@ class Descent:
         return self._polished(values) if accuracy == EXACT and is_smooth else values
 
     def _around(self, values: np.ndarray) -> _Local:
+        if not (self._last and self._last[0] is values):  # One stage begins where another ends.
+            self._last = values, self._linearised(values)
+        return self._last[1]
+
+    def _linearised(self, values: np.ndarray) -> _Local:
         unknowns, data, likelihood, prior = self.unknowns, self.data, self.likelihood, self.prior
         predicted, derivatives = unknowns.derivatives(values)
         step = likelihood.step(data, predicted)
@@ -209,14 +217,14 @@ class Descent:
     def _polished(self, values: np.ndarray) -> np.ndarray:
         """The cost is flat to rounding within 8 digits of its minimum, but the steps are not."""
         cost, moved, weights = self._around(values).cost, values, np.ones(len(self.unknowns.shared))
-        uphill = 0
+        uphill, least = 0, cost(values)
         for _ in range(_POLISHING_STEPS):
             blocks, gain = self._around(moved).system.step(0.0, weights)
             moved = self._moved(moved, self.unknowns.joined(blocks))
-            if (after := cost(moved)) <= cost(values) * (1 + 1e-12):
-                values = moved
+            if (after := cost(moved)) <= least * (1 + 1e-12):
+                values, least = moved, after
             else:  # In a curved valley, the first few may.
                 uphill += 1
-            if gain < 1e-16 or uphill == _UPHILL_STEPS or not np.isfinite(after):
+            if gain < _POLISHED or uphill == _UPHILL_STEPS or not np.isfinite(after):
                 break
         return values

@@ -112,10 +112,14 @@ class LawScan:
         return self._fits.places if self._fits else np.arange(len(self._keys))[None]
 
     @property
-    def template(self) -> Template:
+    def values(self) -> np.ndarray:
         values = self._template.values
         values[self._places] = self._starts[0]
-        return self._template.with_values(values)
+        return values
+
+    @property
+    def template(self) -> Template:
+        return self._template.with_values(self.values)
 
     @property
     def components(self) -> Components:

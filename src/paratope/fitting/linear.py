@@ -5,6 +5,7 @@ with the rows and with the levels. The shared columns go through a QR factorisat
 their digits. A table without levels is the case of no own unknowns.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,18 +31,12 @@ def sums_by_level(index: np.ndarray, levels: int, table: np.ndarray) -> np.ndarr
 
 
 class LeastSquares:
-    def __init__(
-        self,
-        shared: np.ndarray,
-        own: np.ndarray,
-        index: np.ndarray,
-        levels: int,
-        residuals: np.ndarray,
-    ) -> None:
-        """`shared` and `own` are the columns of the Jacobian, and `index` has each row's level."""
+    def __init__(self, table: np.ndarray, own: np.ndarray, index: np.ndarray, levels: int) -> None:
+        """`table` has the shared columns of the Jacobian and then the residuals, and is changed.
+        `own` has the other columns, and `index` each row's level."""
         self._index, self._levels, count = index, levels, own.shape[1]
-        self.lengths = _lengths(shared)
-        self._table = table = np.column_stack([shared / self.lengths, residuals])
+        self.lengths, self._table = _lengths(table[:, :-1]), table
+        table[:, :-1] /= self.lengths
         self._tolerance = _DEPENDENT_WITH_LEVELS if count else _DEPENDENT
         # Each level's block as U diag(singular) axesᵀ, and the table's coordinates along U.
         self._basis, self._axes = own, np.zeros((levels, 0, 0))
@@ -49,7 +44,12 @@ class LeastSquares:
         self._own_lengths = self._singular
         if count:
             self._eliminate(own)
-        self._upper = _triangle(self._table)[: shared.shape[1]]
+        self._upper = _triangle(self._table)[: len(self.lengths)]
+
+    @classmethod
+    def dense(cls, jacobian: np.ndarray, residuals: np.ndarray) -> "LeastSquares":
+        table = np.column_stack([jacobian, residuals])
+        return cls(table, table[:, :0], np.zeros(len(table), int), 1)
 
     def _by_level(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """leftᵀ right, over the rows of each level."""
@@ -157,7 +157,14 @@ class Posterior(NamedTuple):
 
 def _triangle(matrix: np.ndarray) -> np.ndarray:
     """The R of its QR factorisation."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+    packed = np.linalg.qr(matrix, mode="raw")[0].T[: matrix.shape[1]]
+    return np.where(_upper_part(*packed.shape), packed, 0.0)
+
+
+@cache
+def _upper_part(rows: int, columns: int) -> np.ndarray:
+    """NumPy's own `triu` would take as long as the factorisation of a small table."""
+    return ~np.tri(rows, columns, -1, bool)
 
 
 def _lengths(columns: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from paratope.formula.template import Template
 from paratope.likelihood.summaries import finite
 
 _CELLS = 200_000  # draws × rows that are worked on at once
+_RIDGE = 1e-14  # for each row, of columns that reach 1
 
 
 def linear_constants(template: Template) -> np.ndarray:
@@ -44,6 +45,15 @@ def projected(
     return np.concatenate(values), np.concatenate(costs)
 
 
+def _least_squares(designs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Draws are only ranked, and for that the normal equations serve in a fifth of the time."""
+    if len(designs) == 1:
+        return np.linalg.lstsq(designs[0], targets[0], rcond=1e-15)[0][None]
+    transposed = designs.swapaxes(1, 2)
+    ridge = _RIDGE * designs.shape[1] * np.eye(designs.shape[2])
+    return np.linalg.solve(transposed @ designs + ridge, transposed @ targets)
+
+
 def _projected(
     template: Template, linear: np.ndarray, draws: np.ndarray, data: Observations
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -57,8 +67,8 @@ def _projected(
         columns = [derivatives[key] * scales for key in np.array(template.labels)[linear]]
         design = np.stack([np.broadcast_to(each, shape) for each in columns], axis=2)
         lengths = np.abs(design).max(axis=1).clip(1e-300)
-        solved = np.linalg.pinv(finite(design / lengths[:, None])) @ finite(residuals)[..., None]
+        solved = _least_squares(finite(design / lengths[:, None]), finite(residuals)[..., None])
         values[:, linear] = solved[..., 0] / lengths
         values = values.clip(*template.bounds)
         residuals = residuals - (design @ values[:, linear, None])[..., 0]
-    return values, np.nan_to_num((residuals**2).sum(axis=1), nan=np.inf, posinf=np.inf)
+    return values, np.fmin((residuals**2).sum(axis=1), np.inf)

@@ -25,7 +25,7 @@ def ranks_within(index: np.ndarray) -> np.ndarray:
 
 class SeparateFits:
     """Of some constants on a least-squares table, with all others held. They must all be shared, or
-    all vary by one category. Each level has at `most` that many rows. With `by_factors`, every constant
+    all vary by one category. `most` limits each level's rows. With `by_factors`, every constant
     moves by factors, and not only those whose priors say so."""
 
     def __init__(

@@ -1,6 +1,7 @@
 """Where to start a typed formula that calls named laws."""
 
 from collections.abc import Mapping
+from copy import copy
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from paratope.formula.components import Component, Components, with_replaced
 from paratope.formula.expression import evaluate
 from paratope.formula.template import Template
 from paratope.laws.prominence import plain_peaks
+from paratope.likelihood.dispersion import is_only_noise
 from paratope.likelihood.summaries import root_mean_square
 
-_STEPS = 25
+_FIRST_STEPS, _STEPS = 4, 25
 _ROWS_FOR_PEAKS = 4000
 
 
@@ -29,9 +31,16 @@ def start_for(
     seen = _from_plain_peaks(components, table, given)
     rows = _ROWS_FOR_PEAKS if any(map(_places, components)) else None
     scans = [LawScan(components, shuffled, template.keyed, seen | {**given}, rows)]
+    if scans[0].cost < np.inf:
+        quick = copy(scans[0]).descend(_FIRST_STEPS).values
+        by_key = dict(zip(template.labels, quick, strict=True))
+        with np.errstate(all="ignore"):
+            residuals = table.target - template.tape.forward(table.inputs.T, by_key)[0]
+        if is_only_noise(residuals * table.scales, table, len(quick)):
+            return quick
     if seen and not given and sum(bool(_places(each)) for each in components) == 1:
         scans.append(LawScan(components, shuffled, template.keyed))  # It may show only a flank.
-    starts = [each.descend(_STEPS).template.values for each in scans if each.cost < np.inf]
+    starts = [each.descend(_STEPS).values for each in scans if each.cost < np.inf]
     is_known = [each.prior is not None or key in given for key, each in template.parameters.items()]
     if not (starts and (linear_constants(template) | is_known).all()):
         starts.append(best_start(template, table, given))

@@ -39,14 +39,15 @@ class Unknowns:
         inputs, self._target = data.inputs, data.target
         self.template, self._inputs, self._places = template, inputs, template.places_in(inputs)
         self._orthogonal = OrthogonalDistance(template, data) if data.input_errors else None
+        self._last: tuple[bytes | None, list[Any]] = None, []
         values, varying = template.values, template.varying
         self.count, self.first_level = len(values), len(template.labels)
         self.spans = [template.spans[each.name] for each in varying]
         means = [values[span].mean() for span in self.spans] if pools else []
         self.start = np.concatenate([values, means])
         self.means = np.arange(self.count, len(self.start))
-        unbounded = np.full((2, len(means)), np.inf) * [[-1], [1]]
-        self.low, self.high = np.hstack([template.bounds, unbounded])
+        unbounded = np.array([[-np.inf], [np.inf]]).repeat(len(means), axis=1)
+        self.low, self.high = np.concatenate([template.bounds, unbounded], axis=1)
         # The category with the most values is eliminated, and any others count as shared.
         self.own, self.shared = np.zeros((1, 0), int), np.arange(len(self.start))
         self._index, self._eliminated = np.zeros(len(inputs), int), list[str]()
@@ -66,11 +67,18 @@ class Unknowns:
     def predicted(self, values: np.ndarray) -> Any:
         if self._orthogonal:
             return self._target - self._orthogonal.nearest(self._by_key(values)).distances
-        return self.template.tape.forward(self._inputs.T, self._by_key(values))[0]
+        return self._forward(values)[0]
+
+    def _forward(self, values: np.ndarray) -> list[Any]:
+        """The last is kept, since a descent goes on from the point that it has just tried."""
+        if (key := values.tobytes()) != self._last[0]:
+            self._last = key, self.template.tape.forward(self._inputs.T, self._by_key(values))
+        return self._last[1]
 
     def derivatives(self, values: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
         if not self._orthogonal:
-            return self.template.derivatives(self._inputs, self._by_key(values))
+            with np.errstate(all="ignore"):
+                return self.template.derivatives_from(self._forward(values), len(self._inputs))
         # A distance is least at its point, so that the point's own move does not change it.
         inputs, distances, shares = self._orthogonal.nearest(constants := self._by_key(values))
         derivatives = self.template.derivatives(inputs, constants)[1]
@@ -111,7 +119,8 @@ class Unknowns:
     ) -> LeastSquares:
         """The linearised problem. A prior is one more row for each level value."""
         rows, further = len(residuals), len(prior.widths) if prior else 0
-        shared = np.zeros((rows + further, len(self.shared)), order="F")
+        table = np.zeros((rows + further, len(self.shared) + 1), order="F")
+        shared = table[:, :-1]
         own = np.zeros((rows + further, len(self._eliminated)), order="F")
         index = np.zeros(rows + further, int)
         index[:rows] = self._index
@@ -125,8 +134,12 @@ class Unknowns:
                 shared[at, self.shared.searchsorted(places)] = entries
 
         for key, places in self._places.items():
-            at = np.arange(rows) if np.ndim(places) else slice(rows)
-            put(key, at, places, finite(derivatives[key] * scales))
+            if not isinstance(places, int):
+                put(key, np.arange(rows), places, derivatives[key] * scales)
+            elif is_held is None or not is_held[places]:  # A shared constant comes first anyway.
+                np.multiply(derivatives[key], scales, out=shared[:rows, places])
+        for block in (shared, own):
+            block[~np.isfinite(block)] = 0.0
         if prior:
             for number, each in enumerate(self.template.varying):
                 members = np.flatnonzero(self.owners == number)
@@ -136,4 +149,5 @@ class Unknowns:
                 if prior.centres is None:
                     shared[rows + members, number - len(self.means)] = -1 / prior.widths[members]
             residuals = np.concatenate([residuals, -self.deviations(values, prior) / prior.widths])
-        return LeastSquares(shared, own, index, len(self.own), residuals)
+        table[:, -1] = residuals
+        return LeastSquares(table, own, index, len(self.own))

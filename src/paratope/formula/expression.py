@@ -70,7 +70,8 @@ class Parameter:
         return self.column
 
     def with_values(self, values: Iterable[float]) -> Parameter:
-        return replace(self, values=tuple(map(float, values)))
+        rest = self.bounds, self.column, self.category, self.may_vary, self.prior
+        return Parameter(self.name, tuple(map(float, values)), *rest)  # `replace` is slow.
 
     def by_level(self, column: int, category: Category) -> Parameter:
         """With its present value for each level of that category."""

@@ -50,7 +50,7 @@ class Operator:
     name: str  # as it is printed
     arity: int
     function: Callable[..., Any]
-    slopes: Callable[..., tuple[Any, ...]]  # by each operand, from the operands and the result
+    partials: Callable[..., tuple[Any, ...]]  # by each operand, from the operands and the result
     bound: Callable[..., Interval] = _MONOTONE
     units: Units = Units.PURE
     shape: Shape = Shape.OTHER
@@ -113,23 +113,25 @@ def _where(test: Any, a: Any, b: Any) -> Any:
     return np.where(test > 0, a, np.where(test <= 0, b, np.nan))
 
 
-def _arithmetic(name: str, function: np.ufunc, slopes: Any, units: Units, **rest: Any) -> Operator:
+def _arithmetic(
+    name: str, function: np.ufunc, partials: Any, units: Units, **rest: Any
+) -> Operator:
     usual = partial(Operator, bound=intervals.corners, searched="by default", cost=1, effort=5)
-    return usual(name, function.nin, function, slopes, units=units, **rest)
+    return usual(name, function.nin, function, partials, units=units, **rest)
 
 
-def _elementary(function: np.ufunc, slopes: Any, **rest: Any) -> Operator:
+def _elementary(function: np.ufunc, partials: Any, **rest: Any) -> Operator:
     """A function of one operand that has NumPy's name."""
     name = rest.pop("name", function.__name__)
     rest["spellings"] = {"latex": rf"\{name}"} | rest.get("spellings", {})
-    return partial(Operator, searched="by default", effort=40)(name, 1, function, slopes, **rest)
+    return partial(Operator, searched="by default", effort=40)(name, 1, function, partials, **rest)
 
 
-def _inverse_trigonometric(function: np.ufunc, slopes: Any, **rest: Any) -> Operator:
+def _inverse_trigonometric(function: np.ufunc, partials: Any, **rest: Any) -> Operator:
     short = function.__name__.replace("arc", "a")
     spellings = {"c": short, "sympy": f"sp.{short}", "excel": short.upper()}
     rest |= {"nats": 6.0, "cost": 3, "effort": 90, "aliases": (short,), "spellings": spellings}
-    return _elementary(function, slopes, **rest)
+    return _elementary(function, partials, **rest)
 
 
 def _extreme(name: str, function: np.ufunc) -> Operator:

@@ -128,6 +128,13 @@ def operators_in(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(_ALIASES.get(name, name) for name in re.findall(r"[^\s,]+", " ".join(texts)))
 
 
+def check_text(text: object) -> None:
+    if not isinstance(text, str):
+        raise InputError(f"A formula must be text, such as 'a*x + b', not {text!r}.")
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The formula is over the limit of {MAX_CHARACTERS:,} characters.")
+
+
 def check_limits(expression: Expression) -> None:
     """Refuse a tree too large or too deep for the functions that walk it."""
     _check_size(expression)
@@ -161,10 +168,7 @@ class _Reader:
         derivatives: Mapping[str, int],
         laws: Laws | None,
     ) -> None:
-        if not isinstance(text, str):
-            raise InputError(f"A formula must be text, such as 'a*x + b', not {text!r}.")
-        if len(text) > MAX_CHARACTERS:
-            raise InputError(f"The formula is over the limit of {MAX_CHARACTERS:,} characters.")
+        check_text(text)
         self.text, self.names, self.is_hole, self.laws = text, list(names), is_hole, laws
         self.functions: dict[str, str] = {function: function for function in functions}
         self.parameters: dict[str, Parameter] = {}

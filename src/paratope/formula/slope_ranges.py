@@ -121,7 +121,7 @@ def _slopes(operator: Operator, operands: Sequence[Interval], result: Interval) 
 
 
 def _slopes_at(operator: Operator, *operands: Any) -> tuple[Any, ...]:
-    return operator.slopes(*operands, operator.function(*operands))
+    return operator.partials(*operands, operator.function(*operands))
 
 
 def _of_conditional(test: Interval, moves: Any, then: Any, otherwise: Any) -> Interval:

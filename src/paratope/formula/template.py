@@ -34,7 +34,13 @@ class Template:
     @cached_property
     def keyed(self) -> Expression:
         """The closed formula, in which every fitted constant is a parameter named by its key."""
-        return closed(self._with_keys)
+        return self.expression if self._is_keyed else closed(self._with_keys)
+
+    @cached_property
+    def _is_keyed(self) -> bool:
+        """Whether it has no hole and no constant without a name, as a typed formula has none."""
+        nodes = tree.nodes(self.expression)
+        return not any(isinstance(n, Hole) or (isinstance(n, Constant) and n.fitted) for n in nodes)
 
     @cached_property
     def _with_keys(self) -> Expression:
@@ -192,13 +198,16 @@ class Template:
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """The formula's values, and their derivatives by key. A level constant has one derivative,
         which in each row is that by the row's own level. `values` override the tree's."""
-        tape, by_key = self.tape, dict[str, Any]()
         with np.errstate(all="ignore"):
-            forward = tape.forward(inputs.T, values)
-            for place, derivative in zip(tape.active, tape.backward(forward), strict=True):
-                key = tape.nodes[place].name  # type: ignore[union-attr]
-                by_key[key] = by_key[key] + derivative if key in by_key else derivative
-        return forward[0] + np.zeros(len(inputs)), by_key
+            return self.derivatives_from(self.tape.forward(inputs.T, values), len(inputs))
+
+    def derivatives_from(self, forward: list[Any], rows: int) -> tuple[np.ndarray, dict[str, Any]]:
+        """The same, from its tape's values."""
+        tape, by_key = self.tape, dict[str, Any]()
+        for place, derivative in zip(tape.active, tape.backward(forward), strict=True):
+            key = tape.nodes[place].name  # type: ignore[union-attr]
+            by_key[key] = by_key[key] + derivative if key in by_key else derivative
+        return forward[0] + np.zeros(rows), by_key
 
     def symbolic(self, names: Sequence[str]) -> Formula:
         """With the names of its shared constants, as columns that follow the real ones."""

@@ -81,7 +81,7 @@ class _Body:
     def value(self, *operands: Any) -> Any:
         return value_at(self.expression, operands)
 
-    def slopes(self, *known: Any) -> tuple[Any, ...]:
+    def partials(self, *known: Any) -> tuple[Any, ...]:
         return tuple(derivative_by(self.expression, known, at) for at in range(len(known) - 1))
 
     def bound(self, _: Any, *operands: Interval) -> Interval:
@@ -96,7 +96,7 @@ def _function(name: str, parameters: tuple[str, ...], expression: Expression) ->
         name,
         len(parameters),
         body.value,
-        body.slopes,
+        body.partials,
         body.bound,
         searched="never" if any(each.searched == "never" for each in inner) else "on request",
         nats=_NATS,

@@ -109,8 +109,8 @@ class Quantity:
         operator = operator_of(node.operator)  # type: ignore[union-attr]
         operands = [self._linearised(each, values, row) for each in node.operands]
         value = operator.function(*(each.value for each in operands))
-        slopes = operator.slopes(*(each.value for each in operands), value)
-        pairs = zip(slopes, operands, strict=True)
+        partials = operator.partials(*(each.value for each in operands), value)
+        pairs = zip(partials, operands, strict=True)
         return Linearised(
             value, sum(s * each.gradient for s, each in pairs if np.any(each.gradient))
         )

@@ -307,4 +307,4 @@ class _Penalised(Unknowns):
         # The penalty may pull a constant off the bound that the rows press it against.
         is_pressed = np.where(residuals @ jacobian < 0, values <= self.low, values >= self.high)
         jacobian[:, is_pressed] = 0.0
-        return LeastSquares(jacobian, jacobian[:, :0], np.zeros(rows + 1, int), 1, residuals)
+        return LeastSquares.dense(jacobian, residuals)

@@ -9,7 +9,7 @@ from paratope.likelihood.dispersion import roughness
 from paratope.likelihood.summaries import MEDIAN_TO_SIGMA
 
 FLANK = 0.1  # of a peak's height, which a second point must reach
-_FEWEST_POINTS = 12
+_FEWEST_POINTS, _MOST_POINTS = 12, 10_000
 _PLAIN = 6.0  # standard deviations of the noise
 # In the baseline's own swings: beside one peak that no noise could make, a small one is believed.
 _SPECTRUM, _CLEAR = 25.0, 3.0
@@ -46,6 +46,9 @@ def _noise_of(values: np.ndarray) -> np.ndarray:
 def plain_peaks(along: np.ndarray, values: np.ndarray, most: int) -> list[PlainPeak]:
     """The most prominent first. They are all dips, if the values are skewed downward."""
     places, index = np.unique(along, return_inverse=True)
+    if (together := len(places) // _MOST_POINTS) > 1:  # Smoothing takes their number squared.
+        index //= together
+        places = np.bincount(index, along) / np.bincount(index)
     if len(places) < _FEWEST_POINTS or not np.ptp(values):
         return []
     from scipy.ndimage import gaussian_filter1d

@@ -20,6 +20,7 @@ from paratope.likelihood.summaries import EXACT_SHARE, TINY, root_mean_square, s
 
 # Of the target's spread. The first is what even a good law leaves of precise rows.
 _SYSTEMATIC, _MUCH = 0.01, 0.3
+_ROWS_FOR_NOISE = 20_000
 
 
 class Step(NamedTuple):
@@ -142,7 +143,10 @@ class Likelihood:
         return self.weighed(data, predicted)
 
     def step(self, data: Observations, predicted: np.ndarray) -> Step:
-        scales = self.working(data, predicted).scales
+        if self.is_reweighted:
+            scales = self.working(data, predicted).scales
+        else:  # The same, without making a table.
+            scales = (own := self.scales(data, data.target)) / own.max()
         residuals = (data.target - predicted) * scales
         return Step(scales, residuals, root_mean_square(residuals))
 
@@ -208,17 +212,17 @@ class Likelihood:
         The loss says nothing of new rows, so the raw `residuals` decide. They are judged as
         Laplace noise, so that an outlier or two do not.
         """
-        best, typical = None, root_mean_square(predicted)
+        step = len(residuals) // _ROWS_FOR_NOISE + 1
+        residuals, predicted = residuals[::step], predicted[::step]
+        typical = root_mean_square(predicted)
         if not (residuals.any() and typical):
             return None
         least = math.log(np.abs(residuals).mean()) - math.log(len(residuals)) / len(residuals)
         smallest = max(1e-3 * np.abs(predicted[predicted != 0]).min() / typical, 1e-100)
-        for knee in (1.0, 0.3, 0.1, 1e-2, 1e-3, min(smallest, 1e-6)):
-            sizes = np.hypot(knee, predicted / typical)
-            cost = math.log(np.abs(residuals / sizes).mean()) + float(np.log(sizes).mean())
-            if cost < least:
-                best, least = knee * typical, cost
-        return best
+        knees = np.array([1.0, 0.3, 0.1, 1e-2, 1e-3, min(smallest, 1e-6)])
+        sizes = np.hypot(knees[:, None], predicted / typical)
+        costs = np.log((np.abs(residuals) / sizes).mean(axis=1)) + np.log(sizes).mean(axis=1)
+        return float(knees[costs.argmin()] * typical) if costs.min() < least else None
 
     def interval(
         self,

@@ -9,13 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.likelihood.summaries import root_mean_square
+from paratope.data.observations import Observations
+from paratope.likelihood.summaries import robust_spread, root_mean_square, spread_of
 
 _NEIGHBOURS = 32
 _MILD = 0.5  # Rows that are near copies give most real tables so much correlation.
 _CLEAR = 2.5  # standard errors of a correlation
 _FEWEST_ROWS = 8
 _WALK = 1.5  # Few random walks are wider than this, for their roughness.
+_ROWS_FOR_A_CONSTANT = 2
+_LITTLE = 0.3  # of the target's spread
+_SPIKE = 6.0  # standard deviations
+_SMOOTH = 1.4  # times the roughness, which is all of white noise's size
 
 
 class Neighbourhood(NamedTuple):
@@ -50,6 +55,18 @@ def neighbourhood(
     rows_per_draw = 1.0 + max(float((np.cumsum(correlations) - chance).max()), 0.0)
     excess = 1 / max(root_mean_square(scatter), 1e-9)
     return Neighbourhood(rows_per_draw, float(correlations[0]), excess, largest)
+
+
+def is_only_noise(residuals: np.ndarray, data: Observations, constants: int) -> bool:
+    """Whether a fit has explained most of the target, and left no pattern and no spike. The
+    residuals have been multiplied by the rows' scales."""
+    if len(residuals) < max(_ROWS_FOR_A_CONSTANT * constants, _FEWEST_ROWS):
+        return False
+    size, spread = root_mean_square(residuals), spread_of(data.target, data.scales)
+    if not size < _LITTLE * spread or np.abs(residuals).max() > _SPIKE * robust_spread(residuals):
+        return False
+    orders = (residuals[np.argsort(column)] for column in data.inputs.T)
+    return all(size <= _SMOOTH * root_mean_square(roughness(each, 1)) for each in orders)
 
 
 def roughness(ordered: np.ndarray, lag: int) -> np.ndarray:

@@ -39,7 +39,8 @@ class Scatter:
         levels = LEVELS[(1 - LEVELS) * count >= _ROWS_BEYOND]
         # The k-th of n residuals is exceeded by a new one with the odds 1 - k/(n + 1).
         standard = np.abs(studentized) / sizes / (unit or 1.0)
-        return cls(freedom, floor, share, np.quantile(standard, levels, method="weibull"), chi)
+        quantiles = np.interp(levels * (count + 1), np.arange(1, count + 1), np.sort(standard))
+        return cls(freedom, floor, share, quantiles, chi)
 
     def without_outliers(self) -> Self:
         """Of the size that its median residual shows."""

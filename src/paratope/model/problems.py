@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from paratope.formula.implicit import solved_for
 from paratope.formula.known_form import check_names, on_table, target_in
 from paratope.formula.names import find_column, split_unit
 from paratope.formula.parameters import as_numbers, level_constants, parameters_in, with_parameters
-from paratope.formula.parse import parse_guess
+from paratope.formula.parse import check_text, parse_guess
 from paratope.formula.template import Template
+from paratope.formula.user_functions import define
 from paratope.laws.typed import LawCalls, TypedForm, parse_with_laws
 from paratope.problem.knowledge import Knowledge
 from paratope.problem.problem import Problem
@@ -37,10 +39,22 @@ _ROWS_TO_ORDER = 50_000
 def read_form(
     text: str, names: Sequence[str], settings: Settings, has_holes: bool, target: str = ""
 ) -> TypedForm:
-    functions, laws = settings.user_functions, settings.laws
-    return parse_with_laws(
-        text, names, functions, lambda name: has_holes, laws, [split_unit(target)[0]]
-    )
+    check_text(text)
+    definitions = tuple((settings.functions or {}).items())
+    return _read_form(text, (*names,), definitions, settings.laws, has_holes, split_unit(target)[0])
+
+
+@lru_cache(64)  # One formula is often fitted to many tables, and reading it takes as long as a fit.
+def _read_form(
+    text: str,
+    names: tuple[str, ...],
+    definitions: tuple[tuple[str, str], ...],
+    laws: tuple[str, ...],
+    has_holes: bool,
+    target: str,
+) -> TypedForm:
+    functions = define(dict(definitions))
+    return parse_with_laws(text, names, functions, lambda name: has_holes, laws, [target])
 
 
 def typed_form(

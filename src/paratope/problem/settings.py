@@ -63,6 +63,10 @@ class Settings:
             self, effort=share * self.effort, max_time=self.max_time and share * self.max_time
         )
 
+    def by_least_squares(self) -> "Settings":
+        """For a working table, whose weights stand for the loss."""
+        return replace(self, loss="squared", quantile=None, tolerance=None)
+
     @property
     def likelihood(self) -> Likelihood:
         if self.tolerance is not None:

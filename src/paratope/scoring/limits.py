@@ -1,7 +1,5 @@
 """What a filling must keep to on any rows: the operators, its size, the units and the inputs."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from paratope.data.observations import Observations
@@ -42,7 +40,7 @@ class Limits:
         inputs = np.nan_to_num(np.column_stack(values or [data.target])).clip(-1e99, 1e99)
         inputs[np.abs(inputs) < 1e-99] = 0.0
         table = Observations(inputs, np.zeros(len(inputs)))
-        settings = replace(self.problem.settings, loss="squared", quantile=None)
+        settings = self.problem.settings.by_least_squares()
         units = self.units.get(hole.name) if values else None
         return CompiledFitter(CompiledTask.of(Problem(table, settings, units)))
 

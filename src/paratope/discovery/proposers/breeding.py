@@ -29,6 +29,7 @@ _CHAMPIONS, _CHAMPIONS_AT_A_REVIEW = 5, 3
 class _Population:
     islands: Archipelago | PublishedSearch
     data: Observations
+    max_size: int
 
 
 class Breeding:
@@ -92,7 +93,10 @@ class Breeding:
         present = None if hole.is_provisional else table.formula_of(hole.body)
         laws = self._arrivals(table)
         kind = turn.hole, turn.link.formula, turn.is_one_level, turn.is_own_table
-        if (kept := self._kept.get(kind)) and np.array_equal(kept.data.inputs, data.inputs):
+        kept, max_size, elders = self._kept.get(kind), table.problem.settings.max_size, []
+        if kept and kept.max_size != max_size:
+            elders = [each for each in kept.islands.formulas() if tree.size(each) <= max_size]
+        elif kept and np.array_equal(kept.data.inputs, data.inputs):
             assert isinstance(kept.islands, Archipelago)
             for each in filter(None, [present, *laws]):
                 kept.islands.welcome(each)
@@ -105,11 +109,17 @@ class Breeding:
             None if turn.is_own_table else present,
         ]
         effort = self._effort if turn.is_own_table else min(self._effort, 0.1)
-        founders = [*regressions_for(table), *guesses_for(table), *filter(None, known), *laws]
+        founders = [
+            *regressions_for(table),
+            *guesses_for(table),
+            *filter(None, known),
+            *laws,
+            *elders,
+        ]
         seeds = self._seed, self.rounds
         islands = Archipelago(data, table.compiled, seeds, founders, self._executor, effort)
         if kind in self._kept or (len(self._kept) < _MOST_KEPT and turn.link not in POWER_LINKS):
-            self._kept[kind] = _Population(islands, data)
+            self._kept[kind] = _Population(islands, data, max_size)
         return islands
 
     def everything(self) -> list[Expression]:
