@@ -56,7 +56,10 @@ SETTINGS = {
     "quantile": {"loss": "quantile", "quantile": 0.8},
     "error bars": {"sigma": np.full(60, 0.1)},
     "groups": {},
+    "input errors": {"sigma": 0.1, "input_sigma": {"t": 0.01}},
+    "tolerance": {"tolerance": 0.3},
 }
+OF_TABLES = ("shapes", "input errors", "tolerance")
 TEMPLATES = {"search": None, "template": "a*t/(2 + t) + f(t)", "classes": "a*t/(2 + t) + f(t)"}
 
 
@@ -67,7 +70,7 @@ def fitted(kind, setting, checkpoint):
     if kind == "typed":
         categorical = ["lot"] if setting == "groups" else None
         return fit_formula("a*t/(b + t)", table, y, categorical=categorical, **options), table, y
-    sigma = {"sigma": options.pop("sigma")} if "sigma" in options else {}
+    sigma = {name: options.pop(name) for name in ("sigma", "input_sigma") if name in options}
     if kind == "classes":
         template, y = TEMPLATES[kind] if setting == "bounds" else None, y + NOISE > y.median()
         model = SymbolicClassifier(template=template, **options, **QUICK)
@@ -81,7 +84,7 @@ CELLS = [
     (kind, setting)
     for kind in ("search", "template", "typed", "classes")
     for setting in SETTINGS
-    if not (kind == "classes" and setting in ("loss", "quantile", "error bars"))
+    if (kind != "classes" or setting in ("bounds", "shapes", "groups"))
     and (kind, setting) != ("search", "bounds")
 ]
 
@@ -112,7 +115,10 @@ def test_settings_compose(kind, setting, tmp_path):
         assert (np.diff(core.predict({"t": np.linspace(0, 40, 400)})) >= 0).all()
     if setting == "quantile":
         assert np.mean(y <= predicted + 1e-3) == pytest.approx(0.8, abs=0.07)
-    if setting == "error bars":
+    if setting == "tolerance":
+        assert core.chosen_fit.error == pytest.approx(np.abs(y - predicted).max())
+        assert core.chosen_fit.error <= 0.3
+    if setting in ("error bars", "input errors"):
         assert core.reduced_chi_squared == pytest.approx(1, abs=0.4)
     if setting == "groups" and kind != "classes":
         assert set(core.level_constants.level) == {"a", "b", "c"}
@@ -123,7 +129,7 @@ RATES = {"typed dynamics": {"equations": "x' = a - b*x"}, "searched dynamics": {
 
 @pytest.mark.filterwarnings("ignore:A bound holds", "ignore:The solution strays")
 @pytest.mark.parametrize("kind", RATES)
-@pytest.mark.parametrize("setting", [name for name in SETTINGS if name != "shapes"])
+@pytest.mark.parametrize("setting", [name for name in SETTINGS if name not in OF_TABLES])
 def test_settings_compose_for_differential_equations(kind, setting, tmp_path):
     """The rise is that of dx/dt = 6 - 0.5 x, or with another constant than 6 in each group."""
     table, options = GROUPED.sort_values("t"), RATES[kind] | SETTINGS[setting]

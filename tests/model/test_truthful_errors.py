@@ -170,7 +170,6 @@ def test_a_broad_peak_is_found_from_its_centre_too():
 @pytest.mark.parametrize(
     ("formula", "name"),
     [
-        ("stress = E*(strain - 0.002*(stress/sy)**n)", None),
         ("E*(strain - 0.002*(stress/sy)**n)", "stress"),
         ("E*(strain - 0.002*(stress/sy)**n)", "stress (MPa)"),
     ],

@@ -32,7 +32,9 @@ def observations(
     categorical: Sequence[str] = (),
     input_sigma: Any = None,
     input_correlation: Any = None,
+    default_name: str | None = None,
 ) -> Observations:
+    """`default_name` is the target's, if y has none."""
     origins: dict[str, str] = {}
     categories: dict[str, Category] = {}
     if (columns := named_columns(X)) is None:
@@ -45,9 +47,8 @@ def observations(
     for name, values in zip((*names, "y"), (*inputs.T, target), strict=True):
         if (bad := np.flatnonzero(~np.isfinite(values))).size:
             raise InputError(f"{name!r} holds NaN or infinity, first in row {bad[0]}.")
-    data = Observations(
-        inputs, target, names, target_name(y, names), origins=origins, categories=categories
-    )
+    title = default_name if default_name and not named_columns(y) else target_name(y, names)
+    data = Observations(inputs, target, names, title, origins=origins, categories=categories)
     return with_knowledge(data, sample_weight, sigma, units, input_sigma, input_correlation)
 
 

@@ -16,6 +16,7 @@ from paratope.fitting.solver import Solver
 from paratope.fitting.typed_law_starts import start_for
 from paratope.formula.components import Components, with_replaced
 from paratope.formula.expression import Expression, interval_at, rewritten
+from paratope.formula.implicit import is_mostly_unstable, on_unstable_branch, solution_in
 from paratope.formula.intervals import Interval
 from paratope.formula.parameters import parameters_in, with_parameters
 from paratope.formula.template import Template
@@ -26,6 +27,14 @@ from paratope.problem.problem import Problem
 
 def fit_constants(problem: Problem, start: Mapping[str, float]) -> tuple[Fit, Likelihood]:
     """To the last digit, from the starting values of any of them."""
+    found, data = [_fitted(problem, start)], problem.data
+    equation = found[0][0].expression
+    if solution_in(equation) and is_mostly_unstable(equation, data.inputs, data.target):
+        found.append(_fitted(replace(problem, known=on_unstable_branch(problem.form)), start))
+    return min(found, key=lambda each: each[0].error)
+
+
+def _fitted(problem: Problem, start: Mapping[str, float]) -> tuple[Fit, Likelihood]:
     data, likelihood, form = problem.data, problem.likelihood, problem.form
     if data.categories:
         formula = extended(_with_levels(problem, start), data, likelihood)

@@ -34,7 +34,7 @@ Brackets = tuple[tuple[float, float], ...]
 # pole or a jump they do not.
 AT_A_ROOT = 1e-6
 _ITERATIONS = 100
-_TOWARD_ZERO = np.array([0.5, 1e-2, 1e-6, 0.0])  # of the least value, where a formula often ends
+_TOWARD_ZERO = np.array([0.5, 1e-2, 1e-6, 0.0, -1e-6])  # of the least value: a formula's usual edge
 _FAR = np.array([4.0, 1e2, 1e6])  # spans of the target
 
 
@@ -49,7 +49,10 @@ class Solution(DefinedFunction):
 
 
 def solution_of(unknown: str, body: Expression, arity: int, brackets: Brackets) -> Solution:
-    function, solver = Solution(f"{unknown} = {body}"), _RootFinder(body, arity, brackets)
+    function, solver = (
+        Solution(f"{unknown} = {body} in {brackets}"),
+        _RootFinder(body, arity, brackets),
+    )
     function.unknown, function.body, function.brackets = unknown, body, brackets
     function.operator = Operator(
         unknown, arity, solver.value, solver.partials, solver.bound, searched="never"
@@ -85,6 +88,21 @@ def as_typed(expression: Expression, names: Sequence[str]) -> tuple[Expression, 
         return expression, names
     right = with_inputs(solution.body, [*expression.operands, Variable(len(names))])
     return right, (*names, solution.unknown)
+
+
+def on_unstable_branch(equation: Expression) -> Expression:
+    """The same equation, for which an unstable fixed point comes before a stable one."""
+    solution = solution_in(equation)
+    assert solution
+    brackets = tuple((end, start) for start, end in solution.brackets)
+    other = solution_of(solution.unknown, solution.body, len(equation.operands), brackets)
+    return Call(other, equation.operands)
+
+
+def is_mostly_unstable(equation: Expression, inputs: np.ndarray, measured: np.ndarray) -> bool:
+    """Whether at most of the measurements, the right side rises faster than the target."""
+    right = as_typed(equation, [""] * inputs.shape[1])[0]
+    return bool(np.mean(derivative_by(right, [*inputs.T, measured], inputs.shape[1]) > 1) > 0.5)
 
 
 def has_nearer_solution(
@@ -146,14 +164,15 @@ class _RootFinder:
     def _first_brackets(
         self, operands: list[np.ndarray], passed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, the next bracket that may hold a solution, and the rise across it."""
+        """For each row, the next bracket that may hold one, and the finite rise across it."""
         places, rise = np.full(len(passed), len(self.brackets)), np.zeros(len(passed))
         excess: dict[float, np.ndarray] = {}
         for place, (start, end) in enumerate(self.brackets):
             for y in {start, end} - excess.keys():
                 excess[y] = self._tape.forward([*operands, np.float64(y)])[0]
             holds = (excess[start] <= 0) & (excess[end] >= 0) & (passed <= place) & (place < places)
-            places[holds], rise[holds] = place, (excess[end] - excess[start])[holds]
+            first, last = (np.where(np.isinf(excess[y]), 0.0, excess[y]) for y in (start, end))
+            places[holds], rise[holds] = place, (last - first)[holds]
             if places.max() <= place:
                 break
         return places, rise

@@ -145,28 +145,42 @@ def fit_formula(
     named = named_columns(X)
     if named is None and (categorical is not None or "[" in str(formula)):
         named = columns_by_place(X)
+    unknown = _unknown_in(formula, named or {}, y, settings)
     declared: list[str] = []
     if named is not None:  # Columns that the formula lacks may hold anything.
-        left = left_hand_side(str(formula), [*named])
-        is_target = left is not None and np.array_equal(named[left], y)  # as in a whole table
         declared = [
             *declared_columns(categorical, [*named]),
             *marked_columns(formula, [*named], settings),
         ]
-        used = columns_in(formula, [*named], target_name(y, ()), settings)
-        used = [name for name in used if not (is_target and name == left)]
-        X = {name: values for name, values in named.items() if name in (*used, *declared)}
+        used = {*columns_in(formula, [*named], target_name(y, ()), settings), *declared} - {unknown}
+        X = {name: values for name, values in named.items() if name in used}
         if isinstance(units, Mapping):
-            units = {name: unit for name, unit in units.items() if name in X or name not in named}
+            unused = named.keys() - used - {unknown}
+            units = {name: unit for name, unit in units.items() if name not in unused}
     elif (X := as_matrix(X)).shape[1] == 1 and "x" in parameters_in(
         read_form(formula, (), settings, False).expression
     ):
         X = {"x": X[:, 0]}
-    data = observations(X, y, sample_weight, sigma, units, declared, input_sigma, input_correlation)
+    data = observations(
+        X, y, sample_weight, sigma, units, declared, input_sigma, input_correlation, unknown
+    )
     if named is not None:
         data = replace(data, places=tuple(map([*named].index, X)))
     knowledge = Knowledge.of(None, increasing, decreasing, output_range, domain, bounds)
     return fit_given(formula, data, settings, knowledge, start)
+
+
+def _unknown_in(formula: str, named: Mapping[str, Any], y: Any, settings: Settings) -> str | None:
+    """The target's name, if it stands on both sides. The table may hold the target too."""
+    column = left_hand_side(str(formula), [*named])
+    name = target_in(formula, [*named], target_name(y, ()))
+    if column and np.array_equal(named[column], y):
+        name = column
+    if name is None:
+        return None
+    names = [*dict.fromkeys([*named, name])]
+    form = read_form(formula, names, settings, False).expression
+    return name if names.index(name) in columns(form) else None
 
 
 def marked_columns(formula: str | None, names: Sequence[str], settings: Settings) -> list[str]:

@@ -30,7 +30,7 @@ _RESERVED = """
     private protected public register requires restrict return short signed sizeof static struct
     switch template this throw true try typedef typeid typename typeof union unsigned using virtual
     void volatile while xor linux unix errno math_errhandling isfinite strcmp result
-    fabs right_side
+    fabs isinf right_side
     INFINITY NAN NULL DOMAIN SING OVERFLOW UNDERFLOW TLOSS PLOSS HUGE MAXFLOAT
 """
 _MACRO = re.compile(r"M_(E|PI|LN|LOG|SQRT|1_|2_)|FP_|HUGE_|MATH_")
@@ -74,7 +74,8 @@ def _bisection(inputs: list[str], brackets: Brackets) -> str:
             const double _middle = (_start + _end) / 2;
             if (_middle < {right % "_middle"}) _start = _middle; else _end = _middle;
         }}
-        if (fabs(_end - {right % "_end"}) <= {AT_A_ROOT} * (_last - _first)) return _end;
+        const double _rise = (isinf(_last) ? 0 : _last) - (isinf(_first) ? 0 : _first);
+        if (fabs(_end - {right % "_end"}) <= {AT_A_ROOT} * _rise) return _end; /* and not a pole */
     }}
     return NAN;
 }}"""

@@ -46,7 +46,8 @@ def _solution(right_side):
                     middle = (start + end) / 2
                     is_below = middle < right_side(middle)
                     start, end = np.where(is_below, middle, start), np.where(is_below, end, middle)
-                is_root = abs(end - right_side(end)) <= {AT_A_ROOT} * (last - first)
+                rise = np.nan_to_num(last, posinf=0) - np.nan_to_num(first, neginf=0)
+                is_root = abs(end - right_side(end)) <= {AT_A_ROOT} * rise  # and not a pole
                 found = np.where(is_open & is_root, end, found)
     return found + np.zeros(np.shape(first))
 '''
