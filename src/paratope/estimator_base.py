@@ -283,9 +283,12 @@ class SymbolicEstimator(BaseEstimator):
 
     def _repr_html_inner(self) -> str:
         html = ""
-        for model in models_of(self.model_) if self.__sklearn_is_fitted__() else ():
-            math = typeset(model.formula.expression, model.formula.names, MATHML)
-            html += f'<math display="block" alttext="{escape(str(model.formula))}">{math}</math>'
+        if self.__sklearn_is_fitted__():
+            for model in models_of(self.model_):
+                math = typeset(model.formula.expression, model.formula.names, MATHML)
+                html += (
+                    f'<math display="block" alttext="{escape(str(model.formula))}">{math}</math>'
+                )
         return html + super()._repr_html_inner()
 
 

@@ -7,7 +7,7 @@ COMPILING = "Compiling the search for this machine. It takes up to a minute, and
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
@@ -18,4 +18,4 @@ def listed(names: Sequence[str], most: int = 12) -> str:
 def numbered(noun: str, numbers: Any) -> str:
     """Such as "row 3" or "rows 1, 2, 3, 5, 8 and 12 more"."""
     more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
-    return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:5]))}{more}"
+    return f"{noun}{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers[:5]))}{more}"

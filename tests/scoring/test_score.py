@@ -117,7 +117,7 @@ def test_likelihoods_are_scipys():
     assert Likelihood().nats(NOISE, 0.0) == pytest.approx(
         -stats.norm.logpdf(NOISE, scale=spread).sum()
     )
-    mean, noise = INPUTS[:, 2], Learned(knee=1e-9)
+    mean, noise = INPUTS[:, 2], Learned(crossover=1e-9)
     data = Observations(INPUTS, mean * np.exp(3 * NOISE - 0.045))
     ours = noise.nats(noise.residuals(data, mean), 0.0) + noise.scaling_nats(data)
     exact = -stats.lognorm.logpdf(data.target, 0.3, scale=mean * np.exp(-0.045)).sum()

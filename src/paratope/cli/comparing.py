@@ -66,11 +66,9 @@ def _with_tests(summary: Summary, tests: Section) -> Summary:
 
 
 def _check_combination(options: CompareCommand, count: int) -> None:
-    for name in () if options.formula else _OF_A_FORMULA:
-        if getattr(options, name):
-            raise InputError(
-                f"--{name.replace('_', '-')} is for --formula. A saved model is compared as it is."
-            )
+    given = [name.replace("_", "-") for name in _OF_A_FORMULA if getattr(options, name)]
+    if given and not options.formula:
+        raise InputError(f"--{given[0]} is for --formula. A saved model is compared as it is.")
     if (options.by or options.constant) and count > 1:
         raise InputError("--by and --constant test the groups of one model, and there are several.")
     if not (options.by or options.constant) and count < 2:

@@ -94,9 +94,9 @@ def read_rows(
     columns = tuple(map(data.names.index, dict.fromkeys(further)))
     if columns and options.sigma:
         raise InputError("--sigma gives the error bars of one target, and there are several.")
-    for at, name in enumerate(data.names if formula is None else ()):
+    for at, name in enumerate(data.names):
         is_quantity = name not in (*data.categories, *further, *data.origins)
-        if is_quantity and looks_numbered(name, data.inputs[:, at]):
+        if formula is None and is_quantity and looks_numbered(name, data.inputs[:, at]):
             note(
                 f"{name!r} is taken as a quantity. If it numbers groups, add --categorical {name}."
             )

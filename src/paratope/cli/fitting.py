@@ -170,11 +170,12 @@ def _check_combination(options: FitOptions) -> None:
         for name in _OF_THE_SEARCH:
             if getattr(options, name):
                 raise InputError(f"{_flag(name)} is for the search, which --formula does without.")
-    for name in (*_OF_THE_SEARCH, *_OF_THE_SHAPE, *_OF_A_FIT) if options.add_levels else ():
-        if getattr(options, name):
-            raise InputError(
-                f"{_flag(name)} has no use with --add-levels, which keeps the formula."
-            )
+    if options.add_levels:
+        for name in (*_OF_THE_SEARCH, *_OF_THE_SHAPE, *_OF_A_FIT):
+            if getattr(options, name):
+                raise InputError(
+                    f"{_flag(name)} has no use with --add-levels, which keeps the formula."
+                )
 
 
 def _flag(name: str) -> str:

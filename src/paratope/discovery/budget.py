@@ -7,7 +7,7 @@ from paratope.problem.settings import Settings
 
 WORK = 3.4e9  # the budget at an effort of 1: about 10 s of one core
 _GRACE = 0.3  # seconds past the limit, before finishing is cut short
-_FINISHING_REVIEWS = 3  # Finishing the front takes about as long as so many reviews.
+_FINISHING_REVIEWS = 3  # Finishing the front takes about as long as this many reviews.
 
 
 class Budget:

@@ -118,26 +118,29 @@ class Finisher:
         if template.varying:  # Their pooling would hide it.
             known = replace(solver, pools=False).fit(fit.expression, AS_IT_STANDS) or fit
         keys, null = _may_be_exact(fit), known.covariance.null
-        for key in keys if len(keys) <= _MOST_TO_PIN else ():
-            at, values = template.spans[key].start, template.values
-            if not null[at].any():
-                continue
-            direction = null @ null[at] / (null[at] @ null[at])
-            for number in (ONE if values[at] > 0 else MINUS_ONE, ZERO):
-                start = template.with_values(_moved(values, direction, at, number.value))
-                pinned = start.replaced({key: number})
-                after = solver.minimise(pinned) if self._allows(pinned) else None
-                # A jump's place looks redundant too, and tidying each trial would be slow.
-                is_as_good = after and solver.misfit(after) <= solver.misfit(fit.expression) + 1.0
-                if after and is_as_good and (found := self._tidied(after, fit, 0, solver)):
-                    is_shorter = len(found.template.values) < len(values)
-                    return self._without_redundancy(found, solver) if is_shorter else fit
+        if len(keys) <= _MOST_TO_PIN:
+            for key in keys:
+                at, values = template.spans[key].start, template.values
+                if not null[at].any():
+                    continue
+                direction = null @ null[at] / (null[at] @ null[at])
+                for number in (ONE if values[at] > 0 else MINUS_ONE, ZERO):
+                    start = template.with_values(_moved(values, direction, at, number.value))
+                    pinned = start.replaced({key: number})
+                    after = solver.minimise(pinned) if self._allows(pinned) else None
+                    # A jump's place looks redundant too, and tidying each trial would be slow.
+                    is_as_good = (
+                        after and solver.misfit(after) <= solver.misfit(fit.expression) + 1.0
+                    )
+                    if after and is_as_good and (found := self._tidied(after, fit, 0, solver)):
+                        is_shorter = len(found.template.values) < len(values)
+                        return self._without_redundancy(found, solver) if is_shorter else fit
         return fit
 
     def _tidied(
         self, expression: Expression, before: Fit, fewer: int, solver: Solver
     ) -> Fit | None:
-        """Tidied and refitted, unless that fits worse than so many fewer constants excuse."""
+        """Tidied and refitted, unless that fits worse than its `fewer` constants excuse."""
         tidy = self.tidy(expression)
         if tidy == before.expression:
             return before

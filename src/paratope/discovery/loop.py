@@ -158,8 +158,9 @@ class _Search:
             self._breeding.release()
         pool.complete_front([*bred, *(Proposal(each, Breeding.name) for each in self._finer)])
         if stopped_by != "interrupt" and self._problem.settings.preset == "default":
-            for law in pool.best_laws(TEXTBOOK) if stopped_by != "exact fit" else ():
-                pool.finish(Proposal(law.expression, law.proposer), grows=True)
+            if stopped_by != "exact fit":
+                for law in pool.best_laws(TEXTBOOK):
+                    pool.finish(Proposal(law.expression, law.proposer), grows=True)
             climb(pool, bred[:1], self._problem.settings.effort)
             if self._is_plain:
                 self._grow(pool.best)

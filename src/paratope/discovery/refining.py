@@ -14,7 +14,7 @@ from paratope.formula.template import Template
 from paratope.scoring.scorer import Scorer
 
 _MOST_CHANGES = 12
-_WEAK, _MOST_DROPS = 3.0, 3  # Within so many standard errors, so many plain numbers are tried.
+_WEAK, _MOST_DROPS = 3.0, 3  # standard errors, within which a few plain numbers are tried
 
 
 def refined(

@@ -33,7 +33,7 @@ from paratope.saving.files import FilePath
 _MOST_RUNS, _MOST_VARYING_RUNS = 40, 8  # that a search sees, and if each has its own constants
 _TYPED_STEPS_PER_ROW = 50.0
 # A freer kind of system is tried where the best leaves this share of the variance, and several
-# times the noise. It is taken if it leaves so many times less.
+# times the noise. It is taken if it leaves this many times less.
 _FOR_SECOND_ORDER, _FOR_SEVERAL_OF_SECOND_ORDER = (1e-3, 2.0), (0.1, 5.0)
 _FOR_EACH_RUN = 3e-4, 8.0
 _FOR_FIRST_ORDER_AFTER_ALL = 0.8

@@ -48,13 +48,13 @@ class SystemFinisher:
     def _refitted(
         self, equations: Equations, allowed: float = math.inf, fixed: bool = False
     ) -> "SystemFinisher | None":
-        """Unless it fits worse by more than so many nats."""
+        """Unless it fits worse by more than the `allowed` nats."""
         bar, starts = self.fit.score.residuals + allowed, self.fit.trajectory.starts
         fit = self.shooting.fit(equations, starts, self._accuracy, bar, fixed)
         return replace(self, fit=fit) if fit and fit.score.residuals <= bar else None
 
     def on_all_rows(self, series: Series, stride: int, smoothed: Smoothed) -> "SystemFinisher":
-        """From a sample of every so-manyth row to the whole series."""
+        """From a sample of one row in each `stride` to the whole series."""
         sample, equations = self.shooting, self.fit.equations
         length = max(stride * sample.series.has_measurement.sum() // len(sample.cuts), 4)
         cuts = np.concatenate(

@@ -24,7 +24,9 @@ from paratope.problem.settings import Settings
 
 _STEPS_PER_ROW = 12.0
 _WEIGHTS_ALONE, _FIT, _REFIT = Accuracy(2, 0.05), Accuracy(25, 0.05), Accuracy(6, 0.05)
-_WORTH_FITTING = 1.05  # An order is fitted if its guess leaves so many times less than lower ones.
+_WORTH_FITTING = (
+    1.05  # An order is fitted if its guess leaves this many times less than lower ones.
+)
 _NATS_PER_CONSTANT = 2.5  # by which each must improve the fit
 _CURVES, _TRIED = 3, 2  # added in turn at an effort of 1, and fitted each time
 _MOST_CONSTANTS = 20  # of a system that may get a further curve

@@ -76,7 +76,7 @@ class Integrator(NamedTuple):
         )
 
     def allow(self, steps: float, tolerance: float, ceiling: float) -> None:
-        """It gives up after so many steps, or where a state passes `ceiling` times its floor."""
+        """It gives up after `steps`, or where a state passes `ceiling` times its floor."""
         self.control[:] = math.inf, False, steps, 0.0, tolerance, ceiling
 
 

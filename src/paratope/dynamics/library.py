@@ -102,7 +102,8 @@ def _families(
         for factor, inner in _functions_of(*ranges[x.column], searched):
             factor = with_inputs(factor, [x])
             products += [(factor, inner), *((_times(y, factor), inner) for y in varied)]
-            waves += [factor] * (not inner.size and operators(factor) in ({"sin"}, {"cos"}))
+            if not inner.size and operators(factor) in ({"sin"}, {"cos"}):
+                waves.append(factor)
     products += [(call("*", *pair), _NONE) for pair in combinations(waves, 2)]
     products += [(_power(wave, 2), _NONE) for wave in waves]
     for x, y in combinations(varied, 2):
@@ -163,11 +164,17 @@ def _typed(text: str) -> Expression:
 def _functions_of(low: float, high: float, searched: Collection[str]) -> Iterator[_Factor]:
     """Functions of column 0, each with the values to try for its constants."""
     size, span = max(-low, high), high - low
-    is_moderate = 0.3 < size < 30  # Else a function of x itself is a line, or a hash.
-    plain = ["sin(x)", "cos(x)"] * (size > 0.3 and span < 100)
-    plain += ["exp(-x)", "exp(x)", "tanh(x)"] * is_moderate
-    plain += ["1/x", "1/x**2", "1/x**3"] * (low * high > 0)
-    plain += ["sqrt(x)", "log(x)"] * (low > 0) + ["abs(x)"] * (low * high < 0)
+    plain = []
+    if size > 0.3 and span < 100:
+        plain += ["sin(x)", "cos(x)"]
+    if 0.3 < size < 30:  # Else a function of x itself is a line, or a hash.
+        plain += ["exp(-x)", "exp(x)", "tanh(x)"]
+    if low * high > 0:
+        plain += ["1/x", "1/x**2", "1/x**3"]
+    if low > 0:
+        plain += ["sqrt(x)", "log(x)"]
+    if low * high < 0:
+        plain.append("abs(x)")
     yield from ((_typed(text), _NONE) for text in plain)
 
     rates = np.array([1.2, 3, 7]) / span

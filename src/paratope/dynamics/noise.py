@@ -19,7 +19,7 @@ from paratope.likelihood.summaries import median, root_mean_square
 EXACT = 1e-7  # No state's noise is taken to be less, as a share of its spread.
 _LEAST_KNEE = 1e-3  # of a state's typical size: below it, noise stops shrinking
 _LARGE_SHARE, _UNRELATED = 0.25, 4  # of a value, as noise; and rows apart, that share no residual
-# Even a smooth misfit has about so many independent values for each state, and so many more each
+# The independent values that even a smooth misfit has for each state, and that it gains each
 # time that a state goes through its range.
 _LEAST_DRAWS, _DRAWS_PER_RANGE = 16, 4
 _SMOOTH = 3.0  # rows for each draw
@@ -103,21 +103,21 @@ class Noise:
                 rows = series.is_measured[:, state]
                 # Counts and rounded readings that stand still are not exact for that.
                 errors = np.hypot(residuals[rows, state], np.diff(np.unique(data.target)).min() / 2)
-                likelihoods[state] = Learned(knee=_knee(errors, sizes[rows, state]))
+                likelihoods[state] = Learned(crossover=_crossover(errors, sizes[rows, state]))
         return replace(self, likelihoods=tuple(likelihoods))
 
 
-def _knee(errors: np.ndarray, sizes: np.ndarray) -> float:
-    """That of noise which goes as hypot(knee, size); infinite for even noise."""
-    knee_of = Likelihood().knee_of_new_rows
-    if (knee := knee_of(errors, sizes)) is None:
+def _crossover(errors: np.ndarray, sizes: np.ndarray) -> float:
+    """That of noise which goes as hypot(crossover, size); infinite for even noise."""
+    crossover_of = Likelihood().crossover_of_new_rows
+    if (crossover := crossover_of(errors, sizes)) is None:
         return math.inf
-    knee = max(knee, _LEAST_KNEE * sizes.mean())
+    crossover = max(crossover, _LEAST_KNEE * sizes.mean())
     # Readings that are mostly noise are large where their own noise is. Earlier ones are not.
-    is_mostly_noise = (errors / np.hypot(knee, sizes)).mean() > _LARGE_SHARE
+    is_mostly_noise = (errors / np.hypot(crossover, sizes)).mean() > _LARGE_SHARE
     if is_mostly_noise and len(sizes) > _UNRELATED:
-        return knee if knee_of(errors[_UNRELATED:], sizes[:-_UNRELATED]) else math.inf
-    return knee
+        return crossover if crossover_of(errors[_UNRELATED:], sizes[:-_UNRELATED]) else math.inf
+    return crossover
 
 
 def by_state(series: Series) -> list[tuple[int, np.ndarray]]:

@@ -32,7 +32,7 @@ _FASTEST = 4.0  # a rate, times the step of the rows, which cannot show any fast
 # One lag may be as slow as it likes. Any other mode must decay, or turn, so far within a run: a
 # slower one would, with its free start, trace the disturbances.
 _LEAST_DECAYS, _LEAST_ANGLE = 5.0, 10.0
-_KNEES = 1 / 30, 5.0  # the least and the greatest width of a curve's, over its argument's spread
+_WIDTHS = 1 / 30, 5.0  # the least and the greatest width of a curve's, over its argument's spread
 _SMALL = 1e-2  # of a weight's natural size: where it begins, as its derivative needs a scale
 _LEAST_LEVELS = 8  # of an input, from which a curve through them is more than a guess
 
@@ -152,7 +152,7 @@ class PlantForms:
             standard, (argument, centre) = (table[:, at] - means[at]) / spreads[at], centred(at)
             is_dense, (narrowest, widest) = (
                 len(np.unique(standard)) >= _LEAST_LEVELS,
-                np.multiply(_KNEES, spreads[at]),
+                np.multiply(_WIDTHS, spreads[at]),
             )
             if is_dense and "tanh" in searched:
                 steepness = self._constant("shape", 1 / spreads[at], (1 / widest, 1 / narrowest))

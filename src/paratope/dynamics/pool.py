@@ -94,7 +94,7 @@ class SystemPool:
         return pool
 
     def discount(self, dispersion: float) -> None:
-        """Rank anew, where so many rows count as one."""
+        """Rank anew, where `dispersion` rows count as one."""
         self.shooting = replace(self.shooting, dispersion=dispersion)
         for key, old in self._fits.items():
             if old:

@@ -47,7 +47,7 @@ class RightSide(Formula):
 
 
 def formulas_of(system: Expression, names: Names, digits: int = 17) -> dict[str, Formula]:
-    """With the constants to so many digits, and a short median for those that differ by run."""
+    """With `digits` in each constant, and a short median for those that differ by run."""
     return _right_sides(with_numbers(system, digits), names)
 
 

@@ -131,12 +131,14 @@ class TermPrior:
         if (velocity := self._velocities.get(hole)) is None:
             return nats
         position, degree = skeleton.positions[velocity], degrees.get(velocity, 0)
-        nats += PRICES["ornate drag"] * (velocity in _ornate_columns(term))
+        if velocity in _ornate_columns(term):
+            nats += PRICES["ornate drag"]
         if position in degrees:
             one_way = _ONE_WAY_NATS_PER_POINT * self._one_way.get(position, 0)
-            return nats + min(one_way, _MOST_ONE_WAY_NATS) + PRICES["mixed force"] * bool(degree)
+            nats += min(one_way, _MOST_ONE_WAY_NATS)
+            return nats + PRICES["mixed force"] if degree else nats
         is_drag = len(degrees) == 1 and degree in (1, 2) and operators(term.form) <= _OF_DRAG
-        return nats + PRICES["drag"] * is_drag
+        return nats + PRICES["drag"] if is_drag else nats
 
     def _guesses_between_levels(self, form: Expression) -> bool:
         """Whether it claims more of an input than the levels that were tried can show. Two show a
@@ -169,7 +171,9 @@ def _degree(node: Expression, column: int) -> float:
             return _degree(above, column)
         case Call("**", (base, Constant(power, False))) if power > 1:
             return power * _degree(base, column)
-    return (column in columns(node)) * (2 if isinstance(node, Call) else 1)
+    if column not in columns(node):
+        return 0
+    return 2 if isinstance(node, Call) else 1
 
 
 def _ornate_columns(term: LibraryTerm) -> set[int]:

@@ -340,8 +340,9 @@ def _with_units(
     units = {name: table.units.get(name, "") for name in table.names} if from_headers else {}
     units |= {names.time: unit_of(names.origin)} if names.origin else {}
     every = list(dict.fromkeys([*names.columns, *table.names]))
-    for name, unit in given.items() if isinstance(given, Mapping) else ():
-        units[every[find_column(str(name), every)]] = str(unit)
+    if isinstance(given, Mapping):
+        for name, unit in given.items():
+            units[every[find_column(str(name), every)]] = str(unit)
     if not any(units.values()):
         raise InputError("No column has a unit. Write headers such as `x (m)`, or give units.")
     headers = [*names.columns, *names.outputs]

@@ -53,7 +53,7 @@ class Program(NamedTuple):
 
 
 def compiled(expressions: Sequence[Expression], width: int) -> Program:
-    """Over so many columns. What several expressions share is computed once."""
+    """Over `width` columns. What several expressions share is computed once."""
     numbers, code = [0.0] * width, []
     known: dict[object, int] = {}
 

@@ -57,7 +57,7 @@ class SumProposer:
     def propose(
         self, searched: Collection[str], bred: Sequence[Family], count: int
     ) -> list[Filling]:
-        """About so many, the best first. `bred` are further terms to try."""
+        """About `count`, the best first. `bred` are further terms to try."""
         around, arguments = self.form.around, np.vstack(self._arguments)
         if not np.isfinite(arguments).all():
             return []
@@ -135,7 +135,7 @@ class SumProposer:
             ):
                 chosen.setdefault(each.key, [(term, inner.copy()) for term, inner in each.columns])
         sums = list(chosen.values())
-        for _ in range(_TUNING_STEPS * bool(sums)):
+        for _ in range(_TUNING_STEPS if sums else 0):
             self._step(sums)
         columns, places = _distinct(sums)
         library = [Family(term, inner[None]) for term, inner in columns]

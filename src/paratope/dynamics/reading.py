@@ -13,8 +13,8 @@ from paratope.wording import counted, listed
 
 _LARGEST = 1e30  # Products of several states must neither overflow nor vanish.
 _RUNS = "If the table holds several runs, name their column with `runs`."
-# Readings at shared times are of separate runs if, over so many times, they differ by this share of
-# the state's spread, and their differences are so strongly autocorrelated.
+# Readings at shared times are of separate runs if, over enough times, they differ by this share
+# of the state's spread, and their differences are so strongly autocorrelated.
 _LEAST_SHARED_TIMES, _APART, _STEADY = 5, 0.1, 0.9
 
 
@@ -151,8 +151,8 @@ def _check_changes(series: Series) -> None:
             raise InputError(f"{name!r} has too few points: {counted(count, 'value')} with a time.")
         if not has_changed:
             others = [each for each in series.names.states if each != name]
-            advice = f" Leave it out of `states`, which would be {listed(others)}," * bool(others)
-            raise InputError(
-                f"The state {name!r} never changes, so it has no equation to find.{advice}"
-                + " or name it in `inputs`." * bool(others)
-            )
+            message = f"The state {name!r} never changes, so it has no equation to find."
+            if others:
+                message += f" Leave it out of `states`, which would be {listed(others)},"
+                message += " or name it in `inputs`."
+            raise InputError(message)

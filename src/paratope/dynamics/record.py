@@ -48,7 +48,7 @@ class FittedRuns:
 
     @classmethod
     def of(cls, series: Series, path: np.ndarray, stride: int) -> "FittedRuns":
-        """The start of the first runs, with every so-manyth row."""
+        """The start of the first runs, with one row in each `stride`."""
         runs = list(series.runs)[:_MOST_TRACED_RUNS]
         pieces = [np.arange(run.start, run.stop, stride)[:_MOST_TRACED_ROWS] for run in runs]
         rows = np.concatenate(pieces)

@@ -32,7 +32,7 @@ from paratope.likelihood.summaries import r_squared, root_mean_square
 from paratope.problem.units import constant_units
 
 _ON_ALL_ROWS = Accuracy(20, 0.05)
-_PROBES, _ALIKE = 64, 2e-3  # At so many points, the rates of one system agree to this share.
+_PROBES, _ALIKE = 64, 2e-3  # At this many points, the rates of one system agree to this share.
 
 
 class Ending(NamedTuple):
@@ -192,9 +192,9 @@ def _record(
         unseen = ending.validation.get(data.target_name, (0.0,))[0]
         if 0 < (own := root_mean_square(residuals)) < unseen < math.inf:
             residuals *= unseen / own
-        knee = noise.likelihoods[state].knee_of_new_rows(residuals, predicted)
+        crossover = noise.likelihoods[state].crossover_of_new_rows(residuals, predicted)
         chi = root_mean_square(residuals * data.scales) if data.has_error_bars else None
-        scatters[state] = Scatter.of(residuals, predicted, knee, draws, chi)
+        scatters[state] = Scatter.of(residuals, predicted, crossover, draws, chi)
     columns = np.column_stack([path[:, : shooting.states], series.inputs])
     return FitRecord(
         points=points,

@@ -16,26 +16,29 @@ def stride_of(series: Series) -> int:
     """How many rows may make one step, so that the signals are still resolved."""
     columns = np.hstack([series.values, series.inputs[:, ~np.array(series.held, bool)]])
     most = min(-(-len(series.times) // MOST_ROWS), max(np.diff(series.edges).max() // 20, 1))
-    for values in columns.T if most > 1 else ():
-        rows = np.flatnonzero(~np.isnan(values))
-        if len(rows) < 100:
-            continue
-        values, runs, lag, noise = values[rows], series.run_of_row[rows], 1, None
-        spacing, limit = len(columns) / len(rows), _RESOLVED * values.var()
-        while lag * spacing < 1.5 * most:
-            is_within = runs[lag:] == runs[:-lag]
-            change = (
-                np.mean((values[lag:] - values[:-lag])[is_within] ** 2) if is_within.any() else 0
-            )
-            noise = change if noise is None else noise
-            if abs(change - noise) > limit:
-                most = max(int(lag * spacing / 1.5), 1)
-            lag += 1 + lag // 2
+    if most > 1:
+        for values in columns.T:
+            rows = np.flatnonzero(~np.isnan(values))
+            if len(rows) < 100:
+                continue
+            values, runs, lag, noise = values[rows], series.run_of_row[rows], 1, None
+            spacing, limit = len(columns) / len(rows), _RESOLVED * values.var()
+            while lag * spacing < 1.5 * most:
+                is_within = runs[lag:] == runs[:-lag]
+                change = (
+                    np.mean((values[lag:] - values[:-lag])[is_within] ** 2)
+                    if is_within.any()
+                    else 0
+                )
+                noise = change if noise is None else noise
+                if abs(change - noise) > limit:
+                    most = max(int(lag * spacing / 1.5), 1)
+                lag += 1 + lag // 2
     return int(most)
 
 
 def thinned(series: Series, stride: int) -> Series:
-    """Each state keeps every so-manyth of its measurements, and a setting all of its changes."""
+    """Each state keeps one measurement in each `stride`, and a setting all of its changes."""
     if stride == 1:
         return series
     keeps = np.zeros(len(series.times), bool)

@@ -57,7 +57,7 @@ def _term(form: Expression, width: int) -> LibraryTerm:
 
 
 def term_of(product: Expression, width: int) -> tuple[LibraryTerm, list[float]]:
-    """The term over so many arguments, and its constants. It gets a coefficient if it has none."""
+    """The term over `width` arguments, and its constants. It gets a coefficient if it has none."""
     product = _with_coefficient(product)
     return _term(with_constants(product, repeat(1.0)), width), constants(product)
 

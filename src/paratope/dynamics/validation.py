@@ -101,6 +101,6 @@ def _problem(equations: Equations, start: np.ndarray, constants: np.ndarray) -> 
 
 
 def validation_cost(errors: list[float], constants: int, draws: float) -> float:
-    """What systems are chosen by, where each output has so many independent values."""
+    """What systems are chosen by, where each output has `draws` independent values."""
     spare = max(draws - constants / len(errors), 1.0)  # as in Akaike's criterion for small samples
     return float(np.log(np.add(errors, 1e-300)).sum() + constants * np.clip(1 / spare, *_SHARES))

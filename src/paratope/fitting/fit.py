@@ -91,7 +91,7 @@ class Fit:
     r2: float = math.nan
     scatter: Scatter = field(default_factory=Scatter)
     units: tuple[str, ...] = ()  # of the constants, if the fit was given units
-    doubted: tuple[int, ...] = ()  # the nodes, parents first, whose exact numbers may not be so
+    freed: tuple[int, ...] = ()  # the nodes, parents first, whose exact numbers may not be so
 
     @property
     def expression(self) -> Expression:
@@ -115,8 +115,8 @@ class Fit:
 
     @property
     def loose(self) -> Template:
-        """The formula with its doubted numbers as constants too."""
-        return self.template.freed(self.doubted)
+        """The formula with its freed numbers as constants too."""
+        return self.template.freed(self.freed)
 
     @property
     def own_covariance(self) -> Covariance:

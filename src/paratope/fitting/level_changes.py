@@ -28,7 +28,7 @@ from paratope.formula.template import Template
 from paratope.likelihood.summaries import finite, root_mean_square, row_lengths
 
 MOST_CATEGORIES = 3  # by which `all_varying` is tried, where none is named
-_PLAINLY_DISTINCT = 6.0  # Levels that differ by so many standard errors stay apart.
+_PLAINLY_DISTINCT = 6.0  # Levels that differ by this many standard errors stay apart.
 _AGREEING_ERRORS = 3.0
 _LEAST_SCORE = 1.0  # standard deviations of the score test
 _MOST_OFFERS = 3

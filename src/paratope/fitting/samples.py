@@ -15,7 +15,7 @@ from paratope.formula.template import Fitted, Template
 from paratope.likelihood.base import Likelihood
 
 _ROWS = 4096
-# Of a category with many levels, so many are kept, or more until they have so many rows.
+# The levels that are kept of a large category, and the rows that they must have together.
 _LEVELS, _ROWS_OF_LEVELS = 48, 768
 
 
@@ -44,7 +44,7 @@ def with_own_levels(data: Observations) -> Observations:
 
 
 def with_every_level(data: Observations, most: int) -> Observations:
-    """About so many of the rows, and some of each level."""
+    """About `most` of the rows, and some of each level."""
     kept = np.arange(len(data.target)) < most
     for column in data.categories_by_column:
         kept |= ranks_within(data.inputs[:, column]) < 16

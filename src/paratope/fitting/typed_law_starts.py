@@ -72,8 +72,9 @@ def _from_plain_peaks(
     plain = plain_peaks(evaluate(peaks[0].arguments[0], table.inputs), table.target, len(peaks))
     free = [p for p in plain if all(abs(p.place - place) > p.half_width for place in placed)]
     found: dict[str, float] = {}
-    for each in peaks if plain else ():
-        found |= {width.name: plain[0].half_width for width in each.of_kind("width")}
+    if plain:
+        for each in peaks:
+            found |= {width.name: plain[0].half_width for width in each.of_kind("width")}
     open_ones = [each for each in peaks if _places(each)[0] not in given]
     for each, peak in zip(
         open_ones, sorted(free[: len(open_ones)], key=lambda p: p.place), strict=False

@@ -21,7 +21,7 @@ from paratope.likelihood.summaries import finite, r_squared, root_mean_square
 # A number that the rows fix to this share of its size, and find exact, is no coincidence.
 _BEYOND_DOUBT = 1e-3
 _BEYOND_DOUBT_IF_COMMON = 7e-3  # for a square, a cube or a square root, within two errors
-_MOST_DOUBTED = 12
+_MOST_FREED = 12
 _LEAST_FREEDOM = 0.05  # of a row, beside the mean
 
 
@@ -32,8 +32,8 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
     could be otherwise are left free, and how far the rows would move them is one more error.
     """
     data, likelihood, count = solver.data, solver.likelihood, len(solver.data.target)
-    doubted = _doubted(fit, data, likelihood, rows) if doubts else ()
-    unknowns = Unknowns(fit.template.freed(doubted), data, solver.pools)
+    freed = _nodes_to_free(fit, data, likelihood, rows) if doubts else ()
+    unknowns = Unknowns(fit.template.freed(freed), data, solver.pools)
     with np.errstate(all="ignore"):
         values, prior = unknowns.start, None
         if len(unknowns.means):
@@ -51,7 +51,7 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
         if (curvatures := likelihood.curvatures(data, predicted)) is not None:
             root = _sandwich_root(unknowns, derivatives, scales / unit, curvatures, prior)
         freedom = round(count - leverage.sum())
-        widening = math.sqrt(count / max(freedom + len(doubted), 1))
+        widening = math.sqrt(count / max(freedom + len(freed), 1))
         has_bars = data.has_error_bars and np.array_equal(scales, data.scales)
         chi = root_mean_square(residuals) * widening if has_bars and freedom > 0 else None
         size = size if likelihood.has_known_size else size * widening
@@ -65,7 +65,7 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
         if data.input_errors:  # A new row is predicted from its inputs as they are measured.
             predicted = fit.template.evaluate(data.inputs)
         raw = likelihood.raw_residuals(data, predicted)
-        if doubted:
+        if freed:
             step = system.step(0.0, np.ones(len(unknowns.shared)))[0]
             whole = np.column_stack([whole, unknowns.joined(step) * math.sqrt(count / rows)])
             raw = raw - unknowns.along(derivatives, unknowns.joined(step))
@@ -74,13 +74,15 @@ def assessed(fit: Fit, solver: Solver, rows: int, doubts: bool) -> Fit:
             # A row that has a constant to itself says nothing of the noise.
             telling = 1 - leverage > _LEAST_FREEDOM * freedom / count
             studentized = finite(raw[telling] / np.sqrt(1 - leverage[telling]))
-            knee = likelihood.knee_of_new_rows(studentized, finite(expected[telling]))
-            scatter = Scatter.of(studentized, expected[telling], knee, freedom + rows - count, chi)
+            crossover = likelihood.crossover_of_new_rows(studentized, finite(expected[telling]))
+            scatter = Scatter.of(
+                studentized, expected[telling], crossover, freedom + rows - count, chi
+            )
     covariance = Covariance(whole[: unknowns.count], null[: unknowns.count, null.any(axis=0)])
     if fit.components and size > 0:
         covariance = with_jump_errors(covariance, unknowns.template, fit.laws, data, scales / size)
     rmse, r2 = root_mean_square(data.target - expected), r_squared(data.target, expected)
-    return replace(fit, covariance=covariance, scatter=scatter, doubted=doubted, rmse=rmse, r2=r2)
+    return replace(fit, covariance=covariance, scatter=scatter, freed=freed, rmse=rmse, r2=r2)
 
 
 def _sandwich_root(
@@ -99,7 +101,9 @@ def _sandwich_root(
     return system.sandwiched(posterior.root, scores)
 
 
-def _doubted(fit: Fit, data: Observations, likelihood: Likelihood, rows: int) -> tuple[int, ...]:
+def _nodes_to_free(
+    fit: Fit, data: Observations, likelihood: Likelihood, rows: int
+) -> tuple[int, ...]:
     """The places of the numbers that could be otherwise, and that no constant stands in for. In a
     named law, only its own constants could."""
     template, own = fit.template, {c for each in fit.components for c in each.constants}
@@ -110,7 +114,7 @@ def _doubted(fit: Fit, data: Observations, likelihood: Likelihood, rows: int) ->
     ]
     if not places:
         return ()
-    loose = template.freed(places[:_MOST_DOUBTED])
+    loose = template.freed(places[:_MOST_FREED])
     predicted, derivatives = loose.derivatives(data.inputs)
     with np.errstate(all="ignore"):
         scales = likelihood.scales(data, predicted)
@@ -120,10 +124,10 @@ def _doubted(fit: Fit, data: Observations, likelihood: Likelihood, rows: int) ->
     size = likelihood.effective_size(residuals) * math.sqrt(
         likelihood.dispersion * len(residuals) / rows
     )
-    doubted: list[int] = []
-    for place in places[:_MOST_DOUBTED]:
+    freed: list[int] = []
+    for place in places[:_MOST_FREED]:
         name = freed_name(place)
-        unknowns = Unknowns(template.freed([*doubted, place]), data, False)
+        unknowns = Unknowns(template.freed([*freed, place]), data, False)
         # An exponent over a negative base must be whole. And some rows must be left to judge by.
         if not np.isfinite(derivatives[name]).all() or unknowns.count + 2 > len(residuals):
             continue
@@ -136,8 +140,8 @@ def _doubted(fit: Fit, data: Observations, likelihood: Likelihood, rows: int) ->
         is_common = value in (0.5, 2, 3) and abs(shift) < 2 * deviation
         least = _BEYOND_DOUBT_IF_COMMON if is_common else _BEYOND_DOUBT
         if not posterior.null.shared[at].any() and least * value < deviation < value:
-            doubted.append(place)
-    return tuple(doubted)
+            freed.append(place)
+    return tuple(freed)
 
 
 def _is_exact(node: Expression) -> bool:

@@ -239,7 +239,7 @@ def phase_of(angle: Sum) -> Constant:
 
 
 def turned(name: str, angle: Sum, quarters: int) -> Term:
-    """The same sine or cosine, with so many quarter turns taken out of its angle."""
+    """The same sine or cosine, with `quarters` of a turn taken out of its angle."""
     angle = collect([*angle, Term(Constant(-quarters * math.pi / 2, fitted=False))])
     quarters += name == "cos"
     wave = lone(Function("cos" if quarters % 2 else "sin", (angle,)))

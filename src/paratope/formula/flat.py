@@ -50,7 +50,7 @@ def from_plain(
     functions: Sequence[UserFunction] = (),
     categories: Mapping[int, Category] | None = None,
 ) -> Expression:
-    """The tree of `to_plain`, over a table of so many columns. Anything else is an InputError."""
+    """The tree of `to_plain`, over a table of that many `columns`. Anything else is refused."""
     if not isinstance(data, list) or len(data) > MAX_NODES:
         raise InputError(f"a formula is not a list of at most {MAX_NODES:,} nodes")
     stack: list[Expression] = []

@@ -38,7 +38,7 @@ _TOWARD_ZERO = np.array([0.5, 1e-2, 1e-6, 0.0, -1e-6])  # of the least value: a 
 _FAR = np.array([4.0, 1e2, 1e6])  # spans of the target
 
 
-class Solution(DefinedFunction):
+class ImplicitFunction(DefinedFunction):
     """The y for which y = body(operands, y), in the first of the brackets that holds one.
 
     A bracket holds one if y - body rises through 0 from its first end to its second.
@@ -48,9 +48,9 @@ class Solution(DefinedFunction):
     brackets: Brackets
 
 
-def solution_of(unknown: str, body: Expression, arity: int, brackets: Brackets) -> Solution:
+def solution_of(unknown: str, body: Expression, arity: int, brackets: Brackets) -> ImplicitFunction:
     function, solver = (
-        Solution(f"{unknown} = {body} in {brackets}"),
+        ImplicitFunction(f"{unknown} = {body} in {brackets}"),
         _RootFinder(body, arity, brackets),
     )
     function.unknown, function.body, function.brackets = unknown, body, brackets
@@ -75,10 +75,10 @@ def solved_for(right: Expression, column: int, unknown: str, measured: np.ndarra
     return Call(solution_of(unknown, body, len(operands), brackets_for(measured)), (*operands,))
 
 
-def solution_in(expression: Expression) -> Solution | None:
+def solution_in(expression: Expression) -> ImplicitFunction | None:
     """Its solver, if the formula is that of an implicit equation."""
     operator = expression.operator if isinstance(expression, Call) else None
-    return operator if isinstance(operator, Solution) else None
+    return operator if isinstance(operator, ImplicitFunction) else None
 
 
 def as_typed(expression: Expression, names: Sequence[str]) -> tuple[Expression, Sequence[str]]:

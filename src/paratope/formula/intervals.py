@@ -37,7 +37,7 @@ def holds_throughout(
     most: int,
 ) -> bool:
     """A proof by bisection. A box in which the claim is not clear is halved, along the columns of
-    `turns` in turn, for as long as there are at `most` so many."""
+    `turns` in turn, for as long as their number stays within `most`."""
     lows, highs = np.array([low], float), np.array([high], float)
     for halving in range(_MOST_HALVINGS):
         unclear = ~np.broadcast_to(claim([*map(Interval, lows.T, highs.T)]), len(lows))

@@ -17,14 +17,20 @@ def spell(value: float) -> tuple[Fraction, int, bool] | None:
     """A positive number as a fraction times a power of π, and whether it is that one's root."""
     if value.is_integer() and value < 1e9:
         return Fraction(value), 0, False
-    for rooted in (False, True) if 1e-6 < value < 1e6 else ():
-        for power in _PI_POWERS:
-            rest = (value * value if rooted else value) / math.pi**power
-            bottom = next(
-                (n for n in range(1, 257) if abs(rest * n - round(rest * n)) < 1e-13 * rest * n), 0
-            )
-            if bottom and rest * bottom < 10_000:
-                return Fraction(round(rest * bottom), bottom), power, rooted
+    if 1e-6 < value < 1e6:
+        for rooted in (False, True):
+            for power in _PI_POWERS:
+                rest = (value * value if rooted else value) / math.pi**power
+                bottom = next(
+                    (
+                        n
+                        for n in range(1, 257)
+                        if abs(rest * n - round(rest * n)) < 1e-13 * rest * n
+                    ),
+                    0,
+                )
+                if bottom and rest * bottom < 10_000:
+                    return Fraction(round(rest * bottom), bottom), power, rooted
     return None
 
 

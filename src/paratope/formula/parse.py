@@ -32,6 +32,7 @@ from paratope.formula.names import find_column, split_unit, suggestion
 from paratope.formula.numbers import ONE, ZERO
 from paratope.formula.operators import OPERATORS, Units
 from paratope.formula.parameters import parameters_in, with_named
+from paratope.wording import counted
 
 MAX_CHARACTERS = 20_000
 MAX_NODES = 2_000
@@ -350,7 +351,7 @@ class _Reader:
         if len(arguments) > 2 and operator and (arity, operator.units) == (2, Units.SAME):
             return reduce(partial(call, name), map(self.convert, arguments))  # min(a, b, c)
         if len(arguments) != arity:
-            raise self.unreadable(f"{typed} takes {arity} argument{'s' * (arity > 1)}")
+            raise self.unreadable(f"{typed} takes {counted(arity, 'argument')}")
         if name == "where":
             return self._conditional(arguments[0], *map(self.convert, arguments[1:]))
         operands = map(self.convert, arguments)

@@ -45,8 +45,9 @@ def tidy(
     tidier = _Tidier(algebra, operators, thorough)
     forms = [algebra.normal(expression)]
     expanded = replace(algebra, expands=True).normal(expression)
-    forms += [expanded] * (len(expanded) <= len(forms[0]) + (3 if thorough else -1))
-    for _ in range(1 + thorough):  # A step outside may open a step inside.
+    if len(expanded) <= len(forms[0]) + (3 if thorough else -1):
+        forms.append(expanded)
+    for _ in range(2 if thorough else 1):  # A step outside may open a step inside.
         forms = [tidier.improve_sum(form) for form in dict.fromkeys(forms)]
     return min(map(tidier.write_sum, forms), key=awkwardness)
 
@@ -112,11 +113,12 @@ class _Tidier:
             if len(sharers) > 1 and coefficient.fitted:
                 yield _factored(terms, sharers)
         yield _factored(terms, list(terms))
-        for a, b in permutations(terms, 2) if self._thorough else ():
-            if joined := _over_one_denominator(a, b):
-                yield collect([*(terms - {a, b}), self.improve_term(joined)])
-            if joined := _joined_logarithms(a, b):
-                yield collect([*(terms - {a, b}), joined])
+        if self._thorough:
+            for a, b in permutations(terms, 2):
+                if joined := _over_one_denominator(a, b):
+                    yield collect([*(terms - {a, b}), self.improve_term(joined)])
+                if joined := _joined_logarithms(a, b):
+                    yield collect([*(terms - {a, b}), joined])
 
     def _write_term(self, term: Term) -> Expression:
         factors = [(self._write_base(base), exponent) for base, exponent in term.factors]

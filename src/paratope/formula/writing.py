@@ -28,7 +28,8 @@ def awkwardness(expression: Expression) -> float:
             case Variable():
                 total += 0.25
             case Constant(value, fitted):
-                total += (1.0 + 0.15 * digits(value)) * fitted + 1.0 * (value < 0)
+                total += 1.0 + 0.15 * digits(value) if fitted else 0.0
+                total += 1.0 if value < 0 else 0.0
             case Call("+" | "-", (Constant(1.0), _)):
                 total -= 0.6
             case Call(
@@ -38,7 +39,8 @@ def awkwardness(expression: Expression) -> float:
             case Call("+" | "-", operands):
                 total += 2.0 * sum(map(_ends_in_parentheses, operands))  # toward Horner's form
             case Call("/", (above, below)):
-                total += 2.75 * _has_fraction(below) + 0.25 * (above == ONE)
+                total += 2.75 if _has_fraction(below) else 0.0
+                total += 0.25 if above == ONE else 0.0
     return total
 
 
@@ -164,7 +166,7 @@ def _spelled(number: Constant, operators: Collection[str]) -> tuple[list[_Factor
     if spelling is None or (
         spelling[1:] == (0, False) and spelling[0].numerator > 1 and digits(number.value) < 4
     ):
-        return [(number, ONE)] * (number != ONE), False
+        return [] if number == ONE else [(number, ONE)], False
     fraction, pi_power, rooted = spelling
     parts = [
         (Constant(float(fraction.numerator), False), 1.0),
@@ -194,4 +196,5 @@ def _powered(base: Expression, exponent: Constant, operators: Collection[str]) -
         return [base if exponent == ONE else call("sqrt", base)]
     if "**" in operators or exponent.fitted or exponent.value % 0.5 or exponent.value < 0:
         return [call("**", base, exponent)]
-    return [base] * int(exponent.value) + [call("sqrt", base)] * bool(exponent.value % 1)
+    whole = [base] * int(exponent.value)
+    return [*whole, call("sqrt", base)] if exponent.value % 1 else whole

@@ -95,7 +95,7 @@ def checks(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Check]:
 
 
 def outliers(fit: Fit, data: Observations, likelihood: Likelihood) -> list[Outlier]:
-    """The rows whose externally studentized residuals are too large for so many rows.
+    """The rows whose externally studentized residuals are too large for a table of this length.
 
     Those that are found are left out of the next round, since a gross one hides lesser ones.
     """

@@ -28,7 +28,7 @@ _NONE = Linearised(math.nan, 0.0)
 
 
 @dataclass(frozen=True)
-class Curve:
+class FittedCurve:
     """Callers silence NumPy's warnings. A quantity that the curve does not have is NaN."""
 
     template: Template
@@ -171,14 +171,14 @@ class CurveFunction(NamedTuple):
 
 
 CURVE_FUNCTIONS = {
-    "value": CurveFunction(Curve.value, ("at",), has_range=False),
-    "slope": CurveFunction(Curve.slope, ("at",), has_range=False),
-    "steepest": CurveFunction(Curve.steepest),
-    "area": CurveFunction(Curve.area),
-    "peak": CurveFunction(Curve.peak),
-    "peak_at": CurveFunction(Curve.peak_at),
-    "trough": CurveFunction(Curve.trough),
-    "trough_at": CurveFunction(Curve.trough_at),
-    "halfway": CurveFunction(Curve.halfway),
-    "crossing": CurveFunction(Curve.crossing, ("height",)),
+    "value": CurveFunction(FittedCurve.value, ("at",), has_range=False),
+    "slope": CurveFunction(FittedCurve.slope, ("at",), has_range=False),
+    "steepest": CurveFunction(FittedCurve.steepest),
+    "area": CurveFunction(FittedCurve.area),
+    "peak": CurveFunction(FittedCurve.peak),
+    "peak_at": CurveFunction(FittedCurve.peak_at),
+    "trough": CurveFunction(FittedCurve.trough),
+    "trough_at": CurveFunction(FittedCurve.trough_at),
+    "halfway": CurveFunction(FittedCurve.halfway),
+    "crossing": CurveFunction(FittedCurve.crossing, ("height",)),
 }

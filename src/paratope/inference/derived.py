@@ -23,7 +23,7 @@ from paratope.formula.expression import (
 )
 from paratope.formula.numbers import ONE
 from paratope.formula.template import Template
-from paratope.inference.curve import CURVE_FUNCTIONS, Curve, Linearised
+from paratope.inference.curve import CURVE_FUNCTIONS, FittedCurve, Linearised
 from paratope.inference.errors import standard_error
 
 _AT_LEVEL = "at level"
@@ -104,7 +104,7 @@ class Quantity:
                 arguments = [self._linearised(each, values, row) for each in rest]
                 if function.has_range and len(rest) == len(function.arguments):
                     arguments += [Linearised(end, 0.0) for end in fitted]
-                curve = Curve(self._curve, values, row, column, fitted)
+                curve = FittedCurve(self._curve, values, row, column, fitted)
                 return function.compute(curve, *arguments)
         operator = operator_of(node.operator)  # type: ignore[union-attr]
         operands = [self._linearised(each, values, row) for each in node.operands]

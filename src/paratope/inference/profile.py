@@ -66,11 +66,12 @@ def constant_intervals(
     wanted = [place for span in spans for place in range(span.start, span.stop)]
     with np.errstate(all="ignore"):
         rows = _weighed(fit, data, likelihood) if data else None
-        for part, own, places in _independent_parts(template, rows, pools) if rows else ():
-            profile = _Profile(part, own, pools, critical)
-            for at, place in enumerate(places):
-                if place in wanted and _is_uncertain(values[place], reaches[place]):
-                    ends[place] = profile.of_constant(at, reaches[place])
+        if rows:
+            for part, own, places in _independent_parts(template, rows, pools):
+                profile = _Profile(part, own, pools, critical)
+                for at, place in enumerate(places):
+                    if place in wanted and _is_uncertain(values[place], reaches[place]):
+                        ends[place] = profile.of_constant(at, reaches[place])
     return ends.clip(*template.bounds[:, :, None])[wanted]
 
 

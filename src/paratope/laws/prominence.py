@@ -16,7 +16,7 @@ _SPECTRUM, _CLEAR = 25.0, 3.0
 _NOTABLE, _NEGLIGIBLE = 0.02, 0.001  # of the most prominent
 _SMOOTHING = 0.15  # of the most prominent one's width
 _WINDOW = 41  # points, over which the noise has one size
-_QUIET, _QUIET_DEVIATIONS = 0.3, 0.385  # That share of Gaussian noise lies within so many σ.
+_QUIET, _QUIET_DEVIATIONS = 0.3, 0.385  # That share of Gaussian noise lies within this many σ.
 
 
 class PlainPeak(NamedTuple):

@@ -206,7 +206,7 @@ class Likelihood:
 
     # New rows
 
-    def knee_of_new_rows(self, residuals: np.ndarray, predicted: np.ndarray) -> float | None:
+    def crossover_of_new_rows(self, residuals: np.ndarray, predicted: np.ndarray) -> float | None:
         """The k for which new rows' noise goes as hypot(k, value); None if it is constant.
 
         The loss says nothing of new rows, so the raw `residuals` decide. They are judged as
@@ -219,10 +219,10 @@ class Likelihood:
             return None
         least = math.log(np.abs(residuals).mean()) - math.log(len(residuals)) / len(residuals)
         smallest = max(1e-3 * np.abs(predicted[predicted != 0]).min() / typical, 1e-100)
-        knees = np.array([1.0, 0.3, 0.1, 1e-2, 1e-3, min(smallest, 1e-6)])
-        sizes = np.hypot(knees[:, None], predicted / typical)
+        crossovers = np.array([1.0, 0.3, 0.1, 1e-2, 1e-3, min(smallest, 1e-6)])
+        sizes = np.hypot(crossovers[:, None], predicted / typical)
         costs = np.log((np.abs(residuals) / sizes).mean(axis=1)) + np.log(sizes).mean(axis=1)
-        return float(knees[costs.argmin()] * typical) if costs.min() < least else None
+        return float(crossovers[costs.argmin()] * typical) if costs.min() < least else None
 
     def interval(
         self,

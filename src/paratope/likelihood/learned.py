@@ -29,16 +29,16 @@ _WIDE_SHARE = 0.3  # Beyond this share of the value, noise is told as a factor.
 
 @dataclass(frozen=True)
 class Learned(Likelihood):
-    """Noise of one size in asinh(value/knee).
+    """Noise of one size in asinh(value/crossover).
 
-    It is constant below the knee and proportional above it. With a tiny knee it is lognormal. The
-    formula is fitted to the mean, by weights that follow its values (Carroll and Ruppert 1988).
+    It is constant below the crossover and proportional above it. With a tiny one it is lognormal.
+    The formula is fitted to the mean, by weights that follow its values (Carroll and Ruppert 1988).
     """
 
     loss = "auto"
     is_learned = True
-    knee: float = math.inf
-    is_proportional: bool = False  # whether the knee lies far below every row
+    crossover: float = math.inf
+    is_proportional: bool = False  # whether the crossover lies far below every row
     has_heavy_tails: bool = False
 
     @property
@@ -48,7 +48,7 @@ class Learned(Likelihood):
 
     @property
     def _grows(self) -> bool:
-        return self.knee < math.inf
+        return self.crossover < math.inf
 
     def suited_to(self, data: Observations) -> Likelihood:
         return Likelihood() if data.has_error_bars else self
@@ -56,10 +56,10 @@ class Learned(Likelihood):
     def learned(self, data: Observations, best_under: BestUnder) -> Likelihood:
         """The noise under which some formula describes the rows most briefly."""
 
-        def shortest(options: Sequence[tuple[Learned, float]]) -> _Trial | None:
+        def shortest(options: Sequence[tuple[Learned, float]]) -> _NoiseTrial | None:
             found = ((best_under(noise), noise, nats) for noise, nats in options)
             trials = (
-                _Trial(best.nats + nats, noise, closed(best.formula))
+                _NoiseTrial(best.nats + nats, noise, closed(best.formula))
                 for best, noise, nats in found
                 if best
             )
@@ -82,7 +82,9 @@ class Learned(Likelihood):
         residuals = best.noise.residuals(data, evaluate(best.formula, data.inputs))
         noise = best.noise.with_neighbours(data, best.formula)
         if _is_rough(noise, residuals, data):
-            plain = replace(noise, knee=math.inf, is_proportional=False, largest_noise=math.inf)
+            plain = replace(
+                noise, crossover=math.inf, is_proportional=False, largest_noise=math.inf
+            )
             return plain if noise._grows else noise
         return noise
 
@@ -94,18 +96,18 @@ class Learned(Likelihood):
         return self.has_heavy_tails or self._grows
 
     def scales(self, data: Observations, values: np.ndarray) -> np.ndarray:
-        return data.scales / np.hypot(self.knee, values) if self._grows else data.scales
+        return data.scales / np.hypot(self.crossover, values) if self._grows else data.scales
 
     def residuals(self, data: Observations, predicted: np.ndarray) -> np.ndarray:
         residuals = self.stabilised(data.target) - self.stabilised(predicted)
         if self._grows and np.isfinite(residuals).all():  # The median lies below the mean.
             skew = min(robust_spread(residuals), 1.5) ** 2 / 2
-            residuals += skew * predicted / np.hypot(self.knee, predicted)
+            residuals += skew * predicted / np.hypot(self.crossover, predicted)
         return residuals * data.scales
 
     def stabilised(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            return np.arcsinh(values / self.knee) if self._grows else values
+            return np.arcsinh(values / self.crossover) if self._grows else values
 
     def robust_scales(self, residuals: np.ndarray) -> np.ndarray:
         if not self.has_heavy_tails:
@@ -131,16 +133,20 @@ class Learned(Likelihood):
             return super().effective_size(residuals)
         return student_scale(residuals, 0.0) * math.sqrt((TAILS + 3) / (TAILS + 1))
 
-    def knee_of_new_rows(self, residuals: np.ndarray, predicted: np.ndarray) -> float | None:
-        return self.knee if self._grows else super().knee_of_new_rows(residuals, predicted)
+    def crossover_of_new_rows(self, residuals: np.ndarray, predicted: np.ndarray) -> float | None:
+        return (
+            self.crossover if self._grows else super().crossover_of_new_rows(residuals, predicted)
+        )
 
     def _around(self, predicted: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low, high = super()._around(predicted, reach)
         if not self._grows:
             return low, high
         # Beyond a factor of e² it is the constants that are in doubt, and those act linearly.
-        middle, share = self.stabilised(predicted), reach / np.hypot(self.knee, predicted)
-        below, above = (self.knee * np.sinh(middle + side * share.clip(0, 2)) for side in (-1, 1))
+        middle, share = self.stabilised(predicted), reach / np.hypot(self.crossover, predicted)
+        below, above = (
+            self.crossover * np.sinh(middle + side * share.clip(0, 2)) for side in (-1, 1)
+        )
         is_wide = share > 2
         return (
             np.where(is_wide, np.fmin(low, below), below),
@@ -171,7 +177,7 @@ class Learned(Likelihood):
         return text
 
 
-class _Trial(NamedTuple):
+class _NoiseTrial(NamedTuple):
     nats: float
     noise: Learned
     formula: Expression
@@ -193,11 +199,11 @@ def _proportional(target: np.ndarray, span: float) -> Learned | None:
     """The most nearly proportional noise that the target allows, if it spans so large a factor."""
     sizes = np.abs(target[target != 0])
     if (target > 0).all() or (target < 0).all():
-        knee = float(max(1e-3 * sizes.min(), 1e-100 * sizes.max()))
+        crossover = float(max(1e-3 * sizes.min(), 1e-100 * sizes.max()))
         is_wide = sizes.max() > span * np.quantile(sizes, 0.1)
-        return Learned(knee=knee, is_proportional=True) if is_wide else None
+        return Learned(crossover=crossover, is_proportional=True) if is_wide else None
     if len(sizes) and sizes.max() > span * np.median(sizes):  # Any target has some rows near 0.
-        return Learned(knee=float(max(np.quantile(sizes, 0.1), 1e-100 * sizes.max())))
+        return Learned(crossover=float(max(np.quantile(sizes, 0.1), 1e-100 * sizes.max())))
     return None
 
 
@@ -207,10 +213,13 @@ def _sizes(target: np.ndarray) -> list[tuple[Learned, float]]:
     if proportional := _proportional(target, 1.5):
         sizes = np.abs(target[target != 0])
         nats = _PROPORTIONAL_NATS if proportional.is_proportional else _BETWEEN_NATS
-        low, high = max(np.quantile(sizes, 0.1), proportional.knee), sizes.max()
+        low, high = max(np.quantile(sizes, 0.1), proportional.crossover), sizes.max()
         count = min(int(math.log(high / low) / math.log(4)), 3)
-        knees = np.geomspace(low, high, count + 2)[1:-1].tolist()
-        options += [(proportional, nats), *((Learned(knee=knee), _BETWEEN_NATS) for knee in knees)]
+        crossovers = np.geomspace(low, high, count + 2)[1:-1].tolist()
+        options += [
+            (proportional, nats),
+            *((Learned(crossover=crossover), _BETWEEN_NATS) for crossover in crossovers),
+        ]
     return options
 
 
@@ -220,7 +229,7 @@ def _has_ties(target: np.ndarray) -> bool:
     return bool(np.unique(target, return_counts=True)[1].max() > max(2, len(target) / 4))
 
 
-def _has_lone_outliers(heavy: _Trial, data: Observations) -> bool:
+def _has_lone_outliers(heavy: _NoiseTrial, data: Observations) -> bool:
     """Outliers that lie side by side are a feature that the formula lacks, such as a peak."""
     residuals = heavy.noise.residuals(data, evaluate(heavy.formula, data.inputs))
     ignored = residuals * (1 - heavy.noise.robust_scales(residuals)).clip(0)
@@ -228,7 +237,7 @@ def _has_lone_outliers(heavy: _Trial, data: Observations) -> bool:
     return neighbourhood(ignored, inputs).clustering < _CLUSTERED
 
 
-def _foresees_outliers(light: _Trial, heavy: _Trial, data: Observations) -> bool:
+def _foresees_outliers(light: _NoiseTrial, heavy: _NoiseTrial, data: Observations) -> bool:
     """Rows that a formula predicts without having seen them are signal, however far out."""
     predicted, matrix = jacobian(as_numbers(light.formula, keeps_levels=True), data.inputs)
     with np.errstate(all="ignore"):

@@ -27,15 +27,15 @@ class Scatter:
         cls,
         studentized: np.ndarray,
         predicted: np.ndarray,
-        knee: float | None,
+        crossover: float | None,
         freedom: int,
         chi: float | None,
     ) -> Self:
-        """With a `knee`, the noise goes as hypot(knee, prediction); without, it is constant."""
+        """The noise goes as hypot(crossover, prediction), or else is constant."""
         count = len(studentized)
-        sizes = np.ones(count) if knee is None else np.hypot(knee, finite(predicted))
+        sizes = np.ones(count) if crossover is None else np.hypot(crossover, finite(predicted))
         unit = root_mean_square(studentized / sizes)
-        floor, share = (unit, 0.0) if knee is None else (unit * knee, unit)
+        floor, share = (unit, 0.0) if crossover is None else (unit * crossover, unit)
         levels = LEVELS[(1 - LEVELS) * count >= _ROWS_BEYOND]
         # The k-th of n residuals is exceeded by a new one with the odds 1 - k/(n + 1).
         standard = np.abs(studentized) / sizes / (unit or 1.0)

@@ -167,7 +167,7 @@ class Answers(Findings):
         """A DataFrame of the rows that lie too far from the formula to be chance.
 
         By ``row`` from 0, or by ``line`` if a file was fitted, it has the ``measured`` and the
-        ``predicted`` value, the ``studentized`` residual, and its ``p`` among so many rows.
+        ``predicted`` value, the ``studentized`` residual, and its ``p`` among all the rows.
         """
         noun = "line" if self.fitted_rows().is_from_file else "row"
         columns = (noun, "measured", "predicted", "studentized", "p")

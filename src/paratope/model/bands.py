@@ -36,7 +36,7 @@ def prediction_band(
     sigma: np.ndarray | None = None,
     replicates: int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For the mean of so many new measurements. Only the `known` columns hold values."""
+    """For the mean of `replicates` new measurements. Only the `known` columns hold values."""
     likelihood = model.likelihood
     if sigma is not None and not likelihood.is_least_squares:
         raise InputError(f"The {likelihood.loss} loss takes no error bars.")

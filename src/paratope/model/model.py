@@ -379,9 +379,8 @@ class Model(Answers):
             if (rows := self.domain.outside(inputs, column)).size
         ]
         if outside:
-            message = (
-                f"{'; '.join(outside[:3])}{'; and so on' * (len(outside) > 3)}, counting from 0."
-            )
+            named = [*outside[:3], "and so on"] if len(outside) > 3 else outside
+            message = f"{'; '.join(named)}, counting from 0."
             warnings.warn(message, ExtrapolationWarning, stacklevel=3)
         if (rows := np.flatnonzero(~np.isfinite(predicted))).size:
             predicted[rows] = np.nan

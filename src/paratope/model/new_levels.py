@@ -19,8 +19,8 @@ from paratope.formula.template import Template
 from paratope.likelihood.base import Likelihood
 from paratope.likelihood.summaries import finite
 
-# A new level is expected within so many standard deviations of the known ones. That decides only
-# what its rows leave open: one that they put further out gets a prior so many times as wide.
+# A new level is expected within this many standard deviations of the known ones. That decides only
+# what its rows leave open: one that they put further out gets a prior this many times as wide.
 _PRIOR_WIDTH = 3.0
 _WIDENINGS = 3
 

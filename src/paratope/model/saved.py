@@ -37,9 +37,9 @@ from paratope.saving.model import (
     SavedComponent,
     SavedFit,
     SavedKnowledge,
-    SavedLaw,
     SavedLikelihood,
     SavedModel,
+    SavedNamedLaw,
     SavedRows,
     SavedScatter,
     SavedSearch,
@@ -84,7 +84,8 @@ def to_saved(findings: Findings, rows: bool = True) -> SavedModel:
         front=[*map(saved_fit, fits)],
         textbook=[*map(saved_fit, findings.laws)],
         laws=[
-            SavedLaw(**{key: getattr(law, key) for key in SavedLaw.model_fields}) for law in laws
+            SavedNamedLaw(**{key: getattr(law, key) for key in SavedNamedLaw.model_fields})
+            for law in laws
         ],
         search=_saved_search(run) if run else None,
         data=_saved_rows(findings.data) if rows else None,
@@ -109,7 +110,7 @@ def _saved_fit(fit: Fit, names: tuple[str, ...], laws: list[NamedLaw]) -> SavedF
         r2=fit.r2,
         score=fit.score._asdict(),
         proposer=fit.proposer,
-        doubted=fit.doubted,
+        freed=fit.freed,
         root=fit.covariance.root.tolist(),
         null=fit.covariance.null.tolist(),
         scatter=SavedScatter(**asdict(fit.scatter) | {"quantiles": fit.scatter.quantiles.tolist()}),
@@ -224,7 +225,7 @@ def _fit(
     _check(to_text(expression, domain.names) == saved.text, "a formula differs from its text")
     bounded = (replace(named[name], bounds=ends) for name, ends in saved.bounds.items())
     template = Template(with_parameters(expression, bounded))
-    count = len(template.freed(saved.doubted).values)
+    count = len(template.freed(saved.freed).values)
     _check(len(saved.scatter.quantiles) <= len(LEVELS), "the errors do not match the constants")
     score = Score(**saved.score | {"violations": int(saved.score.get("violations", 0))})  # type: ignore[arg-type]
     return Fit(
@@ -240,7 +241,7 @@ def _fit(
             Scatter(**dict(saved.scatter)), quantiles=np.array(saved.scatter.quantiles)
         ),
         units=saved.units,
-        doubted=saved.doubted,
+        freed=saved.freed,
         components=tuple(map(component, saved.components)),
     )
 

@@ -179,9 +179,9 @@ def class_tables(
     tables, places = [], [classes.index(each) for each in order]
     for at, own in enumerate(order[:-1]):
         rows = data.take(np.isin(data.target, places[at:]))
-        title = f"{data.target_name} = {own}" + f" | not {', '.join(map(str, order[:at]))}" * bool(
-            at
-        )
+        title = f"{data.target_name} = {own}"
+        if at:
+            title += f" | not {', '.join(map(str, order[:at]))}"
         units = {**data.units, title: ""} if data.keeps_to_units else data.units
         tables.append(
             replace(rows, target=1.0 * (rows.target == places[at]), target_name=title, units=units)

@@ -63,7 +63,7 @@ def find_classes(search: Search, classes: Sequence[Level], running: Running) -> 
     data, earlier = search.data, running.earlier
     name, present = data.target_name, [classes[int(at)] for at in np.unique(data.target)]
     if not 2 <= len(present) <= MOST_OUTPUTS:
-        count = f"{len(present)} class{'es' * (len(present) != 1)}"
+        count = "1 class" if len(present) == 1 else f"{len(present)} classes"
         raise InputError(f"{name!r} has {count}, and there must be 2 to {MOST_OUTPUTS}.")
     if earlier and not (isinstance(earlier, Classes) and set(earlier.order) == set(present)):
         raise InputError(f"The earlier search was not for the same classes of {name!r}.")

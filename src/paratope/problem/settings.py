@@ -52,10 +52,11 @@ class Settings:
         if self.laws:
             searched_laws(self.laws, self.user_functions)
         own = tuple(f for f in self.user_functions if f.operator.searched != "never")
-        for operator in self.searched if self.operators else ():
-            _require_choice(
-                "Each operator", operator, DEFAULT_OPERATORS + OPERATORS_ON_REQUEST + own
-            )
+        if self.operators:
+            for operator in self.searched:
+                _require_choice(
+                    "Each operator", operator, DEFAULT_OPERATORS + OPERATORS_ON_REQUEST + own
+                )
 
     def shared(self, share: float) -> "Settings":
         """For one of several searches that divide the effort, or the time."""

@@ -21,7 +21,7 @@ DATA, FORMULA, TESTED = Pen("#3d4b59"), Pen("#0b62b0"), Pen("#d98200")
 # These differ in their dashes too, for grey print and for colour-blind readers.
 OTHERS = Pen("#c8500a", (4, 2)), Pen("#00865f", (1, 1.6)), Pen("#a8488a", (5, 1.6, 1, 1.6))
 BAND_OPACITY, SHADE = 0.16, "#eeeeee"
-MANY_DOTS = 300  # from so many on, they are drawn smaller
+MANY_DOTS = 300  # from this many on, they are drawn smaller
 MAX_DOTS = 2000  # in one chart; a larger table shows a sample
 LEVEL = 0.9  # of every band
 

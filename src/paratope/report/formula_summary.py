@@ -46,7 +46,7 @@ from paratope.report.summary import (
 from paratope.report.validation import Validation
 from paratope.wording import counted, listed
 
-# A dot takes ten bytes. The chosen formula's charts share so many, and all the others as many.
+# A dot takes ten bytes. The chosen formula's charts share this many, and all the others as many.
 _DOTS_TO_SHARE = 24_000
 _FEWEST_DOTS = 100
 _CONSTANTS_IN_AN_EQUATION = 8  # of a sum

@@ -40,7 +40,7 @@ class SavedScatter(Schema):
     chi: Float | None
 
 
-class SavedLaw(Schema):
+class SavedNamedLaw(Schema):
     """All that a model needs of it, whatever a later catalogue says."""
 
     name: str
@@ -69,7 +69,7 @@ class SavedFit(Schema):
     r2: Float
     score: dict[str, Float]  # in nats, by part
     proposer: str
-    doubted: tuple[Count, ...]  # exact nodes that the covariance takes for constants too
+    freed: tuple[Count, ...]  # exact nodes that the covariance takes for constants too
     root: list[list[Float]]  # of the covariance
     null: list[list[Float]]  # what the rows leave open; NaN where only the constant is known
     scatter: SavedScatter
@@ -86,7 +86,7 @@ class SavedLikelihood(Schema):
     dispersion: Annotated[FiniteFloat, Field(ge=1)] = 1.0
     largest_noise: Annotated[Float, Field(gt=0)] = math.inf
     tolerance: Annotated[Float, Field(gt=0)] = math.inf
-    knee: Annotated[Float, Field(gt=0)] = math.inf
+    crossover: Annotated[Float, Field(gt=0)] = math.inf
     is_proportional: bool = False
     has_heavy_tails: bool = False
     smoothing: Annotated[float, Field(ge=0, lt=0.5)] = 0.0  # of the logistic loss
@@ -161,7 +161,7 @@ class SavedModel(Schema):
     front: list[SavedFit]
     alternatives: list[SavedAlternative] = Field(default_factory=list)
     textbook: list[SavedFit] = Field(default_factory=list)
-    laws: list[SavedLaw] = Field(default_factory=list)  # that its formulas hold
+    laws: list[SavedNamedLaw] = Field(default_factory=list)  # that its formulas hold
     search: SavedSearch | None  # None for a typed formula
     data: SavedRows | None = None  # that were fitted
     further: list["SavedModel"] = Field(default_factory=list)  # of other outputs or classes
@@ -189,6 +189,7 @@ def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
     new = dict(old)
     noise, search = dict(new.pop("noise")), old["search"]
     noise["dispersion"] = noise.pop("rows_per_draw", 1.0)
+    noise["crossover"] = noise.pop("knee", "inf")
 
     def fit_of(entry: dict[str, Any]) -> dict[str, Any]:
         known, nodes = entry["uncertainty"], entry["nodes"]
@@ -201,7 +202,7 @@ def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
             "bounds": entry.get("bounds", {}),
             "score": {},
             "proposer": "saved" if search else "user",
-            "doubted": entry.get("doubted", ()),
+            "freed": entry.get("doubted", ()),
             "root": known["spread"],
             "null": [[0.0 if is_set else "nan"] for is_set in known["determined"]],
             "scatter": {key: known[key] for key in ("freedom", "floor", "share", "chi")}

@@ -20,7 +20,7 @@ from typing import IO, Any, Self
 from paratope.errors import InputError
 from paratope.saving.files import FilePath, trying_to
 
-_EDGE_BYTES = 8192  # A file's kind shows within so many bytes of its start or its end.
+_EDGE_BYTES = 8192  # A file's kind shows within this many bytes of its start or its end.
 # On Windows, a virus scanner or a backup holds a fresh file for a moment. These add up to 2.5 s.
 _PAUSES = (0.01, 0.04, 0.15, 0.3, 1.0, 1.0)
 _IS_HELD = (errno.EBUSY, errno.EAGAIN, errno.ETXTBSY)

@@ -15,7 +15,7 @@ _PROBES = 512
 _BEYOND = 0.15  # of an input's range
 _WORST_NATS, _MEAN_NATS = 1.5, 10.0
 _CORNER_SLACK = 3.0  # ranges
-_UNDEFINED = 10.0  # A probe with no value, or the wrong sign, counts as so many ranges off.
+_UNDEFINED = 10.0  # A probe with no value, or the wrong sign, counts as this many ranges off.
 
 
 class BetweenRows:

@@ -27,7 +27,7 @@ class _Part(NamedTuple):
 
 
 def unrelated_dimensions(count: int) -> list[float]:
-    """Stand-ins for so many units that have nothing in common.
+    """Numbers for `count` units that have nothing in common.
 
     A dimension is one number, and that of a product the sum of its factors'. No sum of small
     multiples of the powers of a transcendental number is 0, so these never match by chance.

@@ -67,7 +67,7 @@ def _regression_nats(expression: Expression, width: int) -> float:
     if (regression := as_regression(expression)) is None:
         return math.inf
     level, slopes, is_mixed = regression
-    nats = PRICES["kind of regression"] * (1 + is_mixed * len(slopes))
+    nats = PRICES["kind of regression"] * (1 + len(slopes) if is_mixed else 1)
     nats += math.log(width * math.comb(width, len(slopes)))
     nats += (
         FITTED_NATS if level.fitted else exact_nats(level.value) + PRICES["coincidence in a law"]
@@ -128,7 +128,8 @@ def _node_nats(node: Expression, width: int) -> float:
     assert isinstance(node, Call)
     inner = (each for operand in node.operands for each in nodes(operand))
     is_nested = _bends(node) and any(map(_bends, inner))
-    return nats + operator_of(node.operator).nats + PRICES["nested function"] * is_nested
+    nats += operator_of(node.operator).nats
+    return nats + PRICES["nested function"] if is_nested else nats
 
 
 def _bends(node: Expression) -> bool:

@@ -24,7 +24,7 @@ from paratope.likelihood.summaries import median
 
 _MOST_BOXES = 1024
 _PROBES = 4096
-_MISSING_ROWS = 8.0  # so many would lie past an edge if the columns were independent
+_MISSING_ROWS = 8.0  # this many would lie past an edge if the columns were independent
 _POLE_ROWS, _POLE_DEVIATIONS = 3, 8.0
 _ROWS_FOR_A_SMALL_POLE, _SMALL_POLE_ROWS = 200, 10
 

@@ -152,12 +152,13 @@ class Scorer:
         """The poles and edges of the known part are the user's to answer for. One that a filling
         may reach, as in sqrt(a**2 + f(b)), has a price, and is not barred."""
         sample, ranges = self.data.inputs[:_ROWS_FOR_JACOBIAN], self.limits.ranges
-        for hole in holes(expression).values() if may_be_undefined else ():
-            filling = hole.filling
-            is_parted = not level_constants(filling) and has_gap_between(filling, sample)
-            if is_parted or not is_finite_throughout(filling, *ranges):
-                is_explained = rows_explain_gaps(filling, self.data)
-                return PRICES["explained singularity"] if is_explained else UNPROVED
+        if may_be_undefined:
+            for hole in holes(expression).values():
+                filling = hole.filling
+                is_parted = not level_constants(filling) and has_gap_between(filling, sample)
+                if is_parted or not is_finite_throughout(filling, *ranges):
+                    is_explained = rows_explain_gaps(filling, self.data)
+                    return PRICES["explained singularity"] if is_explained else UNPROVED
         if self._has_finite_frame and not is_finite_throughout(closed(expression), *ranges):
             return 2 * PRICES["explained singularity"]
         return 0.0

@@ -21,8 +21,9 @@ class Guesses:
     name = "guess"
 
     def propose(self, table: WorkingTable) -> Iterator[Expression]:
-        for formula in guesses_for(table) if table.turn.is_first else ():
-            yield from table.embedded(formula, tidies=False)
+        if table.turn.is_first:
+            for formula in guesses_for(table):
+                yield from table.embedded(formula, tidies=False)
 
 
 def guesses_for(table: WorkingTable) -> list[Expression]:

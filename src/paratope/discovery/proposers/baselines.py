@@ -22,8 +22,9 @@ class Baselines:
 
     def propose(self, table: WorkingTable) -> Iterator[Expression]:
         """In a turn without breeding. In any other, they are among the islands' founders."""
-        for formula in () if table.turn.until else regressions_for(table):
-            yield from table.embedded(formula)
+        if not table.turn.until:
+            for formula in regressions_for(table):
+                yield from table.embedded(formula)
 
 
 def regressions_for(table: WorkingTable) -> list[Expression]:
@@ -77,16 +78,17 @@ def _log_linear(
     table = replace(
         logarithms, inputs=np.c_[np.log(inputs[:, raised]), inputs[:, origins[len(raised) :]]]
     )
-    for chosen in _best_subsets(table, most) if len(origins) else ():
-        *slopes, intercept = _coefficients(table, chosen)
-        formula: Expression = Constant(float(np.exp(np.clip(intercept, -700, 700))))
-        count = int((chosen < len(raised)).sum())
-        for column, power in zip(origins[chosen[:count]].tolist(), slopes, strict=False):
-            formula = call("*", formula, call("**", Variable(column), Constant(power)))
-        if slopes[count:]:
-            exponent = _weighted_sum(origins[chosen[count:]], slopes[count:])
-            formula = call("*", formula, call("exp", exponent))
-        formulas.append(formula)
+    if len(origins):
+        for chosen in _best_subsets(table, most):
+            *slopes, intercept = _coefficients(table, chosen)
+            formula: Expression = Constant(float(np.exp(np.clip(intercept, -700, 700))))
+            count = int((chosen < len(raised)).sum())
+            for column, power in zip(origins[chosen[:count]].tolist(), slopes, strict=False):
+                formula = call("*", formula, call("**", Variable(column), Constant(power)))
+            if slopes[count:]:
+                exponent = _weighted_sum(origins[chosen[count:]], slopes[count:])
+                formula = call("*", formula, call("exp", exponent))
+            formulas.append(formula)
     return formulas
 
 
