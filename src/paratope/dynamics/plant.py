@@ -17,6 +17,7 @@ from paratope.formula.names import split_unit
 from paratope.likelihood.base import Likelihood
 from paratope.problem.settings import Settings
 
+_FOR_A_CHOICE = 5  # The best of n terms gains log(n) constants' worth by chance.
 _MARGIN = 0.02  # of the validation error, by which it must beat a system of the measured states
 
 
@@ -57,9 +58,10 @@ class Plant:
 
     def beats(self, rival: ShootingFit, errors: Mapping[str, float]) -> bool:
         """A sum of terms with these validation errors. Its terms were chosen on all rows, so each
-        that is not linear counts as one more constant."""
+        that is not linear counts as several constants."""
         terms = (term for filling in rival.fillings for term in filling.terms)
-        constants = len(rival.equations.labels) + sum(not term.is_linear for term in terms)
+        chosen = _FOR_A_CHOICE * sum(not term.is_linear for term in terms)
+        constants = len(rival.equations.labels) + chosen
         draws = min(each.draws for each in self.models.values())
         own = sum(len(each.fit.equations.labels) for each in self.models.values())
         cost = validation_cost([*self.errors.values()], own, draws)

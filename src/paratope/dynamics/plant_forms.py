@@ -137,8 +137,8 @@ class PlantForms:
     def curves(
         self, equations: Equations, path: np.ndarray, searched: Collection[str]
     ) -> Iterator[Signal]:
-        """A saturation and a bend of each state and input, and each input's product with any of
-        those. None grows faster than a state does, so that no solution explodes."""
+        """A saturation and a bend of each state and input, and each input's square and product with
+        any of those. None grows faster than a state does, so that no solution explodes."""
         late = {delay.column: delay.node for delay in equations.delays}
         table = np.column_stack([path[:, : self._states], self._series.inputs])
         means, spreads = table.mean(axis=0), table.std(axis=0)
@@ -162,6 +162,9 @@ class PlantForms:
                 width = self._constant("shape", spreads[at] ** 2, (narrowest**2, widest**2))
                 bend = call("sqrt", call("+", width, call("**", argument, Constant(2.0, False))))
                 yield Signal(bend, spreads[at] * np.hypot(1, standard).std(), at, centre)
+            if at >= self._states and len(np.unique(standard)) > 2:  # as power is of a voltage
+                square = call("**", late.get(at, Variable(at)), Constant(2.0, False))
+                yield Signal(square, np.std(table[:, at] ** 2))
             for other in varied:
                 if other >= self._states and other > at:
                     product = call("*", argument, centred(other)[0])

@@ -66,7 +66,7 @@ def predicted(
             if start is None:
                 raise InputError(f"The run {run!r} was not fitted, so give its start in the table.")
             on_new_run(run)
-        for name, values in own.solution(start, times[rows], driving, band).items():
+        for name, values in own.solution(start, times[rows], driving, band, is_log=True).items():
             columns.setdefault(name, missing.copy())[rows] = values
     return columns
 
@@ -92,5 +92,5 @@ def _start(
     prior = StatePrior(np.array(record.means[:states]), record.state_root)
     noise = np.transpose([*map(Scatter.at, record.scatters, readings.T)])
     return estimated_start(
-        run, prior, system.schedule(times, inputs), readings, noise, record.dispersion
+        run, prior, system.schedule(times, inputs, is_log=True), readings, noise, record.dispersion
     )

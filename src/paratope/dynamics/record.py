@@ -27,6 +27,7 @@ class FitRecord:
     state_root: np.ndarray  # of the covariance of the states along the fitted solution
     first_times: tuple[float, ...]  # of each run's start
     stopped_by: str
+    held: tuple[bool, ...] = ()  # whether each input kept its value until the next row, if known
     # By measured variable, the error of free runs on stretches that were left out of the fit: this
     # system's, and the best linear model's. Only a search of a driven system has them.
     validation: Mapping[str, tuple[float, float]] = field(default_factory=dict)

@@ -211,5 +211,6 @@ def _record(
         state_root=StatePrior.along(path[:, : shooting.states]).root,
         first_times=tuple(series.times[series.edges[firsts]].tolist()),
         stopped_by=ending.stopped_by,
+        held=series.held,
         validation=ending.validation,
     )

@@ -95,6 +95,7 @@ def _system(saved: SavedSystem) -> System:
         {len(record.r2), len(record.rmse), len(scatters)} != {len(names.variables)}
         or {len(record.lows), len(record.highs), len(record.means)} != {states + len(names.inputs)}
         or record.state_root.shape[:-1] != (states,)
+        or len(record.held) not in (0, len(names.inputs))
         or len(record.first_times) != len(names.runs)
     ):
         raise ValueError("its record does not match its names")

@@ -11,6 +11,7 @@ from paratope.data.observations import Observations
 
 # Of an input's range: how far a spline may stray from the curve that never overshoots.
 _SMOOTH_INPUT = 0.02
+_EVEN = 15.0  # Or times its usual distance: a lively signal has its peaks between the rows.
 
 
 @dataclass(frozen=True)
@@ -120,13 +121,16 @@ def _is_last_at_its_time(times: np.ndarray) -> np.ndarray:
     return np.diff(times, append=np.inf) != 0
 
 
-def is_stepwise(times: np.ndarray, values: np.ndarray) -> bool:
-    """Whether an input is a setting, which mostly stands still and seldom moves twice in a row."""
+def is_stepwise(times: np.ndarray, values: np.ndarray, busiest: float = 0.5) -> bool:
+    """Whether an input is a switch, or a setting: one that seldom moves twice in a row, and moves
+    in less than the `busiest` share of the rows."""
     is_known = ~np.isnan(values)
     values = values[is_known][_is_last_at_its_time(times[is_known])]
     if not (moves := np.diff(values) != 0).any():
         return True
-    return bool(moves.mean() < 0.5 and (moves[1:] & moves[:-1]).sum() <= moves.sum() / 2)
+    is_switch = len(np.unique(values)) == 2 < len(values)
+    is_seldom = moves.mean() < busiest and (moves[1:] & moves[:-1]).sum() <= moves.sum() / 2
+    return bool(is_seldom or (is_switch and moves.mean() < 2 * busiest))
 
 
 def cubics_of(times: np.ndarray, inputs: np.ndarray, held: Sequence[bool]) -> np.ndarray:
@@ -142,9 +146,8 @@ def cubics_of(times: np.ndarray, inputs: np.ndarray, held: Sequence[bool]) -> np
 
             spline, tame = CubicSpline(times, values), PchipInterpolator(times, values)
             middles = times[:-1] + np.diff(times) / 2
-            is_smooth = np.abs(spline(middles) - tame(middles)).max() < _SMOOTH_INPUT * np.ptp(
-                values
-            )
+            apart = np.abs(spline(middles) - tame(middles))
+            is_smooth = apart.max() < max(_SMOOTH_INPUT * np.ptp(values), _EVEN * np.median(apart))
             keeps_sign = values.min() < 0 or spline(middles).min() >= 0
             cubics[:-1, column] = (spline if is_smooth and keeps_sign else tame).c[::-1].T
     return cubics[places]

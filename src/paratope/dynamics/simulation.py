@@ -1,6 +1,6 @@
 """Solving a fitted system from a start, with the uncertainty that its constants leave."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ _FINEST, _LARGEST = 1e-6, 1e30
 _STEPS, _STEPS_PER_ROW = 2e6, 100  # about a second, and more for more times
 _CHUNK = 4096  # rows, between which Ctrl-C is heard
 _SAMPLES = 4000  # at least, of an input that is given as a function
+_PLAIN_STEPS = 0.1  # of the rows: an input that moves in fewer is held, whatever it was in the fit
 _RUNAWAY = 1e6  # sizes of a state over the whole time: at such a rate it is exploding
 
 
@@ -34,8 +35,18 @@ class Schedule:
     asked: np.ndarray  # the places of those that the user gave
 
     @classmethod
-    def of(cls, times: np.ndarray, names: Names, needed: list[int], given: Any) -> "Schedule":
-        """Each input is a number, a value for each time, or a function of the time."""
+    def of(
+        cls,
+        times: np.ndarray,
+        names: Names,
+        needed: list[int],
+        given: Any,
+        as_fitted: Sequence[bool] = (),
+    ) -> "Schedule":
+        """Each input is a number, a value for each time, or a function of the time.
+
+        A further log is held or interpolated `as_fitted`, since the fitted lags depend on that.
+        """
         if len(names.inputs) == 1 and given is not None and named_columns(given) is None:
             given = {names.inputs[0]: given}
         columns = {} if given is None else named_columns(given)
@@ -58,7 +69,10 @@ class Schedule:
                 own[asked] = per_row(source, repr(name), len(times))
             if np.isinf(own).any() or np.isnan(own).all():
                 raise InputError(f"The input {name!r} must hold finite numbers.")
-            held[at] = is_stepwise(grid, own)
+            if as_fitted:
+                held[at] = as_fitted[at] or is_stepwise(grid, own, _PLAIN_STEPS)
+            else:
+                held[at] = is_stepwise(grid, own)
             values[:, at] = without_missing(grid, own, held[at])
         return cls(grid, cubics_of(grid, values, held), asked)
 

@@ -302,13 +302,18 @@ class System:
         )
 
     def solution(
-        self, start: Start | None, times: np.ndarray, inputs: Any, band: float | None
+        self,
+        start: Start | None,
+        times: np.ndarray,
+        inputs: Any,
+        band: float | None,
+        is_log: bool = False,
     ) -> dict[str, np.ndarray]:
         """The columns of `simulate`, for times that have been read."""
         if band is not None and not (isinstance(band, Real) and 0 < band < 1):
             raise InputError(f"The band must lie between 0 and 1, such as 0.9; not {band!r}.")
         lead = self._lead(start, times)
-        schedule = self.schedule(np.r_[lead, times], inputs)
+        schedule = self.schedule(np.r_[lead, times], inputs, is_log)
         solution = solved(
             InitialValueProblem.of(self.fit, start), schedule, self.record.sizes, False
         )
@@ -320,8 +325,9 @@ class System:
                 table |= {f"{name} low": low, f"{name} high": high}
         return {name: column[len(lead) :] for name, column in table.items()}
 
-    def schedule(self, times: np.ndarray, inputs: Any) -> Schedule:
-        return Schedule.of(times, self.names, self._needed(self.fit), inputs)
+    def schedule(self, times: np.ndarray, inputs: Any, is_log: bool) -> Schedule:
+        held = self.record.held if is_log else ()
+        return Schedule.of(times, self.names, self._needed(self.fit), inputs, held)
 
     def predict(self, table: Any, warm_up: int | None = None, band: float | None = None) -> Any:
         """Run the system freely under the inputs of a table.

@@ -63,6 +63,7 @@ class SavedRecord(Schema):
     state_root: Array
     first_times: tuple[FiniteFloat, ...]
     stopped_by: str
+    held: tuple[bool, ...] = ()
     validation: dict[str, tuple[Float, Float]] = Field(default_factory=dict)
 
 
