@@ -213,3 +213,50 @@ def test_an_amount_that_runs_out_stays_positive():
     table = course(lambda _, s: [-s[0] / 2, s[0] / 2 - s[1] / 4], [10, 0], times, "AB", 0.35)
     system = fit_dynamics(table, effort=0.001, operators=["+", "*"], random_state=0)
     assert shape(system) == ["-c*A", "c*A - c*B"]
+
+
+def test_a_new_log_is_held_or_interpolated_as_the_fitted_one_was():
+    """Of these two logs of one plant, only the first mostly stands still."""
+    busy = np.r_[0, np.random.default_rng(1).uniform(-1, 2, 199)]
+    table = pd.DataFrame({"t": TIMES, "u": busy, "y": lagged(busy, 2.5, 0, 20, 1.5)})
+    system = fit_dynamics(log(0, 2.5, 0, 20, 1.5, noise=0), equations="y' = (k*u + b - y)/tau")
+    assert system.predict(table).y.to_numpy() == pytest.approx(table.y, abs=1e-4)
+
+
+def test_a_switch_is_held_however_often_it_moves():
+    u = np.r_[0, np.random.default_rng(2).random(199) < 0.5] * 5.0
+    table = pd.DataFrame({"t": TIMES, "u": u, "y": lagged(u, 2.5, 0, 20, 1.5)})
+    system = fit_dynamics(table, equations="y' = (k*u + b - y)/tau")
+    assert system.constants == pytest.approx({"k": 2.5, "b": 20, "tau": 1.5}, rel=1e-4)
+
+
+def test_a_lively_input_keeps_its_peaks_between_the_rows():
+    waves = np.random.default_rng(0).uniform([[0.1], [0]], [[1.3], [6]], (2, 12))
+    phasors = np.exp(1j * (TIMES[:, None] * waves[0] + waves[1]))
+    u, y = phasors.real.sum(axis=1), (phasors / (1 + 2j * waves[0])).real.sum(axis=1)
+    system = fit_dynamics({"t": TIMES, "u": u, "y": y}, equations="y' = (k*u - y)/tau")
+    assert system.constants == pytest.approx({"k": 1, "tau": 2}, rel=0.003)
+
+
+def test_rs_igp_finds_a_curve_that_no_list_holds():
+    u = steps(3, 400, 10)
+    state = lagged(u, 2, 2.5, 0, 6)
+    y = state + 0.4 * np.sin(4 * state) + np.random.default_rng(0).normal(0, 0.02, 400)
+    system = fit_dynamics(
+        {"t": np.arange(400.0), "u": u, "y": y}, inputs=["u"], effort=0.3, random_state=0
+    )
+    assert system.validation.error["y"] < 0.04 < 0.2 < system.validation.linear["y"]
+
+
+def test_a_conserved_total_is_kept():
+    def reactions(t, amounts):
+        a, b, _ = amounts
+        return [-0.1 * a, 0.06 * a - 0.03 * b, 0.04 * a + 0.03 * b]
+
+    times = np.linspace(0, 60, 40)
+    amounts = solve_ivp(reactions, (0, 60), [100, 0, 0], t_eval=times, rtol=1e-9).y.T
+    table = pd.DataFrame(amounts + np.random.default_rng(0).normal(size=(40, 3)), columns=[*"ABC"])
+    system = fit_dynamics(table.assign(t=times), effort=0.02, random_state=0)
+    assert sorted(system.constants.values()) == pytest.approx([0.03, 0.04, 0.06], rel=0.06)
+    later = system.simulate({"A": 50, "B": 30, "C": 0}, np.linspace(0, 600, 7))
+    assert later.sum(axis=1).to_numpy() == pytest.approx(np.full(7, 80.0), abs=1e-6)

@@ -13,6 +13,7 @@ from paratope.errors import InputError
 from paratope.problem.problem import Problem
 from paratope.problem.settings import Settings
 
+SECONDS_PER_EFFORT = 20.0  # at most
 _ROWS = 128
 _MOST_NODES = 36
 
@@ -53,15 +54,17 @@ class RateTable:
 
 
 def breed(
-    table: RateTable, settings: Settings, dimensions: np.ndarray | None, seed: int
-) -> tuple[list[Filling], bool]:
-    """The front, from its most exact formula down, and whether Ctrl-C ended the search."""
-    settings = replace(settings.by_least_squares(), max_size=min(settings.max_size, _MOST_NODES))
+    table: Observations, settings: Settings, effort: float, dimensions: np.ndarray | None, seed: int
+) -> list[Filling]:
+    """The front, from its most exact formula down."""
+    size = min(settings.max_size, _MOST_NODES)
+    settings = replace(settings.by_least_squares(), effort=effort, max_time=None, max_size=size)
     try:
-        outcome = search(Problem(table.data, settings, dimensions), seed=seed, extras=())
+        outcome = search(Problem(table, settings, dimensions), seed=seed, extras=())
     except InputError:  # The rates are too large or small to search, or no formula keeps to limits.
-        return [], False
-    choice, width = outcome.choice, table.data.inputs.shape[1]
+        return []
+    if outcome.stopped_by == "interrupt":
+        raise KeyboardInterrupt
+    choice, width = outcome.choice, table.inputs.shape[1]
     found = dict.fromkeys([*(each for each, _ in choice.alternatives[:3]), *choice.front[::-1]])
-    fillings = [Filling.of_formula(each.expression, width) for each in found]
-    return fillings, outcome.stopped_by == "interrupt"
+    return [Filling.of_formula(each.expression, width) for each in found]

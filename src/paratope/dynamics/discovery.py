@@ -127,7 +127,7 @@ class Discovery:
         is_driven = any(np.ptp(series.inputs[run], axis=0).any() for run in series.runs)
         if is_driven and series.counts.min() >= _LEAST_FOR_A_PLANT:
             self._stage = "Fitting transfer functions"
-            self._plant = Plant.of(smoothed, likelihoods, self._settings, self._tick)
+            self._plant = Plant.of(smoothed, likelihoods, self._settings, self._seed, self._tick)
 
     def _search(self) -> None:
         self._best = first = self._attempt(self.problem)

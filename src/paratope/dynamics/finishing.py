@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -118,6 +119,18 @@ class SystemFinisher:
                 options += filter(None, [self._refitted(shared, 10.0 * len(own.values))])
         best = min(options, key=lambda each: each.fit.score.evidence)
         return self if best is self else best.with_shared_constants()
+
+    def conserving(self, transfers: Sequence[Sequence[Sequence[str]]]) -> "SystemFinisher":
+        """Each transfer has a term's labels in several equations, its coefficient's first. The
+        largest of those becomes minus the sum of the others."""
+        parameters, ties = self.fit.equations.parameters, dict[str, Expression]()
+        for places in transfers:
+            *others, largest = sorted(places, key=lambda labels: abs(parameters[labels[0]].value))
+            coefficients: list[Expression] = [parameters[labels[0]] for labels in others]
+            ties[largest[0]] = call("negative", reduce(partial(call, "+"), coefficients))
+            for labels in others:
+                ties |= zip(labels[1:], map(parameters.__getitem__, largest[1:]), strict=True)
+        return self._without(self.fit.equations.replaced(ties), len(ties))
 
     def with_ties(self, pairs: Sequence[tuple[str, str]]) -> "SystemFinisher":
         """Of these pairs of constants, those of equal size become one."""

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from paratope.data.observations import Observations
+from paratope.dynamics.breeding import SECONDS_PER_EFFORT, breed
 from paratope.dynamics.equations import Equations
 from paratope.dynamics.noise import Noise, dispersion_of
 from paratope.dynamics.plant_forms import PlantForms, Signal, is_linear, is_optional, without
@@ -19,8 +21,10 @@ from paratope.dynamics.transfer import TransferGuess, transfer_guesses
 from paratope.dynamics.validation import is_stable, validation_cost, validation_errors
 from paratope.fitting.descent import AS_IT_STANDS, Accuracy
 from paratope.fitting.exact_numbers import Gaussian
+from paratope.formula.expression import with_constants
 from paratope.likelihood.base import Likelihood
 from paratope.problem.settings import Settings
+from paratope.scoring.proof import is_finite_throughout
 
 _STEPS_PER_ROW = 12.0
 _WEIGHTS_ALONE, _FIT, _REFIT = Accuracy(2, 0.05), Accuracy(25, 0.05), Accuracy(6, 0.05)
@@ -30,6 +34,7 @@ _WORTH_FITTING = (
 _NATS_PER_CONSTANT = 2.5  # by which each must improve the fit
 _CURVES, _TRIED = 3, 2  # added in turn at an effort of 1, and fitted each time
 _MOST_CONSTANTS = 20  # of a system that may get a further curve
+_BREEDING, _ROWS_TO_BREED, _BRED_TERMS = 0.1, 400, 12  # the first as a share of the effort
 _LEAST_PROMISE = 0.05  # of the sum of squares, for a curve to be fitted
 
 
@@ -81,7 +86,8 @@ class OutputSearch:
     likelihood: Likelihood
     variation: float  # the output's total, in ranges
     settings: Settings
-    tick: Callable[[], object]
+    seed: int
+    tick: Callable[[], float]  # It gives the seconds left.
 
     def run(self) -> tuple[OutputModel, OutputModel] | None:
         """The best system, and the best linear one."""
@@ -89,20 +95,38 @@ class OutputSearch:
         for guess in transfer_guesses(self.series, self.variable):
             if _WORTH_FITTING * guess.error < least or len(guess.poles) == 2:
                 least, model = guess.error, self._linear(guess, linear[0] if linear else None)
-                if model and model.error < math.inf:
+                if model and (rate := model.forms.drift_rate(model.fit.equations)) is not None:
+                    faster = guess._replace(
+                        poles=np.delete(guess.poles, np.abs(guess.poles).argmin())
+                    )
+                    linear += filter(None, [self._linear(faster, linear[0] if linear else None)])
+                    model = model if rate > 1 else None  # It would go on for ever, in any new log.
+                if model:
                     linear.append(model)
                 if model and model.fit.is_exact:
                     break
-        if not linear:
+        if not (linear := [each for each in linear if each.error < math.inf]):
             return None
         best = plain = _best(linear)
         # What a curve would explain may hide the need for a further pole.
         bases = [] if plain.fit.is_exact else linear[linear.index(plain) :][:2]
         for _ in range(round(_CURVES * math.sqrt(self.settings.effort))):
             bases = [each for each in bases if len(each.fit.equations.labels) < _MOST_CONSTANTS]
-            if (curved := _best([best, *filter(None, map(self._with_curve, bases))])) is best:
+            if (
+                curved := _best(
+                    [
+                        best,
+                        *filter(
+                            None, (self._with_curve(each, self._curves(each)) for each in bases)
+                        ),
+                    ]
+                )
+            ) is best:
                 break
             best, bases = curved, [curved]
+        if not best.fit.is_exact:
+            bred = self._with_curve(best, self._bred(best))
+            best = _best([best, *filter(None, [bred])])
         return best, plain
 
     def _linear(self, guess: TransferGuess, lower: OutputModel | None) -> OutputModel | None:
@@ -151,10 +175,10 @@ class OutputSearch:
             steps = steps[: len(steps) // 2]
         return fit
 
-    def _with_curve(self, model: OutputModel) -> OutputModel | None:
+    def _with_curve(self, model: OutputModel, signals: list[Signal]) -> OutputModel | None:
         shooting, forms, fit = model.shooting, model.forms, model.fit
         fits = []
-        for signal in self._promising(model)[:_TRIED]:
+        for signal in self._promising(model, signals)[:_TRIED]:
             self.tick()
             equations = forms.with_signal(fit.equations, signal)
             if curved := shooting.fit(equations, fit.trajectory.starts, _FIT):
@@ -169,10 +193,37 @@ class OutputSearch:
         is_new = any(label not in fit.equations.labels for label in found.fit.equations.labels)
         return found if is_new and is_stable(shooting.series, found.fit) else None
 
-    def _promising(self, model: OutputModel) -> list[Signal]:
+    def _curves(self, model: OutputModel) -> list[Signal]:
+        fit = model.fit
+        return [*model.forms.curves(fit.equations, fit.trajectory.path, self.settings.searched)]
+
+    def _bred(self, model: OutputModel) -> list[Signal]:
+        """The terms that rs-IGP finds in the residuals, as functions of the states and inputs."""
+        path, values = model.fit.trajectory.path, model.shooting.series.values
+        if not (arguments := model.forms.arguments(model.fit.equations, path)):
+            return []
+        table = Observations(np.column_stack([*arguments.values()]), (values - path)[:, -1])
+        table = table.take(np.isfinite(table.target)).sample(_ROWS_TO_BREED)
+        effort = min(_BREEDING * self.settings.effort, self.tick() / SECONDS_PER_EFFORT + 1e-9)
+        parts = {
+            term: own
+            for each in breed(table, self.settings, effort, None, self.seed)
+            for term, own in each.parts
+        }
+        formulas = (with_constants(t.form, own[0]) for t, own in parts.items() if not t.is_linear)
+        # A new log may take the states well beyond where they have been.
+        low, high, span = (
+            table.inputs.min(axis=0),
+            table.inputs.max(axis=0),
+            np.ptp(table.inputs, 0),
+        )
+        defined = (each for each in formulas if is_finite_throughout(each, low - span, high + span))
+        signals = (model.forms.bred_signal(each, arguments) for each in defined)
+        return [each for each in signals if 0 < each.spread < math.inf][:_BRED_TERMS]
+
+    def _promising(self, model: OutputModel, signals: list[Signal]) -> list[Signal]:
         """The curves by a score test: what one Gauss-Newton step in their weights should gain."""
         shooting, forms, fit = model.shooting, model.forms, model.fit
-        signals = [*forms.curves(fit.equations, fit.trajectory.path, self.settings.searched)]
         equations, groups = forms.probed(fit.equations, signals)
         constants = equations.constants(len(shooting.firsts))
         point = shooting.minimise(equations, constants, fit.trajectory.starts, AS_IT_STANDS)

@@ -17,7 +17,7 @@ from paratope.formula.names import split_unit
 from paratope.likelihood.base import Likelihood
 from paratope.problem.settings import Settings
 
-_FOR_A_CHOICE = 5  # The best of n terms gains log(n) constants' worth by chance.
+_FOR_A_CHOICE = 3  # The best of n unlike terms gains log(n) constants' worth by chance.
 _MARGIN = 0.02  # of the validation error, by which it must beat a system of the measured states
 
 
@@ -32,12 +32,13 @@ class Plant:
         smoothed: Smoothed,
         likelihoods: Sequence[Likelihood],
         settings: Settings,
-        tick: Callable[[], object],
+        seed: int,
+        tick: Callable[[], float],
     ) -> "Plant | None":
         series, models, linear_errors = smoothed.series, {}, {}
         for at, name in enumerate(series.names.variables):
             variation = variation_of(smoothed.path[:, [at]], series).sum()
-            search = OutputSearch(series, at, likelihoods[at], variation, settings, tick)
+            search = OutputSearch(series, at, likelihoods[at], variation, settings, seed, tick)
             if (found := search.run()) is None:
                 return None
             models[name], linear_errors[name] = found[0], found[1].error

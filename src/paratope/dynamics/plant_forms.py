@@ -5,7 +5,7 @@ signal enters each equation with a *weight*. Those of the inputs make the zeros 
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
@@ -24,8 +24,14 @@ from paratope.formula.expression import (
     Parameter,
     Variable,
     call,
+    columns,
+    constants,
+    evaluate,
+    nodes,
+    with_constants,
+    with_inputs,
 )
-from paratope.formula.numbers import ZERO
+from paratope.formula.numbers import ONE, ZERO
 from paratope.formula.parameters import parameters_in, with_named
 
 _FASTEST = 4.0  # a rate, times the step of the rows, which cannot show any faster one
@@ -144,6 +150,9 @@ class PlantForms:
         means, spreads = table.mean(axis=0), table.std(axis=0)
         varied = np.flatnonzero(np.ptp(table, axis=0)).tolist()
 
+        calls = (node for node in nodes(equations.formulas) if isinstance(node, Call))
+        saturations = dict.fromkeys(node for node in calls if node.operator == "tanh")
+
         def centred(at: int) -> tuple[Expression, str]:
             centre = self._constant("centre", means[at] or _SMALL * spreads[at])
             return call("-", late.get(at, Variable(at)), centre), centre.name
@@ -165,10 +174,46 @@ class PlantForms:
             if at >= self._states and len(np.unique(standard)) > 2:  # as power is of a voltage
                 square = call("**", late.get(at, Variable(at)), Constant(2.0, False))
                 yield Signal(square, np.std(table[:, at] ** 2))
+            for curve in saturations:  # a limit that depends on something, as friction's does
+                yield Signal(call("*", curve, argument), spreads[at])
             for other in varied:
                 if other >= self._states and other > at:
                     product = call("*", argument, centred(other)[0])
                     yield Signal(product, spreads[at] * spreads[other])
+
+    def drift_rate(self, equations: Equations) -> float | None:
+        """In decays per run, if no input drives the first state. That state then stands for a
+        disturbance that dies away."""
+        if self._states == 1 or columns(first := equations.rates[0]) - {0}:
+            return None
+        rates = (each for name, each in parameters_in(first).items() if name.startswith("rate"))
+        return next(rates).value * self._duration
+
+    def arguments(self, equations: Equations, path: np.ndarray) -> dict[Expression, np.ndarray]:
+        """The states, and the inputs as they act, with their values in each row."""
+        series, found = self._series, dict[Expression, np.ndarray]()
+        late = {delay.column: delay for delay in equations.delays}
+        for at, values in enumerate([*path[:, : self._states].T, *series.inputs.T]):
+            if at in late:
+                times, lag = series.times, late[at].time.value
+                parts = [
+                    np.interp(times[run] - lag, times[run], values[run]) for run in series.runs
+                ]
+                found[late[at].node] = np.concatenate(parts)
+            elif len(np.unique(values)) >= _LEAST_LEVELS:
+                found[Variable(at)] = values
+        return {node: each for node, each in found.items() if len(np.unique(each)) >= _LEAST_LEVELS}
+
+    def bred_signal(
+        self, formula: Expression, arguments: Mapping[Expression, np.ndarray]
+    ) -> Signal:
+        """From a formula over those arguments, without its coefficient."""
+        own: list[Expression] = [
+            ONE,
+            *(self._constant("shape", each) for each in constants(formula)[1:]),
+        ]
+        values = evaluate(with_constants(formula, own), np.column_stack([*arguments.values()]))
+        return Signal(with_inputs(with_constants(formula, own), [*arguments]), float(values.std()))
 
     def widened(self, equations: Equations, signal: Signal, path: np.ndarray) -> Equations | None:
         """With the other states in the argument of a curve, each with a small weight. That lets it

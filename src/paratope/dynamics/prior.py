@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from paratope.dynamics.conservation import conserving_holes, leaks
 from paratope.dynamics.shooting import ShootingFit
 from paratope.dynamics.skeleton import Skeleton
 from paratope.dynamics.smoothed import Smoothed
@@ -53,6 +54,7 @@ class TermPrior:
         self._amounts: list[int] = []  # that come near 0, where no state is ever negative
         if skeleton.sites and not positions and (lows > _NEAR_ZERO[0] * highs).all():
             self._amounts += np.flatnonzero(lows < _NEAR_ZERO[1] * highs).tolist()
+        self.conserving = conserving_holes(skeleton, smoothed)
         self._velocities = {h: s for s, h in skeleton.whole.items() if s in skeleton.positions}
         self.unit_nats, self._own_nats = cache(self._unit_nats), cache(self._nats_in_place)
 
@@ -68,6 +70,7 @@ class TermPrior:
         """The parts that need no fit."""
         terms = [(hole, term) for hole, filling in enumerate(fillings) for term in filling.terms]
         total = sum(self.term_nats(hole, term, fillings[:hole]) for hole, term in terms)
+        total += PRICES["leak"] * leaks(fillings, self.conserving)
         units = sum(self.unit_nats(hole, term) for hole, term in terms)
         return Score(form=total - units if units < math.inf else 0.0, units=units)
 
@@ -85,7 +88,8 @@ class TermPrior:
             emptied = np.where(np.arange(along.shape[1]) == state, 0.0, along)
             rates = fit.equations.program.values(emptied.T)[state]
             if (rates < 0).any() or np.isinf(rates).any():  # A pole at 0 is no way out.
-                nats += PRICES["overdrawn amount"]
+                is_share = self.skeleton.whole.get(state) in self.conserving
+                nats += PRICES["overdrawn share" if is_share else "overdrawn amount"]
         return nats
 
     def _labelled(
@@ -106,6 +110,14 @@ class TermPrior:
             if not has_units:
                 pure += inner
         return pure
+
+    def transfers(self, fillings: Sequence[Filling]) -> list[list[list[str]]]:
+        """For each term by which a conserved total is passed on, its labels in each equation."""
+        found: dict[LibraryTerm, list[list[str]]] = {}
+        for hole, term, labels in self._labelled(fillings):
+            if hole in self.conserving:
+                found.setdefault(term, []).append(labels)
+        return [each for each in found.values() if len(each) > 1]
 
     def twin_constants(self, fillings: Sequence[Filling]) -> list[tuple[str, str]]:
         """Those that stand alike in two holes, the earlier one first."""

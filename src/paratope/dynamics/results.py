@@ -57,6 +57,7 @@ def searched_system(
         finisher = finisher.discounted(variation)
     finisher = finisher.converged().with_shared_constants().without_jumps().discounted(variation)
     free = finisher.for_bands()  # Exact numbers are a hypothesis, on which no band relies.
+    finisher = finisher.conserving(pool.prior.transfers(leader.fillings))
     finisher = finisher.with_ties(pool.prior.twin_constants(leader.fillings))
     if found := skeleton.found(finisher.fit.equations):
         units = _units(finisher.fit.equations, problem.series.names)

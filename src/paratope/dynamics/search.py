@@ -14,7 +14,8 @@ from functools import partial
 
 import numpy as np
 
-from paratope.dynamics.breeding import RateTable, breed
+from paratope.dynamics.breeding import SECONDS_PER_EFFORT, RateTable, breed
+from paratope.dynamics.conservation import balanced
 from paratope.dynamics.library import Family, waves_of
 from paratope.dynamics.linearisation import LinearForm, Linearisation, sensitivity_form, weak_form
 from paratope.dynamics.neighbours import crossed, with_one_less, with_plainer_shared_terms
@@ -32,7 +33,6 @@ _ROUNDS = 4
 # Of rs-IGP, at an effort of 1. Once only noise is left, it can at best find a shorter form.
 _EFFORT_AT_NOISE, _EFFORT_OTHERWISE = 0.1, 0.4
 _AT_NOISE, _CLEAN = 1.3, 1e-8  # times the noise's share of the variance; and such a share
-_SECONDS_PER_EFFORT = 20.0  # at most
 _FOLLOWS = 0.25  # the share of the variance that meeting segments may leave beyond free ones
 _PLAIN_NATS = 24.0  # An exact filling that costs no more is not sought further.
 _EXACT_RATES = 1e-5
@@ -90,13 +90,9 @@ class SystemSearch:
         budget = _EFFORT_AT_NOISE if is_at_noise and is_noisy else _EFFORT_OTHERWISE
         for hole, table in unsolved.items():
             effort = self._settings.effort * budget / math.sqrt(len(unsolved))
-            effort = min(effort, self._tick() / _SECONDS_PER_EFFORT + 1e-9)
-            settings = replace(self._settings, effort=effort, max_time=None)
-            fillings, is_interrupted = breed(
-                table, settings, self.pool.prior.dimensions[hole], seed
-            )
-            if is_interrupted:
-                raise KeyboardInterrupt
+            effort = min(effort, self._tick() / SECONDS_PER_EFFORT + 1e-9)
+            dimensions = self.pool.prior.dimensions[hole]
+            fillings = breed(table.data, self._settings, effort, dimensions, seed)
             parts = {term: own for filling in fillings for term, own in filling.parts}
             self._bred[hole] += [Family(term, own[:, 1:]) for term, own in parts.items()]
             self._try(hole, fillings, "rs-IGP", again=True)
@@ -169,6 +165,9 @@ class SystemSearch:
                 plainer = with_plainer_shared_terms(around, self._settings.searched)
                 for system in (*plainer, *systems):
                     self._add(system, self.leader.trajectory.starts, "neighbours")
+            for fit in self.pool.ranked()[: self._count // 2]:
+                for system in balanced(fit.fillings, self.pool.prior.conserving):
+                    self._add(system, fit.trajectory.starts, "conservation")
             self.pool.refit(self.leader)
             is_same = [f.terms for f in self.leader.fillings] == [f.terms for f in before.fillings]
             if not self._review() and is_same:

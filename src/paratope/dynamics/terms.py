@@ -86,7 +86,8 @@ def _nats(node: Expression) -> float:
             return PRICES["saturation"] + _nats(above) + _nats(below)
     assert isinstance(node, Call)
     inner = (each for operand in node.operands for each in nodes(operand))
-    nesting = PRICES["nested function"] * (is_function(node) and any(map(is_function, inner)))
+    is_nested = is_function(node) and any(map(is_function, inner))
+    nesting = PRICES["nested function"] if is_nested else 0.0
     own = _OPERATOR_NATS.get(node.operator, operator_of(node.operator).nats)
     return own + nesting + sum(map(_nats, node.operands))
 

@@ -65,6 +65,8 @@ BELIEFS = (
     Belief("rate with units", 2.0, "A coefficient that must carry units, as most rates do"),
     Belief("nonlinear input", 2.5, "Each degree beyond the first: most inputs act in proportion"),
     Belief("overdrawn amount", 6.0, "A rate that is negative at 0, of a state that never is"),
+    Belief("overdrawn share", 30.0, "The same, where the state is part of a conserved total"),
+    Belief("leak", 4.0, "Each term that does not cancel in a total that the rows conserve"),
     Belief("drag", -2.2, "In an equation of motion, a force in the velocity or its square"),
     Belief("mixed force", 1.5, "One that mixes position with velocity"),
     Belief("ornate drag", 4.0, "A wave, an exponential or a divisor that holds a velocity"),
