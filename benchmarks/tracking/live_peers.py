@@ -15,6 +15,7 @@ GAINS = np.geomspace(3e-4, 3, 13)
 FLOORS = ((0.001, 1), (0.004, 1), (0.015, 1), (0.05, 1), (0.05, 3), (0.15, 1), (0.15, 3))
 LONGEST_STEP = 0.1  # Keeps a high gain from throwing the point across the cube.
 
+Floors = tuple[tuple[float, int], ...]
 Run = tuple[np.ndarray, np.ndarray]
 
 
@@ -55,13 +56,13 @@ def extremum_seeking(
     return trials, beliefs
 
 
-def pycma(valley: Valley, random: np.random.Generator) -> Run:
+def pycma(valley: Valley, random: np.random.Generator, floors: Floors = FLOORS) -> Run:
     """CMA-ES with a floor on its step size, so that it never stops following."""
     import cma
 
     size = valley.start.size
-    trials, beliefs = np.empty((2, EVALUATIONS, len(FLOORS), size))
-    for column, (floor, factor) in enumerate(FLOORS):
+    trials, beliefs = np.empty((2, EVALUATIONS, len(floors), size))
+    for column, (floor, factor) in enumerate(floors):
         options = {"minstd": floor, "popsize_factor": factor, "maxstd": 0.5, "verbose": -9}
         options["seed"] = int(random.integers(1, 2**31))
         strategy = cma.CMAEvolutionStrategy(valley.start, max(0.1, 1.2 * floor), options)

@@ -20,6 +20,7 @@ class Case(NamedTuple):
     motion: str
     dimensions: int
     noise: float
+    walk: float = 0.002  # A step's standard deviation.
 
 
 CASES = [Case(*case) for case in itertools.product(SHAPES, MOTIONS, DIMENSIONS, NOISES)]
@@ -29,12 +30,12 @@ class Valley:
     """One case. Its loss is 0 at the optimum and about 1 at the worst point of the cube."""
 
     def __init__(self, case: Case, seed: int) -> None:
-        number = CASES.index(case)
+        number = CASES.index(case) if case in CASES else 1  # In the odd ones, readings fail.
         random = np.random.default_rng([seed, number])
         size, self.shape = case.dimensions, case.shape
         self.axes = random_rotation(size, random)
         self.weights = CONDITION ** np.linspace(-1, 0, size)
-        self.path = _path(case.motion, size, random)
+        self.path = _path(case.motion, case.walk, size, random)
         self.start = random.uniform(0.1, 0.9, size)
         self.range = 1.0
         self.range = float(self.loss(random.random((2000, size)), 0).max())
@@ -52,13 +53,13 @@ class Valley:
         return squares / self.range
 
 
-def _path(motion: str, size: int, random: np.random.Generator) -> np.ndarray:
+def _path(motion: str, walk: float, size: int, random: np.random.Generator) -> np.ndarray:
     home = random.uniform(0.2, 0.8, size)
     if motion == "cycle":
         turns = np.arange(EVALUATIONS)[:, None] / random.uniform(1000, 3000, size)
         return home + 0.15 * np.sin(2 * np.pi * (turns + random.random(size)))
     if motion == "walk":
-        steps = 0.002 * random.standard_normal((EVALUATIONS, size))
+        steps = walk * random.standard_normal((EVALUATIONS, size))
     else:
         steps = np.zeros((EVALUATIONS, size))
         steps[random.integers(500, EVALUATIONS - 200, 4)] = 0.15 * random.standard_normal((4, size))
