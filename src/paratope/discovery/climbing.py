@@ -11,7 +11,7 @@ from paratope.fitting.fit import Fit
 from paratope.formula import expression as tree
 from paratope.formula.expression import Expression, Variable
 from paratope.formula.holes import filled, holes, in_terms_of
-from paratope.formula.parameters import parameters_in
+from paratope.formula.parameters import as_numbers, level_constants, parameters_in
 from paratope.scoring.coincidences import unrelated_dimensions
 
 _CLIMBS, _ROWS_TO_CLIMB = 5, 1000  # On more rows, a few nats seldom change the choice.
@@ -70,6 +70,9 @@ def _climb_from_the_best(pool: Pool, hole: str) -> None:
 def _neighbours(pool: Pool, expression: Expression, name: str) -> Iterator[Proposal]:
     """With any level constants as further inputs."""
     scorer, hole = pool.scorer, holes(expression)[name]
+    # A law's name is no reason to keep a part that an exact fit can do without.
+    if hole.components and pool.best and pool.best.is_exact and not level_constants(hole.body):
+        hole = holes(filled(expression, name, as_numbers(hole.body)))[name]
     width, named = len(hole.quantities), [*parameters_in(hole.body).values()]
     inputs: list[Expression] = [*map(Variable, range(width)), *named]
     if hole.components or not width or (formula := in_terms_of(hole.body, inputs)) is None:

@@ -21,6 +21,7 @@ from paratope.formula.numbers import ONE, ZERO
 from paratope.scoring.coincidences import coincidences
 
 _MOST_SIMPLER = 12
+_FLAT = 1e-6  # of a part's size: its whole range, if it only passes for a number
 
 
 def neighbours(
@@ -30,7 +31,17 @@ def neighbours(
     yield (loose := coincidences(formula, dimensions)[1])
     yield _with_free_powers(loose, inputs.min(axis=0) > 0)
     yield _with_growth(loose, inputs)
+    yield _without_flat_parts(formula, inputs)
     yield from islice(chain(_changed(loose, _unbent), _changed(loose, _halves)), _MOST_SIMPLER)
+
+
+def _without_flat_parts(node: Expression, inputs: np.ndarray) -> Expression:
+    if not isinstance(node, Call):
+        return node
+    values = evaluate(node, inputs)
+    if np.ptp(values) < _FLAT * abs(values[0]):
+        return Constant(float(values[0]))
+    return Call(node.operator, tuple(_without_flat_parts(each, inputs) for each in node.operands))
 
 
 def _with_growth(node: Expression, inputs: np.ndarray) -> Expression:
