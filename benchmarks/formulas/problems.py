@@ -9,8 +9,18 @@ from pathlib import Path
 import numpy as np
 import sympy
 
+from benchmarks.formulas.long_laws import long_laws
+
 TRAINING_ROWS, FRESH_ROWS = 1000, 2000
-PUBLIC = ("srsd", "livermore2", "livermore2-bounded", "phybench", "classic")
+PUBLIC = (
+    "srsd",
+    "livermore2",
+    "livermore2-bounded",
+    "phybench",
+    "classic",
+    "lsr_transform",
+    "lsr_synth",
+)
 SUITES = (
     *PUBLIC,
     "feynman",
@@ -21,6 +31,7 @@ SUITES = (
     "needles",
     "waves",
     "hard",
+    "long",
 )
 # The named laws that took from 1.2 to 9 s on seed 41. Easy ones cannot tell mechanisms apart.
 HARD = """I.15.3t I.29.16 I.41.16 II.35.18 II.35.21 III.4.32 test_2 test_3 test_11 test_13 test_14
@@ -106,6 +117,10 @@ class Law:
 def suite(name: str, data: Path | None, seed: int) -> list[Law]:
     if name == "random":
         return random_laws(40, seed)
+    if name == "long":
+        laws = (Law(*each, is_redrawn=True) for each in long_laws(50, seed))
+        with np.errstate(all="ignore"):
+            return [law for law in laws if np.isfinite(law.rows(seed, 0.0)[1]).all()]
     if name == "waves":
         return [Law(text, text, "x:-3:3 y:0.5:4 z:0.5:4") for text in WAVES.split()]
     if name == "hard":
