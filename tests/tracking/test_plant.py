@@ -182,3 +182,10 @@ def test_readings_that_fail_anywhere_make_no_second_peak_to_visit(seed):
     tracker, random = Tracker(BOUNDS, start=CENTRE - 1, seed=seed), np.random.default_rng(seed)
     trials = drive(tracker, lambda x: bowl(x) if random.random() > 0.2 else math.nan, 1500, 0.01)[0]
     assert sum(bowl(x) > 2 for x in trials[500:]) <= 15  # A survey or two.
+
+
+def test_a_lone_peak_is_left_in_peace_after_its_first_surveys(seed):
+    tracker = Tracker(BOUNDS, start=[0, 0, 0], seed=seed)
+    trials, _ = drive(tracker, bowl, 4000, noise=0.001)
+    assert max(map(bowl, trials[:500])) > 20
+    assert max(map(bowl, trials[500:])) < 1

@@ -93,6 +93,9 @@ class PeakSearch:
         for batch in self.queue.record(ticket, loss):
             self._learn(batch)
             cost = sum(map(self._cost, batch.losses))
+            if batch.move == Move.SURVEY and self.fruitless:
+                # What is left of the first credit must not bring the next survey forward.
+                self.survey_credit = min(self.survey_credit, 0.0)
             if batch.exploring:
                 self.survey_credit -= cost
             else:
