@@ -1,5 +1,7 @@
 """What a search makes of measurements that follow a named law, a sum of them, or none."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from scipy.signal import lfilter, welch
 
 from paratope import MisfitWarning, SymbolicRegressor, load
 from paratope.laws.periodogram import strongest_periods
-from paratope.likelihood.dispersion import neighbourhood
+from paratope.likelihood.dispersion import neighbourhood, wander
 from paratope.report.formula_page import write_report
 from paratope.report.formula_plots import plot_components
 
@@ -187,6 +189,19 @@ def test_laws_keep_to_the_operators_the_size_and_the_nesting():
 def test_ordered_noise_is_no_law_no_peak_and_no_break(kept, seed):
     y = 10 + lfilter([1], [1, -kept], noise(700, 1, seed))[200:]
     assert not search(np.arange(500.0), y).formula_.columns
+
+
+@pytest.mark.parametrize("kept", [0.8, 0.9])
+def test_a_wander_of_the_noise_is_told_from_a_law_on_top_of_it(kept):
+    """A polynomial follows the noise closely, as invented peaks would."""
+    t, found = np.arange(500.0), {0: [], 12: []}
+    for seed, height in product(range(20), found):
+        y = lfilter([1], [1, -kept], noise(700, 1, seed))[200:] + height * np.sin(t / 15)
+        terms = np.c_[np.sin(t / 15), np.polynomial.legendre.legvander(t / 250 - 1, 8)]
+        found[height].append(wander(y, y - terms @ np.linalg.lstsq(terms, y)[0], terms.shape[1]))
+    known = [*filter(None, found[0])]
+    assert len(known) >= 18 and not any(found[12])
+    assert np.median(known) == pytest.approx((1 + kept) / (1 - kept), rel=0.2)
 
 
 def test_a_curve_that_nothing_explains_is_said_to_be_so_first():

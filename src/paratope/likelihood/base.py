@@ -14,7 +14,8 @@ import numpy as np
 from paratope.data.observations import Observations
 from paratope.errors import InputError
 from paratope.formula.expression import Expression, columns, evaluate
-from paratope.likelihood.dispersion import neighbourhood
+from paratope.formula.template import Template
+from paratope.likelihood.dispersion import neighbourhood, wander
 from paratope.likelihood.scatter import Scatter
 from paratope.likelihood.summaries import EXACT_SHARE, TINY, root_mean_square, spread_of
 
@@ -82,10 +83,14 @@ class Likelihood:
         """With what the order of this good formula's residuals shows."""
         residuals = self.residuals(data, evaluate(formula, data.inputs))
         inputs = data.inputs[:, sorted(columns(formula)) or slice(None)]
-        residuals *= self.robust_scales(residuals)
-        spread = float(np.std(self.stabilised(data.target) * data.scales))
+        target, unweighted = self.stabilised(data.target) * data.scales, residuals
+        residuals, spread = residuals * self.robust_scales(residuals), float(np.std(target))
         # Where much is left, what the formula has fitted may itself be a slow wander of the noise.
         found = neighbourhood(residuals, inputs, root_mean_square(residuals) > _MUCH * spread)
+        if found.rows_per_draw > 1 and data.inputs.shape[1] == 1:
+            order, count = np.argsort(inputs[:, 0], kind="stable"), len(Template(formula).values)
+            if dispersion := wander(target[order], unweighted[order], count):
+                return replace(self, dispersion=dispersion, largest_noise=math.inf)
         largest = max(found.largest_noise, _SYSTEMATIC * spread)
         largest = largest if found.rows_per_draw > 1 else math.inf
         return replace(self, dispersion=found.rows_per_draw, largest_noise=largest)

@@ -15,7 +15,7 @@ from paratope.likelihood.summaries import robust_spread, root_mean_square, sprea
 _NEIGHBOURS = 32
 _MILD = 0.5  # Rows that are near copies give most real tables so much correlation.
 _CLEAR = 2.5  # standard errors of a correlation
-_FEWEST_ROWS = 8
+_FEWEST_ROWS, _ROWS_FOR_A_WANDER = 8, 64
 _WALK = 1.5  # Few random walks are wider than this, for their roughness.
 _ROWS_FOR_A_CONSTANT = 2
 _LITTLE = 0.3  # of the target's spread
@@ -55,6 +55,28 @@ def neighbourhood(
     rows_per_draw = 1.0 + max(float((np.cumsum(correlations) - chance).max()), 0.0)
     excess = 1 / max(root_mean_square(scatter), 1e-9)
     return Neighbourhood(rows_per_draw, float(correlations[0]), excess, largest)
+
+
+def wander(target: np.ndarray, residuals: np.ndarray, constants: int) -> float | None:
+    """The rows for each draw, if the ordered target is an autoregression of first order, which a
+    formula with these residuals describes no more briefly. What that has fitted is then noise."""
+    rows = len(target)
+    (kept, steps), (_, left) = _innovations(target), _innovations(residuals)
+    if rows < _ROWS_FOR_A_WANDER or not (0 < kept < 1 - _CLEAR**2 / rows and left.any()):
+        return None
+    is_white = abs(_innovations(steps)[0]) < _CLEAR / math.sqrt(rows)
+    is_white = is_white and np.abs(steps).max() < _SPIKE * robust_spread(steps)
+    gain = rows * math.log(root_mean_square(steps) / root_mean_square(left))
+    price = max(constants - 1, 0) * (1 + math.log(rows) / 2)
+    return (1 + kept) / (1 - kept) if is_white and gain <= price + 1e-6 else None
+
+
+def _innovations(ordered: np.ndarray) -> tuple[float, np.ndarray]:
+    """The share of each value that the next one keeps, and what is new in that."""
+    ordered = ordered - ordered.mean()
+    before, after = ordered[:-1], ordered[1:]
+    kept = float(before @ after / (before @ before)) if before.any() else 0.0
+    return kept, after - kept * before
 
 
 def is_only_noise(residuals: np.ndarray, data: Observations, constants: int) -> bool:
