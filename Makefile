@@ -8,7 +8,7 @@ demo: .venv/installed
 
 # Or else each of the tests' processes would compile them.
 kernels: .venv/installed-dev
-	$(BIN)/python -c "from paratope.discovery.loop import compile_kernels; compile_kernels()"
+	$(BIN)/paratope compile
 
 # Sorted by their number of tests, the slowest files would come last.
 test: kernels
@@ -37,5 +37,5 @@ xopt: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt
-	$(BIN)/pip install --quiet --editable ".[dask,parquet,gest]" --requirement requirements-dev.txt
+	$(BIN)/pip install --quiet --editable ".[app,dask,parquet,gest]" --requirement requirements-dev.txt
 	touch $@

@@ -1,14 +1,21 @@
 """The disk cache of compiled kernels."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import paratope
+from paratope.cores import cores
+from paratope.discovery.compiling import compile_evolve
+from paratope.discovery.loop import compile_kernels
+from paratope.search.islands.island import evolve
+from paratope.wording import COMPILING
 
 KERNEL = "from paratope.kernel import kernel\n{}\n@kernel\ndef {}():\n    return {}\n"
 REPORT = "from paratope.outer import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
@@ -18,10 +25,11 @@ REPORT = "from paratope.outer import outer; print(outer(), sum(outer.stats.cache
 def run(tmp_path):
     package = tmp_path / "paratope"
     package.mkdir()
-    for name in ("__init__.py", "kernel.py", "compilation.py"):
+    for name in ("__init__.py", "kernel.py", "compilation.py", "cores.py"):
         shutil.copy(Path(paratope.__file__).with_name(name), package)
     (package / "outer.py").write_text(
         KERNEL.format("from paratope.inner import inner", "outer", "inner()")
+        + "def first():\n    outer()\n"
     )
 
     def run(value, prelude=""):
@@ -50,3 +58,50 @@ def test_a_damaged_or_half_written_cache_is_made_anew(run, tmp_path):
         assert run(1) == ["1", "0"]
     room_for_the_index = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000));"
     assert [run(2, room_for_the_index), run(2), run(2)] == [["2", "0"], ["2", "0"], ["2", "1"]]
+
+
+COLD = """
+import sys
+from paratope.cli import main
+from paratope.discovery import loop
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+loop._PREVIEW_SECONDS = 60  # however busy the machine is
+loop.compile_kernels = interrupt  # as Ctrl-C would, once the first formulas are shown
+sys.argv[1:] = ["fit", sys.argv[1], "--json"]
+main.main()
+"""
+
+
+def test_ctrl_c_during_the_first_compilation_keeps_the_best_named_law(tmp_path):
+    x = np.linspace(0.5, 20, 30)
+    y = 9 * x / (2 + x) + np.random.default_rng(0).normal(0, 0.03, 30)
+    np.savetxt(
+        table := tmp_path / "table.csv", np.c_[x, y], delimiter=",", header="s,v", comments=""
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", COLD, table]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert done.stderr.count(COMPILING) == 1 and "v = " in done.stderr
+    facts = json.loads(done.stdout)
+    assert facts["stopped_by"] == "interrupt" and facts["r2"] > 0.999 and facts["law"]
+    assert not [*tmp_path.rglob("*evolve*")]
+
+
+def test_the_other_process_compiles_what_a_search_calls():
+    compile_kernels()
+    signatures = [*evolve.signatures]
+    compile_evolve()
+    assert evolve.signatures == signatures and len(signatures) == 1
+
+
+def test_a_kernel_that_another_process_compiles_is_loaded_and_not_compiled(run):
+    if cores() < 2:
+        pytest.skip("there is no core to spare")
+    prelude = "from paratope.outer import outer, first; "
+    assert run(1, f"{prelude}(job := outer.compiling_in_background(first)).__enter__(); ") == [
+        "1",
+        "1",
+    ]

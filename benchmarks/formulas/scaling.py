@@ -88,7 +88,16 @@ def start() -> None:
                 capture_output=True,
             )
 
-        print(f"first fit {run('cache', 'fit', table, '--save', model):.1f} s")
+        started, environment = time.monotonic(), {"NUMBA_CACHE_DIR": str(Path(folder, "cache"))}
+        with subprocess.Popen(
+            [COMMAND, "fit", table, "--save", model],
+            env=os.environ | environment,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as first:
+            shown = [time.monotonic() - started for line in first.stderr if "y = " in line]
+        print(f"first fit {time.monotonic() - started:.1f} s, with a formula at {shown[0]:.1f} s")
         print(f"later fits {median(run('cache', 'fit', table) for _ in range(5)):.2f} s")
         print(f"--help {median(run('cache', '--help') for _ in range(5)):.2f} s")
         print(f"predict, with no cache {run('empty', 'predict', model, table):.2f} s")

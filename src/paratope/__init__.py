@@ -15,6 +15,7 @@ _HOMES = {
     "compare": "paratope.model.comparing",
     "fit_dynamics": "paratope.dynamics.fit",
     "fit_formula": "paratope.model.given_formula",
+    "read_table": "paratope.data.data_frame",
     "Tracker": "paratope.tracking.tracker",
 }
 __all__ = [*_HOMES, "load"]

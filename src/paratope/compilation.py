@@ -3,9 +3,13 @@
 import contextlib
 import gc
 import hashlib
+import multiprocessing
 import os
 import pickle
 import re
+import subprocess
+import sys
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -18,6 +22,8 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+
+from paratope.cores import cores
 
 _OWN_IMPORT = re.compile(r"^from paratope([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -62,6 +68,17 @@ class _Cache(FunctionCache):
         super().__init__(function)
         stamp = _digest(Path(function.__code__.co_filename)), os.environ.get("NUMBA_BOUNDSCHECK")
         self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp)
+        self.writer: subprocess.Popen[bytes] | None = None  # a process that is about to fill it
+
+    def is_filled(self, context: Any) -> bool:
+        """For this processor."""
+        processor = context.codegen().magic_tuple()
+        return any(key[1] == processor for key in self._cache_file._load_index())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        while self.writer and self.writer.poll() is None:
+            time.sleep(0.05)  # Unlike a wait, this lets any thread be interrupted.
+        return super().load_overload(signature, context)
 
     def save_overload(self, signature: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # A full disk only costs the next run its time.
@@ -164,6 +181,48 @@ class Kernel(CPUDispatcher):
     @property
     def _numba_type_(self) -> Any:
         return self._callee._numba_type_
+
+    @property
+    def is_compiled(self) -> bool:
+        """In this process, or in the cache."""
+        is_cached = isinstance(self._cache, _Cache) and self._cache.is_filled(self.targetctx)
+        return bool(self.signatures) or is_cached
+
+    @contextlib.contextmanager
+    def compiling_in_background(self, first_call: Callable[[], None]) -> Iterator[None]:
+        """Another process runs `first_call`, and this one waits for it only once it needs the
+        kernel. Threads cannot share the work, as Numba holds a global lock."""
+        cache = self._cache
+        if self.is_compiled or not isinstance(cache, _Cache) or cache.writer or not _can_share():
+            yield
+            return
+        cache.writer = writer = in_new_process(first_call)
+        try:
+            yield
+        finally:
+            cache.writer = None
+            writer.kill()
+            writer.wait()
+
+
+def _can_share() -> bool:
+    """A pool's worker has no core to spare, and a frozen program no interpreter to start."""
+    is_interpreter = bool(sys.executable) and not getattr(sys, "frozen", False)
+    return is_interpreter and cores() > 1 and multiprocessing.parent_process() is None
+
+
+def in_new_process(
+    function: Callable[[], None], errors: int = subprocess.DEVNULL
+) -> subprocess.Popen[bytes]:
+    """Run a module's function. `multiprocessing` would run the user's script again too."""
+    code = f"from {function.__module__} import {function.__name__} as run; run()"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", code],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, sys.path)))},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=errors,
+    )
 
 
 @contextlib.contextmanager

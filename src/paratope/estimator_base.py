@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from functools import wraps
-from html import escape
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,6 @@ from paratope.discovery.outcome import Progress
 from paratope.errors import InputError
 from paratope.formula.levels import Category
 from paratope.formula.names import default_names
-from paratope.formula.typeset import MATHML, typeset
 from paratope.model.given_formula import marked_columns
 from paratope.model.model import Model
 from paratope.model.random_state import as_seed
@@ -195,12 +193,13 @@ class SymbolicEstimator(BaseEstimator):
         return self._of_each(lambda model: model.suggest(count, ranges))
 
     def select(self, row: Any) -> Self:
-        """Choose another formula of the front, in place.
+        """Choose another formula of the front, or one of the best named laws, in place.
 
         Parameters
         ----------
-        row : int or list of int
-            Its row in ``front_``. Where there are several fronts, a row of each.
+        row : int, str or list of those
+            Its row in ``front_``, or a ``law`` of ``textbook_``. Where there are several fronts,
+            one for each.
 
         Returns
         -------
@@ -273,7 +272,7 @@ class SymbolicEstimator(BaseEstimator):
         )
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """In a notebook: the formula, above scikit-learn's usual diagram."""
+        """In a notebook: the formula, its plot and its constants, above scikit-learn's diagram."""
         bundle = super()._repr_mimebundle_(**options)
         if self.__sklearn_is_fitted__():
             bundle["text/plain"] += f"\n{self.model_!r}"
@@ -282,16 +281,10 @@ class SymbolicEstimator(BaseEstimator):
         return bundle
 
     def _repr_html_inner(self) -> str:
-        html = ""
-        if self.__sklearn_is_fitted__():
-            for model in models_of(self.model_):
-                math = typeset(model.formula.expression, model.formula.names, MATHML)
-                html += (
-                    f'<math display="block" alttext="{escape(str(model.formula))}">{math}</math>'
-                )
-        return html + super()._repr_html_inner()
+        models = models_of(self.model_) if self.__sklearn_is_fitted__() else ()
+        return "".join(model._repr_html_() for model in models) + super()._repr_html_inner()
 
 
-def _say_if_compiling(_: Observations, progress: Progress) -> None:
+def _say_if_compiling(_: Observations, progress: Progress, __: object) -> None:
     if progress.so_far is None:
         print(COMPILING, file=sys.stderr)

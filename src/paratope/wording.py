@@ -19,3 +19,9 @@ def numbered(noun: str, numbers: Any) -> str:
     """Such as "row 3" or "rows 1, 2, 3, 5, 8 and 12 more"."""
     more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
     return f"{noun}{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers[:5]))}{more}"
+
+
+def fitted_without(lines: Sequence[int]) -> str:
+    """Every one is named, since whoever reads a result must be able to put them back."""
+    noun = "line" if len(lines) == 1 else "lines"
+    return f"Fitted without {noun} {', '.join(map(str, lines))} of the file." if lines else ""

@@ -19,7 +19,7 @@ from paratope.formula.expression import (
 from paratope.formula.flat import from_plain, to_plain
 from paratope.formula.formula import Formula
 from paratope.formula.names import find_column
-from paratope.formula.parse import left_hand_side, parse, parse_form
+from paratope.formula.parse import FormulaError, left_hand_side, parse, parse_form
 from paratope.formula.printing import to_text
 from paratope.formula.template import Template
 
@@ -183,3 +183,26 @@ def test_finding_a_column():
         find_column("presure", names)
     with pytest.raises(InputError, match="could be"):
         find_column("x", ["x (m)", "x (ft)"])
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("y = (a + x", "("),
+        ("a + x)", ")"),
+        ("a*x +", "+"),
+        ("a + exp(x, 2)", "exp"),
+        ("a ? x", "?"),
+        ("`no such`*a", "`no such`"),
+        ("sin(x) + frob(x)", "frob"),
+        ("a[lot]*x", "a[lot]"),
+    ],
+)
+def test_an_error_knows_its_place(text, fault):
+    with pytest.raises(FormulaError) as caught:
+        parse_form(text, ["x"])
+    assert text[slice(*caught.value.span)] == fault
+
+
+def test_a_category_may_have_a_backtick_in_its_name():
+    assert parse_form("a[`lot ``b```]", ["x", "lot `b`"]).column == 1

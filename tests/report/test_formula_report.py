@@ -1,5 +1,4 @@
 import re
-import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -7,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from browser import chromium
 from commands import paratope
 from matplotlib.figure import Figure
 
@@ -29,10 +29,6 @@ TARGET = '</title>"><img src=x onerror=alert(1)> $title ${'
 X = np.linspace(1, 5, 60)
 Y = 2.37 * X**2 + np.random.default_rng(0).normal(0, 0.3, 60)
 TABLE = {"u": X, "v": np.random.default_rng(1).permutation(X)}
-BROWSER_FLAGS = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 
 
 class Page(HTMLParser):
@@ -80,12 +76,8 @@ def models():
 
 @pytest.fixture(scope="module")
 def tab():
-    if (program := shutil.which("chromium") or shutil.which("google-chrome")) is None:
-        pytest.skip("there is no Chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program, args=BROWSER_FLAGS.split())
+    with chromium() as browser:
         yield browser.new_page(viewport={"width": 360, "height": 700})
-        browser.close()
 
 
 def test_the_page_has_every_part_and_keeps_names_as_text(hostile_report):

@@ -8,6 +8,7 @@ from paratope.cli.fit_options import FitOptions
 from paratope.cli.fit_rows import read_rows
 from paratope.cli.summary_view import print_summary
 from paratope.cli.table_options import bounds_in, functions_in, names_in, numbers_in
+from paratope.cli.terminal import note
 from paratope.data.files import read_table
 from paratope.data.observations import Observations
 from paratope.data.selection import explaining_names
@@ -106,7 +107,7 @@ def _fitted(options: CompareCommand) -> list[Model]:
         formula=formulas[0],
     )
     data = read_rows(
-        table, reading, [target] if target else [], formulas[0], together, settings
+        table, reading, [target] if target else [], formulas[0], together, settings, note
     ).data
 
     start = numbers_in(options.start, "--start", "k=0.1")

@@ -27,15 +27,7 @@ from paratope.saving.outputs import REPORT, check_outputs
 
 
 def run(options: DynamicsOptions) -> None:
-    operators, functions = as_operators(options.operators), functions_in(options.function)
-    settings = Settings(
-        options.max_time,
-        options.effort,
-        operators,
-        loss=options.loss,
-        functions=functions,
-        quantile=options.quantile,
-    )
+    settings = settings_of(options)
     # The last checkpoint is the system, so one file may serve as both.
     systems = [
         (path, SYSTEM_FILE.kind) for path in dict.fromkeys([options.save, options.checkpoint])
@@ -47,7 +39,7 @@ def run(options: DynamicsOptions) -> None:
     columns, interrupts = FileColumns(table, reading), Interrupts()
     with interrupts.heeded(), with_flags():
         with live_progress() as report:
-            request = _request(options, columns.names)
+            request = request_of(options, columns.names)
             discovery = Discovery(
                 columns, request, settings, options.seed, report, options.checkpoint
             )
@@ -55,6 +47,18 @@ def run(options: DynamicsOptions) -> None:
             system = discovery.run()
         with suppress(KeyboardInterrupt), interrupts.held():
             _deliver(options, system)
+
+
+def settings_of(options: DynamicsOptions) -> Settings:
+    operators, functions = as_operators(options.operators), functions_in(options.function)
+    return Settings(
+        options.max_time,
+        options.effort,
+        operators,
+        loss=options.loss,
+        functions=functions,
+        quantile=options.quantile,
+    )
 
 
 @contextmanager
@@ -94,7 +98,7 @@ def _sigma(given: list[str] | None) -> Any:
     return {state: _number_or_text(text) for state, text in pairs.items()}
 
 
-def _request(options: DynamicsOptions, names: list[str]) -> Request:
+def request_of(options: DynamicsOptions, names: list[str]) -> Request:
     return Request(
         options.time,
         names_in(options.states, names),

@@ -1,13 +1,12 @@
 """The rows that `paratope fit` works on: their columns, their outputs or classes, and a split."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from paratope.cli.fit_options import FitOptions
 from paratope.cli.table_options import names_in, pairs_in
-from paratope.cli.terminal import note
 from paratope.data.categories import as_levels, category_of, looks_numbered
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
@@ -66,6 +65,7 @@ def read_rows(
     formula: str | None,
     options: FitOptions,
     settings: Settings,
+    note: Callable[[str], None],
 ) -> FitRows:
     names, target = list(table.header.names), next(iter(targets), None)
     is_paper = settings.preset == "paper"
@@ -108,10 +108,12 @@ def read_rows(
         note("Units: " + "; ".join(f"{n} in {long_name(u)}" for n, u in data.units.items()) + ".")
     if columns and data.target_name not in data.categories:
         return FitRows(data, columns)
-    return _with_classes(data, options, bool(columns))
+    return _with_classes(data, options, bool(columns), note)
 
 
-def _with_classes(data: Observations, options: FitOptions, has_further: bool) -> FitRows:
+def _with_classes(
+    data: Observations, options: FitOptions, has_further: bool, note: Callable[[str], None]
+) -> FitRows:
     """A target of text is one of classes. So is one of two values, unless told otherwise."""
     name, categories = data.target_name, dict(data.categories)
     loss = (options.loss or "").lower()

@@ -1,18 +1,19 @@
 """What `paratope fit` shows while it searches: the best formula so far."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from paratope.cli.terminal import note, status_line
 from paratope.data.observations import Observations
 from paratope.discovery.outcome import Progress
 from paratope.formula.printing import to_text
+from paratope.model.several_searches import Report
 from paratope.wording import COMPILING
 
 
 @contextmanager
-def live_progress() -> Iterator[Callable[[Observations, Progress], None]]:
-    def report(data: Observations, progress: Progress) -> None:
+def live_progress() -> Iterator[Report]:
+    def report(data: Observations, progress: Progress, _: object) -> None:
         if progress.so_far is None:
             note(COMPILING)
             return

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
-from paratope.cli.question_options import At, SolveFor
+from paratope.cli.question_options import At, Select, SolveFor, selected
 from paratope.cli.table_options import (
     DayFirst,
     DecimalMark,
@@ -39,12 +39,9 @@ if TYPE_CHECKING:
 SavedModel = Annotated[
     Path, Argument(metavar="MODEL", help="A file from `fit --save` or `dynamics --save`.")
 ]
-Select = Annotated[
-    int | None, option(Topic.OUTPUT, "ROW", "Use this row of the front instead.", "--select")
-]
 
 
-def open_saved(path: Path, row: int | None) -> "Model | Outputs | System":
+def open_saved(path: Path, row: str | None) -> "Model | Outputs | System":
     from paratope.model.several import from_saved_model
     from paratope.saving.format import kind_of, read_document
 
@@ -55,7 +52,7 @@ def open_saved(path: Path, row: int | None) -> "Model | Outputs | System":
             raise InputError("--select is for a formula's front. A system has none.")
         return from_document(document, path)
     model = from_saved_model(document, path)
-    return model if row is None else model.select(row)
+    return selected(model, row)
 
 
 def predict(

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from paratope.cli.fit_options import Json, Page
-from paratope.cli.predict import Select, open_saved
+from paratope.cli.predict import open_saved
 from paratope.cli.question_options import QuestionOptions
 from paratope.errors import InputError
 
@@ -17,7 +17,6 @@ class ShowCommand(QuestionOptions):
     """Print a saved model again, and answer questions of it."""
 
     saved: Annotated[Path, Argument(metavar="MODEL", help="A file from `fit --save`.")]
-    select: Select = None
     report: Page = None
     json: Json = False
 

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -52,6 +52,10 @@ HeaderLine = Annotated[
 Rows = Annotated[
     str | None, option(Topic.READING, "FIRST-LAST", "The lines of the data, as in 12-80 or 12-.")
 ]
+Exclude = Annotated[
+    list[str] | None,
+    option(Topic.COLUMNS, "LINES", "Lines of the file to leave out, as in 7,23."),
+]
 Missing = Annotated[
     list[str] | None,
     option(
@@ -73,10 +77,12 @@ class TableOptions:
     day_first: DayFirst = None
     year_first: YearFirst = False
     missing: Missing = None
+    exclude: Exclude = None
 
     def reading(self, expected: Sequence[str | None]) -> ReadOptions:
         layout, dates = (self.sheet, self.header, self.rows), (self.day_first, self.year_first)
-        return read_options(*layout, self.decimal, *dates, self.missing, expected, self.encoding)
+        found = read_options(*layout, self.decimal, *dates, self.missing, expected, self.encoding)
+        return replace(found, excluded=lines_in(self.exclude))
 
 
 def read_options(
@@ -101,7 +107,7 @@ def read_options(
         sheet=sheet,
         encoding=encoding,
         header=header,
-        rows=None if rows is None else _lines_in(rows),
+        rows=None if rows is None else _span_in(rows),
         decimal=decimal and {Decimal.point: ".", Decimal.comma: ","}[decimal],
         date_order="ymd" if year_first else {True: "dmy", False: "mdy", None: None}[day_first],
         missing=names_in(missing),
@@ -109,12 +115,19 @@ def read_options(
     )
 
 
-def _lines_in(text: str) -> range:
+def _span_in(text: str) -> range:
     if match := re.fullmatch(r"\s*(\d{0,12})\s*[-:–]\s*(\d{0,12})\s*", text):
         lines = range(int(match[1] or 1), int(match[2]) + 1 if match[2] else sys.maxsize)
         if lines and lines.start:
             return lines
     raise InputError(f"Write --rows as the first and the last line, as in 12-80; not {text!r}.")
+
+
+def lines_in(values: Sequence[str] | None) -> tuple[int, ...]:
+    words = " ".join(names_in(values)).split()
+    if bad := [word for word in words if not re.fullmatch(r"[0-9]{1,12}", word)]:
+        raise InputError(f"Write --exclude as numbers of lines, as in 7,23; not {bad[0]!r:.40}.")
+    return tuple(sorted({*map(int, words)}))
 
 
 def names_in(values: Sequence[str] | None, whole: Collection[str] = ()) -> list[str]:

@@ -25,7 +25,7 @@ def read_table(path: FilePath, options: ReadOptions) -> Table:
         read_to_end(sys.stdin.buffer, name, MAX_BYTES) if is_piped else read_bytes(path, MAX_BYTES)
     )
     with blaming(path):
-        return table_in(data, options)
+        return table_in(data, options).without(options.excluded)
 
 
 def table_in(data: bytes, options: ReadOptions) -> Table:

@@ -31,6 +31,7 @@ class Observations:
     # Each row's line in its file, or else its place among the caller's rows, if some are left out.
     row_numbers: np.ndarray | None = None
     is_from_file: bool = False
+    excluded: tuple[int, ...] = ()  # the lines that the user has left out
     # For each input that has error bars, by name. A row has the ratio of its error bar to the
     # target's, and the correlation of their errors.
     input_errors: Mapping[str, np.ndarray] = field(default_factory=dict)

@@ -10,6 +10,7 @@ class ReadOptions:
     encoding: str | None = None  # of a text file
     header: int | None = None  # the line of the names, counting from 1; 0 if there is none
     rows: range | None = None  # the lines of the data, counting from 1
+    excluded: Sequence[int] = ()  # lines among those, which the user leaves out
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     missing: Sequence[str] = ()  # each a code, NAME=CODE, or "none" against the usual codes

@@ -83,6 +83,7 @@ def select(
         categories=categories,
         row_numbers=table.lines[complete],
         is_from_file=True,
+        excluded=table.excluded,
     )
     target_bars = None
     if sigma is not None:

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import Literal
@@ -21,7 +21,8 @@ from paratope.data.lines import SPACES, pattern_of, shape_of, split
 from paratope.data.options import ReadOptions
 from paratope.data.packed import refuse_wrapped_series
 from paratope.data.roles import ROWS, TEXTS, Role, overflows, value_places
-from paratope.wording import counted
+from paratope.errors import InputError
+from paratope.wording import counted, numbered
 
 MAX_BYTES = 512 * 2**20  # of a file, packed or unpacked
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?|\d+[eE]\d+")
@@ -65,6 +66,14 @@ class Column:
             row for row, text in self.texts.items() if "%" in text and self.values[row] < np.inf
         ]
 
+    def take(self, rows: Sequence[int]) -> "Column":
+        def source() -> list[str]:
+            cells = self.source()
+            return [cells[row] for row in rows] if cells else []
+
+        texts = {at: self.texts[row] for at, row in enumerate(rows) if row in self.texts}
+        return replace(self, values=self.values[[*rows]], texts=texts, source=source)
+
     def written(self) -> list[str]:
         """Each cell's text; that of a plain number is its shortest spelling."""
         spelled = ("" if math.isnan(value) else f"{value:.15g}" for value in self.values.tolist())
@@ -94,6 +103,24 @@ class Table:
     lines: np.ndarray  # each row's line in the file
     remarks: tuple[str, ...] = ()  # on what was passed over, and why
     unread: Mapping[int, str] = field(default_factory=dict)  # why some lines gave no cells
+    excluded: tuple[int, ...] = ()  # the lines that the user has left out
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        columns = tuple(column.take(rows) for column in self.columns)
+        return replace(self, columns=columns, lines=self.lines[[*rows]])
+
+    def without(self, lines: Sequence[int]) -> "Table":
+        if not (lines := sorted({*lines})):
+            return self
+        if strays := sorted({*lines}.difference(self.lines.tolist())):
+            raise InputError(
+                f"Line {strays[0]} is none of the table's rows, which are on lines "
+                f"{self.lines[0]} to {self.lines[-1]}."
+            )
+        if not (kept := np.flatnonzero(~np.isin(self.lines, lines)).tolist()):
+            raise InputError("Every row is left out.")
+        remarks = (f"{numbered('line', lines)}, on request", *self.remarks)
+        return replace(self.take(kept), remarks=remarks, excluded=tuple(lines))
 
 
 def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Table:

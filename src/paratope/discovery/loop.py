@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from paratope.data.observations import Observations
 from paratope.discovery.all_rows import ROWS_TO_CHOOSE, on_all_rows
 from paratope.discovery.averaging import averaged
 from paratope.discovery.budget import Budget
 from paratope.discovery.climbing import climb, grow
+from paratope.discovery.compiling import compiling_in_background, is_first_run, trivial_problem
 from paratope.discovery.first_fillings import first_filling, polynomial_fit, reopened
 from paratope.discovery.front import TEXTBOOK, best_of_each_law, choose, keeping_saved
 from paratope.discovery.naming import named, twins_for
@@ -29,7 +29,7 @@ from paratope.discovery.proposers.sums import Sums
 from paratope.discovery.surrogates import shortest_size, with_least_worst_errors
 from paratope.discovery.tables import ROWS_TO_BREED, WorkingTable, table_for
 from paratope.discovery.turns import Turn, turns
-from paratope.discovery.workers import ready, workers_of
+from paratope.discovery.workers import announcing_compilation, ready, workers_of
 from paratope.errors import InputError
 from paratope.fitting.fit import Fit
 from paratope.fitting.samples import comparison_sample, relevelled
@@ -39,7 +39,7 @@ from paratope.formula.template import Template
 from paratope.laws.catalogue import searched_laws
 from paratope.likelihood.summaries import root_mean_square
 from paratope.problem.problem import Problem, WarmStart
-from paratope.problem.settings import Preset, Settings
+from paratope.problem.settings import Preset
 from paratope.scoring.limits import Limits
 from paratope.scoring.scorer import Scorer
 
@@ -49,6 +49,7 @@ _PROPOSALS, _FINISHED = 16, 3  # at an effort of 1: taken from each table, and f
 _LAWS_TO_BREED = 3
 _LITTLE_NOISE = 0.03  # of the target's spread: then each row is solved for the hole's value
 _CONTRADICTION_NATS = 25.0
+_PREVIEW_SECONDS, _REPORT_SECONDS = 3.0, 0.1
 
 Report = Callable[[Progress], None] | None
 
@@ -68,19 +69,44 @@ def search(
     `executor` is anything with the `submit` of `concurrent.futures`. If it has Dask's `scatter`
     too, the rows go to each worker once.
     """
+    preset, start = problem.settings.preset, warm_start or WarmStart()
     with np.errstate(all="ignore"):
         limits, first = Limits(problem), first_filling(problem)  # Bad input goes before compiling.
-        with ready(compile_kernels, problem.settings.preset, n_jobs, executor, report) as executor:
-            start, workers = warm_start or WarmStart(), workers_of(executor, n_jobs)
+        with compiling_in_background(preset), announcing_compilation(report) as announce:
+            if report and is_first_run(preset) and not start.formulas:
+                announce()
+                _preview(problem, first, seed, report, extras)
+            compile_kernels(preset)
+        with ready(compile_kernels, n_jobs, executor) as executor:
+            workers = workers_of(executor, n_jobs)
             return _Search(limits, first, seed, start, executor, workers, report, extras).run()
+
+
+def _preview(
+    problem: Problem,
+    first: Expression,
+    seed: int,
+    report: Callable[[Progress], None],
+    extras: Collection[str],
+) -> None:
+    """Report the best regressions and named laws, which need no compiled search. The search takes
+    nothing over from here, so its result does not hang on the cache."""
+    settings = replace(problem.settings, max_time=_PREVIEW_SECONDS)
+    limits = Limits(replace(problem, settings=settings), is_compiled=False)
+    try:
+        outcome = _Search(limits, first, seed, WarmStart(), None, 1, report, extras).run()
+    except InputError:  # Only a bred formula can keep to the user's limits.
+        return
+    report(Progress(replace(outcome, stopped_by="interrupt"), 0.0))
+    if outcome.stopped_by == "interrupt":
+        raise KeyboardInterrupt
 
 
 @cache
 def compile_kernels(preset: Preset = "default", seed: int = 0) -> None:
     """A moment's search of a trivial table, so that no clock runs while the kernels compile."""
-    data = Observations(np.arange(8.0)[:, None], np.arange(8.0))
-    problem = Problem(data, Settings(effort=1e-9, loss="squared", preset=preset))
-    with np.errstate(all="ignore"):
+    problem = trivial_problem(preset)
+    with np.errstate(all="ignore"), compiling_in_background(preset):
         trivial = _Search(
             Limits(problem), first_filling(problem), seed, WarmStart(), None, 1, None, ()
         )
@@ -132,7 +158,10 @@ class _Search:
         self._breeding = Breeding(
             self._budget, seeds, executor, effort, count, self._saved, self._after_round
         )
-        self._proposers: list[Proposer] = [Baselines(), Guesses(), self._breeding]
+        self._breeds = limits.is_compiled
+        self._proposers: list[Proposer] = [Baselines(), Guesses()]
+        if self._breeds:
+            self._proposers.append(self._breeding)
         is_wanted = "laws" in extras and settings.preset == "default"
         laws = searched_laws(settings.laws, settings.user_functions) if is_wanted else []
         self._catalogue = Catalogue(laws, self._effort)
@@ -180,12 +209,14 @@ class _Search:
             self._polynomials = polynomial_fit(self._first, pool)
         for turn in turns(problem, pool, self._budget, self._effort):
             self._take(turn)
+            if not self._breeds:
+                self._tell(pool.best, 0.0)
             best = pool.best
             if not turn.is_own_table and best and best.is_exact and not best.score.violations:
                 self._stopped_by = "exact fit"
             if self._stopped_by or (turn.until and self._budget.is_late()):
                 return
-            if turn.is_own_table and turn.visit == 2 and self._search_averages():
+            if turn.is_own_table and turn.visit == 2 and self._breeds and self._search_averages():
                 return
 
     def _take(self, turn: Turn) -> None:
@@ -271,12 +302,13 @@ class _Search:
                 return False
         if self._report and (now := time.monotonic()) >= self._due:
             champions = islands.champions(1) if table.turn.is_own_table else []
-            self._tell([*map(table.filled, champions)], self._budget.fraction)
-            self._due = now + 30 * (time.monotonic() - now)  # Islands run out of turns meanwhile.
+            best = self._pool.preview(Proposal(table.filled(e), Breeding.name) for e in champions)
+            # Islands run out of turns meanwhile.
+            self._due = now + max(30 * (time.monotonic() - now), _REPORT_SECONDS)
+            self._tell(best, self._budget.fraction)
         return True
 
-    def _tell(self, newest: list[Expression], fraction: float) -> None:
-        best = self._pool.preview([Proposal(each, Breeding.name) for each in newest])
+    def _tell(self, best: Fit | None, fraction: float) -> None:
         if self._report and best and not best.score.violations:
             best = self._printable(best)
             choice = Selection(best, (best,), ((best, 1.0),), self._pool.likelihood)
@@ -301,7 +333,7 @@ class _Search:
         start = WarmStart(tuple(map(closed, known)), self._breeding.rounds)
 
         def report(progress: Progress) -> None:
-            self._tell([], done + (1 - done) * progress.fraction)
+            self._tell(pool.best, done + (1 - done) * progress.fraction)
 
         options = self._seed, start, self._executor, 1, self._report and report, ()
         outcome = _Search(Limits(inner), self._first, *options).run()

@@ -3,27 +3,33 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 from paratope.compilation import on_compiling
 from paratope.discovery.outcome import Progress
-from paratope.problem.settings import Preset
 from paratope.search.islands.archipelago import GROUP
 
 
 @contextlib.contextmanager
-def ready(
-    compile_kernels: Callable[..., None],
-    preset: Preset,
-    n_jobs: int,
-    executor: Any,
+def announcing_compilation(
     report: Callable[[Progress], None] | None,
-) -> Iterator[Any]:
+) -> Iterator[Callable[[], None]]:
+    """Reports it once: when it begins here, or when the function that this yields is called."""
+
+    @cache
+    def announce() -> None:
+        if report:
+            report(Progress(None, 0.0))
+
+    with on_compiling(announce):
+        yield announce
+
+
+@contextlib.contextmanager
+def ready(compile_kernels: Callable[..., None], n_jobs: int, executor: Any) -> Iterator[Any]:
     """The executor for the islands, if any, with the kernels compiled wherever it runs them."""
     with contextlib.ExitStack() as stack:
-        if report:
-            stack.enter_context(on_compiling(lambda: report(Progress(None, 0.0))))
-        compile_kernels(preset)
         if executor is not None:
             # Dask would run equal tasks only once, so each has a number of its own.
             numbers = range(GROUP + workers_of(executor, n_jobs))

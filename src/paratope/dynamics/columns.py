@@ -19,6 +19,7 @@ from paratope.formula.names import split_unit
 class Columns(Protocol):
     names: list[str]
     units: Mapping[str, str]
+    excluded: tuple[int, ...]  # the lines of its file that the user has left out
 
     def is_numeric(self, name: str) -> bool: ...
 
@@ -48,7 +49,7 @@ class FrameColumns:
         shapes = {np.shape(column) for column in self._columns.values()}
         if len(shapes) > 1 or len(shapes.pop()) != 1:
             raise InputError("Each column must be a list of values, and all of one length.")
-        self.names = list(named)
+        self.names, self.excluded = list(named), tuple[int, ...]()
         self.units: Mapping[str, str] = {n: unit for n in named if (unit := split_unit(n)[1])}
 
     def is_numeric(self, name: str) -> bool:
@@ -110,6 +111,7 @@ def read_times(name: str, values: Any, origin: str | None = None) -> tuple[np.nd
 class FileColumns:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self._table, self._options = without_codes(table, options), options
+        self.excluded = table.excluded
         self.names, units = list(table.header.names), table.header.units
         self.units: Mapping[str, str] = {n: u for n, u in zip(self.names, units, strict=True) if u}
 

@@ -101,6 +101,10 @@ class Discovery:
         return system
 
     def _system(self, stopped_by: str) -> System:
+        system = self._best_system(stopped_by)
+        return replace(system, record=replace(system.record, excluded=self._table.excluded))
+
+    def _best_system(self, stopped_by: str) -> System:
         """One that was interrupted, or is a checkpoint, is not carried over to all rows."""
         assert self._best
         best, plant, is_whole = self._best, self._plant, stopped_by in ("convergence", "time")

@@ -28,6 +28,7 @@ class FitRecord:
     first_times: tuple[float, ...]  # of each run's start
     stopped_by: str
     held: tuple[bool, ...] = ()  # whether each input kept its value until the next row, if known
+    excluded: tuple[int, ...] = ()  # the lines of its file that the user has left out
     # By measured variable, the error of free runs on stretches that were left out of the fit: this
     # system's, and the best linear model's. Only a search of a driven system has them.
     validation: Mapping[str, tuple[float, float]] = field(default_factory=dict)

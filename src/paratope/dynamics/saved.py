@@ -38,8 +38,12 @@ from paratope.saving.files import FilePath
 
 
 def save(system: System, path: FilePath) -> None:
+    SYSTEM_FILE.save(path, to_saved(system))
+
+
+def to_saved(system: System) -> SavedSystem:
     weighted = system.weighted_fits
-    saved = SavedSystem(
+    return SavedSystem(
         text=_text(system),
         names=SavedNames(**asdict(system.names)),
         functions=dict(system.functions),
@@ -47,7 +51,6 @@ def save(system: System, path: FilePath) -> None:
         alternatives=[SavedWeightedFit(weight=w, fit=_saved_fit(fit)) for fit, w in weighted],
         record=SavedRecord(**asdict(system.record)),
     )
-    SYSTEM_FILE.save(path, saved)
 
 
 def from_document(document: Any, path: FilePath) -> System:

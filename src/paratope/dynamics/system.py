@@ -28,11 +28,12 @@ from paratope.dynamics.simulation import (
 )
 from paratope.errors import ExtrapolationWarning, InputError
 from paratope.fitting.fit import Fit
+from paratope.formula.exports.comments import with_comment
 from paratope.formula.formula import Formula
 from paratope.formula.names import find_column
 from paratope.formula.typeset import NOTEBOOK
 from paratope.saving.files import FilePath
-from paratope.wording import listed
+from paratope.wording import fitted_without, listed
 
 _POOR_R2, _FAIR_R2 = 0.5, 0.9
 _SMOOTH = 3.0  # rows for each draw, above which the residuals are no noise
@@ -72,6 +73,11 @@ class System:
 
     def _repr_latex_(self) -> str:
         return f"$${exports.latex(with_numbers(as_printed(self.fit)), self.names, NOTEBOOK)}$$"
+
+    def _repr_html_(self) -> str:
+        from paratope.report.notebook import system_html
+
+        return system_html(self)
 
     def lines(self, formulas: Mapping[str, Formula]) -> list[str]:
         return written(formulas, self.names)
@@ -457,7 +463,8 @@ class System:
         str
             The text.
         """
-        return exports.source(language, with_numbers(self.fit.expression), self.names)
+        text = exports.source(language, with_numbers(self.fit.expression), self.names)
+        return with_comment(text, language, fitted_without(self.record.excluded))
 
     def save(self, path: FilePath) -> None:
         """Write the system as JSON, without the measurements, for `load` and the command line.

@@ -9,7 +9,7 @@ import ast
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Protocol
 
@@ -59,6 +59,14 @@ _TOKEN = (
     r"(?:\s*\[(?P<category>(?:`[^`]*`|\[[^\[\]`]*\]|[^\[\]`])+)\])?"
     r"|(?P<sign>\*\*|[<>]=|\S)"
 )
+
+
+class FormulaError(InputError):
+    """One that knows which characters of the typed text are at fault."""
+
+    def __init__(self, message: str, span: tuple[int, int] | None = None) -> None:
+        super().__init__(message)
+        self.span = span
 
 
 class Laws(Protocol):
@@ -157,6 +165,23 @@ def _too_deep() -> InputError:
     return InputError(f"The formula is nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
+def tokens_in(text: str, names: Sequence[str], rates: Collection[str] = ()) -> list[re.Match[str]]:
+    """Of the right-hand side. `rates` are the patterns of derivatives."""
+    # Names such as `flow rate` and `T (°C)` can mean nothing else, so they need no backticks.
+    phrases = [
+        re.escape(name)
+        for name in sorted(names, key=len, reverse=True)
+        if name in text
+        and not name.isidentifier()
+        and re.fullmatch(r"[^\W\d][^-+*/^()`,=]*(?<!\s)", split_unit(name)[0])
+        and not _is_reserved(split_unit(name)[0])
+    ]
+    phrase = rf"(?P<phrase>{'|'.join(phrases)})(?!\w)|" if phrases else ""
+    rate = rf"(?P<rate>{'|'.join(rates)})|" if rates else ""
+    tokens = list(re.finditer(rate + phrase + _TOKEN, text))
+    return tokens[2:] if len(tokens) > 2 and tokens[1]["sign"] == "=" else tokens  # as in y = a*x
+
+
 class _Reader:
     """Python's parser sees only signs and placeholders, so a name may hold any character."""
 
@@ -174,41 +199,43 @@ class _Reader:
         self.functions: dict[str, str] = {function: function for function in functions}
         self.parameters: dict[str, Parameter] = {}
         self.rates = {_rate_pattern(name): column for name, column in derivatives.items()}
-        # Names such as `flow rate` and `T (°C)` can mean nothing else, so they need no backticks.
-        phrases = [
-            re.escape(name)
-            for name in sorted(names, key=len, reverse=True)
-            if name in text
-            and not name.isidentifier()
-            and re.fullmatch(r"[^\W\d][^-+*/^()`,=]*(?<!\s)", split_unit(name)[0])
-            and not _is_reserved(split_unit(name)[0])
-        ]
-        phrase = rf"(?P<phrase>{'|'.join(phrases)})(?!\w)|" if phrases else ""
-        rate = rf"(?P<rate>{'|'.join(self.rates)})|" if self.rates else ""
-        self.tokens = list(re.finditer(rate + phrase + _TOKEN, text))
-        if len(self.tokens) > 2 and self.tokens[1]["sign"] == "=":  # as in `y = a*x`
-            del self.tokens[:2]
+        self.tokens = tokens_in(text, names, self.rates)
+        self.faulty: re.Match[str] | None = None  # the token that an error would be about
         # Only with an `else` is `if` Python's word; without, it is the spreadsheet's function.
         has_else = "else" not in names and any(token["word"] == "else" for token in self.tokens)
         self.keywords = ("if", "else") if has_else else ()
-        self.source = " ".join(map(self._placeholder, range(len(self.tokens))))
 
     def read(self) -> Expression:
         try:
+            return self._read()
+        except InputError as error:
+            span = self.faulty.span() if self.faulty else None
+            raise FormulaError(str(error), span) from error
+
+    def _read(self) -> Expression:
+        words = [*map(self._placeholder, range(len(self.tokens)))]
+        self.faulty = None
+        try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(self.source, mode="eval")
+                tree = ast.parse(" ".join(words), mode="eval")
             expression = self.convert(tree.body)
+            self.faulty = None
         except (RecursionError, MemoryError) as error:
+            self.faulty = None
             raise _too_deep() from error
         except SyntaxError as error:
             if "too many nested" in error.msg:
                 raise _too_deep() from error
+            if words:  # With no offset, the text has ended too soon.
+                before = " ".join(words)[: error.offset or None]
+                self.faulty = self.tokens[before.rstrip().count(" ")]
             raise self.unreadable() from error
         check_limits(expression)
         # A constant that is marked as varying by level does so wherever it stands.
         return with_named(expression, self.parameters)
 
     def _placeholder(self, at: int) -> str:
+        self.faulty = self.tokens[at]
         if (sign := self.tokens[at]["sign"]) is None:
             return word if (word := self.tokens[at]["word"]) in self.keywords else f"_{at}"
         if sign == "=" and at > 1 and self.tokens[at - 2]["sign"] == ",":  # as in hill(x, top=1)
@@ -245,13 +272,14 @@ class _Reader:
             case ast.BinOp(left, operator, right) if type(operator) in _BINARY:
                 return call(_BINARY[type(operator)], self.convert(left), self.convert(right))
             case ast.Call(ast.Name() as function, arguments, keywords) if self._is_law(function):
-                return self._law(self._token(function)[0], arguments, keywords)
+                return self._law(function, arguments, keywords)
             case ast.Call(ast.Name() as function, arguments, []):
                 return self._call(self._token(function), arguments)
             case ast.IfExp(test, then, otherwise):
                 return self._conditional(test, self.convert(then), self.convert(otherwise))
             case ast.Compare():
                 return self._conditional(node, ONE, ZERO)
+        self.faulty = None
         raise self.unreadable()
 
     def _conditional(self, test: ast.expr, then: Expression, otherwise: Expression) -> Expression:
@@ -270,7 +298,8 @@ class _Reader:
         )
 
     def _token(self, node: ast.Name) -> re.Match[str]:
-        return self.tokens[int(node.id[1:])]
+        self.faulty = token = self.tokens[int(node.id[1:])]
+        return token
 
     def _is_law(self, node: ast.Name) -> bool:
         """A column or a function of that name comes first."""
@@ -278,13 +307,16 @@ class _Reader:
         is_taken = typed in self.functions or typed in self.names or built_in_function(typed)
         return self.laws is not None and not is_taken and self.laws.knows(typed)
 
-    def _law(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Expression:
+    def _law(
+        self, law: ast.Name, arguments: list[ast.expr], keywords: list[ast.keyword]
+    ) -> Expression:
         given = {
             self.tokens[int(str(k.arg)[1:])][0]: self.convert(k.value) for k in keywords if k.arg
         }
+        inputs, name = [*map(self.convert, arguments)], self._token(law)[0]
         if self.laws is None or len(given) < len(keywords):
             raise self.unreadable(f"set each constant of {name} once, as in name=value")
-        return self.laws.written_out(name, [*map(self.convert, arguments)], given)
+        return self.laws.written_out(name, inputs, given)
 
     def _is_euler(self, node: ast.Name) -> bool:
         return self._token(node)[0] == "e" and self._column("e") is None
@@ -299,7 +331,11 @@ class _Reader:
                 Variable(c) for rate, c in self.rates.items() if re.fullmatch(rate, token[0])
             )
         if token.lastgroup == "category":
-            return self._by_level(token["word"], token["category"].strip().strip("`"))
+            category = token["category"].strip()
+            quoted = re.fullmatch(r"`(.*)`", category, re.DOTALL)
+            return self._by_level(
+                token["word"], quoted[1].replace("``", "`") if quoted else category
+            )
         name = token[str(token.lastgroup)]
         if token.lastgroup == "quoted":
             name = name.replace("``", "`")

@@ -27,6 +27,7 @@ class Domain:
     scales_percent: bool = True  # 50% was read as 0.5, and not as 50
     categories: Mapping[str, Category] = field(default_factory=dict)  # among the inputs
     whole: tuple[str, ...] = ()  # the inputs that had only whole numbers
+    excluded: tuple[int, ...] = ()  # the lines of its file that the user has left out
 
     @classmethod
     def of(cls, data: Observations) -> "Domain":
@@ -44,6 +45,7 @@ class Domain:
             places,
             categories={data.names[at]: each for at, each in data.categories_by_column.items()},
             whole=tuple(compress(data.names, ~(data.inputs % 1).any(axis=0))),
+            excluded=data.excluded,
         )
 
     @property

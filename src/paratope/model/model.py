@@ -12,7 +12,9 @@ from paratope.data.arrays import matched_inputs, per_row
 from paratope.errors import ExtrapolationWarning, InputError
 from paratope.fitting.exact_numbers import Gaussian, rounded
 from paratope.fitting.fit import Fit
+from paratope.formula.components import label_of
 from paratope.formula.exports import excel, numpy
+from paratope.formula.exports.comments import with_comment
 from paratope.formula.expression import columns
 from paratope.formula.formula import Formula, Language
 from paratope.inference.derived import probability
@@ -33,7 +35,7 @@ from paratope.model.suggestion import most_telling
 from paratope.saving.files import FilePath
 from paratope.saving.format import read_document
 from paratope.saving.model import MODEL_FILE, SavedModel
-from paratope.wording import numbered
+from paratope.wording import fitted_without, listed, numbered
 
 MOST_SUGGESTIONS = 100
 _BOUNDS_NAMED = 5
@@ -73,6 +75,11 @@ class Model(Answers):
 
     def _repr_latex_(self) -> str:
         return self.rounded_formula._repr_latex_()
+
+    def _repr_html_(self) -> str:
+        from paratope.report.notebook import model_html
+
+        return model_html(self)
 
     @property
     def chosen_fit(self) -> Fit:
@@ -267,23 +274,35 @@ class Model(Answers):
     def _weighted(self) -> tuple[tuple[Fit, float], ...]:
         return self.contenders or ((self.chosen_fit, 1.0),)
 
-    def select(self, row: int) -> "Model":
-        """Choose another formula of the front.
+    def select(self, row: int | str) -> "Model":
+        """Choose another formula of the front, or one of the best named laws.
 
         Parameters
         ----------
-        row : int
-            Its row in `front`.
+        row : int or str
+            Its row in `front`, or a ``law`` of `textbook`, which then joins the front.
 
         Returns
         -------
         Model
             The same model with that formula chosen.
         """
+        if isinstance(row, str):
+            return self._with_law(row)
         count = len(self.fits)
         if not (isinstance(row, Integral) and -count <= row < count):
             raise InputError(f"The front has the rows 0 to {count - 1}, and no row {row!r}.")
         return replace(self, chosen=int(row) % count)
+
+    def _with_law(self, name: str) -> "Model":
+        laws = {label_of(fit.components): fit for fit in self.laws}
+        if (law := laws.get(" ".join(name.casefold().split()))) is None:
+            known = f"It has {listed([*laws])}." if laws else "It has none."
+            raise InputError(f"{name!r:.60} is none of this model's best named laws. {known}")
+        others = [fit for fit in self.fits if fit.template != law.template]
+        size = self.formula_of(law).size
+        row = sum(self.formula_of(fit).size <= size for fit in others)
+        return replace(self, fits=(*others[:row], law, *others[row:]), chosen=row)
 
     def inputs(self, X: Any, whole_front: bool = False) -> np.ndarray:
         """X as an array of the model's columns. Those that no formula needs may be missing."""
@@ -414,10 +433,12 @@ class Model(Answers):
     def exported(self, formula: Formula, language: Language) -> str:
         domain = self.domain
         if language == "excel":
-            return excel.source(formula.expression, domain.names, domain.places, domain.origins)
-        if language == "numpy":
-            return numpy.source(formula.expression, domain.names, domain.origins)
-        return formula.export(language)
+            text = excel.source(formula.expression, domain.names, domain.places, domain.origins)
+        elif language == "numpy":
+            text = numpy.source(formula.expression, domain.names, domain.origins)
+        else:
+            text = formula.export(language)
+        return with_comment(text, language, fitted_without(domain.excluded))
 
     def save(self, path: FilePath, rows: bool = True) -> None:
         """Write the whole front as JSON, for `load` and the command line.

@@ -74,6 +74,7 @@ def to_saved(findings: Findings, rows: bool = True) -> SavedModel:
         units=dict(domain.units),
         scales_percent=domain.scales_percent,
         rows=domain.rows,
+        excluded=domain.excluded,
         functions=definitions_of(functions),
         likelihood=SavedLikelihood(loss=findings.likelihood.loss, **asdict(findings.likelihood)),
         chosen=findings.chosen,
@@ -155,6 +156,7 @@ def from_saved(saved: SavedModel) -> Findings:
         scales_percent=saved.scales_percent,
         categories={each.name: _category(each.levels) for each in saved.inputs if each.levels},
         whole=tuple(each.name for each in saved.inputs if each.is_whole),
+        excluded=saved.excluded,
     )
     functions, family = define(saved.functions), FAMILIES[saved.likelihood.loss]()
     laws = [NamedLaw(**dict(each), functions=functions) for each in saved.laws]

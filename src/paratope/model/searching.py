@@ -1,6 +1,5 @@
 """Running the search on observations, and making a model of what it finds."""
 
-import os
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -9,6 +8,7 @@ from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
+from paratope.cores import cores
 from paratope.data.observations import Observations
 from paratope.discovery.outcome import Outcome, Progress
 from paratope.errors import InputError, MisfitWarning
@@ -65,9 +65,10 @@ class Search:
         executor: Any,
         earlier: Model | None,
         keep: Callable[[Model], None] | None,
-        report: Callable[[Progress], None] | None,
+        report: Callable[[Progress, Callable[[], Model]], None] | None,
     ) -> Model:
-        """`keep` gets the best model so far every few seconds, and at the end."""
+        """`keep` gets the best model so far every few seconds, and at the end. `report` gets each
+        step of progress, with a function that makes that model once there is a formula."""
         share = _FOR_SLOPES if self.data.input_errors else 1.0
         problem, threads = self._problem(self.data, share), _threads(n_jobs)
         warm_start = WarmStart() if earlier is None else self._warm_start(earlier)
@@ -76,14 +77,18 @@ class Search:
         due = time.monotonic()
         so_far: Outcome | None = None
 
+        def model_so_far() -> Model:
+            assert so_far
+            return self._model(so_far, earlier)
+
         def on_progress(progress: Progress) -> None:
             nonlocal due, so_far
             so_far = progress.so_far or so_far
             if so_far and keep and (now := time.monotonic()) >= due:
-                keep(self._model(so_far, earlier))
+                keep(model_so_far())
                 due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
             if report:
-                report(progress)
+                report(progress, model_so_far)
 
         searched = partial(
             search, seed=self.seed, n_jobs=threads, executor=executor, report=on_progress
@@ -101,7 +106,7 @@ class Search:
         except KeyboardInterrupt:  # It came while the front was being finished.
             if so_far is None:
                 raise
-            model = self._model(so_far, earlier)
+            model = model_so_far()
         if keep:
             keep(model)
         if misfit := model.misfit:
@@ -210,8 +215,7 @@ def _threads(n_jobs: int) -> int:
     """As in scikit-learn, -1 is one for each core, and -2 one fewer."""
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"The number of jobs must be 1 or more, or -1 for all; not {n_jobs!r}.")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(n_jobs) if n_jobs > 0 else max((cores or 1) + 1 + n_jobs, 1)
+    return int(n_jobs) if n_jobs > 0 else max(cores() + 1 + n_jobs, 1)
 
 
 def _proposer_in(earlier: Model, template: Template) -> str:

@@ -70,9 +70,9 @@ class Outputs:
         low, high = np.array(pairs).transpose(1, 2, 0)
         return low, high
 
-    def select(self, row: int | Sequence[int]) -> Self:
+    def select(self, row: int | str | Sequence[int | str]) -> Self:
         """With other rows of the fronts chosen: one for each model."""
-        rows: Any = row if np.iterable(row) else [row]
+        rows: Any = row if np.iterable(row) and not isinstance(row, str) else [row]
         if len(rows) != len(self.models):
             raise InputError(
                 f"There are {len(self.models)} fronts. Select a row of each, as a list."
@@ -95,12 +95,12 @@ class Outputs:
         """The source text of each column of `predict`."""
         return [self.models[0].exported(formula, language) for formula in self.predictions]
 
-    def _saved(self, rows: bool) -> SavedModel:
+    def to_saved(self, rows: bool) -> SavedModel:
         first, *further = (to_saved(model, rows) for model in self.models)
         return first.model_copy(update={"further": further})
 
     def save(self, path: FilePath, rows: bool = True) -> None:
-        MODEL_FILE.save(path, self._saved(rows))
+        MODEL_FILE.save(path, self.to_saved(rows))
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,9 +162,9 @@ class Classes(Outputs):
             raise InputError(f"{unknown.pop()!r} is none of the classes.")
         return np.array([*map(self.order.index, labels)])
 
-    def _saved(self, rows: bool) -> SavedModel:
+    def to_saved(self, rows: bool) -> SavedModel:
         classes = SavedClasses(target=self.target, order=self.order)
-        return super()._saved(rows).model_copy(update={"classes": classes})
+        return super().to_saved(rows).model_copy(update={"classes": classes})
 
 
 def _with_suffix(formula: Expression, suffix: str) -> Expression:

@@ -24,6 +24,9 @@ _ROWS_TO_ORDER = 4096
 _MOMENT = 1e-3  # of the effort, for a search that must give some formula at once
 _ALONE_SHARE = 0.5  # of an output's effort, before it sees the parts of the others
 
+# It is told whose search has got how far, and may ask for the best model so far.
+Report = Callable[[Observations, Progress, Callable[[], Model]], None]
+
 
 @dataclass(frozen=True)
 class Running:
@@ -33,7 +36,7 @@ class Running:
     executor: Any = None
     earlier: Model | Outputs | None = None
     checkpoint: FilePath | None = None
-    report: Callable[[Observations, Progress], None] | None = None
+    report: Report | None = None
 
 
 def find_outputs(
@@ -158,9 +161,9 @@ class _Sequence:
             if self._keep:
                 self._keep(self._whole((*self.models[:at], model, *self.models[at + 1 :])))
 
-        def report(progress: Progress) -> None:
+        def report(progress: Progress, model_so_far: Callable[[], Model]) -> None:
             if running.report:
-                running.report(search.data, progress)
+                running.report(search.data, progress, model_so_far)
 
         model = replace(search, share=share, parts=parts).run(
             running.n_jobs,

@@ -1,23 +1,25 @@
 """The sections that answer a user's questions of a model, and those that check its fit."""
 
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from paratope.errors import InputError
 from paratope.inference.checks import SIGNIFICANT
 from paratope.inference.errors import correlations
-from paratope.model.given_inputs import by_column
+from paratope.model.given_inputs import as_inputs, by_column
 from paratope.model.levels import value_names
 from paratope.model.model import Model
 from paratope.model.quantities import estimates
 from paratope.model.unknowns import as_replicates, solved_column, unknowns
 from paratope.report.notation import with_error
 from paratope.report.summary import Content, Listing, Section, Sentence
-from paratope.wording import numbered
+from paratope.wording import listed, numbered
 
 _FEW_VALUES = 12  # whose correlations make a table; their intervals are on a page unasked
 _FEW_ROWS = 5000
@@ -36,10 +38,12 @@ class Questions:
     level: float = 0.95
     confidence_intervals: bool = False
     checks: bool = False  # whether the terminal shows those that pass too
+    predict: Sequence[Mapping[str, Any]] = ()  # the inputs of each point
 
 
 def answer_sections(model: Model, questions: Questions) -> list[Section]:
-    sections = [_derived(model, questions)] if questions.derive else []
+    sections = [_predictions(model, questions)] if questions.predict else []
+    sections += [_derived(model, questions)] if questions.derive else []
     return sections if questions.invert is None else [*sections, _unknowns(model, questions)]
 
 
@@ -82,6 +86,35 @@ def p_text(p: float) -> str:
 
 def _interval_heading(level: float) -> str:
     return f"{100 * level:g}% interval"
+
+
+def _predictions(model: Model, questions: Questions) -> Section:
+    domain, used, rows, facts = model.domain, model.formula.columns, [], []
+    for point in questions.predict:
+        given = by_column(point, domain)
+        if missing := [domain.names[at] for at in used if at not in given]:
+            raise InputError(f"A prediction needs a value of {listed(missing)} too.")
+        inputs = as_inputs(given, domain, 1)
+        with warnings.catch_warnings(action="ignore"):  # The note says it.
+            (value,) = model.predict(inputs).tolist()
+            low, high = np.ravel(model.predict_interval(inputs, questions.level)).tolist()
+        notes = [domain.beyond_range(at) for at in used if domain.outside(inputs, at).size]
+        note = "the formula has no value there" if math.isnan(value) else "; ".join(notes)
+        facts.append({"inputs": point, "value": value, "low": low, "high": high, "note": note})
+        settings = (f"{n} = {v if isinstance(v, str) else f'{v:.12g}'}" for n, v in point.items())
+        rows.append(
+            {
+                "at": ", ".join(settings),
+                f"predicted {domain.target}": _short(value, (high - low) / 2),
+                _interval_heading(questions.level): interval_text(low, high, value),
+                "note": note,
+            }
+        )
+    text = "An interval is for one new measurement, and so holds the noise too."
+    if model.likelihood.is_log_odds:
+        text = "The prediction is a probability."
+    contents: list[Content] = [Listing(rows, brief=_ALL), Sentence(text, "remark")]
+    return Section("Predictions", contents, {"level": questions.level, "predictions": facts})
 
 
 def _derived(model: Model, questions: Questions) -> Section:

@@ -8,6 +8,7 @@ import numpy as np
 
 _LONGEST_TITLE = 50
 _MARGIN = 0.05  # of an axis, at each end
+_FINEST = 1e-12  # of its values: the least span of an axis
 _LOG_RATIO = 20  # Below this ratio of the greatest value to the least, a linear axis serves.
 _CROWDED = 0.2  # of a linear axis: where half of the values lie within it, they are hard to see
 
@@ -20,6 +21,7 @@ class Pen(NamedTuple):
 DATA, FORMULA, TESTED = Pen("#3d4b59"), Pen("#0b62b0"), Pen("#d98200")
 # These differ in their dashes too, for grey print and for colour-blind readers.
 OTHERS = Pen("#c8500a", (4, 2)), Pen("#00865f", (1, 1.6)), Pen("#a8488a", (5, 1.6, 1, 1.6))
+LEVEL_PENS = FORMULA, TESTED, *OTHERS
 BAND_OPACITY, SHADE = 0.16, "#eeeeee"
 MANY_DOTS = 300  # from this many on, they are drawn smaller
 MAX_DOTS = 2000  # in one chart; a larger table shows a sample
@@ -34,6 +36,7 @@ class Dots:
     pen: Pen = DATA
     bars: np.ndarray | None = None
     x_bars: np.ndarray | None = None
+    lines: np.ndarray | None = None  # of their rows in a file
 
 
 @dataclass(frozen=True)
@@ -101,11 +104,18 @@ class Axis:
     @classmethod
     def along(cls, title: str, values: np.ndarray, margin: float = _MARGIN) -> "Axis":
         """For an input. Doses that span decades get a logarithmic axis, with a control at 0 too."""
-        positive = values[values != 0]
-        axis = cls.around(title, positive, True, margin) if suits_log(positive) else None
-        if axis and len(positive) < len(values):
+        if suits_log(values[values != 0]):
+            return cls.logarithmic(title, values, margin)
+        return cls.around(title, values, False, margin)
+
+    @classmethod
+    def logarithmic(cls, title: str, values: np.ndarray, margin: float = _MARGIN) -> "Axis":
+        """With a place for 0, if the values need one."""
+        positive = values[values > 0]
+        axis = cls.around(title, positive, True, margin)
+        if positive.size and (values == 0).any():
             return replace(axis, low=-margin * positive.min(), linear_below=positive.min())
-        return axis or cls.around(title, values, False, margin)
+        return axis
 
     @property
     def short_title(self) -> str:
@@ -123,6 +133,24 @@ class Axis:
     def _decades(self, values: np.ndarray) -> np.ndarray:
         decades = np.log10(np.maximum(values, self.linear_below))
         return decades + np.minimum(values / self.linear_below, 1) if self.linear_below else decades
+
+    def part(self, start: float, end: float) -> "Axis":
+        """What lies between two `shares`, which may be beyond 0 and 1."""
+        ends = np.array([self.low, self.high])
+        with np.errstate(all="ignore"):
+            first, last = self._decades(ends) if self.is_log else ends
+            ends = first + (last - first) * np.array([start, end])
+            if least := self.linear_below:
+                above = ends - 1 - np.log10(least)
+                ends = least * np.where(above > 0, 10**above, 1 + above)
+            elif self.is_log:
+                ends = 10**ends
+        low, high = ends.tolist()
+        if not (np.isfinite(high - low) and high - low > _FINEST * abs(high) and (low or high)):
+            return self
+        if self.is_log and not (low > 0 or self.linear_below):
+            return self
+        return replace(self, low=low, high=high)
 
     def spaced(self, count: int) -> np.ndarray:
         if least := self.linear_below:

@@ -1,6 +1,7 @@
 """A system's charts: each state's course beside its measurements, and the phase plane."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -83,6 +84,20 @@ def over_time(system: System, run: SolvedRun) -> list[Chart]:
         line = Curve(run.times, values, "input", DATA)
         charts.append(Chart(time, Axis.around(_title(system, name), values), [line]))
     return charts
+
+
+def simulated(
+    system: System, start: Mapping[str, float], times: np.ndarray, inputs: Mapping[str, float]
+) -> dict[str, tuple[Chart, float]]:
+    """Each state's course from a start, and its last value."""
+    solution, found = system.simulate(start, times, inputs or None, LEVEL), {}
+    time = Axis.around(_title(system, system.names.time), times, margin=0.02)
+    for name in system.names.variables:
+        path, low, high = (solution[name + end].to_numpy() for end in ("", " low", " high"))
+        curve, band = Curve(times, path, "solution"), Band(times, low, high, f"{LEVEL:.0%} band")
+        axis = Axis.around(f"{_title(system, name)}, simulated", np.r_[path, low, high])
+        found[name] = Chart(time, axis, [curve, band]), path[-1]
+    return found
 
 
 def phase_planes(system: System, runs: list[SolvedRun]) -> list[Chart]:

@@ -10,10 +10,12 @@ from paratope.data.dates import since
 from paratope.dynamics.printing import left_side
 from paratope.dynamics.record import FittedRuns
 from paratope.dynamics.system import System
+from paratope.errors import InputError
 from paratope.formula.formula import Formula
 from paratope.formula.typeset import MATHML, symbol
 from paratope.likelihood.scatter import Scatter
 from paratope.report import dynamics_charts as charts
+from paratope.report.chart import LEVEL
 from paratope.report.notation import (
     constants_section,
     definitions,
@@ -33,9 +35,10 @@ from paratope.report.summary import (
     Sentence,
     Summary,
 )
-from paratope.wording import counted
+from paratope.wording import counted, fitted_without
 
 _ENDINGS = {"time": "The time is up.", "interrupt": "Interrupted."}
+_SIMULATED_TIMES = 600
 _EXACT_R2 = 1 - 1e-12
 
 
@@ -53,6 +56,23 @@ def summarise(system: System, trace: FittedRuns | None = None) -> Summary:
     ]
     title = f"Differential equations for {', '.join(system.r2)}"
     return Summary(title, sections, _ENDINGS.get(system.record.stopped_by, ""))
+
+
+def simulation_section(
+    system: System, start: Mapping[str, float], until: float, inputs: Mapping[str, float]
+) -> Section:
+    """A run from any start, with each input held at one value."""
+    begin = system.record.first_times[0]
+    if not until > begin:
+        raise InputError(f"The simulation starts at {begin:g}, and must end after that.")
+    drawn = charts.simulated(system, start, np.linspace(begin, until, _SIMULATED_TIMES), inputs)
+    ends = {name: f"{last:.4g}" for name, (_, last) in drawn.items()}
+    contents: list[Content] = [
+        Gallery([chart for chart, _ in drawn.values()]),
+        Sentence(f"The band should hold {LEVEL:.0%} of new measurements.", "remark"),
+        Listing([{system.names.time: f"{until:g}"} | ends]),
+    ]
+    return Section("Simulation", contents)
 
 
 def _rates(system: System, formulas: Mapping[str, Formula]) -> Iterator[Equation]:
@@ -75,6 +95,7 @@ def _headline(system: System) -> Section:
         *definitions(system.equations.values()),
         Sentence(repr(system), "code"),
         *(Sentence(doubt, "warning") for doubt in system.doubts),
+        *map(Sentence, filter(None, [fitted_without(system.record.excluded)])),
     ]
     if per_run := sorted(system.parts.per_run):
         text = f"Each run has its own {', '.join(per_run)}; the equations show the median."
@@ -226,6 +247,7 @@ def _provenance(system: System) -> Section:
         "states": system.states,
         "outputs": system.outputs,
         "inputs": names.inputs,
+        "excluded_lines": record.excluded,
         "stopped_by": record.stopped_by,
         "proposer": system.fit.proposer,
     }

@@ -15,6 +15,7 @@ from paratope.model.model import Model
 from paratope.report.chart import (
     FORMULA,
     LEVEL,
+    LEVEL_PENS,
     OTHERS,
     TESTED,
     Axis,
@@ -118,10 +119,7 @@ def level_chart(model: Model, data: Observations, column: int) -> Chart:
     _, first, group = np.unique(
         data.inputs[:, others], axis=0, return_index=True, return_inverse=True
     )
-    x, pens = (
-        Axis.along(_title(model, data.names[column]), along),
-        [FORMULA, TESTED, *OTHERS],
-    )
+    x, pens = Axis.along(_title(model, data.names[column]), along), LEVEL_PENS
     grid, marks = np.union1d(x.spaced(_LEVEL_POINTS), along[:_LEVEL_POINTS]), list[Mark]()
     grid = grid[(along.min() <= grid) & (grid <= along.max())]
     for at, row in enumerate(first[:_LEVELS_DRAWN]):
@@ -129,7 +127,7 @@ def level_chart(model: Model, data: Observations, column: int) -> Chart:
         label = ", ".join(describe(model, each, data.inputs[row]) for each in others)
         curve = model.prediction(_varied(data.inputs[row], column, grid))
         marks += [
-            Dots(along[own], data.target[own], "", pen),
+            Dots(along[own], data.target[own], "", pen, lines=data.take(own).row_numbers),
             Curve(grid, curve, label if len(first) <= len(pens) else "", pen),
         ]
     drawn = data.target[group.ravel() < _LEVELS_DRAWN]
@@ -158,7 +156,7 @@ def components_chart(model: Model, data: Observations) -> Chart | None:
         [baseline + evaluate(each.expression, points) for each in parts] if len(parts) > 1 else []
     )
     marks: list[Mark] = [
-        Dots(along, data.target, "data"),
+        Dots(along, data.target, "data", lines=data.row_numbers),
         Curve(grid, model.prediction(points), "formula"),
     ]
     marks += [
@@ -202,13 +200,14 @@ def _partial_residuals(model: Model, data: Observations, column: int, typical: n
     if set(model.formula.columns) <= {column} or model.likelihood.is_log_odds:
         errors = data.input_errors.get(data.names[column])
         x_bars = None if errors is None else errors[:, 0] / data.scales
-        return Dots(along, data.target, "data", bars=bars, x_bars=x_bars)
+        return Dots(along, data.target, "data", bars=bars, x_bars=x_bars, lines=data.row_numbers)
     own, on_curve = model.prediction(data.inputs), model.prediction(_varied(typical, column, along))
     noise_at = model.chosen_fit.scatter.at
     with np.errstate(all="ignore"):
         stretch = np.nan_to_num(noise_at(on_curve) / noise_at(own), nan=1.0, posinf=1.0)
         moved = on_curve + stretch * (data.target - own)
-    return Dots(along, moved, "data, adjusted", bars=None if bars is None else stretch * bars)
+    bars = None if bars is None else stretch * bars
+    return Dots(along, moved, "data, adjusted", bars=bars, lines=data.row_numbers)
 
 
 def _alternative_curves(
@@ -244,7 +243,8 @@ def agreement_chart(model: Model, data: Observations) -> Chart:
     predicted, title = model.prediction(data.inputs), _title(model, data.target_name)
     both = np.concatenate([predicted, data.target])
     y = Axis.around(title, both, suits_log(both))
-    dots, ends = Dots(predicted, data.target, "data", bars=_error_bars(data)), y.spaced(2)
+    dots = Dots(predicted, data.target, "data", bars=_error_bars(data), lines=data.row_numbers)
+    ends = y.spaced(2)
     return Chart(replace(y, title=f"predicted {title}"), y, [dots, Curve(ends, ends, "formula")])
 
 
@@ -269,7 +269,9 @@ def residual_chart(model: Model, data: Observations) -> Chart:
         (Axis.around if is_odds else Axis.along)(title, along),
         Axis.around(kind, np.append(residuals, 0)),
     )
-    return Chart(x, y, [Dots(along, residuals), Curve(x.spaced(2), np.zeros(2))])
+    return Chart(
+        x, y, [Dots(along, residuals, lines=data.row_numbers), Curve(x.spaced(2), np.zeros(2))]
+    )
 
 
 def front_chart(model: Model, tested: Sequence[float] = (), label: str = "") -> Chart:

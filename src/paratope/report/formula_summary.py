@@ -44,7 +44,7 @@ from paratope.report.summary import (
     Summary,
 )
 from paratope.report.validation import Validation
-from paratope.wording import counted, listed
+from paratope.wording import counted, fitted_without, listed
 
 # A dot takes ten bytes. The chosen formula's charts share this many, and all the others as many.
 _DOTS_TO_SHARE = 24_000
@@ -129,17 +129,7 @@ def _summary(
     for at, each in enumerate(shown):
         share = _DOTS_TO_SHARE // (counts[at] if at == first else sum(counts))
         dots = min(max(share, _FEWEST_DOTS), MAX_DOTS)
-        panes.append(
-            [
-                _headline(each, model.chosen),
-                _quality(each, validation),
-                *(_plots(each, data, validation.held_out, dots) if data else []),
-                _constants(each),
-                components_section(each, data, dots),
-                _levels(each),
-                _score(each, model.chosen_fit),
-            ]
-        )
+        panes.append(formula_sections(each, model, data, validation, dots))
     # These hold for the chosen formula alone. The answers follow its headline and its quality.
     holding = replace(model, data=model.data or data)
     panes[first][-1:-1] = diagnostic_sections(holding, questions, is_page=bool(data))
@@ -163,7 +153,22 @@ def _summary(
     return Summary(f"A formula for {model.domain.target}", contents, ending)
 
 
-def _headline(model: Model, chosen: int) -> Section:
+def formula_sections(
+    model: Model, searched: Model, data: Observations | None, validation: Validation, dots: int
+) -> list[Section]:
+    """On one formula, which is or was selected from those of the model that was `searched`."""
+    return [
+        _headline(model, searched),
+        _quality(model, validation),
+        *(_plots(model, data, validation.held_out, dots) if data else []),
+        _constants(model),
+        components_section(model, data, dots),
+        _levels(model),
+        _score(model, searched.chosen_fit),
+    ]
+
+
+def _headline(model: Model, searched: Model) -> Section:
     formula, holes = model.formula, model.holes
     contents: list[Content] = [
         *(Sentence(text, "alert") for text in filter(None, [model.misfit])),
@@ -172,16 +177,16 @@ def _headline(model: Model, chosen: int) -> Section:
         *(equation(f"  where {name}", body, symbol(name, MATHML)) for name, body in holes.items()),
         Sentence(str(model.rounded_formula), "code"),
         *law_sentences(model),
+        *map(Sentence, filter(None, [fitted_without(model.domain.excluded)])),
     ]
     if loose := [name for name, error in model.standard_errors.items() if error == math.inf]:
         text = f"The rows do not determine {listed(loose)}: other numbers would fit as well."
         contents.append(Sentence(text))
     if model.run and model.run.knowledge.has_shapes:
         contents.append(Sentence(f"Proved: {model.run.knowledge.shapes_in_words}."))
-    if model.chosen != chosen:
-        contents.append(
-            Sentence(f"This is row {model.chosen}. The chosen formula is row {chosen}.")
-        )
+    if model.fits is searched.fits and model.chosen != searched.chosen:
+        text = f"This is row {model.chosen}. The chosen formula is row {searched.chosen}."
+        contents.append(Sentence(text))
     facts = {
         "formula": str(formula),
         "latex": formula.latex(),
@@ -407,6 +412,7 @@ def _provenance(model: Model) -> Section:
         "target": domain.target,
         "inputs": domain.names,
         "rows": domain.rows,
+        "excluded_lines": domain.excluded,
         "date_origins": domain.origins,
     }
     if run:

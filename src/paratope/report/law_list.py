@@ -25,13 +25,17 @@ def summarise_laws(words: Sequence[str]) -> Summary:
         found = [catalogue()[each] for each in wanted]
         sections = [*map(_explained, found)]
     else:
-        found = [law for law in catalogue().values() if all(w in _text(law) for w in wanted)]
+        found = laws_with(wanted)
         by_subject = groupby(found, lambda law: law.subject)
         sections = [_listed(subject, [*laws]) for subject, laws in by_subject]
     if not found:
         question = nearest_name(" ".join(words), catalogue())
         raise InputError(f"No law matches {' '.join(words)!r:.80}. {question}".strip())
     return Summary("Named laws", [*sections, Section(facts={"laws": [*map(_facts, found)]})])
+
+
+def laws_with(words: Sequence[str]) -> list[NamedLaw]:
+    return [law for law in catalogue().values() if all(w.casefold() in _text(law) for w in words)]
 
 
 def _text(law: NamedLaw) -> str:

@@ -7,15 +7,20 @@ from paratope.report.svg import legend_key, to_svg
 from paratope.saving.files import FilePath
 from paratope.saving.outputs import REPORT, write_output
 
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters |= {"svg": to_svg, "legend_key": legend_key}
+
+
+def page_of(summary: Summary) -> bytes:
+    text = TEMPLATES.get_template("page.html").render(summary=summary)
+    return text.encode(errors="backslashreplace")
+
 
 def write_page(path: FilePath, summary: Summary) -> None:
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"svg": to_svg, "legend_key": legend_key}
-    text = templates.get_template("page.html").render(summary=summary)
-    write_output(path, REPORT, text.encode(errors="backslashreplace"))
+    write_output(path, REPORT, page_of(summary))

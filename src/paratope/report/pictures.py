@@ -1,6 +1,9 @@
 """Drawing a chart with Matplotlib, and writing a figure to a file."""
 
 import io
+import math
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SUFFIXES = (".png", ".svg", ".pdf")
+_ACROSS, _INCHES, _PRINT_DPI = 2, (5.5, 4.0), 200
 
 
 def draw_chart(ax: "Axes", chart: Chart, has_legend: bool = True) -> "Axes":
@@ -31,6 +35,8 @@ def draw_chart(ax: "Axes", chart: Chart, has_legend: bool = True) -> "Axes":
     ax.set(xscale="log" if x.is_log else "linear", yscale="log" if y.is_log else "linear")
     if x.linear_below:
         ax.set_xscale("symlog", linthresh=x.linear_below)
+    if y.linear_below:
+        ax.set_yscale("symlog", linthresh=y.linear_below)
     ax.set(xlim=(x.low, x.high), ylim=(y.low, y.high))
     for mark in chart.marks:
         _draw_mark(ax, mark)
@@ -71,6 +77,21 @@ def _draw_mark(ax: "Axes", mark: Mark) -> None:
             left, right = ax.get_xlim()
             ax.axvspan(left, mark.low, color=SHADE, lw=0, zorder=0, label=mark.label)
             ax.axvspan(mark.high, right, color=SHADE, lw=0, zorder=0)
+
+
+def picture_of(charts: Sequence[Chart], caption: str, suffix: str) -> bytes:
+    """The charts side by side, as the bytes of a file such as "svg"."""
+    from matplotlib.figure import Figure
+
+    across, down = min(len(charts), _ACROSS), math.ceil(len(charts) / _ACROSS)
+    figure = Figure(figsize=(_INCHES[0] * across, _INCHES[1] * down + 0.4), layout="constrained")
+    for at, chart in enumerate(charts, 1):
+        draw_chart(figure.add_subplot(down, across, at), chart)
+    lines = (textwrap.fill(line, 65 * across, max_lines=4) for line in caption.splitlines())
+    figure.supxlabel("\n".join(lines), parse_math=False, fontsize="medium")
+    picture = io.BytesIO()
+    figure.savefig(picture, format=suffix, dpi=_PRINT_DPI)
+    return picture.getvalue()
 
 
 def check_picture_path(path: Path) -> None:

@@ -19,7 +19,7 @@ class Sentence:
     """The terminal shows only plain ones and alerts. Warnings have gone to standard error."""
 
     text: str
-    style: Literal["plain", "alert", "remark", "warning", "code"] = "plain"
+    style: Literal["plain", "alert", "remark", "warning", "error", "code"] = "plain"
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,11 @@ _LAYERS = [Outside, Band, Dots, Curve, Ring]
 _FAR = 5  # in lengths of an axis: what lies further off is drawn there
 
 
-def to_svg(chart: Chart) -> str:
+def to_svg(chart: Chart, width: int = _WIDTH, height: int = _HEIGHT) -> str:
+    """The text keeps its size in these units, so a larger chart has room for more."""
     (x_ticks, x_title), (y_ticks, y_title) = _ticks(chart.x), _ticks(chart.y)
     left = _TITLE_ROOM + _DIGIT * max(3, *map(len, y_ticks.values()), 0)
-    area = _Area(chart.x, chart.y, _WIDTH - left - _RIGHT, _HEIGHT - _TOP - _BOTTOM)
+    area = _Area(chart.x, chart.y, width - left - _RIGHT, height - _TOP - _BOTTOM)
     if len(x_ticks) * (max(map(len, x_ticks.values()), default=0) + 1) * _DIGIT > area.width:
         x_ticks = dict(list(x_ticks.items())[::2])
     xs = dict(zip(area.across(list(x_ticks)).astype(int).tolist(), x_ticks.values(), strict=True))
@@ -47,7 +48,7 @@ def to_svg(chart: Chart) -> str:
     return "".join(
         [
             f'<svg class="chart" role="img" aria-label="{description}" ',
-            f'viewBox="{-left} {-_TOP} {_WIDTH} {_HEIGHT}">',
+            f'viewBox="{-left} {-_TOP} {width} {height}">',
             # An inner <svg> clips what it holds.
             f'<svg width="{area.width}" height="{bottom}">{"".join(map(area.drawn, layers))}</svg>',
             f'<path class="frame" d="{frame}"/>',
@@ -93,9 +94,8 @@ class _Area:
             case Ring():
                 return _ring(self.across([mark.x])[0], self.down([mark.y])[0])
         low, high = self.across([mark.low, mark.high])
-        return _fill(
-            mark, f"M0 0H{low:.0f}V{self.height}H0M{high:.0f} 0H{_WIDTH}V{self.height}H{high:.0f}"
-        )
+        width, height = self.width, self.height
+        return _fill(mark, f"M0 0H{low:.0f}V{height}H0M{high:.0f} 0H{width}V{height}H{high:.0f}")
 
     def _dots(self, dots: Dots) -> str:
         """Each is a line of no length with round ends, which is the shortest way to write it."""

@@ -64,6 +64,7 @@ class SavedRecord(Schema):
     first_times: tuple[FiniteFloat, ...]
     stopped_by: str
     held: tuple[bool, ...] = ()
+    excluded: tuple[Count, ...] = ()
     validation: dict[str, tuple[Float, Float]] = Field(default_factory=dict)
 
 

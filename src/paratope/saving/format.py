@@ -45,8 +45,10 @@ class Format(Generic[Saved]):
         return OutputKind.saved(self.name)
 
     def save(self, path: FilePath, saved: Saved) -> None:
-        text = json.dumps(self.to_document(saved), allow_nan=False) + "\n"
-        write_output(path, self.kind, text.encode())
+        write_output(path, self.kind, self.to_bytes(saved))
+
+    def to_bytes(self, saved: Saved) -> bytes:
+        return (json.dumps(self.to_document(saved), allow_nan=False) + "\n").encode()
 
     def load(self, path: FilePath, build: Callable[[Saved], Built]) -> Built:
         return self.from_document(read_document(path), path, build)
@@ -78,11 +80,14 @@ class Format(Generic[Saved]):
 
 
 def read_document(path: FilePath) -> Any:
-    data = read_bytes(path, MAX_FILE_BYTES)
+    return document_in(read_bytes(path, MAX_FILE_BYTES), path)
+
+
+def document_in(data: bytes, name: object) -> Any:
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or was not saved by Paratope: {error}.") from error
+        raise InputError(f"{name} is damaged, or was not saved by Paratope: {error}.") from error
 
 
 def kind_of(document: Any, name: object) -> str:

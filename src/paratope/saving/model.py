@@ -155,6 +155,7 @@ class SavedModel(Schema):
     units: dict[str, str]
     scales_percent: bool  # 50% was read as 0.5, and not as 50
     rows: Count
+    excluded: tuple[Count, ...] = ()  # lines of the file
     functions: dict[str, str] = Field(default_factory=dict)  # the user's own, by their signatures
     likelihood: SavedLikelihood
     chosen: Count

@@ -22,10 +22,12 @@ _LAW_SHARE = 0.75  # of the rows: as many constants may a named law have
 
 
 class Limits:
-    def __init__(self, problem: Problem) -> None:
-        self.problem, inputs = problem, problem.data.inputs
+    def __init__(self, problem: Problem, is_compiled: bool = True) -> None:
+        """Unless it `is_compiled`, it calls no kernel, and the solver has no fast path."""
+        self.problem, self.is_compiled, inputs = problem, is_compiled, problem.data.inputs
         self.ranges = inputs.min(axis=0), inputs.max(axis=0)
-        self.fast_path = CompiledPath(CompiledFitter(CompiledTask.of(problem)))
+        fitter = CompiledFitter(CompiledTask.of(problem))
+        self.fast_path = CompiledPath(fitter) if is_compiled else None
         # With units: the exponents of each hole's arguments, and then those of its value.
         self.units: dict[str, np.ndarray] = {}
         if problem.dimensions is not None:
@@ -72,6 +74,9 @@ class Limits:
         laws = {each.law for each in hole.components}
         if has_slow_waves(hole.components) or not all(map(self.allows_law, laws)):
             return None
+        return self._inspect_units(hole)
+
+    def _inspect_units(self, hole: Hole) -> Inspection | None:
         dimensional: int | None = 0
         if hole.name in self.units:
             shared = (each.shared() for each in parameters_in(hole.body).values())
@@ -82,6 +87,9 @@ class Limits:
         body = hole.body
         if tree.size(body) > self.problem.settings.max_size or not self.allows_operators(body):
             return None
+        if not self.is_compiled:
+            is_shallow = _nesting(body) <= self.problem.settings.max_nesting
+            return self._inspect_units(hole) if is_shallow else None
         found = self._inspectors[hole.name].inspect(as_numbers(body))
         # It has seen only a typical level, and its arguments under their first constants.
         is_unseen = any(map(parameters_in, (body, *hole.operands)))
