@@ -6,7 +6,9 @@ import warnings
 
 import typer
 
+from paratope.cli.app import workbench
 from paratope.cli.compare import CompareCommand
+from paratope.cli.compile import compile_all
 from paratope.cli.dynamics import DynamicsCommand
 from paratope.cli.export import export
 from paratope.cli.fit import FitCommand
@@ -28,6 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Plain help starts faster, and keeps [brackets] as text.
 )
 app.command("fit", cls=GroupedCommand)(FitCommand)
+app.command("app")(workbench)
 app.command("show", cls=GroupedCommand)(ShowCommand)
 app.command("compare", cls=GroupedCommand)(CompareCommand)
 app.command()(laws)
@@ -36,6 +39,7 @@ app.command(cls=GroupedCommand)(predict)
 app.command()(export)
 app.command(context_settings={"allow_interspersed_args": False})(track)
 app.command()(watch)
+app.command("compile")(compile_all)
 app.add_typer(reproduce, name="reproduce")
 
 

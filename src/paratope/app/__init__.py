@@ -1,0 +1,1 @@
+"""The workbench: a local page over the code of `paratope fit` and `paratope dynamics`."""
