@@ -7,6 +7,7 @@ packages are pytest and openpyxl.
 import io
 import subprocess
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pandas as pd
@@ -180,3 +181,15 @@ def test_the_gest_generator():
     for _ in range(50):
         generator.ingest([each | {"loss": (each["x"] - 1) ** 2} for each in generator.suggest(1)])
     assert generator.tracker.best.params == pytest.approx({"x": 1}, abs=0.01)
+
+
+def test_the_workbench_serves_its_page(tmp_path):
+    pytest.importorskip("nicegui")
+    (file := tmp_path / "line.csv").write_text("x,y\n1,2\n2,4.1\n3,5.9\n")
+    command = [PROGRAM, "app", file, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            with build_opener(ProxyHandler({})).open(server.stdout.readline(), timeout=120) as page:
+                assert b"Read 3 rows" in page.read()
+        finally:
+            server.terminate()

@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize, rosen
 from typer.testing import CliRunner
 
 from paratope import InputError, Tracker
@@ -140,3 +141,22 @@ def test_under_a_frequency_the_default_gets_the_evaluations_of_lopt_ainet(tmp_pa
 def test_a_mistake_is_refused_before_the_run(tmp_path, words, plot, message):
     with pytest.raises(InputError, match=message):
         reproduce(words, tmp_path / plot)
+
+
+def test_no_guess_beats_the_bound_on_a_first_evaluation_of_rosenbrock():
+    """The figures of docs/papers.md, from the Gaussian's moments and by simulation."""
+    variance, random = 0.1**2, np.random.default_rng(0)
+
+    def expected(guess):
+        head, tail = guess[:-1], guess[1:]
+        spread = variance * (1 + 4 * head**2 + 2 * variance)
+        return np.sum(
+            100 * ((tail - head**2 - variance) ** 2 + spread) + (head - 1) ** 2 + variance
+        )
+
+    starts = [np.ones(30), *random.uniform(-1, 1.5, (8, 30))]
+    best = min((minimize(expected, start) for start in starts), key=lambda found: found.fun)
+    assert (round(best.fun), round(expected(np.ones(30)))) == (58, 146)
+    for guess in (best.x, np.ones(30)):
+        drawn = rosen((guess + random.normal(0, 0.1, (20_000, 30))).T)
+        assert drawn.mean() == pytest.approx(expected(guess), rel=0.01)

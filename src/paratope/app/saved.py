@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from paratope.app.options import fit_options
@@ -31,7 +32,7 @@ def saved_form(found: Found, rows: bool) -> tuple[Format[Any], Any]:
 
 def to_bytes(work: Work) -> bytes:
     saved = SavedWork(
-        name=work.source.name,
+        name=Path(work.source.name).name,  # The folder is nobody else's business.
         data=base64.b64encode(work.source.data).decode(),
         choices=work.choices,
         results=[*map(_saved_result, work.results)],

@@ -9,7 +9,7 @@ from paratope.app.options import dynamics_options, fit_options, is_series, table
 from paratope.cli.dynamics_fitting import request_of, settings_of, with_flags
 from paratope.cli.dynamics_view import what_was_read
 from paratope.cli.fit_request import FitRequest
-from paratope.data.files import blaming, table_in
+from paratope.data.files import BINARY, blaming, table_in
 from paratope.data.observations import Observations
 from paratope.data.options import ReadOptions
 from paratope.data.table import Table
@@ -19,6 +19,8 @@ from paratope.errors import InputError
 from paratope.report.chart import Chart
 from paratope.report.table_charts import table_charts
 from paratope.saving.workbench import Choices, Role
+
+_PEEK_BYTES, _PEEK_LINES = 20_000, 40
 
 
 @dataclass
@@ -39,6 +41,12 @@ class Source:
 
     def table(self, choices: Choices) -> Table:
         return self.whole_table(choices).without(choices.excluded)
+
+    def first_lines(self) -> list[str]:
+        """To judge a text by that cannot be read as it is."""
+        start = self.data[:_PEEK_BYTES]
+        is_text = not start.startswith(BINARY) and b"\0" not in start
+        return start.decode(errors="replace").splitlines()[:_PEEK_LINES] if is_text else []
 
     def columns(self, choices: Choices) -> FileColumns:
         return FileColumns(self.table(choices), self.reading(choices))

@@ -34,7 +34,8 @@ _FAR = 5  # in lengths of an axis: what lies further off is drawn there
 def to_svg(chart: Chart, width: int = _WIDTH, height: int = _HEIGHT) -> str:
     """The text keeps its size in these units, so a larger chart has room for more."""
     (x_ticks, x_title), (y_ticks, y_title) = _ticks(chart.x), _ticks(chart.y)
-    left = _TITLE_ROOM + _DIGIT * max(3, *map(len, y_ticks.values()), 0)
+    digits = 3 * width // _WIDTH  # In wide charts the axes then mostly line up.
+    left = _TITLE_ROOM + _DIGIT * max(digits, *map(len, y_ticks.values()), 0)
     area = _Area(chart.x, chart.y, width - left - _RIGHT, height - _TOP - _BOTTOM)
     if len(x_ticks) * (max(map(len, x_ticks.values()), default=0) + 1) * _DIGIT > area.width:
         x_ticks = dict(list(x_ticks.items())[::2])

@@ -55,11 +55,17 @@ def _panes(session: Session, panes: Panes, picker: Picker | None) -> None:
 
 def gallery(session: Session, charts: Sequence[Chart]) -> None:
     """A lone chart is wide, and so are two along one axis, such as a curve and its residuals."""
-    sizes = [_WIDE] if len(charts) == 1 else [_HALF] * len(charts)
     if len(charts) == 2 and charts[0].x.title == charts[1].x.title:
-        has_own_curve = any(each.label for each in charts[1].marks)
-        sizes = [_LOW, _LOW] if has_own_curve else [_WIDE, _STRIP]
+        upper, lower = charts
+        has_own_curve = any(each.label for each in lower.marks)
+        _plots(session, [upper], _LOW if has_own_curve else _WIDE)
+        _plots(session, [replace(lower, x=upper.x)], _LOW if has_own_curve else _STRIP)
+    else:
+        _plots(session, charts, _WIDE if len(charts) == 1 else _HALF)
+
+
+def _plots(session: Session, charts: Sequence[Chart], size: tuple[int, int]) -> None:
     markup("key", charts)
     with box("plots"):
-        for chart, size in zip(charts, sizes, strict=True):
+        for chart in charts:
             Plot(session, chart, size).classes("" if size is _HALF else "wide")

@@ -10,6 +10,7 @@ from paratope.app.options import READING_LABELS, is_series
 from paratope.app.session import Change, Session
 from paratope.app.source import Overview
 from paratope.app.views.contents import gallery
+from paratope.app.views.plot import PLOT_HINT
 from paratope.app.views.widgets import (
     box,
     choice,
@@ -114,9 +115,7 @@ def _reading(session: Session) -> None:
 def _plots(session: Session) -> None:
     if charts := session.work.overview.charts:
         gallery(session, charts)
-        ui.label("Drag to zoom. Click a point to leave it out, or to put it back.").classes(
-            "remark"
-        )
+        ui.label(PLOT_HINT).classes("remark")
 
 
 def _left_out(session: Session) -> None:
@@ -150,6 +149,8 @@ def _rows(session: Session) -> None:
         first = max(min(first + pages * _ROWS_ON_A_PAGE, last_page), 0)
         rows = range(first, min(first + _ROWS_ON_A_PAGE, count))
         cells.content = _page(work.overview, rows, work.choices.excluded)
+        if table is None:
+            cells.content = macro("lines", work.source.first_lines())
         place.text = f"Rows {rows.start + 1:,} to {rows.stop:,} of {count:,}"
         pager.visible = count > _ROWS_ON_A_PAGE
 

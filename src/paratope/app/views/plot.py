@@ -10,6 +10,7 @@ from paratope.app.views.widgets import box, button, icon_button, named
 from paratope.report.chart import Axis, Chart, Curve, Dots
 from paratope.report.svg import to_svg
 
+PLOT_HINT = "Drag to zoom. Click a point to leave it out, or to put it back."
 _REACH = 12  # pixels from a click to its dot
 _FEW = 0.2  # of the values, which a logarithmic axis may hide
 _ZOOM = 0.2  # of an axis, at each end
@@ -24,6 +25,8 @@ class Plot(ui.element):
         with self.classes("plot"):
             self._picture = ui.html(sanitize=False).props("tabindex=0 role=group")
             named(self._picture, "A plot. The arrow keys move it.")
+            has_rows = any(isinstance(e, Dots) and e.lines is not None for e in chart.marks)
+            self._picture.props["title"] = PLOT_HINT if has_rows else "Drag to zoom."
             with box("tools"):
                 self._logs = {side: self._log_button(side) for side in "xy"}
                 icon_button("zoom_in", "Zoom in", lambda: self._zoom(_ZOOM))

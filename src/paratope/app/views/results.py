@@ -74,6 +74,10 @@ def _lists(session: Session) -> None:
 def _candidates(session: Session, result: Result, rows: list[Candidate]) -> None:
     listing = markup("candidates", "Formulas found, the best first", rows, result.selected)
     on_pick(listing, "change", lambda key: session.select(result, key or None))
+    text = (
+        "The score weighs fit against simplicity. Within 3 of the best, a formula may be as good."
+    )
+    ui.label(text).classes("remark")
 
 
 def _details(session: Session) -> None:
