@@ -204,6 +204,13 @@ def test_a_wander_of_the_noise_is_told_from_a_law_on_top_of_it(kept):
     assert np.median(known) == pytest.approx((1 + kept) / (1 - kept), rel=0.2)
 
 
+def test_a_missed_law_with_poles_is_said_to_be_missed():
+    X = np.random.default_rng(0).uniform(1, 5, (500, 5))
+    y = X[:, 0] / np.sin(X[:, 1] * X[:, 2] - X[:, 3] ** 2 * X[:, 4])
+    with pytest.warns(MisfitWarning, match="explains little"):
+        SymbolicRegressor(effort=0.02, operators=["+", "*"], random_state=0).fit(X, y)
+
+
 def test_a_curve_that_nothing_explains_is_said_to_be_so_first():
     x = np.linspace(0, 1, 300)
     y = np.sin(40 * x**2) * np.sign(np.sin(9 * x)) + noise(300, 0.01)

@@ -8,10 +8,12 @@ from itertools import cycle, islice, product
 import numpy as np
 
 from paratope.discovery.budget import Budget
+from paratope.discovery.fillings import form_of
 from paratope.discovery.links import IDENTITY, POWER_LINKS, Link, link_within
 from paratope.discovery.pool import Pool
-from paratope.formula.expression import UNBOUNDED, Expression, operators
-from paratope.formula.holes import holes
+from paratope.fitting.fit import Fit
+from paratope.formula.expression import UNBOUNDED, Expression, operators, size
+from paratope.formula.holes import closed, holes
 from paratope.problem.problem import Problem
 
 ROWS_OF_A_LEVEL = 5  # Fewer show no form.
@@ -22,6 +24,7 @@ _TRIAL_SHARE = 0.4  # of a turn, for one that only tries another noise
 _BREEDING_SHARE = 0.75  # of the work, where judging the formulas takes much time too
 _BORROWING_SHARE = 0.5  # of what is left, for a table that has other outputs' parts as inputs
 _SAME_LAW_NATS = 2.0  # A regression may be so much cheaper than the law that it is.
+_FEW_ROWS = 64
 _LONG_SUM = 4  # components
 _LITTLE = 0.01  # of the variance
 _HIDDEN_BY_LEVELS = 0.3  # A formula that leaves this share of the variance may have missed them.
@@ -65,14 +68,17 @@ def turns(problem: Problem, pool: Pool, budget: Budget, effort: float) -> Iterat
         done += _BORROWING_SHARE * (1 - done)
         yield Turn(names[0], done, parts=parts, is_first=False, learns=False)
     if is_own:
-        start, reviews = done, 0
+        start, reviews, leaders = done, 0, list[Fit | None]()
         for visit, share in enumerate(_REVIEWS):
             if visit and _needs_levels(problem, pool):
                 break
             if share == 1 and budget.seconds and _needs_shapes(pool):
                 break
             # The noise must have been learned, and the laws tried again under it.
+            leaders.append(pool.leader)
             if share == 1 and reviews > 1 and _is_settled(pool):
+                return
+            if share == 1 and reviews > 1 and _has_stood(pool, leaders[-2]) and not budget.seconds:
                 return
             done, is_trial = start + share * (1 - start), visit == 1
             is_due = visit > 0 or likelihood.alternative(pool.scorer.data) is None
@@ -125,6 +131,18 @@ def _is_settled(pool: Pool) -> bool:
     is_done = is_white and pool.scorer.data.inputs.shape[1] == 1
     is_ahead = laws[0].score.total < leader.score.total + _SAME_LAW_NATS
     return is_ahead and (is_done or len(laws[0].template.components) > _LONG_SUM)
+
+
+def _has_stood(pool: Pool, earlier: Fit | None) -> bool:
+    """Few rows support only short formulas, and those are found early. So one that leaves only
+    noise, and still leads after three times the work, will hardly be overtaken."""
+    leader, data = pool.leader, pool.scorer.data
+    if not (leader and earlier and len(data.target) <= _FEW_ROWS) or data.categories:
+        return False
+    is_same = form_of(leader.expression) == form_of(earlier.expression)
+    is_short = size(closed(leader.expression)) <= len(data.target) / 2
+    is_done = pool.likelihood.dispersion == 1 and pool.scorer.unexplained(leader) < _LITTLE
+    return is_same and is_short and is_done and not leader.score.violations
 
 
 def _is_far_off(pool: Pool) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paratope.data.observations import Observations
-from paratope.discovery.loop import search
 from paratope.dynamics.linearisation import Linearisation
 from paratope.dynamics.smoothed import Smoothed
 from paratope.dynamics.terms import Filling
@@ -57,6 +56,8 @@ def breed(
     table: Observations, settings: Settings, effort: float, dimensions: np.ndarray | None, seed: int
 ) -> list[Filling]:
     """The front, from its most exact formula down."""
+    from paratope.discovery.loop import search  # A typed system does without it.
+
     size = min(settings.max_size, _MOST_NODES)
     settings = replace(settings.by_least_squares(), effort=effort, max_time=None, max_size=size)
     try:

@@ -34,7 +34,7 @@ _ROUNDS = 4
 _EFFORT_AT_NOISE, _EFFORT_OTHERWISE = 0.1, 0.4
 _AT_NOISE, _CLEAN = 1.3, 1e-8  # times the noise's share of the variance; and such a share
 _FOLLOWS = 0.25  # the share of the variance that meeting segments may leave beyond free ones
-_PLAIN_NATS = 24.0  # An exact filling that costs no more is not sought further.
+_PLAIN_NATS = 24.0  # A filling that leaves only noise, and costs no more, is not sought further.
 _EXACT_RATES = 1e-5
 # Smooth errors below this share of the variance may be those of a solver that made the data. They
 # count as few draws, and the shortest system that leaves at most a few times as much is chosen.
@@ -82,10 +82,12 @@ class SystemSearch:
             return
         around = self._around(self.smoothed.path)
         tables = {hole: RateTable.of(around, self.smoothed, hole) for hole in self._holes}
-        unsolved = {
-            h: table for h, table in tables.items() if table and not self._is_solved(h, table)
-        }
         is_at_noise = self.left_unexplained() < _AT_NOISE * self.smoothed.noise_share
+        unsolved = {
+            hole: table
+            for hole, table in tables.items()
+            if table and not self._is_solved(hole, table, is_at_noise)
+        }
         is_noisy = self.smoothed.noise_share > _CLEAN
         budget = _EFFORT_AT_NOISE if is_at_noise and is_noisy else _EFFORT_OTHERWISE
         for hole, table in unsolved.items():
@@ -111,10 +113,10 @@ class SystemSearch:
         elif is_computed and not fit.is_exact and left < _NUMERICAL:
             pool.prefer_short(_AS_CLOSE * left)
 
-    def _is_solved(self, hole: int, table: RateTable) -> bool:
+    def _is_solved(self, hole: int, table: RateTable, is_at_noise: bool) -> bool:
         is_exact = table.misfit < _EXACT_RATES or self.leader.is_exact
         terms = self.leader.fillings[hole].terms
-        return is_exact and sum(term.nats for term in terms) < _PLAIN_NATS
+        return (is_exact or is_at_noise) and sum(term.nats for term in terms) < _PLAIN_NATS
 
     def _around(self, path: np.ndarray) -> Linearisation:
         return Linearisation.of(self._skeleton, self.leader, self.smoothed, path)

@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import block_diag
-from scipy.signal import lfilter
 
 from paratope.dynamics.series import Series, cubics_at, means_by_time
 
@@ -97,6 +96,8 @@ class _Filtered(NamedTuple):
 
     @classmethod
     def of(cls, grids: list[_Grid], denominator: np.ndarray, order: int, longest: int) -> Self:
+        from scipy.signal import lfilter  # It takes half a second, which a typed fit must not pay.
+
         def earlier(signal: np.ndarray, rows: int, most: int) -> np.ndarray:
             """Its last rows, filtered, and from 0 to `most` steps ago along a last axis."""
             padded = np.pad(signal, [(most, 0)] + [(0, 0)] * (signal.ndim - 1))
