@@ -11,9 +11,7 @@ from scipy.optimize import lsq_linear
 from paratope import Tracker
 from paratope.tracking.immune.exact.model import ExactModel
 from paratope.tracking.immune.noisy import kalman, steering
-from paratope.tracking.immune.noisy.probes import Probes
 from paratope.tracking.immune.noisy.quadratic import DriftingQuadratic
-from paratope.tracking.immune.noisy.skew import Skew
 from paratope.tracking.landscapes.functions import MovingFunction
 from paratope.tracking.landscapes.peaks import GeneralizedMovingPeaks, MovingPeaks
 
@@ -128,18 +126,6 @@ def test_the_network_takes_over_again_when_the_noise_ends():
         best = tracker.run(lambda x, s=noise, c=centre: abs(x - c).sum() + random.normal(0, s), 600)
         assert isinstance(tracker._strategy.model, ExactModel) == (noise == 0)
         assert best.x == pytest.approx([centre] * 3, abs=0.1 if noise else 1e-3)
-
-
-@pytest.mark.parametrize("cubic", [(0.0, 0.0), (0.5, -0.2)])
-def test_the_skew_is_the_slope_that_least_squares_sees_on_a_cubic(cubic):
-    random, skew = np.random.default_rng(0), Skew(np.zeros(2))
-    probes = Probes(np.eye(2), np.eye(2), limit=1.0, radius=1.0)
-    z = np.array([probes.next_step(random) for _ in range(1500)])
-    losses = z**3 @ cubic + random.normal(0, 0.05, len(z))  # The true slope at 0 is 0.
-    slope = np.linalg.lstsq(z, losses, rcond=None)[0]
-    for row, error in zip(z, losses - z @ slope, strict=True):
-        skew.record(row, error / 0.3, deviation=0.3, radius=1.0)
-    assert slope - skew.bias(1.0) == pytest.approx([0, 0], abs=0.06)
 
 
 def test_noise_in_many_dimensions():

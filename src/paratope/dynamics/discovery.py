@@ -172,6 +172,7 @@ class Discovery:
         ):
             return
         self._stage = "Breeding formulas"
+        self._tick()
         self._best.search.breed(self._seed)
 
     def _try(self, stage: str, request: Request, share: float | None, gain: float) -> bool:

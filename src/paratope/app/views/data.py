@@ -76,7 +76,9 @@ def columns(session: Session) -> None:
 
 def data_tab(session: Session) -> None:
     live(session, {Change.ROWS}, _notes)
-    with ui.expansion("How the file is read").props("dense switch-toggle-side") as details:
+    with ui.expansion("How the file is read").props(
+        "dense switch-toggle-side duration=0"
+    ) as details:
         live(session, {Change.FILE}, _reading, "reading")
 
     def open_if_needed() -> None:

@@ -68,7 +68,7 @@ def formula_panel(session: Session) -> None:
     fit = button("Fit", session.fit_typed, "")
     follow(session, {Change.FORMULA}, lambda: formula.set_value(session.work.choices.formula))
     follow(session, {Change.STATUS, Change.PREVIEW}, update)
-    with ui.expansion("Noise and effort").props("dense switch-toggle-side"):
+    with ui.expansion("Noise and effort").props("dense switch-toggle-side duration=0"):
         live(session, {Change.FILE}, _settings, "stack")
 
 

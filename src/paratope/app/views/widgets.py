@@ -99,7 +99,7 @@ def choice(label: str, options: Mapping[Any, str], value: Any, on_change: Handle
         value=value if value in options else None,
         on_change=lambda event: on_change(event.value),
     )
-    return element.props("dense outlined options-dense stack-label")
+    return element.props("dense outlined options-dense stack-label transition-duration=0")
 
 
 def on_pick(element: ui.element, event: str, handler: Callable[[str], Any]) -> None:

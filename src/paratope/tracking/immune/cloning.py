@@ -11,12 +11,10 @@ import numpy as np
 from paratope.kernel import kernel
 from paratope.linear_algebra import dot
 from paratope.tracking.immune.cell import SETTLED, Cell
-from paratope.tracking.immune.cube import distance
 
 INHERITANCE = 0.65
 PATH_RATE = 0.4
 GROWTH, SHRINKAGE = 0.4, 0.04  # Of the radius: with the path's length, and regardless.
-ASTRAY = 5.0  # Radii from the best point, at which the centre is settling on a worse ripple.
 
 
 def clone(
@@ -42,8 +40,6 @@ def recombine(cell: Cell, points: np.ndarray, mutations: np.ndarray, losses: lis
     cell.select(points, losses)
     radius = _recombine(points[0], mutations, np.array(losses), cell.centre, cell.path)
     cell.radius = min(max(radius, SETTLED / 2), 0.5 * math.sqrt(cell.centre.size))
-    if distance(cell.centre, cell.point) > ASTRAY * cell.radius:
-        cell.recentre()
     read = sorted(loss for loss in losses if loss < math.inf)
     if read:
         cell.promise = 0.5 * max(0.0, read[len(read) // 2] - cell.loss)

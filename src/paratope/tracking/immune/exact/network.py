@@ -21,7 +21,6 @@ NEWBORN_RATE = 0.35  # A newborn's first step is the longest, and so tells most 
 RIPPLE = 3e-4  # A step within this radius tells nothing about it.
 POLISHING_ODDS = 0.3  # Of descent, above which it is cheap to polish the leader.
 POLISH, TOUCH_UP = 0.9, 0.1  # The leader's share of the spare batches: then, and otherwise.
-EXTRA_SCANS = 0.4  # Of those that remain.
 EXHAUSTED = 3  # Fruitless newcomers, after which upkeep pays better than exploring.
 MAX_WAITING = 3  # Batches, beyond which suggestions are dropped.
 REREADS = 2  # Further tries at a cell whose reading fails after a change.
@@ -95,9 +94,6 @@ class Network:
         unsettled = archive.cells[leader].radius > SETTLED
         if unsettled and self.random.random() < (POLISH if polishes else TOUCH_UP):
             return self._move(leader)
-        # A leader that nothing overtakes may be one hop from better, and its challengers can wait.
-        if polishes and len(archive.cells) > 1 and self.random.random() < EXTRA_SCANS:
-            return self._scan(leader)
         if (key := archive.straggler(thorough=self.explorer.fruitless >= EXHAUSTED)) is not None:
             return self._move(key)
         if batch := self._explore(leader):

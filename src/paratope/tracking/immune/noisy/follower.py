@@ -14,22 +14,19 @@ from paratope.tracking.immune.noisy import steering
 from paratope.tracking.immune.noisy.jumps import Jumps
 from paratope.tracking.immune.noisy.probes import Probes
 from paratope.tracking.immune.noisy.quadratic import FIRST_CURVATURE, DriftingQuadratic
-from paratope.tracking.immune.noisy.skew import Skew
 
 HANDED_VARIANCE = 0.15  # Of the usual, in the gradient and curvature that another model hands over.
 NEAR = 2.5  # Radii of the probes.
-# A probe may cost these multiples of the noise, the expected error and a round's drift (narrower
-# ones would lose sight of the curvature), plus what the last step gained;
-NOISE_COST, ERROR_COST, DRIFT_COST = 0.35, 1.2, 15.0
+# A probe may cost these multiples of the noise and of the expected error, plus what the last step
+# gained;
+NOISE_COST, ERROR_COST = 0.35, 1.2
 SEARCHING_COST, SEARCHING_TIME = 5.0, 230  # more with no start, for these trials a variable;
-MISFIT_THRIFT = 1.9  # less as far as the ground is no parabola,
 DEPTH_COST = 0.25  # and no more than this share of the deepest fall that readings have shown.
 UNFIT = 0.1  # A misfit of this share of that depth narrows the probes.
 FAINT, CLEAR = 2.5, 4.0  # Times the noise. Probes that cost less widen in haste,
 WALK = 2.0  # and under `max_step` those that cost more stay within this many steps.
 DEPTH_TIME = 10_000  # Evaluations in which the depth is forgotten,
 ANCHOR_TIME, WALKING_ANCHOR_TIME = 4000, 100  # and the anchor follows: sooner under `max_step`.
-HURRY = 0.17  # A step that gains this share of a probe's cost is soon followed by the next.
 PACE = 0.4  # Under `max_step`: the share of each step that may go to moving the centre.
 # Where jumps are of the level only: the longest step, and how far the probes may widen in haste.
 WARY_STRIDE, WARY_WIDTH = 1.2, 1.1
@@ -44,7 +41,6 @@ class Follower:
 
     shared: Shared
     probes: Probes
-    skew: Skew
     centre: np.ndarray
     velocity: np.ndarray
     anchor: np.ndarray  # Where the optimum is taken to be, along axes so flat that noise hides it.
@@ -66,9 +62,7 @@ class Follower:
     def at(cls, shared: Shared, lock: Lock, frame: np.ndarray) -> Self:
         """From another model's lock, with probes in this frame."""
         probes, still = Probes.in_frame(frame, lock.point, shared.cube), np.zeros(len(frame))
-        return cls(
-            shared, probes, Skew(still), lock.point, still, lock.point, lock.loss, lock.noise
-        )
+        return cls(shared, probes, lock.point, still, lock.point, lock.loss, lock.noise)
 
     @classmethod
     def taking_over(cls, shared: Shared, lock: Lock, frame: np.ndarray) -> Self:
@@ -86,7 +80,7 @@ class Follower:
     def move_to(self, top: np.ndarray, loss: float) -> None:
         """Go over to another place, which is presumed to be shaped and to drift like this one."""
         self.centre = self.anchor = top
-        self.velocity, self.skew = np.zeros(top.size), Skew(np.zeros(top.size))
+        self.velocity = np.zeros(top.size)
         self.last_level, self.recent, self.time, self.pause = loss, [], 0, self._round
         self.jumps = Jumps(self.jumps.share)
         self.shared.trust_region.reset(top)
@@ -149,7 +143,6 @@ class Follower:
             self.off_scale, loss = self.off_scale + 1, math.inf
             if self.off_scale >= RESCALING:
                 self.model, self.recent, self.time, self.jumps = None, [], 0, Jumps()
-                self.skew = Skew(np.zeros(point.size))
         elif loss < math.inf:
             self.off_scale = 0
         self.recent.append((point, loss))
@@ -208,9 +201,7 @@ class Follower:
             if not jumps.settles(scaled, model.deviation(z)):
                 return
             model.expect_jump(max(jumps.cost, abs(scaled - model.level(self.time))), jumps.share)
-        surprise, jump = model.learn(self.time, z, scaled)
-        self.skew.record(z, surprise, model.deviation(z), self.probes.radius)
-        if jump is None:
+        if (jump := model.learn(self.time, z, scaled)) is None:
             return
         jumps.begin(jump.rise, model.level(self.time))
         if not jumps.is_settling:  # The readings that showed the jump also show where it went.
@@ -225,8 +216,7 @@ class Follower:
     ) -> tuple[steering.PrincipalAxes, np.ndarray, np.ndarray]:
         """The model's shape, and where the centre should be: now, and after one round of probes."""
         here, inverse, horizon = self.here, self.probes.inverse, self._round
-        bias = self.skew.bias(self.probes.radius)
-        seen = steering.examine(model, inverse, self.time, inverse @ (here - self.centre), bias)
+        seen = steering.examine(model, inverse, self.time, inverse @ (here - self.centre))
         centre, later = steering.aim(seen, here, self.anchor, horizon, self.shared)
         if self.jumps.are_of_level:  # A slope that seems steep may be a brief dip of the level.
             centre = _within(centre, here, WARY_STRIDE * self.probes.radius)
@@ -252,11 +242,8 @@ class Follower:
         here, time, old_inverse = self.here, self.time, self.probes.inverse
         model.keep_noise_above(self.shared.least_noise / self.unit)
         seen, centre, later = self._aim(model)
-        gain, hessian, way = seen.gain(centre - here), seen.hessian, self._round * self.velocity
-        drift = way @ hessian @ way / 2
-        cost = self._probe_cost(
-            model, seen.error, gain + DRIFT_COST * drift**2 / (drift + model.noise)
-        )
+        gain, hessian = seen.gain(centre - here), seen.hessian
+        cost = self._probe_cost(model, seen.error, gain)
         widest = self.probes.reshape(seen, cost, self.cube, centre)
         self._adapt_width(model, widest)
         if self.jumps.are_of_level:
@@ -274,17 +261,14 @@ class Follower:
         if self.jumps.before is not None and self.jumps.age > JUDGING * self._round:
             self.jumps.judge(model.level(0))
         self.is_on_top = gain < cost + model.noise
-        self.time, self.pause = 0, self._round if gain < HURRY * cost else max(centre.size // 2, 3)
+        self.time, self.pause = 0, self._round
 
     def _probe_cost(self, model: DriftingQuadratic, error: float, gain: float) -> float:
         """Dearer probes see better through noise, until they leave the parabola or the peak."""
         if len(read := self._recent_losses()) > 3:  # The extremes may be false readings.
             fall = (read[-2] - read[1]) / self.unit
             self.depth = max(self.depth * (1 - self.time / DEPTH_TIME), fall)
-        _, misfit, rest = model.scatter.tolist()
-        cost = (self._noise_cost() * model.noise + ERROR_COST * error) / (
-            1 + MISFIT_THRIFT * misfit / rest
-        )
+        cost = self._noise_cost() * model.noise + ERROR_COST * error
         return min(cost + gain, DEPTH_COST * self.depth)
 
     def _noise_cost(self) -> float:

@@ -99,11 +99,9 @@ class DriftingQuadratic:
         """Add one evaluation's process noise."""
         kalman.age(self.covariance, self.process_noise, self.stiffness, self.curvature)
 
-    def learn(self, time: int, z: np.ndarray, loss: float) -> tuple[float, Jump | None]:
-        """Take in a reading, unless it is an outlier, and return its surprise in deviations.
-
-        Also return, if it proves a jump, how many readings have come since and what it cost.
-        """
+    def learn(self, time: int, z: np.ndarray, loss: float) -> Jump | None:
+        """Take in a reading, unless it is an outlier. If it proves a jump, return how many readings
+        have come since and what it cost."""
         state = (
             self.theta,
             self.covariance,
@@ -122,8 +120,8 @@ class DriftingQuadratic:
         is_suspect = self.excess > 0 or self.strikes > STRIKE_FADE**3
         self.suspects = suspects = self.suspects + 1 if is_suspect else 0
         if self.strikes <= STRIKES and self.excess <= JUMP_EVIDENCE:
-            return surprise, None
-        return surprise, Jump(suspects, error if self.strikes > STRIKES else self.excess_size)
+            return None
+        return Jump(suspects, error if self.strikes > STRIKES else self.excess_size)
 
     def relearn(self, time: int, z: np.ndarray, loss: float) -> None:
         """Take in a reading again after a jump. The rates and the noise have had their lesson."""

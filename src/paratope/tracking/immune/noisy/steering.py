@@ -12,7 +12,6 @@ from paratope.tracking.immune.noisy.quadratic import DriftingQuadratic
 
 STRIDE = 3.0  # The longest step of the centre, in radii of the probes.
 PULL = 25.0  # 1/variance of the belief that the optimum lies near the anchor.
-SHRINKAGE = 0.35  # How far their variance draws the curvatures toward their mean.
 FLATTEST, CAUTION = 0.005, 0.18  # The least curvature: of their mean, and of their deviation.
 
 
@@ -24,8 +23,8 @@ class PrincipalAxes(NamedTuple):
     gradient: np.ndarray
     gradient_drift: np.ndarray  # Its change with each evaluation.
     variances: np.ndarray  # Of the gradient.
-    curvatures: np.ndarray  # Shrunk toward their mean as far as they are uncertain,
-    positive: np.ndarray  # and made safely positive.
+    curvatures: np.ndarray
+    positive: np.ndarray  # The curvatures, made safely positive.
 
     @property
     def error(self) -> float:
@@ -44,25 +43,16 @@ class PrincipalAxes(NamedTuple):
 
 
 def examine(
-    model: DriftingQuadratic,
-    inverse: np.ndarray,
-    time: int,
-    z: np.ndarray,
-    bias: np.ndarray | float,
+    model: DriftingQuadratic, inverse: np.ndarray, time: int, z: np.ndarray
 ) -> PrincipalAxes:
-    """The model at `z`, `time` evaluations into its frame, less the `bias` of its gradient."""
+    """The model at `z`, `time` evaluations into its frame."""
     matrix, gradient_covariance, curvature_variance = model.read()
-    raw, axes = np.linalg.eigh(2 * matrix[2:, 2:])
-    mean = float(raw.sum()) / raw.size
-    deviations = raw - mean
-    variance = float(deviations @ deviations) / raw.size
-    curvatures = mean + deviations * max(
-        0.0, 1 - SHRINKAGE * curvature_variance / (variance + 1e-300)
-    )
+    curvatures, axes = np.linalg.eigh(2 * matrix[2:, 2:])
+    mean = float(curvatures.sum()) / curvatures.size
     floor = FLATTEST * abs(mean) + CAUTION * math.sqrt(curvature_variance) + 1e-30
-    positive = np.maximum(np.maximum(curvatures, raw), floor)
+    positive = np.maximum(curvatures, floor)
     gradient_drift = 2 * matrix[1, 2:] @ axes
-    gradient = (2 * matrix[0, 2:] - bias) @ axes + time * gradient_drift + raw * (z @ axes)
+    gradient = 2 * matrix[0, 2:] @ axes + time * gradient_drift + curvatures * (z @ axes)
     variances = np.abs(((gradient_covariance @ axes) * axes).sum(axis=0))
     return PrincipalAxes(
         axes, inverse @ axes, gradient, gradient_drift, variances, curvatures, positive
