@@ -102,6 +102,9 @@ def test_a_file_becomes_a_data_frame(tmp_path):
     pd.testing.assert_frame_equal(
         read_table(path, categorical=["Lot"]), pd.DataFrame(expected, index)
     )
+    path.write_text("x,y,\n1,2,\n2,5,\nsensor off\n3,7,\n4,9,\n")
+    assert read_table(path).to_dict("list") == {"x": [1, 2, 3, 4], "y": [2, 5, 7, 9]}
+    assert [*read_table(path, columns=["Y"])] == ["y"]
     with pytest.raises(InputError, match="decimal must be"):
         read_table(path, decimal="comma")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from paratope.app.options import dynamics_options, fit_options, table_options
+from paratope.app.options import dynamics_options, fit_options, table_options, with_role
 from paratope.app.questions import SIMULATE, answered_kinds, questions_of, simulated_from
 from paratope.app.result import Result
 from paratope.cli.dynamics_options import DynamicsOptions
@@ -65,12 +65,20 @@ def _flags(options: FitOptions | DynamicsOptions) -> Iterator[str]:
 
 def python_for(result: Result, file: str) -> str:
     reading, found = table_options(file, result.choices).reading([]), result.found
-    given = {name: own for name in _OF_READING if (own := getattr(reading, name)) is not None}
+    given: dict[str, Any] = {"columns": _columns_of(result)}
+    given |= {name: own for name in _OF_READING if (own := getattr(reading, name)) is not None}
     groups = [] if isinstance(found, System) else [*found.domain.categories]
     given |= _given(categorical=groups, exclude=[*reading.excluded], missing=reading.missing)
     lines = ["import paratope", "", _call("table = paratope.read_table", [repr(file)], given)]
     fit = _of_system(result, found, file) if isinstance(found, System) else _of_model(result, file)
     return "\n".join([*lines, *fit]) + "\n"
+
+
+def _columns_of(result: Result) -> list[str]:
+    """Those that were fitted. Another may be ambiguous, or have gaps of its own."""
+    if isinstance(found := result.found, System):
+        return [name for name, role in result.choices.roles.items() if role != "not used"]
+    return [*found.domain.names, *with_role(result.choices, "target", "error bar")]
 
 
 def _of_system(result: Result, system: System, file: str) -> list[str]:
@@ -98,10 +106,9 @@ def _of_model(result: Result, file: str) -> list[str]:
     options, found = fit_options(file, result.choices), result.found
     assert not isinstance(found, System)
     inputs = [*found.domain.names]
-    used = [*inputs, *filter(None, [options.target, options.sigma])]
     data = [f"rows[{inputs!r}]", f"rows[{options.target!r}]"]
     data += [f"sigma=rows[{options.sigma!r}]"] if options.sigma else []
-    lines = [_call("rows = table.dropna", [], {"subset": used})]
+    lines = ["rows = table.dropna()"]
     if options.formula:
         given = _given(loss=options.loss) | _of_constants(options)
         lines.append(_call("model = paratope.fit_formula", [repr(options.formula), *data], given))

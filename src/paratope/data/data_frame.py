@@ -20,6 +20,7 @@ from paratope.saving.files import FilePath
 def read_table(
     path: FilePath,
     *,
+    columns: Sequence[str] = (),
     categorical: Sequence[str] = (),
     exclude: Sequence[int] = (),
     sheet: str | None = None,
@@ -39,6 +40,8 @@ def read_table(
     ----------
     path : str or path
         CSV, TSV, text, Excel or Parquet.
+    columns : sequence of str
+        Those to read. By default, all.
     categorical : sequence of str
         Columns of numbers that sort the rows into groups.
     exclude : sequence of int
@@ -92,8 +95,12 @@ def read_table(
             category.places(codes_of(category, levels)), category.levels
         )
 
-    columns = {name: values(at) for at, name in enumerate(names)}
-    return pd.DataFrame(columns, index=pd.Index(table.lines, name="line"))
+    blank = {at for at in table.header.unnamed if table.columns[at].kind == "empty"}
+    places = [find_column(name, names) for name in columns] or sorted({*range(len(names))} - blank)
+    frame = pd.DataFrame(
+        {names[at]: values(at) for at in places}, pd.Index(table.lines, name="line")
+    )
+    return frame[~frame.index.isin([*table.unread])]
 
 
 def _quantities(table: Table, place: int, options: ReadOptions) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 1. The weak form proposes sums of terms for each hole, and their combinations are fitted.
 2. About the leader, the sensitivity form proposes better ones, a hole at a time, until none wins.
-3. rs-IGP breeds formulas for the holes that are not yet plain and exact. Then step 2 runs again.
+3. rs-IGP breeds formulas for each hole whose filling is long, or leaves more than noise. Then
+   step 2 runs again.
 
 Segments may at first jump freely. Once a system follows the runs, they are made to meet.
 """
