@@ -204,6 +204,15 @@ def test_a_wander_of_the_noise_is_told_from_a_law_on_top_of_it(kept):
     assert np.median(known) == pytest.approx((1 + kept) / (1 - kept), rel=0.2)
 
 
+@pytest.mark.parametrize("power", [0.45, 0.88])
+def test_a_power_is_no_dearer_than_an_intercept_that_bends_as_little(power):
+    x = np.geomspace(3, 60, 24)
+    model = search(x, 5 * x**power * (1 + noise(24, 0.03)))
+    assert model.predict([[0.4], [360]]) == pytest.approx(
+        5 * np.array([0.4, 360]) ** power, rel=0.2
+    )
+
+
 def test_a_missed_law_with_poles_is_said_to_be_missed():
     X = np.random.default_rng(0).uniform(1, 5, (500, 5))
     y = X[:, 0] / np.sin(X[:, 1] * X[:, 2] - X[:, 3] ** 2 * X[:, 4])

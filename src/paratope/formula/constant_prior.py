@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 _GAUSSIAN_SHARE = 1 / math.sqrt(math.tau)  # of a range: the σ of a Gaussian that is as dense
+_LEAST_DEPARTURE = 0.1
 
 
 class ConstantPrior(NamedTuple):
@@ -16,6 +17,8 @@ class ConstantPrior(NamedTuple):
     is_log: bool = False
     is_size: bool = False  # Then the ends are only for starts, and its effect says how large it is.
     likely: tuple[float, ...] = ()  # values that the rows point to, as starts
+    # A value that it often departs from by only a little, as an intercept does from 0.
+    near: float = math.inf
 
     @property
     def middle(self) -> float:
@@ -29,7 +32,8 @@ class ConstantPrior(NamedTuple):
             return abs(value)
         if self.is_log:
             return _GAUSSIAN_SHARE * abs(value) * max(math.log(self.high / self.low), 1.0)
-        return max(_GAUSSIAN_SHARE * (self.high - self.low), value - self.high, self.low - value)
+        even = max(_GAUSSIAN_SHARE * (self.high - self.low), value - self.high, self.low - value)
+        return min(even, max(abs(value - self.near), _LEAST_DEPARTURE))
 
     def distance(self, value: float) -> float:
         """How far outside it lies: the log of a factor, or of 1 + the tenths of the range."""

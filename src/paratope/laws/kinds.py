@@ -158,7 +158,9 @@ KINDS = {
     "activation": _positive("the b of exp(-b/x)", lambda x, y: _activation(x)),
     "barrier": _positive("the b of exp(b/(x - t0))", lambda x, y: _log(x.span, 100 * x.span)),
     "period": ConstantKind("that of a wave", lambda x, y: x.periods, lambda x: (0, 2 * x.span)),
-    "exponent": ConstantKind("a power, which may be exact", lambda x, y: ConstantPrior(-2, 3)),
+    "exponent": ConstantKind(
+        "a power, which may be exact", lambda x, y: ConstantPrior(-2, 3, near=1.0)
+    ),
     "phase": ConstantKind("an angle", lambda x, y: ConstantPrior(-math.pi, math.pi)),
 }
 
