@@ -27,6 +27,7 @@ _FIRST_STEPS, _FURTHER_STEPS, _LEVEL_STEPS = 7, 20, 14
 # A law goes on if its best draw leaves at most so much more of the variance than the best of all.
 _HOPELESS = 0.25
 _FINALISTS, _AGAIN = 2, 5  # times as many as are proposed take the further steps; are scanned again
+_OF_MIXTURE = 2  # the laws that suit all levels at once best, and are tried by level in any case
 _EXACT = 1e-26  # of the sum of squares
 
 
@@ -81,7 +82,10 @@ class Catalogue:
         for at, column in enumerate(table.hole.categories[:MOST_CATEGORIES], width):
             category = table.scorer.data.categories_by_column[column]
             apart = [each.scan.by_level(at, category).descend(_LEVEL_STEPS) for each in by_levels]
-            yield from _shortlist(_ranked(apart, width), self._count // 2)
+            ranked = _ranked(apart, width)
+            best = _shortlist(ranked, self._count // 2)
+            # With every constant free, any supple law does well. Fewer may vary in the end.
+            yield from (each for each in ranked if each in best or each.scan in apart[:_OF_MIXTURE])
 
     def _candidates(self, table: WorkingTable) -> Iterator[Components]:
         """A law of several inputs takes all of the columns, or those of the present filling."""
