@@ -15,7 +15,7 @@ from paratope.app.law_pictures import outline_of
 from paratope.app.options import in_controls, reassigned
 from paratope.app.recipes import command_for, python_for
 from paratope.app.result import charts_in
-from paratope.app.source import Source
+from paratope.app.source import SourceFile
 from paratope.app.typed import editable, with_constants_written
 from paratope.app.work import Work
 from paratope.laws.catalogue import catalogue
@@ -66,7 +66,7 @@ CASES = {
 
 
 def work_on(file, choices):
-    work = Work(Source(file, FILES[file]), choices)
+    work = Work(SourceFile(file, FILES[file]), choices)
     work.read()
     assert not work.overview.error
     settled = with_constants_written(work.source, work.settled) if choices.formula else work.settled
@@ -170,7 +170,7 @@ def test_roles_follow_each_other():
     ],
 )
 def test_no_message_names_a_flag(text):
-    work = Work(Source("table.csv", text.encode()))
+    work = Work(SourceFile("table.csv", text.encode()))
     work.read()
     said = " ".join([work.overview.error, *work.overview.notes])
     assert "--" in said and "--" not in in_controls(said)

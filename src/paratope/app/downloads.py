@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paratope.app.questions import SIMULATE, answered_kinds, questions_of
-from paratope.app.result import Result, charts_in, noting_warnings
+from paratope.app.result import FitResult, charts_in, noting_warnings
 from paratope.app.saved import saved_form
 from paratope.app.work import Work
 from paratope.cli.export import source_of, workbook_of
@@ -30,7 +30,7 @@ class Download(NamedTuple):
     make: Callable[[], bytes]
 
 
-def downloads_of(work: Work, result: Result) -> list[Download]:
+def downloads_of(work: Work, result: FitResult) -> list[Download]:
     stem, shown = Path(work.source.name).stem, result.shown
     kind = "system" if isinstance(shown, System) else "model"
     found = [
@@ -44,17 +44,17 @@ def downloads_of(work: Work, result: Result) -> list[Download]:
     return found
 
 
-def languages_of(result: Result) -> dict[str, str]:
+def languages_of(result: FitResult) -> dict[str, str]:
     return _OF_SYSTEMS if isinstance(result.found, System) else _OF_FORMULAS
 
 
-def exported(result: Result, language: str) -> tuple[str, list[str]]:
+def exported(result: FitResult, language: str) -> tuple[str, list[str]]:
     """The source text, and the notes that go with it."""
     notes: list[str] = []
     return source_of(result.shown, language, notes.append), notes
 
 
-def _report(result: Result) -> bytes:
+def _report(result: FitResult) -> bytes:
     shown, kinds = result.shown, answered_kinds(result)
     with noting_warnings():
         if isinstance(shown, System):
@@ -66,7 +66,7 @@ def _report(result: Result) -> bytes:
         return page_of(summarise(shown, tables, questions=questions))
 
 
-def _figure(work: Work, result: Result, suffix: str) -> bytes:
+def _figure(work: Work, result: FitResult, suffix: str) -> bytes:
     """With the axes as the page shows them."""
     if not (charts := [*map(work.as_viewed, charts_in(result.contents))]):
         raise InputError("This result has no plot.")
@@ -75,6 +75,6 @@ def _figure(work: Work, result: Result, suffix: str) -> bytes:
         return picture_of(charts[:_CHARTS_IN_A_FIGURE], caption, suffix)
 
 
-def _saved(result: Result) -> bytes:
+def _saved(result: FitResult) -> bytes:
     kind, saved = saved_form(result.shown, rows=True)
     return kind.to_bytes(saved)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from paratope.app.options import dynamics_options, fit_options, is_series
-from paratope.app.result import Found, Result, contents_of, noting_warnings
-from paratope.app.source import Source
+from paratope.app.result import FitResult, Found, contents_of, noting_warnings
+from paratope.app.source import SourceFile
 from paratope.cli.dynamics_fitting import request_of, settings_of, with_flags
 from paratope.cli.fit_request import FitRequest
 from paratope.compilation import on_compiling
@@ -30,23 +30,23 @@ class Underway:
     stage: str
     tell: Callable[[], None]  # that there is news
     fraction: float | None = None
-    arrivals: list[Result] = field(default_factory=list)
+    arrivals: list[FitResult] = field(default_factory=list)
     equations: list[str] = field(default_factory=list)  # the best so far, of a time series
-    picked: Result | None = None  # With none, the newest is shown.
+    picked: FitResult | None = None  # With none, the newest is shown.
 
     @property
-    def shown(self) -> Result | None:
+    def shown(self) -> FitResult | None:
         return self.picked or next(reversed(self.arrivals), None)
 
 
-def fitted(source: Source, choices: Choices, underway: Underway) -> Result:
+def fitted(source: SourceFile, choices: Choices, underway: Underway) -> FitResult:
     with noting_warnings() as noted:
         found = (_system if is_series(choices) else _formula)(source, choices, underway)
     doubts = getattr(found, "doubts", ())
-    return Result(choices, found, tuple(each for each in noted() if each not in doubts))
+    return FitResult(choices, found, tuple(each for each in noted() if each not in doubts))
 
 
-def _formula(source: Source, choices: Choices, underway: Underway) -> Found:
+def _formula(source: SourceFile, choices: Choices, underway: Underway) -> Found:
     options, table = fit_options(source.name, choices), source.table(choices)
     request, latest, due = FitRequest(options), "", 0.0
     rows = request.rows(table, lambda note: None)
@@ -64,7 +64,7 @@ def _formula(source: Source, choices: Choices, underway: Underway) -> Found:
             text = to_text(progress.so_far.choice.chosen.expression, data.names)
             is_due = (began := time.monotonic()) >= due or not progress.so_far.evaluations
             if is_due and text != latest:
-                latest, arrival = text, Result(choices, model_so_far())
+                latest, arrival = text, FitResult(choices, model_so_far())
                 arrival.contents = contents_of(arrival, source, checks=False)
                 underway.arrivals.append(arrival)
                 due = began + (time.monotonic() - began) / _DRAWING_SHARE
@@ -73,7 +73,7 @@ def _formula(source: Source, choices: Choices, underway: Underway) -> Found:
     return request.search(rows, Running(options.jobs, report=report))
 
 
-def _system(source: Source, choices: Choices, underway: Underway) -> Found:
+def _system(source: SourceFile, choices: Choices, underway: Underway) -> Found:
     options, columns, due = dynamics_options(source.name, choices), source.columns(choices), 0.0
 
     def report(stage: str, best: Attempt | None = None) -> None:

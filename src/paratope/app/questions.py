@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from paratope.app.options import number_in
-from paratope.app.result import Result, noting_warnings
+from paratope.app.result import FitResult, noting_warnings
 from paratope.cli.question_options import point_of
 from paratope.dynamics.system import System
 from paratope.errors import InputError
@@ -35,7 +35,7 @@ def asked_kinds(asked: Asked) -> list[str]:
     return [kind for kind, text in texts.items() if text]
 
 
-def answered_kinds(result: Result) -> list[str]:
+def answered_kinds(result: FitResult) -> list[str]:
     """A question that has no answer must not spoil the report or the command."""
     firsts = {kind: parts[0] for kind, parts in result.answers.items() if parts}
     return [kind for kind in asked_kinds(result.asked) if isinstance(firsts.get(kind), Section)]
@@ -68,7 +68,7 @@ def simulated_from(asked: Asked, system: System) -> tuple[Values, float, Values]
     return start, number_in(asked.until, "The last time"), inputs
 
 
-def answer(result: Result, kind: str) -> list[Content]:
+def answer(result: FitResult, kind: str) -> list[Content]:
     def sections() -> Sequence[Content]:
         if isinstance(shown := result.shown, System):
             return [simulation_section(shown, *simulated_from(result.asked, shown))]
@@ -86,7 +86,7 @@ def _of_formula(model: Model, asked: Asked, kind: str) -> list[Section]:
     return answer_sections(model, questions_of(asked, model.domain, [kind]))
 
 
-def comparison(results: dict[str, Result]) -> list[Content]:
+def comparison(results: dict[str, FitResult]) -> list[Content]:
     def sections() -> Sequence[Content]:
         models = {name: one_formula(result.shown) for name, result in results.items()}
         return summarise_comparison(models).contents

@@ -7,7 +7,7 @@ from typing import Any
 
 from paratope.app.options import dynamics_options, fit_options, table_options, with_role
 from paratope.app.questions import SIMULATE, answered_kinds, questions_of, simulated_from
-from paratope.app.result import Result
+from paratope.app.result import FitResult
 from paratope.cli.dynamics_options import DynamicsOptions
 from paratope.cli.fit_options import FitOptions
 from paratope.cli.table_options import bounds_in, numbers_in
@@ -20,13 +20,13 @@ _WIDTH = 76  # of a line, before it is broken
 _OF_READING = ("sheet", "encoding", "header", "rows", "decimal", "date_order")
 
 
-def _questions(result: Result) -> Questions:
+def _questions(result: FitResult) -> Questions:
     if isinstance(shown := result.shown, System):
         return Questions()
     return questions_of(result.asked, shown.domain, answered_kinds(result))
 
 
-def command_for(result: Result, file: str) -> str:
+def command_for(result: FitResult, file: str) -> str:
     """For a POSIX shell."""
     file = f"./{file}" if file.startswith("-") else file
     options: FitOptions | DynamicsOptions
@@ -63,7 +63,7 @@ def _flags(options: FitOptions | DynamicsOptions) -> Iterator[str]:
             yield f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
 
 
-def python_for(result: Result, file: str) -> str:
+def python_for(result: FitResult, file: str) -> str:
     reading, found = table_options(file, result.choices).reading([]), result.found
     given: dict[str, Any] = {"columns": _columns_of(result)}
     given |= {name: own for name in _OF_READING if (own := getattr(reading, name)) is not None}
@@ -74,14 +74,14 @@ def python_for(result: Result, file: str) -> str:
     return "\n".join([*lines, *fit]) + "\n"
 
 
-def _columns_of(result: Result) -> list[str]:
+def _columns_of(result: FitResult) -> list[str]:
     """Those that were fitted. Another may be ambiguous, or have gaps of its own."""
     if isinstance(found := result.found, System):
         return [name for name, role in result.choices.roles.items() if role != "not used"]
     return [*found.domain.names, *with_role(result.choices, "target", "error bar")]
 
 
-def _of_system(result: Result, system: System, file: str) -> list[str]:
+def _of_system(result: FitResult, system: System, file: str) -> list[str]:
     options = dynamics_options(file, result.choices)
     given = _given(
         states=options.states,
@@ -102,7 +102,7 @@ def _of_system(result: Result, system: System, file: str) -> list[str]:
     return lines
 
 
-def _of_model(result: Result, file: str) -> list[str]:
+def _of_model(result: FitResult, file: str) -> list[str]:
     options, found = fit_options(file, result.choices), result.found
     assert not isinstance(found, System)
     inputs = [*found.domain.names]

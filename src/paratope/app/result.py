@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from paratope.app.source import Source
+from paratope.app.source import SourceFile
 from paratope.cli.question_options import selected
 from paratope.dynamics.system import System
 from paratope.errors import ExtrapolationWarning, MisfitWarning
@@ -36,7 +36,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(eq=False)
-class Result:
+class FitResult:
     choices: Choices  # With no formula, it is a search's.
     found: Found
     warnings: tuple[str, ...] = ()
@@ -92,7 +92,7 @@ def noting_warnings() -> Iterator[Callable[[], tuple[str, ...]]]:
         yield lambda: tuple(dict.fromkeys(str(each.message) for each in caught or ()))
 
 
-def contents_of(result: Result, source: Source, checks: bool = True) -> list[Content]:
+def contents_of(result: FitResult, source: SourceFile, checks: bool = True) -> list[Content]:
     found, shown = result.found, result.shown
     with noting_warnings():
         if isinstance(shown, System):

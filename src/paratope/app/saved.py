@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from paratope.app.options import fit_options
-from paratope.app.result import Found, Result
-from paratope.app.source import Source
+from paratope.app.result import FitResult, Found
+from paratope.app.source import SourceFile
 from paratope.app.work import Work
 from paratope.cli.fit_request import FitRequest
 from paratope.dynamics import saved as saved_systems
@@ -19,7 +19,7 @@ from paratope.model.several import Outputs, from_saved_model, models_of
 from paratope.saving.dynamics import SYSTEM_FILE
 from paratope.saving.format import Format, document_in, kind_of
 from paratope.saving.model import MODEL_FILE
-from paratope.saving.workbench import WORK_FILE, SavedResult, SavedTrace, SavedWork
+from paratope.saving.workbench import WORK_FILE, SavedResult, SavedTrace, SavedWorkbench
 
 _OF_A_SERIES = ("times", "values", "sigmas", "inputs", "edges", "held")
 
@@ -31,7 +31,7 @@ def saved_form(found: Found, rows: bool) -> tuple[Format[Any], Any]:
 
 
 def to_bytes(work: Work) -> bytes:
-    saved = SavedWork(
+    saved = SavedWorkbench(
         name=Path(work.source.name).name,  # The folder is nobody else's business.
         data=base64.b64encode(work.source.data).decode(),
         choices=work.choices,
@@ -41,7 +41,7 @@ def to_bytes(work: Work) -> bytes:
     return WORK_FILE.to_bytes(saved)
 
 
-def _saved_result(result: Result) -> SavedResult:
+def _saved_result(result: FitResult) -> SavedResult:
     (kind, saved), trace = saved_form(result.found, rows=False), None
     if isinstance(result.found, System) and (runs := result.found.trace):
         trace = SavedTrace(
@@ -61,10 +61,10 @@ def _saved_result(result: Result) -> SavedResult:
 
 
 def from_bytes(data: bytes, name: str) -> Work:
-    def build(saved: SavedWork) -> Work:
-        source = Source(saved.name, base64.b64decode(saved.data, validate=True))
+    def build(saved: SavedWorkbench) -> Work:
+        source = SourceFile(saved.name, base64.b64decode(saved.data, validate=True))
         results = [
-            Result(e.choices, _found(e, source, name), e.warnings, e.selected, e.asked)
+            FitResult(e.choices, _found(e, source, name), e.warnings, e.selected, e.asked)
             for e in saved.results
         ]
         for each in results:
@@ -75,7 +75,7 @@ def from_bytes(data: bytes, name: str) -> Work:
     return WORK_FILE.from_document(document_in(data, name), name, build)
 
 
-def _found(saved: SavedResult, source: Source, name: str) -> Found:
+def _found(saved: SavedResult, source: SourceFile, name: str) -> Found:
     """A model gets its rows from the table again."""
     if kind_of(saved.document, name) == SYSTEM_FILE.name:
         system = saved_systems.from_document(saved.document, name)

@@ -13,8 +13,8 @@ from paratope.app import questions, saved
 from paratope.app.examples import Example
 from paratope.app.fitting import Underway, fitted
 from paratope.app.options import is_series, reassigned
-from paratope.app.result import Result
-from paratope.app.source import Source
+from paratope.app.result import FitResult
+from paratope.app.source import SourceFile
 from paratope.app.typed import preview_of, with_constants_written
 from paratope.app.work import Work
 from paratope.app.worker import StoppedError, Worker
@@ -46,7 +46,7 @@ class Session:
     def __init__(self) -> None:
         self.changed, self.worker = Event[Change](), Worker()
         self.works: list[Work] = []  # A new file does not end the work on an earlier one.
-        self.work = Work(Source("", b""))
+        self.work = Work(SourceFile("", b""))
         self.underway: Underway | None = None
         self.file_error = self.fit_error = ""
         self.tab = "Data"
@@ -60,7 +60,7 @@ class Session:
         """A table, or saved work."""
 
         def opened() -> Work:
-            new = Work(Source(name, data), choices or Choices())
+            new = Work(SourceFile(name, data), choices or Choices())
             new = saved.from_bytes(data, name) if _SAVED.match(data) else new
             new.read()
             if new.current:
@@ -185,14 +185,14 @@ class Session:
             self.underway.picked = self.underway.arrivals[at]
             self.tell(Change.SELECTION)
 
-    async def show(self, result: Result) -> None:
+    async def show(self, result: FitResult) -> None:
         work = self.work
         if not result.contents:
             await self.worker.run(partial(work.work_out, result))
         work.current, self.fit_error = result, ""
         self.tell(*_NEW_RESULT)
 
-    async def select(self, result: Result, key: str | None) -> None:
+    async def select(self, result: FitResult, key: str | None) -> None:
         def job(work: Work) -> None:
             result.selected = key
             work.work_out(result)
@@ -200,12 +200,12 @@ class Session:
         await self.worker.run(partial(job, self.work))
         self.tell(Change.SELECTION, Change.ANSWER)
 
-    async def ask(self, result: Result, kind: str, **changes: Any) -> None:
+    async def ask(self, result: FitResult, kind: str, **changes: Any) -> None:
         result.asked = result.asked.model_copy(update=changes)
         result.answers[kind] = await self.worker.run(partial(questions.answer, result, kind))
         self.tell(Change.ANSWER)
 
-    async def compare(self, result: Result, other: Result) -> None:
+    async def compare(self, result: FitResult, other: FitResult) -> None:
         both = {str(at): e for at, e in enumerate(self.work.results, 1) if e in (result, other)}
         answer = await self.worker.run(partial(questions.comparison, both))
         result.answers[questions.COMPARE] = answer

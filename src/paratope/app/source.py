@@ -24,7 +24,7 @@ _PEEK_BYTES, _PEEK_LINES = 20_000, 40
 
 
 @dataclass
-class Source:
+class SourceFile:
     name: str
     data: bytes
     _read: tuple[ReadOptions, Table] | None = None
@@ -75,7 +75,7 @@ class Overview:
     used_lines: np.ndarray | None = None
 
 
-def overview_of(source: Source, choices: Choices) -> Overview:
+def overview_of(source: SourceFile, choices: Choices) -> Overview:
     """As much as can be shown, and the error that ended it."""
     view, choices = Overview(), choices.model_copy(update={"formula": ""})
     try:

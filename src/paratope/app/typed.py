@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from paratope.app.options import fit_options, is_series, number_in, with_role
-from paratope.app.source import Source
+from paratope.app.source import SourceFile
 from paratope.cli.fit_request import FitRequest
 from paratope.errors import InputError
 from paratope.formula.components import final_names
@@ -32,7 +32,7 @@ class Preview:
     span: tuple[int, int] | None = None  # of the characters at fault
 
 
-def preview_of(source: Source, choices: Choices) -> Preview:
+def preview_of(source: SourceFile, choices: Choices) -> Preview:
     if not (text := choices.formula).strip():
         return Preview()
     choices = choices.model_copy(update={"constants": {}})
@@ -46,7 +46,7 @@ def preview_of(source: Source, choices: Choices) -> Preview:
         return Preview(text, error=str(error), span=span)
 
 
-def _of_formula(source: Source, choices: Choices) -> Preview:
+def _of_formula(source: SourceFile, choices: Choices) -> Preview:
     request, table = FitRequest(fit_options(source.name, choices)), source.table(choices)
     written = _written_form(source, choices)  # Its errors have their places in the text as typed.
     data = request.rows(table, lambda note: None).data
@@ -65,13 +65,13 @@ def _of_formula(source: Source, choices: Choices) -> Preview:
     )
 
 
-def _written_form(source: Source, choices: Choices) -> TypedForm:
+def _written_form(source: SourceFile, choices: Choices) -> TypedForm:
     options, names = fit_options(source.name, choices), source.whole_table(choices).header.names
     settings = FitRequest(options).settings
     return read_form(choices.formula, names, settings, False, options.target or "")
 
 
-def with_constants_written(source: Source, choices: Choices) -> Choices:
+def with_constants_written(source: SourceFile, choices: Choices) -> Choices:
     """The formula then says which are fixed, and which have a value for each group."""
     if (preview := preview_of(source, choices)).error:
         raise InputError(preview.error)

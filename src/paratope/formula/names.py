@@ -31,6 +31,12 @@ def split_unit(header: str) -> tuple[str, str | None]:
     return (match[1], match[2] or match[3]) if match else (header, None)
 
 
+def as_typed_name(name: str, names: Sequence[str]) -> str:
+    """As a person would type it in a formula: without its unit, where that is plain."""
+    short = split_unit(name)[0]
+    return quoted(short if [split_unit(each)[0] for each in names].count(short) == 1 else name)
+
+
 def find_column(wanted: str, names: Sequence[str]) -> int:
     """The column that a person means, whatever the case and spacing, with or without its unit."""
     readings = (

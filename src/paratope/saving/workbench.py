@@ -74,7 +74,7 @@ class SavedResult(Schema):
     asked: Asked
 
 
-class SavedWork(Schema):
+class SavedWorkbench(Schema):
     name: str
     data: str  # the file's bytes, in base64
     choices: Choices
@@ -82,4 +82,4 @@ class SavedWork(Schema):
     current: Count | None
 
 
-WORK_FILE = Format("workbench", SavedWork)
+WORK_FILE = Format("workbench", SavedWorkbench)

@@ -7,7 +7,7 @@ from nicegui import ui
 
 from paratope.app.downloads import Download, downloads_of, exported, languages_of
 from paratope.app.recipes import command_for, python_for
-from paratope.app.result import Result
+from paratope.app.result import FitResult
 from paratope.app.session import Change, Session
 from paratope.app.views.results import no_result
 from paratope.app.views.widgets import box, button, choice, heading, live, message, named
@@ -45,7 +45,7 @@ def _build(session: Session) -> None:
     _code("the Python", python_for(result, file))
 
 
-def _source(session: Session, result: Result) -> None:
+def _source(session: Session, result: FitResult) -> None:
     async def show(language: str) -> None:
         try:
             text, notes = await session.worker.run(partial(exported, result, language))

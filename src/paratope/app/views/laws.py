@@ -10,7 +10,7 @@ from paratope.app.options import with_role
 from paratope.app.session import Session
 from paratope.app.views.widgets import box, field, heading, icon_button, macro, on_pick
 from paratope.formula.named_law import NamedLaw
-from paratope.formula.names import quoted, split_unit
+from paratope.formula.names import as_typed_name
 from paratope.laws.catalogue import catalogue
 from paratope.report.law_list import laws_with
 
@@ -42,11 +42,8 @@ def law_dialog(session: Session) -> ui.dialog:
 
 
 def _inputs(session: Session) -> list[str]:
-    """As a formula calls them: without their units, where that is plain."""
-    names = [*session.work.overview.roles]
-    short = [split_unit(name)[0] for name in names]
-    plain = {n: s if short.count(s) == 1 else n for n, s in zip(names, short, strict=True)}
-    return [quoted(plain[name]) for name in with_role(session.work.settled, "input")]
+    choices = session.work.settled
+    return [as_typed_name(name, [*choices.roles]) for name in with_role(choices, "input")]
 
 
 def _cards(laws: list[NamedLaw]) -> str:

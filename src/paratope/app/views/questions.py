@@ -7,7 +7,7 @@ from typing import Any
 from nicegui import ui
 
 from paratope.app import questions as kinds
-from paratope.app.result import Result
+from paratope.app.result import FitResult
 from paratope.app.session import Change, Session
 from paratope.app.views.contents import show
 from paratope.app.views.results import no_result, titles
@@ -22,7 +22,7 @@ from paratope.app.views.widgets import (
     live,
 )
 from paratope.dynamics.system import System
-from paratope.formula.names import quoted, split_unit
+from paratope.formula.names import as_typed_name
 from paratope.model.domain import Domain
 from paratope.model.model import Model
 from paratope.model.several import models_of
@@ -68,7 +68,7 @@ class QuestionsTab:
     def _place_for(self, kind: str) -> None:
         self._answers[kind] = box("answer").props("aria-live=polite")
 
-    def _of_formula(self, result: Result, models: tuple[Model, ...]) -> None:
+    def _of_formula(self, result: FitResult, models: tuple[Model, ...]) -> None:
         domain, ask = models[0].domain, partial(self._session.ask, result)
         used = [domain.names[at] for at in sorted({at for m in models for at in m.formula.columns})]
         quantities = [name for name in used if name not in domain.categories]
@@ -98,7 +98,7 @@ class QuestionsTab:
         button("Give the checks, and the constants’ intervals", partial(ask, kinds.CHECKS))
         self._place_for(kinds.CHECKS)
 
-    def _unknowns(self, result: Result, quantities: list[str], ask: Callable[..., Any]) -> None:
+    def _unknowns(self, result: FitResult, quantities: list[str], ask: Callable[..., Any]) -> None:
         heading("Read an unknown back", 3)
         with box("form"):
             label, hint = "Readings", "An unknown on each line, with its replicates"
@@ -115,7 +115,7 @@ class QuestionsTab:
         self._place_for(kinds.INVERT)
 
     def _quantities(
-        self, result: Result, model: Model, quantities: list[str], ask: Callable[..., Any]
+        self, result: FitResult, model: Model, quantities: list[str], ask: Callable[..., Any]
     ) -> None:
         def derive(text: str = "") -> Any:
             lines = dict.fromkeys(filter(None, [*typed.value.splitlines(), text]))
@@ -130,14 +130,12 @@ class QuestionsTab:
             button("Work out", lambda: derive())
         with box("form"):
             for name in quantities[:1]:
-                short = split_unit(name)[0]
-                is_plain = [split_unit(each)[0] for each in model.domain.names].count(short) == 1
-                along = quoted(short if is_plain else name)
+                along = as_typed_name(name, model.domain.names)
                 for label, function in _OF_THE_CURVE.items():
                     button(label, partial(derive, f"{function}({along})"), "flat dense")
         self._place_for(kinds.DERIVE)
 
-    def _comparisons(self, result: Result, has_groups: bool) -> None:
+    def _comparisons(self, result: FitResult, has_groups: bool) -> None:
         session, results = self._session, self._session.work.results
         others = {at: title for at, title in titles(session).items() if results[at] is not result}
         heading("Compare", 3)
@@ -152,7 +150,7 @@ class QuestionsTab:
             button("Test whether the groups differ", partial(session.ask, result, kinds.GROUPS))
             self._place_for(kinds.GROUPS)
 
-    def _simulation(self, result: Result, system: System) -> None:
+    def _simulation(self, result: FitResult, system: System) -> None:
         names, count = system.names, len(system.states)
         usual = [*system.values[0, :count], *system.record.means[count:]]
         point = {

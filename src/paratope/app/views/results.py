@@ -2,7 +2,7 @@
 
 from nicegui import ui
 
-from paratope.app.result import Candidate, Result
+from paratope.app.result import Candidate, FitResult
 from paratope.app.session import Change, Session
 from paratope.app.typed import editable
 from paratope.app.views.contents import show
@@ -71,7 +71,7 @@ def _lists(session: Session) -> None:
         _candidates(session, result, rows)
 
 
-def _candidates(session: Session, result: Result, rows: list[Candidate]) -> None:
+def _candidates(session: Session, result: FitResult, rows: list[Candidate]) -> None:
     listing = markup("candidates", "Formulas found, the best first", rows, result.selected)
     on_pick(listing, "change", lambda key: session.select(result, key or None))
     text = (
