@@ -185,8 +185,9 @@ class Kernel(CPUDispatcher):
     @property
     def is_compiled(self) -> bool:
         """In this process, or in the cache."""
-        is_cached = isinstance(self._cache, _Cache) and self._cache.is_filled(self.targetctx)
-        return bool(self.signatures) or is_cached
+        if self.signatures:
+            return True
+        return isinstance(self._cache, _Cache) and self._cache.is_filled(self.targetctx)
 
     @contextlib.contextmanager
     def compiling_in_background(self, first_call: Callable[[], None]) -> Iterator[None]:

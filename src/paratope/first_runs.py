@@ -1,4 +1,4 @@
-"""A small job of each kind, which between them call every kernel, and so fill the disk cache."""
+"""A small job of each kind, to fill the disk cache. The papers' experiments compile their own."""
 
 import subprocess
 from collections.abc import Callable

@@ -2,7 +2,7 @@
 
 
 def compile_all() -> None:
-    """Compile everything for this machine now, so that no first run has to."""
+    """Compile the searches, the integrator, streams and the tracker now, and not on first use."""
     import time
 
     from paratope.cli.terminal import note, say

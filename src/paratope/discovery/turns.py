@@ -68,18 +68,19 @@ def turns(problem: Problem, pool: Pool, budget: Budget, effort: float) -> Iterat
         done += _BORROWING_SHARE * (1 - done)
         yield Turn(names[0], done, parts=parts, is_first=False, learns=False)
     if is_own:
-        start, reviews, leaders = done, 0, list[Fit | None]()
+        start, reviews, earlier = done, 0, None
         for visit, share in enumerate(_REVIEWS):
             if visit and _needs_levels(problem, pool):
                 break
             if share == 1 and budget.seconds and _needs_shapes(pool):
                 break
             # The noise must have been learned, and the laws tried again under it.
-            leaders.append(pool.leader)
-            if share == 1 and reviews > 1 and _is_settled(pool):
+            may_end = share == 1 and reviews > 1
+            if may_end and (
+                _is_settled(pool) or (not budget.seconds and _has_stood(pool, earlier))
+            ):
                 return
-            if share == 1 and reviews > 1 and _has_stood(pool, leaders[-2]) and not budget.seconds:
-                return
+            earlier = pool.leader
             done, is_trial = start + share * (1 - start), visit == 1
             is_due = visit > 0 or likelihood.alternative(pool.scorer.data) is None
             if done > budget.fraction or share == 1 or (is_due and not reviews):
