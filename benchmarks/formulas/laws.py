@@ -30,6 +30,9 @@ ABLATIONS = {
     "periodogram": {"periodogram": False},
     "patches": {"patches": 0.0},
     "parts": {"parts": 0.0},
+    "subproblems": {"subproblems": 0.0},
+    "relations": {"relations": 0.0},
+    "angles": {"angles": False},
 }
 
 

@@ -28,27 +28,27 @@ def _positive(node: Expression, inputs: np.ndarray) -> Expression | None:
 
 def _under_one_root(product: Call, inputs: np.ndarray) -> Expression | None:
     roots, others = [], []
-    for factor, power in _factors(product, 1.0):
+    for factor, power in factors_of(product, 1.0):
         match factor:
             case Call("**", (Call("abs", (base,)), Constant(own))) if own % 1 and not own % 0.25:
                 roots.append((base, own * power))
             case _:
                 others.append((factor, power))
     degree = 4.0 if any(power % 0.5 for _, power in roots) else 2.0
-    inside = _product([(base, power * degree) for base, power in roots])
+    inside = product_of([(base, power * degree) for base, power in roots])
     if len(roots) < 2 or (positive := _positive(inside, inputs)) is None:
         return None
-    return _product([*others, (positive, 1 / degree)])
+    return product_of([*others, (positive, 1 / degree)])
 
 
-def _factors(node: Expression, power: float) -> Iterator[_Factor]:
+def factors_of(node: Expression, power: float) -> Iterator[_Factor]:
     if isinstance(node, Call) and node.operator in ("*", "/"):
-        yield from _factors(node.operands[0], power)
-        yield from _factors(node.operands[1], power if node.operator == "*" else -power)
+        yield from factors_of(node.operands[0], power)
+        yield from factors_of(node.operands[1], power if node.operator == "*" else -power)
     else:
         yield node, power
 
 
-def _product(factors: list[_Factor]) -> Expression:
+def product_of(factors: list[_Factor]) -> Expression:
     powers = [b if p == 1 else call("**", b, Constant(p, fitted=False)) for b, p in factors]
     return reduce(partial(call, "*"), powers or [ONE])

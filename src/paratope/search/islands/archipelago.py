@@ -16,6 +16,7 @@ from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.rules import FLOOR
 from paratope.formula.expression import Expression
 from paratope.formula.signs import without_idle_abs
+from paratope.search.backsolving.attempts import FEWEST_ROWS
 from paratope.search.elite import MAX_COST
 from paratope.search.islands.fronts import NOBODY, FrontArchive, Fronts, joined
 from paratope.search.islands.scheduler import Scheduler
@@ -33,6 +34,7 @@ _RUNNERS_UP = 20
 # Below this effort the homes' libraries shrink, as filling them would outlast the search.
 _FULL_LIBRARY_EFFORT, _LEAST_LIBRARY_SHARE = 0.01, 0.1
 _ROBUST_PRESSURE = 0.1
+_LEAST_BACKSOLVING = 0.1  # of its share, where the residuals look like noise
 
 
 def groups_for(effort: float) -> int:
@@ -140,14 +142,18 @@ class Archipelago:
 
     def _give(self, number: int, budget: int) -> None:
         place = self._places[number]
-        island = place.island or self._fronts()
+        island, backsolving = place.island or self._fronts(), 0
         if isinstance(island, Island) and island.is_home:
             island, need = self._reweighed(island), self._robustness
+            is_open = self._exact_cost == MAX_COST and len(self._inputs) >= FEWEST_ROWS
+            if is_open and budget >= _USUAL_TURN / 2 and not island.view.is_tame:
+                backsolving = int(budget * max(need, _LEAST_BACKSOLVING))
             if need:  # The homes that suit the residuals less take shorter turns.
                 budget = int(budget * (need**0.7 if island.view.is_robust else 1.0 - 0.7 * need**2))
         arrivals, seed = joined(*place.arrivals), int(self._rng.integers(2**62))
         place.arrivals, place.is_busy = [], True
-        self._scheduler.give(IslandTurn(number, island, arrivals, self._weighing, budget, seed))
+        turn = IslandTurn(number, island, arrivals, self._weighing, budget, seed, backsolving)
+        self._scheduler.give(turn)
 
     def _reweighed(self, home: Island) -> Island:
         if home.view.weighing == self._weighing.number:

@@ -38,6 +38,12 @@ def leaders(antibodies: np.ndarray) -> np.ndarray:
     return antibodies[order[errors < np.minimum.accumulate(np.r_[np.inf, errors])[:-1]]]
 
 
+def good_one(front: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The best under a random pressure against cost."""
+    pressure = np.exp(rng.uniform(np.log(0.01), np.log(0.5)))
+    return front[(np.log(front["error"]) + pressure * front["cost"]).argmin()]
+
+
 class FrontArchive:
     """The best of each niche, among islands whose errors compare."""
 

@@ -15,6 +15,7 @@ from paratope.formula.signs import without_idle_abs
 from paratope.kernel import aligned
 from paratope.search.islands.fronts import NOBODY, Fronts, Niches, joined, leaders
 from paratope.search.islands.island import PackedIsland, evolve, new_island, packed, unpacked
+from paratope.search.islands.solutions import backsolved
 from paratope.search.islands.views import IslandView, ViewSampler, Weighing
 from paratope.search.islands.workspaces import SharedTask
 
@@ -40,6 +41,7 @@ class IslandTurn(NamedTuple):
     weighing: Weighing
     budget: int
     seed: int
+    backsolving: int = 0  # the work for that, beside its budget
 
 
 class Report(NamedTuple):
@@ -61,7 +63,12 @@ def take_turn(shared: SharedTask, turn: IslandTurn) -> Report:
     if before is None:
         work += _WORK_FOR_A_FRAGMENT * view.capacity * view.few
     state = new_island(turn.seed) if before is None else unpacked(before)
-    arrivals = aligned(joined(island.founders, turn.arrivals))
+    solutions = NOBODY
+    if before and turn.backsolving:
+        front = leaders(before.niches.antibodies)
+        solutions, spent = backsolved(front, turn.weighing.target, turn.backsolving, shared, rng)
+        work += spent
+    arrivals = aligned(joined(island.founders, turn.arrivals, solutions))
     with shared.workspace(turn.place) as workspace:
         sample, libraries = workspace.prepare(view, shared)
         evolve(state[0], workspace.scratch, sample, libraries, arrivals, turn.budget)
@@ -76,9 +83,11 @@ def take_turn(shared: SharedTask, turn: IslandTurn) -> Report:
 
 
 def _exported(front: np.ndarray, view: IslandView, shared: SharedTask) -> np.ndarray:
-    if view.inputs == shared.every_input and not view.is_robust:
+    if view.inputs == shared.every_input and not (view.is_robust or view.outer):
         return front
     formulas = [with_inputs(shared.task.decode(each), view.inputs) for each in front]
+    if view.outer:
+        formulas = [with_inputs(view.outer, [*shared.every_input, each]) for each in formulas]
     if view.is_robust:
         formulas = [without_idle_abs(each, shared.inputs) for each in formulas]
     return shared.task.encode_all(formulas)

@@ -18,9 +18,12 @@ from paratope.engine.machine import BLOCK
 from paratope.engine.robust import MOST_BLOCKS
 from paratope.engine.rules import COLUMN
 from paratope.formula.expression import Expression, Variable, columns, evaluate
-from paratope.likelihood.summaries import median, root_mean_square
+from paratope.formula.signs import without_idle_abs
+from paratope.formula.tape import derivative_by
+from paratope.likelihood.summaries import median, root_mean_square, spread_of
+from paratope.search.backsolving.subproblems import inverse, open_column, open_node
 from paratope.search.islands.donors import dimension_of, donate
-from paratope.search.islands.fronts import NOBODY, Fronts
+from paratope.search.islands.fronts import NOBODY, Fronts, good_one
 from paratope.search.islands.patches import smooth_patch
 from paratope.search.mechanisms import Mechanisms
 
@@ -61,6 +64,7 @@ class IslandView:
     weighing: int
     is_robust: bool = False
     tries_rare: bool = False  # functions, such as arcsin
+    outer: Expression | None = None  # a formula in whose last input the island's own are put
     beyond: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # a patch's way to grow
 
 
@@ -111,6 +115,10 @@ class ViewSampler:
     def explorer(self, fronts: Fronts) -> tuple[IslandView, np.ndarray]:
         """A random view, and those of the leaders so far that it starts from."""
         rng = self._rng
+        is_wanted = not _is_level(fronts.whole) or self.need_of_robustness(fronts) == 1
+        if is_wanted and rng.random() < self._mechanisms.subproblems:
+            if view := self._on_subproblem(fronts):
+                return view, NOBODY
         is_robust = rng.random() < self._mechanisms.robust * self.need_of_robustness(fronts)
         view = self._robust_explorer(fronts.robust) if is_robust else self._explorer(fronts.whole)
         front = fronts.robust if is_robust else fronts.tame if view.is_tame else fronts.whole
@@ -156,6 +164,31 @@ class ViewSampler:
         view = self._on(view, shuffled[: 4 * BLOCK])
         view = self._relative(view) if rng.random() < 0.3 else view
         return self._with_parts(view, front) if rng.random() < self._mechanisms.parts else view
+
+    def _on_subproblem(self, fronts: Fronts) -> IslandView | None:
+        """Its target is what one node of a good formula should be."""
+        rng, unknown = self._rng, Variable(len(self._box))
+        front = fronts.robust if len(fronts.robust) and rng.random() < 0.5 else fronts.whole
+        formula = without_idle_abs(self._task.decode(good_one(front, rng)), self._inputs)
+        outer, removed = (open_column, open_node)[rng.integers(2)](formula, unknown, rng)
+        wanted, rows = inverse(outer, unknown), rng.permutation(len(self._target))[: 4 * BLOCK]
+        if not (wanted and removed and columns(removed)) or self._task.rules[0]["has_units"]:
+            return None
+        table = np.column_stack([self._inputs[rows], self._target[rows]])
+        target = evaluate(wanted, table)
+        with np.errstate(all="ignore"):
+            scales = self._scales[rows] / np.abs(derivative_by(wanted, table.T, unknown.column))
+            usable = np.isfinite(target * scales) & (scales > 0)
+            if usable.mean() < 0.7:
+                return None
+            rows, target, scales = rows[usable], target[usable], scales[usable]
+            scales = scales / spread_of(target, scales)
+        is_narrow = rng.random() < 0.6 or len(self._box) > _WIDE
+        chosen = np.array(sorted(columns(removed))) if is_narrow else np.arange(len(self._box))
+        view = self._small(self._whole(1, False), chosen)
+        view.box["required"] = False
+        view = replace(view, rows=rows, target=target, scales=scales, outer=outer, is_whole=False)
+        return self._relative(view) if rng.random() < 0.3 else view
 
     def grown(self, view: IslandView, error: float) -> IslandView | None:
         """A larger patch, once this one is fitted well. So a wave's phase is followed outward."""

@@ -1,0 +1,214 @@
+"""A wave whose angle is a long sum, and turns so fast that no part of it shows alone.
+
+On the rows at a wave's crests, the angle is known up to whole turns. So two halves of the sum can
+meet in the middle: one is looked up, by its phases on those rows, in a hash table of the other.
+The table holds single terms with any frequency. The other half has plain coefficients, or one
+more frequency.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+from itertools import combinations, combinations_with_replacement, permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.formula.expression import (
+    Constant,
+    Expression,
+    Variable,
+    call,
+    constants,
+    evaluate,
+    with_constants,
+)
+from paratope.formula.signs import product_of
+from paratope.formula.tape import jacobian
+from paratope.search.backsolving.subproblems import sum_of
+
+_WAVY = 1.16  # root mean square over mean size: a sine has 1.11, and Gaussian noise 1.25
+_CREST_SHARE = 0.07  # of the rows, which then lie within about 0.1 radians of a crest
+_HASHED, _CHECKED = 10, 24  # rows
+_TURN = 256  # Phases are bytes, whose sums wrap as angles do.
+_RESOLUTION = 0.25  # radians, between frequencies, on the row where the term is largest
+_FEWEST_FREQUENCIES, _MOST_FREQUENCIES, _FASTEST = 200, 3000, 10.0
+_BATCH = 2**17
+_COHERENT = 0.93
+
+
+class Wave(NamedTuple):
+    """What a formula lacks: the amplitude times something that swings between ±1."""
+
+    formula: Expression
+    amplitude: Expression
+    swings: np.ndarray
+
+
+class _Halves(NamedTuple):
+    """Sums of as many terms each."""
+
+    terms: np.ndarray  # addends × sums
+    frequencies: np.ndarray
+    phases: np.ndarray  # rows × sums
+
+
+def lacking_wave(formula: Expression, inputs: np.ndarray, target: np.ndarray) -> Wave | None:
+    """If the residuals, over a product of the inputs' powers, have the spread of a sine."""
+    logarithms = np.column_stack([np.log(np.abs(inputs)), np.ones(len(inputs))])
+    for order in (2, 2, 2, 4, 8, 8, 8):  # of the norm that is minimised; a high one seeks the edges
+        values, derivatives = jacobian(formula, inputs)
+        sizes = np.log(np.abs(target - values))
+        if not (np.isfinite(derivatives).all() and (rows := np.isfinite(sizes)).any()):
+            return None
+        rows &= np.isfinite(logarithms).all(axis=1)
+        powers = np.round(2 * np.linalg.lstsq(logarithms[rows], sizes[rows])[0][:-1]) / 2
+        amplitude = product_of([(Variable(at), p) for at, p in enumerate(powers.tolist()) if p])
+        scales = evaluate(amplitude, inputs)
+        swings = np.nan_to_num((target - values) / scales, posinf=0.0, neginf=0.0)
+        spread = math.sqrt(np.mean(swings**2))
+        if not spread < (math.inf if order == 2 else _WAVY * np.abs(swings).mean()) or not spread:
+            return None
+        weights = np.abs(swings / spread) ** (order / 2 - 1)
+        design = np.nan_to_num(derivatives * (weights / scales)[:, None], posinf=0.0, neginf=0.0)
+        step = np.linalg.lstsq(design, swings * weights)[0] / (order - 1)
+        formula = with_constants(formula, constants(formula) + step)
+    peak = math.sqrt(2) * spread
+    return Wave(formula, call("*", Constant(peak), amplitude), swings / peak)
+
+
+def with_angle(
+    wave: Wave,
+    inputs: np.ndarray,
+    functions: Collection[str],
+    tries: int,
+    rng: np.random.Generator,
+) -> Expression | None:
+    """The whole formula, if one of about so many `tries` finds its angle."""
+    crests = np.argsort(-np.abs(wave.swings))[: max(round(_CREST_SHARE * len(inputs)), _CHECKED)]
+    # Near the origin the terms are small, and a coarser grid of frequencies will do.
+    remoteness = np.linalg.norm(inputs[crests] / inputs.std(axis=0), axis=1)
+    rows = rng.permutation(crests[np.argsort(remoteness)[:_CHECKED]])
+    terms, odds = _terms(inputs, functions)
+    values = np.array([evaluate(each, inputs[rows]) for each in terms])
+    values = (values - values[:, :1]).T  # The phase of the first row is free.
+    wanted = np.where(wave.swings[rows] * wave.swings[rows[0]] < 0, _TURN // 2, 0).astype(np.uint8)
+
+    table = _any_frequency(values, odds, rng)
+    cells = np.full(4**_HASHED, -1, np.int32)
+    cells[_keys(table.phases)] = np.arange(table.phases.shape[1])
+    cosines = np.cos(np.arange(_TURN) * (2 * math.pi / _TURN)).astype(np.float32)
+    for _, other in zip(
+        range(-(-tries // _BATCH)), _others(values, odds, table, rng), strict=False
+    ):
+        rest = wanted[:, None] - other.phases
+        entries = cells[_keys(rest)]
+        places = np.flatnonzero(entries >= 0)
+        for row in range(_HASHED + 1, _HASHED + 4):  # Most matches are chance, and soon fail.
+            places = places[cosines[rest[row, places] - table.phases[row, entries[places]]] > 0.5]
+        coherence = cosines[rest[:, places] - table.phases[:, entries[places]]].mean(axis=0)
+        if coherence.max(initial=0.0) > _COHERENT:
+            place = places[coherence.argmax()]
+            addends = [
+                call("*", Constant(float(frequency)), terms[term])
+                for half, at in ((other, place), (table, entries[place]))
+                for term, frequency in zip(half.terms[:, at], half.frequencies[:, at], strict=True)
+            ]
+            if found := _completed(wave, sum_of(addends), inputs):
+                return found
+    return None
+
+
+def _completed(wave: Wave, angle: Expression, inputs: np.ndarray) -> Expression | None:
+    """None unless it explains most of the swings on all rows."""
+    agreement = wave.swings @ np.exp(-1j * evaluate(angle, inputs)) / (wave.swings @ wave.swings)
+    cosine = call("cos", call("+", angle, Constant(float(np.angle(agreement)))))
+    whole = call("+", wave.formula, call("*", wave.amplitude, cosine))
+    return whole if abs(agreement) > 0.7 else None
+
+
+def _terms(inputs: np.ndarray, functions: Collection[str]) -> tuple[list[Expression], np.ndarray]:
+    """What an angle may be a sum of, with the odds of each."""
+    variables = [*map(Variable, range(inputs.shape[1]))]
+    odds: dict[Expression, float] = {}
+    for degree in (1, 2, 3):
+        for factors in combinations_with_replacement(variables, degree):
+            powers = [(each, float(factors.count(each))) for each in dict.fromkeys(factors)]
+            odds[product_of(list(powers))] = 1 / math.comb(len(variables) + degree - 1, degree)
+    rare = [
+        *(product_of([(a, 2.0), (b, 2.0)]) for a, b in combinations(variables, 2)),
+        *(call("/", a, b) for a, b in permutations(variables, 2)),
+    ]
+    for name, operand in product(functions, variables):
+        rare += [call(name, operand), *(call("*", each, call(name, operand)) for each in variables)]
+    rare = [each for each in rare if np.isfinite(evaluate(each, inputs)).all()]
+    odds |= dict.fromkeys(rare, 0.7 / (len(rare) or 1))
+    return [*odds], np.array([*odds.values()]) / sum(odds.values())
+
+
+def _phases(angles: np.ndarray) -> np.ndarray:
+    return (
+        np.rint(angles * (_TURN / (2 * math.pi)))
+        .clip(-1e15, 1e15)
+        .astype(np.int64)
+        .astype(np.uint8)
+    )
+
+
+def _keys(phases: np.ndarray) -> np.ndarray:
+    """The quarter of the circle on each of the first rows."""
+    keys = np.zeros(phases.shape[1], np.int32)
+    for row in phases[1 : _HASHED + 1]:
+        keys <<= 2
+        keys |= row >> 6
+    return keys
+
+
+def _any_frequency(values: np.ndarray, odds: np.ndarray, rng: np.random.Generator) -> _Halves:
+    """Single terms, the likeliest last. The sign of the whole angle is free, so theirs is fixed."""
+    steps = _RESOLUTION / (np.abs(values).max(axis=0) + 1e-300)
+    counts = (_FASTEST / steps).clip(_FEWEST_FREQUENCIES, _MOST_FREQUENCIES).astype(int)
+    order = np.argsort(-odds * rng.random(len(odds)))
+    order = order[np.cumsum(counts[order]) < 2 * _BATCH][::-1]
+    terms = np.repeat(order, counts[order])
+    frequencies = np.concatenate([np.arange(1, counts[at] + 1) * steps[at] for at in order])
+    phases = np.array([_phases(row[terms] * frequencies) for row in values])
+    return _Halves(terms[None], frequencies[None], phases)
+
+
+def _others(
+    values: np.ndarray, odds: np.ndarray, table: _Halves, rng: np.random.Generator
+) -> Iterator[_Halves]:
+    """Endless batches, each of all sums of one of a first group and one of a second."""
+    signs = np.repeat([1.0, -1.0], len(odds))
+    plain = _Halves(
+        np.tile(np.arange(len(odds)), 2)[None], signs[None], _phases(np.c_[values, -values])
+    )
+    plain_odds = np.tile(odds, 2) / 2
+    free_odds = np.sqrt(odds[table.terms[0]] / np.bincount(table.terms[0])[table.terms[0]])
+
+    def some(halves: _Halves, chances: np.ndarray, count: int) -> _Halves:
+        places = np.argsort(rng.exponential(size=len(chances)) / chances)[:count]
+        return _Halves(*(each[:, places] for each in halves))
+
+    mirrored = _Halves(table.terms, -table.frequencies, -table.phases)
+    yield from (plain, table, mirrored)
+    yield _sums(some(plain, plain_odds, 360), some(plain, plain_odds, 360))
+    while True:
+        for free in (table, mirrored):
+            yield _sums(
+                _sums(*(some(plain, plain_odds**2, 50) for _ in range(2))),
+                some(plain, plain_odds**2, 50),
+            )
+            start = rng.choice(len(free_odds), p=free_odds / free_odds.sum())
+            run = _Halves(*(each[:, max(start - 2000, 0) : start + 2000] for each in free))
+            yield _sums(run, some(plain, plain_odds**2, 32))
+
+
+def _sums(a: _Halves, b: _Halves) -> _Halves:
+    count, other = a.phases.shape[1], b.phases.shape[1]
+
+    def joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.vstack([np.tile(left, other), np.repeat(right, count, axis=1)])
+
+    phases = (b.phases[:, :, None] + a.phases[:, None, :]).reshape(len(a.phases), -1)
+    return _Halves(joined(a.terms, b.terms), joined(a.frequencies, b.frequencies), phases)
