@@ -12,8 +12,10 @@ import pytest
 
 import paratope
 from paratope.cores import cores
-from paratope.discovery.compiling import compile_evolve
 from paratope.discovery.loop import compile_kernels
+from paratope.search.breeding.library import follow_recipes
+from paratope.search.breeding.operators import breed
+from paratope.search.islands.compiling import compile_breeding, compile_evolution
 from paratope.search.islands.island import evolve
 from paratope.wording import COMPILING
 
@@ -92,16 +94,17 @@ def test_ctrl_c_during_the_first_compilation_keeps_the_best_named_law(tmp_path):
 
 def test_the_other_process_compiles_what_a_search_calls():
     compile_kernels()
-    signatures = [*evolve.signatures]
-    compile_evolve()
-    assert evolve.signatures == signatures and len(signatures) == 1
+    compile_breeding()
+    compile_evolution()
+    assert [len(each.signatures) for each in (evolve, breed, follow_recipes)] == [1, 1, 1]
 
 
 def test_a_kernel_that_another_process_compiles_is_loaded_and_not_compiled(run):
     if cores() < 2:
         pytest.skip("there is no core to spare")
     prelude = "from paratope.outer import outer, first; "
-    assert run(1, f"{prelude}(job := outer.compiling_in_background(first)).__enter__(); ") == [
+    prelude += "from paratope.compilation import compiling_in_background as background; "
+    assert run(1, f"{prelude}(job := background([outer], first)).__enter__(); ") == [
         "1",
         "1",
     ]

@@ -11,17 +11,18 @@ import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
-from numba.core import event, types
+from numba.core import cgutils, event, types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic
 
 from paratope.cores import cores
 
@@ -121,8 +122,9 @@ class _Whole(JITCodeLibrary):
         super().finalize()
 
     def _optimize_final_module(self) -> None:
-        """Numba's first pass is for reference counts, which hardly any kernel keeps."""
-        passes, builder = self._codegen._module_pass_manager()
+        """Numba's first pass is for reference counts, which hardly any kernel keeps. At level 3,
+        LLVM unrolls a sum over one block whole, and so never vectorises it."""
+        passes, builder = self._codegen._module_pass_manager(opt=2)
         passes.run(self._final_module, builder)
 
 
@@ -164,6 +166,33 @@ class _Callee(CPUDispatcher):
         return super().get_call_template(tuple(wide), kws)
 
 
+class Linked(NamedTuple):
+    """A kernel that was compiled on its own, for another to `call`. It returns nothing."""
+
+    address: int
+    example: tuple[Any, ...]  # arguments, whose types every call must have
+
+
+def _call(_: Any, kernel: Any, arguments: Any) -> Any:
+    """Within a kernel, run a `Linked` one on a tuple of arguments."""
+    wanted = kernel.types[1]
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention, kinds = context.call_conv, tuple(wanted)
+        pointer = convention.get_function_type(types.none, kinds).as_pointer()
+        function = builder.inttoptr(builder.extract_value(values[0], 0), pointer)
+        operands = cgutils.unpack_tuple(builder, values[1])
+        status, _ = convention.call_function(builder, function, types.none, kinds, operands)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.none(kernel, wanted), generate
+
+
+call: Any = intrinsic(_call)
+
+
 class Kernel(CPUDispatcher):
     """Called from Python, it is compiled whole and cached. Other kernels call its callee twin."""
 
@@ -189,21 +218,35 @@ class Kernel(CPUDispatcher):
             return True
         return isinstance(self._cache, _Cache) and self._cache.is_filled(self.targetctx)
 
-    @contextlib.contextmanager
-    def compiling_in_background(self, first_call: Callable[[], None]) -> Iterator[None]:
-        """Another process runs `first_call`, and this one waits for it only once it needs the
-        kernel. Threads cannot share the work, as Numba holds a global lock."""
-        cache = self._cache
-        if self.is_compiled or not isinstance(cache, _Cache) or cache.writer or not _can_share():
-            yield
-            return
-        cache.writer = writer = in_new_process(first_call)
-        try:
-            yield
-        finally:
-            cache.writer = None
-            writer.kill()
-            writer.wait()
+    def linked(self, *example: Any) -> Linked:
+        """Compiled for such arguments. Its caller need not be compiled in the same process."""
+        signature = tuple(map(self.typeof_pyval, example))
+        self.compile(signature)
+        result: Any = self.overloads[signature]
+        return Linked(result.library.get_pointer_to_function(result.fndesc.llvm_func_name), example)
+
+
+@contextlib.contextmanager
+def compiling_in_background(
+    kernels: Sequence[Kernel], first_call: Callable[[], None]
+) -> Iterator[None]:
+    """Another process runs `first_call`, and this one waits for it only once it needs one of those
+    kernels. Threads cannot share the work, as Numba holds a global lock."""
+    caches = [each._cache for each in kernels if isinstance(each._cache, _Cache)]
+    is_done = all(each.is_compiled for each in kernels)
+    if is_done or not caches or caches[0].writer or not _can_share():
+        yield
+        return
+    writer = in_new_process(first_call)
+    for each in caches:
+        each.writer = writer
+    try:
+        yield
+    finally:
+        for each in caches:
+            each.writer = None
+        writer.kill()
+        writer.wait()
 
 
 def _can_share() -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 
 from paratope.compilation import in_new_process
 from paratope.cores import cores
-from paratope.discovery.compiling import compile_evolve
 from paratope.discovery.loop import compile_kernels
 from paratope.errors import InputError
+from paratope.search.islands.compiling import compile_breeding, compile_evolution
 from paratope.search.islands.island import evolve
 
 
@@ -73,7 +73,8 @@ def tracker() -> None:
 # The longest first. A job of the second stage needs kernels of the first.
 STAGES: tuple[dict[str, Callable[[], None]], ...] = (
     {
-        "rs-IGP's islands": compile_evolve,
+        "rs-IGP's operators": compile_breeding,
+        "rs-IGP's islands": compile_evolution,
         "the tracker": tracker,
         "rs-IGP as published": published_search,
         "the integrator": integrator,

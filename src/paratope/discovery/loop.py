@@ -14,7 +14,6 @@ from paratope.discovery.all_rows import ROWS_TO_CHOOSE, on_all_rows
 from paratope.discovery.averaging import averaged
 from paratope.discovery.budget import Budget
 from paratope.discovery.climbing import climb, grow
-from paratope.discovery.compiling import compiling_in_background, is_first_run, trivial_problem
 from paratope.discovery.first_fillings import first_filling, polynomial_fit, reopened
 from paratope.discovery.front import TEXTBOOK, best_of_each_law, choose, keeping_saved
 from paratope.discovery.naming import named, twins_for
@@ -42,6 +41,12 @@ from paratope.problem.problem import Problem, WarmStart
 from paratope.problem.settings import Preset
 from paratope.scoring.limits import Limits
 from paratope.scoring.scorer import Scorer
+from paratope.search.islands.compiling import (
+    breeding_in_background,
+    compile_evolution,
+    is_first_run,
+    trivial_problem,
+)
 
 # Those that a caller can do without. A search that must be over in a moment names none of them.
 EXTRAS = ("laws", "further terms")
@@ -72,7 +77,7 @@ def search(
     preset, start = problem.settings.preset, warm_start or WarmStart()
     with np.errstate(all="ignore"):
         limits, first = Limits(problem), first_filling(problem)  # Bad input goes before compiling.
-        with compiling_in_background(preset), announcing_compilation(report) as announce:
+        with breeding_in_background(preset), announcing_compilation(report) as announce:
             if report and is_first_run(preset) and not start.formulas:
                 announce()
                 _preview(problem, first, seed, report, extras)
@@ -106,10 +111,11 @@ def _preview(
 def compile_kernels(preset: Preset = "default", seed: int = 0) -> None:
     """A moment's search of a trivial table, so that no clock runs while the kernels compile."""
     problem = trivial_problem(preset)
-    with np.errstate(all="ignore"), compiling_in_background(preset):
-        trivial = _Search(
-            Limits(problem), first_filling(problem), seed, WarmStart(), None, 1, None, ()
-        )
+    with np.errstate(all="ignore"), breeding_in_background(preset):
+        limits, first = Limits(problem), first_filling(problem)
+        if is_first_run(preset):  # What this process compiles comes before any wait for the other.
+            compile_evolution()
+        trivial = _Search(limits, first, seed, WarmStart(), None, 1, None, ())
         if trivial.run().stopped_by == "interrupt":
             raise KeyboardInterrupt  # There is no best so far to keep.
 
@@ -166,7 +172,10 @@ class _Search:
         laws = searched_laws(settings.laws, settings.user_functions) if is_wanted else []
         self._catalogue = Catalogue(laws, self._effort)
         self._twins = twins_for(problem.data, laws)
-        self._proposers += [self._catalogue, Sums(self._catalogue, self._budget.is_late)]
+        self._of_laws: list[Proposer] = [
+            self._catalogue,
+            Sums(self._catalogue, self._budget.is_late),
+        ]
 
     def _scaled(self, usual: int, least: int, most: int) -> int:
         return int(np.clip(round(usual * math.sqrt(self._effort)), least, most))
@@ -224,7 +233,7 @@ class _Search:
         pool, proposals = self._pool, list[Proposal]()
         if (table := self._table_for(turn)) is None:
             return
-        for proposer in self._proposers:
+        for proposer in self._proposers + ([] if table.is_early_for_laws else self._of_laws):
             proposals += (Proposal(each, proposer.name) for each in proposer.propose(table))
             if self._stopped_by == "exact fit":  # It may be a law, and have a name.
                 laws = self._catalogue.propose(table)
@@ -233,7 +242,8 @@ class _Search:
                 return
         started = time.monotonic()
         count = _FINISHED if turn.is_own_table else self._scaled(_FINISHED, 1, 6)
-        found = pool.consider(proposals, count if turn.until else 1)
+        # Finishing is slow, and among many rows it seldom changes which formula leads.
+        found = pool.consider(proposals, count if turn.until and not table.is_large else 1)
         self._context = found.expression if found else self._context
         is_probe = self._is_plain and not turn.until
         self._breeding.remember(fit.expression for fit in pool.best_laws(_LAWS_TO_BREED))
@@ -243,7 +253,8 @@ class _Search:
             pool.complete_front(self._bred())
             self._max_size = min(self._max_size, shortest_size(pool.ranked(), pool.scorer))
         if turn.learns:
-            pool.learn_likelihood([*proposals[:1], Proposal(self._first, Baselines.name)])
+            others = [*proposals[:1], Proposal(self._first, Baselines.name)]
+            pool.learn_likelihood(others, 1 if table.is_large else _FINISHED)
         if turn.until:
             self._budget.review_seconds = max(
                 self._budget.review_seconds, time.monotonic() - started

@@ -195,8 +195,9 @@ class Pool:
                 self._finished[fit.expression] = self._rough[fit.expression] = fit
         return self._finished[draft.expression]
 
-    def learn_likelihood(self, others: Iterable[Proposal]) -> None:
-        """From the best few formulas and some `others`, as far as the noise is open."""
+    def learn_likelihood(self, others: Iterable[Proposal], count: int) -> None:
+        """From the best few formulas and some `others`, as far as the noise is open. Under a new
+        one, the best `count` are finished again."""
         leaders = sorted(self.ranked(), key=lambda fit: fit.score.unconstrained)
         if not self.likelihood.is_learned or not leaders or leaders[0].is_exact:
             return  # Rounding is no noise.
@@ -230,9 +231,9 @@ class Pool:
 
         learned = self.likelihood.learned(data, best_under)
         if learned != self.likelihood:
-            self._adopt(learned, leaders)
+            self._adopt(learned, leaders, count)
 
-    def _adopt(self, likelihood: Likelihood, leaders: list[Fit]) -> None:
+    def _adopt(self, likelihood: Likelihood, leaders: list[Fit], count: int) -> None:
         """What has been proposed is fitted again, as far as that is quick."""
         members = [
             Proposal(fit.expression, fit.proposer) for fit in leaders if fit.proposer != "ridge"
@@ -240,7 +241,7 @@ class Pool:
         kept = [*members, *filter(None, self._drafts.values())]
         drafts = [*kept[:1], *self._finalists([*dict.fromkeys(kept)])]
         self._start(likelihood)
-        self.consider(drafts, _FORMULAS_FOR_NOISE)
+        self.consider(drafts, count)
 
 
 def _size(expression: Expression) -> int:

@@ -30,6 +30,7 @@ from paratope.problem.problem import Problem
 from paratope.scoring.scorer import Scorer
 
 ROWS_TO_BREED = 4096
+MANY_ROWS = 200
 _CHANGE = 0.1  # of a row's scale
 _MOST_LEVEL_INPUTS = 6
 _MOST_VARYING = 6  # constants of a formula that is fitted to each level
@@ -53,6 +54,17 @@ class WorkingTable:
         """Named laws are fitted to all levels, after some breeding: that may end the search."""
         is_plain = self.turn.link is IDENTITY and not self.scorer.likelihood.is_log_odds
         return is_plain and self.level_of is None and bool(self.turn.until)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it is the problem's own, with many rows of several inputs."""
+        rows, width = self.problem.data.inputs.shape
+        return self.turn.is_own_table and width > 1 and rows > MANY_ROWS
+
+    @property
+    def is_early_for_laws(self) -> bool:
+        """A large table seldom follows one, and good bred formulas show that cheaply."""
+        return self.is_large and self.turn.visit < 2 and self.turn.until < 1
 
     @cached_property
     def by_operands(self) -> Observations:

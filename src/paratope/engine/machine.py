@@ -49,7 +49,8 @@ _DIFFERENCE = 1e-6  # the relative step of a central difference, good to about 1
 DEFINITIONS = (ANTIBODY, INSTRUCTIONS - FIRST_USER)
 MAX_DEFINITION = 60  # genes
 
-_STEP = layout(gene=np.int32, out=np.int32, left=np.int32, right=np.int32, third=np.int32)
+# Slots are unsigned, so that no index is tested for counting from the end.
+_STEP = layout(gene=np.int32, out=np.uint32, left=np.uint32, right=np.uint32, third=np.uint32)
 MACHINE = layout(
     values=(float, (MAX_GENES + 2, BLOCK)),
     adjoints=(float, (MAX_GENES + 1, BLOCK)),  # the result's derivative by each slot's value
@@ -155,38 +156,60 @@ def _fill(out: np.ndarray, value: float) -> None:
 @bare_kernel(inline="always")
 def read(machine: Record, block: np.ndarray, slot: int) -> np.ndarray:
     column = machine.column[slot]
-    return block[column] if column >= 0 else machine.values[slot]
+    return block[np.uint32(column)] if column >= 0 else machine.values[slot]
 
 
 @bare_kernel
 def run(machine: Record, antibody: Record, block: np.ndarray) -> None:
     for index in range(machine.step_count):
-        step = machine.steps[index]
-        gene, out = step.gene, machine.values[step.out]
-        a, b = read(machine, block, step.left), read(machine, block, step.right)
-        if gene < NEGATE:
-            _arithmetic(machine, out, gene, a, b, antibody.tail[step.out])
-        elif gene < FIRST_USER:
-            functions.values(out, gene, a, b, read(machine, block, step.third))
+        step = machine.steps[np.uint32(index)]
+        if _is_arithmetic(step.gene):
+            a, b = read(machine, block, step.left), read(machine, block, step.right)
+            _arithmetic(machine.values[step.out], step.gene, a, b, antibody.tail[step.out])
+        elif NEGATE <= step.gene < FIRST_USER and ARITY[step.gene] == 1:
+            a = read(machine, block, step.left)
+            functions.values(machine.values[step.out], step.gene, a, a, a)
         else:
-            _run_definition(machine, out, gene, a, b, read(machine, block, step.third))
+            _run_function(machine, step, antibody.tail[step.out], block)
 
 
 @bare_kernel(forceinline=True)
-def _arithmetic(
-    machine: Record, out: np.ndarray, gene: int, a: np.ndarray, b: np.ndarray, number: float
-) -> None:
+def _is_arithmetic(gene: int) -> bool:
+    return (gene == MUL) | (gene == DIV) | (gene == ADD) | (gene == SUB) | (gene == TERM)
+
+
+@bare_kernel(forceinline=True)
+def _arithmetic(out: np.ndarray, gene: int, a: np.ndarray, b: np.ndarray, number: float) -> None:
     if gene == MUL:
         for row in range(BLOCK):
             out[row] = a[row] * b[row]
     elif gene == DIV:
         for row in range(BLOCK):
             out[row] = a[row] / b[row]
-    elif gene in (ADD, SUB, TERM):
+    else:
         weight = number if gene == TERM else 1.0 if gene == ADD else -1.0
         for row in range(BLOCK):
             out[row] = a[row] + weight * b[row]
-    elif gene == RAISE:
+
+
+@bare_kernel
+def _run_function(machine: Record, step: Record, number: float, block: np.ndarray) -> None:
+    """Apart from `run`, whose loop then keeps all that it needs in registers."""
+    out, a = machine.values[step.out], read(machine, block, step.left)
+    b, c = read(machine, block, step.right), read(machine, block, step.third)
+    if step.gene < NEGATE:
+        _power(machine, out, step.gene, a, b, number)
+    elif step.gene < FIRST_USER:
+        functions.values(out, step.gene, a, b, c)
+    else:
+        _run_definition(machine, out, step.gene, a, b, c)
+
+
+@bare_kernel
+def _power(
+    machine: Record, out: np.ndarray, gene: int, a: np.ndarray, b: np.ndarray, number: float
+) -> None:
+    if gene == RAISE:
         _raise(out, a, number)
     elif gene == POW:
         logarithm = machine.values[_SPARE]
@@ -213,8 +236,10 @@ def _run_definition(
             _assign(out, a if number == 0.0 else b if number == 1.0 else c)
         elif ARITY[inner] == 0:
             _fill(out, number)
+        elif _is_arithmetic(inner):
+            _arithmetic(out, inner, frame[depth], frame[depth + 1], number)
         elif inner < NEGATE:
-            _arithmetic(machine, out, inner, frame[depth], frame[depth + 1], number)
+            _power(machine, out, inner, frame[depth], frame[depth + 1], number)
         else:
             functions.values(out, inner, frame[depth], frame[depth + 1], frame[depth + 2])
         _assign(frame[depth], out)

@@ -36,7 +36,9 @@ _LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
 _PI_LOW = math.sin(math.pi)
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
-_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_SQRT_HALF_BITS, _ONE_BITS, _ROUNDER_BITS = (
+    np.array([0.5**0.5, 1, _ROUNDER]).view(np.int64).tolist()
+)
 
 
 @inlined
@@ -96,9 +98,11 @@ def tanh(x: float) -> float:
 def _split(x: float) -> tuple[float, float]:
     """m between √½ and √2, and k, such that x = m × 2**k."""
     subnormal = x < 2.0**-1022
-    bits = _bits(x * 2.0**54 if subnormal else x)
-    k = (bits - _SQRT_HALF_BITS) >> 52
-    return _from_bits(bits - (k << 52)), np.int32(k) - (54.0 if subnormal else 0.0)
+    bits = _bits(x * 2.0**54 if subnormal else x) + (_ONE_BITS - _SQRT_HALF_BITS)
+    # AVX2 can neither shift a sign into 64 bits nor make a float of them.
+    biased = _from_bits(np.int64(np.uint64(bits) >> np.uint64(52)) | _ROUNDER_BITS)
+    k = biased - (_ROUNDER + 1023 + 54 if subnormal else _ROUNDER + 1023)
+    return _from_bits((bits & (2**52 - 1)) + _SQRT_HALF_BITS), k
 
 
 @inlined

@@ -1,6 +1,6 @@
 """Doing without `abs` where the rows show that it changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
 import numpy as np
@@ -49,6 +49,6 @@ def factors_of(node: Expression, power: float) -> Iterator[_Factor]:
         yield node, power
 
 
-def product_of(factors: list[_Factor]) -> Expression:
+def product_of(factors: Sequence[_Factor]) -> Expression:
     powers = [b if p == 1 else call("**", b, Constant(p, fitted=False)) for b, p in factors]
     return reduce(partial(call, "*"), powers or [ONE])

@@ -60,11 +60,13 @@ def rows_explain_gaps(expression: Expression, data: Observations) -> bool:
     picks = random.integers(len(inputs), size=(_PROBES, inputs.shape[1]))
     mixed = np.take_along_axis(inputs, picks, axis=0)
     expression, explained = written_out(expression), False
+    predicted = evaluate(expression, inputs)
     for node in _partial_calls(expression):
         past = _past_an_edge(node, inputs, mixed)
-        if (past < 1 and past * len(inputs) >= _MISSING_ROWS) or _shows_pole(
-            node, expression, data
-        ):
+        if explained and not past:
+            continue
+        is_avoided = past < 1 and past * len(inputs) >= _MISSING_ROWS
+        if is_avoided or _shows_pole(node, expression, predicted, data):
             explained = True
         elif past:
             return False
@@ -82,12 +84,14 @@ def _past_an_edge(node: Call, inputs: np.ndarray, mixed: np.ndarray) -> float:
         return float(np.isnan(operator_of(node.operator).interval(*ranges).low).mean())
 
 
-def _shows_pole(node: Call, expression: Expression, data: Observations) -> bool:
+def _shows_pole(
+    node: Call, expression: Expression, predicted: np.ndarray, data: Observations
+) -> bool:
     """Whether the target is wild, as the formula has it, in the rows where the node is largest.
 
     Among many rows it is enough that the pole stands far out of the residuals, in more of them.
     """
-    values, predicted = evaluate(node, data.inputs), evaluate(expression, data.inputs)
+    values = evaluate(node, data.inputs)
     nearest, residuals = np.argsort(-np.abs(values)), np.abs(data.target - predicted)
     deviations = np.abs(data.target - median(data.target))
     rows = nearest[:_POLE_ROWS]

@@ -7,8 +7,10 @@ from itertools import product
 
 import numpy as np
 
-from paratope.discovery.tables import WorkingTable
+from paratope.discovery.tables import MANY_ROWS, WorkingTable
 from paratope.formula.expression import Expression, Variable, call, columns, evaluate
+from paratope.likelihood.dispersion import roughness
+from paratope.likelihood.summaries import robust_spread
 
 _ARGUMENTS, _MOST_FACTORS = 2, 5
 _DEGREE = 4  # of the polynomial that ranks them
@@ -36,12 +38,23 @@ def likely_arguments(table: WorkingTable) -> list[Expression]:
 
     positive = [at for at in varying if rows.inputs[:, at].min() > 0]
     misfits = {each: misfit(each) for each in [*map(Variable, varying), *_products(positive)]}
-    present = np.sum(((rows.target - evaluate(hole.body, rows.inputs)) * scales) ** 2)
+    residuals = (rows.target - evaluate(hole.body, rows.inputs)) * scales
+    present = np.sum(residuals**2)
+
+    def is_hopeless(argument: Expression) -> bool:
+        """No curve leaves less than the scatter between neighbours, which many rows show well."""
+        order = np.argsort(evaluate(argument, rows.inputs))
+        scatter = roughness(rows.target[order], 1) * scales[order][1:-1]
+        return len(order) > MANY_ROWS and robust_spread(scatter) > _WITHIN * robust_spread(
+            residuals
+        )
+
     # A product and its reciprocal tie, and so come together.
     best = sorted(misfits, key=misfits.__getitem__)[:_ARGUMENTS]
     likely = [each for each in best if misfits[each] < _WITHIN * present]
     used = columns(hole.body) & {*varying}
-    return [*dict.fromkeys([*likely, *(map(Variable, used) if len(used) == 1 else ())])]
+    found = dict.fromkeys([*likely, *(map(Variable, used) if len(used) == 1 else ())])
+    return [each for each in found if not is_hopeless(each)]
 
 
 def _products(positive: list[int]) -> Iterator[Expression]:

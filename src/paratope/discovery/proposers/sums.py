@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
-from paratope.data.observations import Observations
 from paratope.discovery.proposers.catalogue import Catalogue
 from paratope.discovery.proposers.sum_changes import SumChanges
 from paratope.discovery.proposers.sum_climb import SumClimb
@@ -21,7 +18,6 @@ _RIVAL_NATS = 30.0  # A family that lies further behind another is not taken up 
 _PATTERN, _NEAR = 0.2, 4.0  # a correlation between neighbours, and nats
 _SMOOTH = 3.0  # rows for each draw of the residuals
 _FEW_PEAKS = 8
-_ROWS_TO_TELL = 50
 
 
 class Sums:
@@ -66,7 +62,7 @@ class Sums:
         best law leaves no pattern, only its near rivals are worth growing."""
         rows, found = table.by_operands, dict[SumFamily, Components]()
         ranked = [r for r in self._catalogue.ranked if len(columns(summed(r.components))) == 1]
-        if not ranked or not _follows(rows, columns(summed(ranked[0].components))):
+        if not ranked:
             return found
         best = summed(ranked[0].components)
         residuals = (rows.target - evaluate(best, rows.inputs)) * rows.scales
@@ -103,12 +99,3 @@ class Sums:
         others = climb.path(climb.components(plainest[-1]), self._names)[-1:]
         scored = (scorer.as_it_stands(each.expression, proves=False) for each in (end, *others))
         return min(filter(None, scored), key=lambda fit: fit.score.total, default=end)
-
-
-def _follows(rows: Observations, along: set[int]) -> bool:
-    """Whether the target does, if other columns vary too. Else their scatter passes for peaks."""
-    others = np.delete(rows.inputs, [*along], axis=1)
-    if not np.ptp(others, axis=0).any() or len(rows.target) < _ROWS_TO_TELL:
-        return True
-    centred = (rows.target - np.average(rows.target, weights=rows.scales**2)) * rows.scales
-    return neighbourhood(centred, rows.inputs[:, [*along]]).clustering > _PATTERN

@@ -166,7 +166,7 @@ def _root(
     sums = [(each, power) for each, power in sums if power % degree]
     for each, power in before:
         wanted = wanted * (monomials(values, np.array([*each])) @ [*each.values()]) ** power
-    flips = np.array([*product(*([0, 1] if each else [0] for each in (values < 0).any(axis=0)))])
+    flips = np.array([*product(*([0, 1] if each else [0] for each in values.min(axis=0) < 0))])
     votes = np.sign(wanted) @ np.sign(monomials(values, outside + flips))
     best = np.abs(votes).argmax()
     outside += flips[best]

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.automaton import choose, reward
+from paratope.compilation import Linked, call
 from paratope.engine import genes
 from paratope.engine.antibody import ANTIBODY, append, copy, extend, unfold
 from paratope.engine.chance import below, chance, log_uniform, one_of, stream_from, uniform
 from paratope.kernel import Record, bare_kernel, layout, records
 from paratope.search import elite
 from paratope.search.breeding.library import Libraries, fragment_count, pick
-from paratope.search.breeding.operators import BREEDER, FOUNDING, FREE_POWERS, OPERATORS, breed
+from paratope.search.breeding.operators import BREEDER, FOUNDING, FREE_POWERS, OPERATORS
 from paratope.search.islands.fronts import Niches
 from paratope.search.screening import SCREENER, Sample, confirm, screen, weigh_for
 
@@ -74,8 +75,9 @@ def evolve(
     libraries: Libraries,
     arrivals: np.ndarray,
     budget: int,
+    breed: Linked,
 ) -> None:
-    """Take in `arrivals`, and breed until `budget` units of work are spent."""
+    """Take in `arrivals`, and `breed` until `budget` units of work are spent."""
     screener, trace, blank = scratch.screener, scratch.breeder.trace, scratch.blank
     screener.work = screener.fitter.work = trace.work = scratch.breeder.editor.regression.work = 0
     screener.evaluations = blank.length = 0
@@ -89,14 +91,15 @@ def evolve(
             screener, island.elite, trace.brood[0], blank, sample, sample.rules.pressure, False
         ):
             confirm(screener, island.elite, sample)
-    while (
-        fragment_count(libraries[0]) and _work(scratch) < budget
-    ):  # It is empty if no input varies.
-        _generation(island, scratch, sample, libraries)
+    # The library is empty if no input varies.
+    while fragment_count(libraries[0]) and _work(scratch) < budget:
+        _generation(island, scratch, sample, libraries, breed)
 
 
 @bare_kernel
-def _generation(island: Record, scratch: Record, sample: Sample, libraries: Libraries) -> None:
+def _generation(
+    island: Record, scratch: Record, sample: Sample, libraries: Libraries, breed: Linked
+) -> None:
     """One parent, one operator, and its brood."""
     stream, mechanisms, least = island.stream[:], sample.mechanisms, sample.rules.pressure
     is_common = not (island.elite.count and chance(stream, mechanisms.elite_share))
@@ -117,7 +120,8 @@ def _generation(island: Record, scratch: Record, sample: Sample, libraries: Libr
         action = one_of(stream, FOUNDING)
     spent, paid, trace = _work(scratch), False, scratch.breeder.trace
     weigh_for(scratch.screener, parent, sample)
-    breed(scratch.breeder, parent, action, island.elite, sample, libraries, pressure, stream)
+    mates = island.elite
+    call(breed, (scratch.breeder, parent, action, mates, sample, libraries, pressure, stream))
     for index in range(trace.brood_size):
         rounds_powers = action == FREE_POWERS and chance(stream, 0.5)
         tree = trace.brood[index]

@@ -13,8 +13,15 @@ import numpy as np
 from paratope.formula.expression import with_inputs
 from paratope.formula.signs import without_idle_abs
 from paratope.kernel import aligned
+from paratope.search.islands.compiling import breeding
 from paratope.search.islands.fronts import NOBODY, Fronts, Niches, joined, leaders
-from paratope.search.islands.island import PackedIsland, evolve, new_island, packed, unpacked
+from paratope.search.islands.island import (
+    PackedIsland,
+    evolve,
+    new_island,
+    packed,
+    unpacked,
+)
 from paratope.search.islands.solutions import backsolved
 from paratope.search.islands.views import IslandView, ViewSampler, Weighing
 from paratope.search.islands.workspaces import SharedTask
@@ -71,7 +78,7 @@ def take_turn(shared: SharedTask, turn: IslandTurn) -> Report:
     arrivals = aligned(joined(island.founders, turn.arrivals, solutions))
     with shared.workspace(turn.place) as workspace:
         sample, libraries = workspace.prepare(view, shared)
-        evolve(state[0], workspace.scratch, sample, libraries, arrivals, turn.budget)
+        evolve(state[0], workspace.scratch, sample, libraries, arrivals, turn.budget, breeding())
         evaluations = int(workspace.scratch["screener"]["evaluations"])
     after = packed(state)
     front = leaders(after.niches.antibodies)

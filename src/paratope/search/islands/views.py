@@ -116,9 +116,9 @@ class ViewSampler:
         """A random view, and those of the leaders so far that it starts from."""
         rng = self._rng
         is_wanted = not _is_level(fronts.whole) or self.need_of_robustness(fronts) == 1
-        if is_wanted and rng.random() < self._mechanisms.subproblems:
-            if view := self._on_subproblem(fronts):
-                return view, NOBODY
+        is_drawn = is_wanted and rng.random() < self._mechanisms.subproblems
+        if is_drawn and (narrowed := self._on_subproblem(fronts)):
+            return narrowed, NOBODY
         is_robust = rng.random() < self._mechanisms.robust * self.need_of_robustness(fronts)
         view = self._robust_explorer(fronts.robust) if is_robust else self._explorer(fronts.whole)
         front = fronts.robust if is_robust else fronts.tame if view.is_tame else fronts.whole
