@@ -7,10 +7,16 @@ import numpy as np
 
 from benchmarks.formulas.scoring import recovered, symbolically_equal
 from paratope.data.observations import Observations
+from paratope.discovery.first_fillings import first_filling
 from paratope.discovery.loop import search
+from paratope.discovery.pool import Pool, Proposal
+from paratope.formula.expression import Constant, rewritten
 from paratope.formula.formula import Formula
+from paratope.formula.holes import filled, holes
+from paratope.formula.parse import parse
 from paratope.problem.problem import Problem
 from paratope.problem.settings import Settings
+from paratope.scoring.limits import Limits
 from paratope.search.mechanisms import MECHANISMS
 
 ABLATIONS = {
@@ -32,6 +38,7 @@ ABLATIONS = {
     "parts": {"parts": 0.0},
     "subproblems": {"subproblems": 0.0},
     "relations": {"relations": 0.0},
+    "logarithms": {"logarithms": False},
     "angles": {"angles": False},
 }
 
@@ -59,6 +66,25 @@ def attempt(law, run) -> dict:
     truth = law.expression()
     is_recovered = recovered(found, truth, law.symbols(), fresh_inputs, fresh_target, sigma)
     result = {"recovered": is_recovered, "took": took, "formula": str(found)}
+    if run.noise and not is_recovered and run.tool == "paratope":
+        result["lead"] = lead_of_law(law, task, outcome.choice)
     if run.suite == "feynman":  # A formula that is not even numerically right is not simplified.
         result["srbench"] = is_recovered and symbolically_equal(found, truth)
     return result
+
+
+def lead_of_law(law, problem, choice) -> float:
+    """The nats by which the law itself scores better. Above 0 the search has failed, and below 0
+    the rows cannot show the law."""
+    text = str(law.expression()).replace("Abs", "abs")
+    formula, form = rewritten(parse(text, law.names), _loosened), first_filling(problem)
+    with np.errstate(all="ignore"):
+        pool = Pool(Limits(problem), problem.data, choice.likelihood, lambda: False)
+        fit = pool.finish(Proposal(filled(form, *holes(form), formula), "guess"))
+    return float(choice.chosen.score.total - fit.score.total) if fit else 0.0
+
+
+def _loosened(node):
+    if isinstance(node, Constant):
+        return Constant(node.value, fitted=bool(6 * node.value % 1))
+    return None

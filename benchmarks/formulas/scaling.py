@@ -41,7 +41,7 @@ def noise(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def threads() -> None:
-    inputs, target = noise(1000, 5)
+    inputs, target = noise(2000, 6)
     target = (
         0.05 * target + np.sin(inputs[:, 0] * inputs[:, 1]) / inputs[:, 2] + np.log(inputs[:, 3])
     )

@@ -23,6 +23,9 @@ def print_summary(run, results: dict[str, dict]) -> None:
         print(f"  median {median(row['took'] for row in rows):.2f} s")
     if "srbench" in rows[0]:
         print(f"  by SRBench's rule {sum(row['srbench'] for row in rows)}")
+    if leads := {name: row["lead"] for name, row in results.items() if "lead" in row}:
+        better = [name for name, lead in leads.items() if lead > 1]
+        print(f"  the law scores better in {len(better)} misses:", *better)
     print("  missed:", *(name for name, row in results.items() if not row["recovered"]))
 
 

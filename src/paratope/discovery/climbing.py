@@ -7,16 +7,20 @@ import numpy as np
 from paratope.discovery.pool import Pool, Proposal
 from paratope.discovery.proposers.further_terms import with_further_terms
 from paratope.discovery.proposers.neighbours import neighbours
+from paratope.discovery.proposers.plain_sums import plain_sums
+from paratope.discovery.tables import MANY_ROWS
 from paratope.fitting.fit import Fit
 from paratope.formula import expression as tree
 from paratope.formula.expression import Expression, Variable
-from paratope.formula.holes import filled, holes, in_terms_of
+from paratope.formula.holes import closed, filled, holes, in_terms_of
 from paratope.formula.parameters import as_numbers, level_constants, parameters_in
+from paratope.likelihood.summaries import root_mean_square
 from paratope.scoring.coincidences import unrelated_dimensions
 
 _CLIMBS, _ROWS_TO_CLIMB = 5, 1000  # On more rows, a few nats seldom change the choice.
 _SLOW_CLIMBS = 3
 _WORTH_A_STEP = 0.5  # nats
+_SAME = 0.01  # of the residuals: a formula that lies so near to the best is that one
 _TERMS = 4  # that are tried at each step of growth
 
 
@@ -33,6 +37,29 @@ def grow(pool: Pool, fit: Fit | None, hole: str) -> None:
         )
         found = pool.consider((Proposal(pool.finisher.tidy(e), "further terms") for e in longer), 1)
         fit = found if found and found.score.total < fit.score.total - _WORTH_A_STEP else None
+
+
+def exchange_terms(pool: Pool) -> None:
+    """Of the best formula of a plain table, for plain ones. Few rows would not tell them apart."""
+    best, scorer = pool.best, pool.scorer
+    if best is None or best.is_exact or len(scorer.data.target) <= MANY_ROWS:
+        return
+    if scorer.data.categories or pool.likelihood.has_tolerance:
+        return
+    formula = as_numbers(closed(best.expression))
+    data, (name,) = scorer.data, holes(best.expression)
+    values = tree.evaluate(formula, data.inputs)
+    # Rows that count as outliers may only lack a term, so they get their full weight too.
+    tables = (
+        pool.likelihood.weighed(data, each)
+        for each in [values, None][: 1 + pool.likelihood.is_reweighted]
+    )
+    sums = (
+        e for each in tables for e in plain_sums(formula, each, scorer.problem.settings.operators)
+    )
+    least = _SAME * root_mean_square(data.target - values)
+    new = (e for e in sums if root_mean_square(tree.evaluate(e, data.inputs) - values) > least)
+    pool.consider((Proposal(filled(best.expression, name, each), "plain sums") for each in new), 2)
 
 
 def climb(pool: Pool, favourites: Sequence[Proposal], effort: float) -> None:

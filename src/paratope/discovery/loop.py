@@ -13,7 +13,7 @@ import numpy as np
 from paratope.discovery.all_rows import ROWS_TO_CHOOSE, on_all_rows
 from paratope.discovery.averaging import averaged
 from paratope.discovery.budget import Budget
-from paratope.discovery.climbing import climb, grow
+from paratope.discovery.climbing import climb, exchange_terms, grow
 from paratope.discovery.first_fillings import first_filling, polynomial_fit, reopened
 from paratope.discovery.front import TEXTBOOK, best_of_each_law, choose, keeping_saved
 from paratope.discovery.naming import named, twins_for
@@ -28,7 +28,7 @@ from paratope.discovery.proposers.sums import Sums
 from paratope.discovery.surrogates import shortest_size, with_least_worst_errors
 from paratope.discovery.tables import ROWS_TO_BREED, WorkingTable, table_for
 from paratope.discovery.turns import Turn, turns
-from paratope.discovery.workers import announcing_compilation, ready, workers_of
+from paratope.discovery.workers import announcing_compilation, one_blas_thread, ready, workers_of
 from paratope.errors import InputError
 from paratope.fitting.fit import Fit
 from paratope.fitting.samples import comparison_sample, relevelled
@@ -82,7 +82,8 @@ def search(
                 announce()
                 _preview(problem, first, seed, report, extras)
             compile_kernels(preset)
-        with ready(compile_kernels, n_jobs, executor) as executor:
+        # The matrices are small, and further threads would only take the islands' cores.
+        with ready(compile_kernels, n_jobs, executor) as executor, one_blas_thread():
             workers = workers_of(executor, n_jobs)
             return _Search(limits, first, seed, start, executor, workers, report, extras).run()
 
@@ -245,6 +246,8 @@ class _Search:
         # Finishing is slow, and among many rows it seldom changes which formula leads.
         found = pool.consider(proposals, count if turn.until and not table.is_large else 1)
         self._context = found.expression if found else self._context
+        if turn.is_own_table and turn.visit > 1 and "further terms" in self._extras:
+            exchange_terms(pool)
         is_probe = self._is_plain and not turn.until
         self._breeding.remember(fit.expression for fit in pool.best_laws(_LAWS_TO_BREED))
         if not (turn.is_own_table or is_probe):

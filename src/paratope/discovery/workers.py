@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 from paratope.compilation import on_compiling
 from paratope.discovery.outcome import Progress
 from paratope.search.islands.archipelago import GROUP
@@ -39,6 +41,16 @@ def ready(compile_kernels: Callable[..., None], n_jobs: int, executor: Any) -> I
             executor = ThreadPoolExecutor(n_jobs)
             stack.callback(executor.shutdown, cancel_futures=True)
         yield executor
+
+
+def one_blas_thread() -> contextlib.AbstractContextManager[Any]:
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding them takes milliseconds, and a stream searches often."""
+    return ThreadpoolController()
 
 
 def workers_of(executor: Any, n_jobs: int) -> int:

@@ -77,6 +77,7 @@ _PROPOSERS = {
     "ridge": "a ridge regression",
     "polynomial": "a polynomial fit",
     "neighbours": "a small change to another formula",
+    "plain sums": "a search for sums of plain terms",
     "further terms": "another formula, with a term added",
 }
 

@@ -24,7 +24,8 @@ class Mechanisms(NamedTuple):
     patches: float = 0.65  # the share of explorers that look for a patch of rows
     parts: float = 0.5  # the share of those on few rows that get recurring parts as inputs
     subproblems: float = 0.4  # the share of those on few rows that fill one node of a good formula
-    relations: float = 1.0  # a home's work on polynomial relations, over that on breeding
+    relations: float = 1.5  # a home's work on polynomial relations, over that on breeding
+    logarithms: bool = True  # whether a home tries them in place of tiny powers
     angles: bool = True  # whether a home looks for the long angle of a wave that it lacks
 
 

@@ -20,13 +20,13 @@ from paratope.likelihood.summaries import finite
 
 _ROWS = 4096
 _MOST_INPUTS = 16  # beyond which only those of the filling, and the most promising, are multiplied
-_TERM_NATS, _INPUT_NATS = 4.0, 1.5  # roughly, for a term with its coefficient, and for each input
-_NODE_NATS = 1.0
+TERM_NATS, INPUT_NATS = 4.0, 1.5  # roughly, for a term with its coefficient, and for each input
+NODE_NATS = 1.0
 _KNOTS = (0.25, 0.5, 0.75)
 _SQUARED = Constant(2.0, fitted=False)
 
 
-class _Factor(NamedTuple):
+class Factor(NamedTuple):
     formula: Expression  # of the hole's arguments
     nats: float  # roughly
 
@@ -42,13 +42,13 @@ def with_further_terms(
     table = np.column_stack([tree.evaluate(each, inputs) for each in hole.quantities])
     with np.errstate(all="ignore"):
         test = _ProductTest(fit, name, solver)
-        factors = [_Factor(ONE, 0.0), *_present_terms(hole.body)]
+        factors = [Factor(ONE, 0.0), *_present_terms(hole.body)]
         for at in _promising(table, hole.body, test):
-            factors += _functions_of(at, table[:, at])
+            factors += functions_of(at, table[:, at])
         factors = [each for each in factors if tree.operators(each.formula) <= {*operators}]
         gains, weights = test(np.column_stack([tree.evaluate(f.formula, table) for f in factors]))
     costs = np.array([each.nats for each in factors])
-    profits = np.triu(gains - _TERM_NATS - costs - costs[:, None])
+    profits = np.triu(gains - TERM_NATS - costs - costs[:, None])
     for best in np.argsort(-profits, axis=None)[: min(count, np.count_nonzero(profits > 0))]:
         pair = divmod(int(best), len(factors))
         term: Expression = Constant(float(weights[pair]))
@@ -57,19 +57,19 @@ def with_further_terms(
         yield filled(fit.expression, name, call("+", hole.body, term))
 
 
-def _present_terms(body: Expression) -> Iterator[_Factor]:
+def _present_terms(body: Expression) -> Iterator[Factor]:
     """Those that are more than a function of one input, without their coefficients."""
     for term in tree.terms(body):
         if not parameters_in(term) and len(tree.columns(term)) > 1:
-            yield _Factor(term := _without_coefficient(term), _NODE_NATS * tree.size(term))
+            yield Factor(term := without_coefficient(term), NODE_NATS * tree.size(term))
 
 
-def _without_coefficient(node: Expression) -> Expression:
+def without_coefficient(node: Expression) -> Expression:
     match node:
         case Call("*", (Constant(), rest)):
             return rest
         case Call("*" | "/" as operator, (first, rest)):
-            return call(operator, _without_coefficient(first), rest)
+            return call(operator, without_coefficient(first), rest)
     return node
 
 
@@ -81,19 +81,19 @@ def _promising(table: np.ndarray, body: Expression, test: "_ProductTest") -> lis
     return np.argsort(-gains, kind="stable")[:_MOST_INPUTS].tolist()
 
 
-def _functions_of(column: int, values: np.ndarray) -> Iterator[_Factor]:
+def functions_of(column: int, values: np.ndarray) -> Iterator[Factor]:
     x = Variable(column)
-    yield _Factor(x, _INPUT_NATS)
+    yield Factor(x, INPUT_NATS)
     if len(np.unique(values)) < 3:
         return
-    yield _Factor(call("**", x, _SQUARED), _INPUT_NATS + 2.0)
+    yield Factor(call("**", x, _SQUARED), INPUT_NATS + 2.0)
     if values.min() > 0:
-        yield _Factor(call("/", ONE, x), _INPUT_NATS + 0.5)
-        yield _Factor(call("log", x), _INPUT_NATS + 2.0)
+        yield Factor(call("/", ONE, x), INPUT_NATS + 0.5)
+        yield Factor(call("log", x), INPUT_NATS + 2.0)
     for rate in (-1 / values.std(), 1 / values.std()):
-        yield _Factor(call("exp", call("*", Constant(rate), x)), _INPUT_NATS + 6.0)
+        yield Factor(call("exp", call("*", Constant(rate), x)), INPUT_NATS + 6.0)
     for knot in np.unique(np.quantile(values, _KNOTS)).tolist():
-        yield _Factor(call("abs", call("-", x, Constant(knot))), _INPUT_NATS + 8.0)
+        yield Factor(call("abs", call("-", x, Constant(knot))), INPUT_NATS + 8.0)
 
 
 class _ProductTest:

@@ -24,9 +24,11 @@ from paratope.formula.expression import (
 )
 from paratope.formula.signs import product_of
 from paratope.formula.tape import jacobian
+from paratope.likelihood.summaries import finite
 from paratope.search.backsolving.subproblems import sum_of
 
 _WAVY = 1.16  # root mean square over mean size: a sine has 1.11, and Gaussian noise 1.25
+_FAINT = 0.25  # the share of the rows whose amplitude is too small
 _CREST_SHARE = 0.07  # of the rows, which then lie within about 0.1 radians of a crest
 _HASHED, _CHECKED = 10, 24  # rows
 _TURN = 256  # Phases are bytes, whose sums wrap as angles do.
@@ -41,6 +43,7 @@ class Wave(NamedTuple):
 
     formula: Expression
     amplitude: Expression
+    inputs: np.ndarray  # of the rows that show it
     swings: np.ndarray
 
 
@@ -55,35 +58,44 @@ class _Halves(NamedTuple):
 def lacking_wave(formula: Expression, inputs: np.ndarray, target: np.ndarray) -> Wave | None:
     """If the residuals, over a product of the inputs' powers, have the spread of a sine."""
     logarithms = np.column_stack([np.log(np.abs(inputs)), np.ones(len(inputs))])
+    rows = np.isfinite(logarithms).all(axis=1)
     for order in (2, 2, 2, 4, 8, 8, 8):  # of the norm that is minimised; a high one seeks the edges
         values, derivatives = jacobian(formula, inputs)
         sizes = np.log(np.abs(target - values))
-        if not (np.isfinite(derivatives).all() and (rows := np.isfinite(sizes)).any()):
+        rows &= np.isfinite(sizes) & np.isfinite(logarithms).all(axis=1)
+        if rows.sum() < 3 * _CHECKED:
             return None
-        rows &= np.isfinite(logarithms).all(axis=1)
-        powers = np.round(2 * np.linalg.lstsq(logarithms[rows], sizes[rows])[0][:-1]) / 2
+        slopes = np.linalg.lstsq(logarithms[rows], sizes[rows])[0][:-1]
+        powers = np.where(inputs.min(axis=0) < 0, np.round(slopes), np.round(2 * slopes) / 2)
         amplitude = product_of([(Variable(at), p) for at, p in enumerate(powers.tolist()) if p])
         scales = evaluate(amplitude, inputs)
-        swings = np.nan_to_num((target - values) / scales, posinf=0.0, neginf=0.0)
+        # Where the amplitude is small, any fault of the formula would swamp the wave.
+        sizes = np.abs(finite(scales))
+        rows = (sizes >= np.quantile(sizes, _FAINT)) & (sizes > 0)
+        if rows.sum() < 3 * _CHECKED:
+            return None
+        swings = (target - values)[rows] / scales[rows]
         spread = math.sqrt(np.mean(swings**2))
-        if not spread < (math.inf if order == 2 else _WAVY * np.abs(swings).mean()) or not spread:
+        if not 0 < spread < (math.inf if order == 2 else _WAVY * np.abs(swings).mean()):
             return None
         weights = np.abs(swings / spread) ** (order / 2 - 1)
-        design = np.nan_to_num(derivatives * (weights / scales)[:, None], posinf=0.0, neginf=0.0)
+        design = derivatives[rows] * (weights / scales[rows])[:, None]
+        if not np.isfinite(design).all():
+            return None
         step = np.linalg.lstsq(design, swings * weights)[0] / (order - 1)
         formula = with_constants(formula, constants(formula) + step)
     peak = math.sqrt(2) * spread
-    return Wave(formula, call("*", Constant(peak), amplitude), swings / peak)
+    return Wave(formula, call("*", Constant(peak), amplitude), inputs[rows], swings / peak)
 
 
 def with_angle(
     wave: Wave,
-    inputs: np.ndarray,
     functions: Collection[str],
     tries: int,
     rng: np.random.Generator,
 ) -> Expression | None:
     """The whole formula, if one of about so many `tries` finds its angle."""
+    inputs = wave.inputs
     crests = np.argsort(-np.abs(wave.swings))[: max(round(_CREST_SHARE * len(inputs)), _CHECKED)]
     # Near the origin the terms are small, and a coarser grid of frequencies will do.
     remoteness = np.linalg.norm(inputs[crests] / inputs.std(axis=0), axis=1)
@@ -113,14 +125,16 @@ def with_angle(
                 for half, at in ((other, place), (table, entries[place]))
                 for term, frequency in zip(half.terms[:, at], half.frequencies[:, at], strict=True)
             ]
-            if found := _completed(wave, sum_of(addends), inputs):
+            if found := _completed(wave, sum_of(addends)):
                 return found
     return None
 
 
-def _completed(wave: Wave, angle: Expression, inputs: np.ndarray) -> Expression | None:
+def _completed(wave: Wave, angle: Expression) -> Expression | None:
     """None unless it explains most of the swings on all rows."""
-    agreement = wave.swings @ np.exp(-1j * evaluate(angle, inputs)) / (wave.swings @ wave.swings)
+    agreement = (
+        wave.swings @ np.exp(-1j * evaluate(angle, wave.inputs)) / (wave.swings @ wave.swings)
+    )
     cosine = call("cos", call("+", angle, Constant(float(np.angle(agreement)))))
     whole = call("+", wave.formula, call("*", wave.amplitude, cosine))
     return whole if abs(agreement) > 0.7 else None

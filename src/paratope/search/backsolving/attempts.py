@@ -15,6 +15,7 @@ from paratope.formula.expression import (
     evaluate,
     is_function,
     nodes,
+    rewritten,
     size,
     terms,
     with_inputs,
@@ -30,13 +31,15 @@ FEWEST_ROWS = 100
 USUAL_WORK = 2e7  # of an attempt
 _ROWS_FOR_RELATIONS, _ROWS_FOR_ANGLES = 512, 2048
 _MOST_COLUMNS, _MOST_STEPS, _LARGEST_PART = 8, 20, 9
+_TINY_POWER = 0.15
 _TRIES = 3_000_000  # at an angle
 _WORK_FOR_A_STEP, _WORK_FOR_A_WAVE, _WORK_FOR_A_TRY = 6000, 1000, 20  # the first two for each row
 _POWERS = {(0, 1): 0.45, (0, 2): 0.3, (0, 1, 2): 0.15, (0, 4): 0.07, (0, 3): 0.03}  # with odds
 _OPENINGS = {
     subproblems.open_whole: 0.25,
-    subproblems.open_term: 0.3,
-    subproblems.open_node: 0.3,
+    subproblems.open_term: 0.25,
+    subproblems.open_column: 0.15,
+    subproblems.open_node: 0.2,
     subproblems.open_logarithm: 0.15,
 }
 
@@ -44,6 +47,20 @@ _OPENINGS = {
 class Attempt(NamedTuple):
     formula: Expression | None
     work: int
+
+
+def try_logarithms(formula: Expression) -> Attempt:
+    """A huge multiple of a tiny power stands for a logarithm, which no fit can reach."""
+
+    def rule(node: Expression) -> Expression | None:
+        match node:
+            case Call("**", (base, Constant(power))) if abs(power) < _TINY_POWER:
+                logarithm = call("log", rewritten(base, rule))
+                return call("+", Constant(1.0), call("*", Constant(power), logarithm))
+        return None
+
+    changed = rewritten(formula, rule)
+    return Attempt(None if changed == formula else changed, 0)
 
 
 def try_wave(
@@ -56,13 +73,13 @@ def try_wave(
     table = table[rng.permutation(len(table))[:_ROWS_FOR_ANGLES]]
     chosen = _some_columns(formula, table, rng)
     kept = sum_of(subproblems.trusted([*terms(formula)], rng) or [Constant(0.0)])
-    if not (columns(kept) <= {*chosen} and "cos" in functions):
+    if not (chosen and columns(kept) <= {*chosen} and "cos" in functions):
         return Attempt(None, 0)
     places = [Variable(chosen.index(at) if at in chosen else 0) for at in range(table.shape[1])]
     inputs, work = table[:, chosen], _WORK_FOR_A_WAVE * len(table)
     if (wave := lacking_wave(with_inputs(kept, places), inputs, table[:, -1])) is None:
         return Attempt(None, work)
-    found = with_angle(wave, inputs, functions, _TRIES, rng)
+    found = with_angle(wave, functions, _TRIES, rng)
     whole = found and with_inputs(found, [*map(Variable, chosen)])
     return Attempt(whole, work + _WORK_FOR_A_TRY * _TRIES)
 
@@ -82,7 +99,7 @@ def try_relation(
     wanted = inverse(opened.outer, unknown)
     assert wanted is not None
     chosen = _some_columns(formula, table, rng)
-    variables = [*_variables(opened, [formula, *others], chosen, functions, rng), wanted]
+    variables = [*_variables(opened, [formula, *others], chosen, table, functions, rng), wanted]
     table = table[rng.permutation(len(table))[: 2 * _ROWS_FOR_RELATIONS]]
     logarithms = sum(np.log(np.abs(evaluate(each, table))) for each in variables)
     usable = np.abs(logarithms) < 300
@@ -113,18 +130,22 @@ def _variables(
     opened: Subproblem,
     formulas: Sequence[Expression],
     chosen: list[int],
+    table: np.ndarray,
     functions: Collection[str],
     rng: np.random.Generator,
 ) -> list[Expression]:
     """The inputs, and perhaps a few functions of them. No polynomial may tie any two."""
-    if opened.removed and rng.random() < 0.6:
+    if opened.is_narrow:
         chosen = [at for at in chosen if at in columns(opened.removed)]
     variables: dict[object, Expression] = {at: Variable(at) for at in chosen}
     parts = [part for each in formulas for part in _parts(each) if columns(part) <= {*chosen}]
     if chosen and functions:
-        name, operand = str(rng.choice(sorted(functions))), Variable(int(rng.choice(chosen)))
-        parts += [call(name, operand)] * (1 + len(parts) // 4)
-    for _ in range(rng.choice(4, p=[0.4, 0.35, 0.2, 0.05]) if parts else 0):
+        name, column = str(rng.choice(sorted(functions))), int(rng.choice(chosen))
+        operand: Expression = Variable(column)
+        if name == "exp":  # Its rate is refined with the relation.
+            operand = call("*", Constant(rng.normal(0, 2 / table[:, column].std())), operand)
+        parts += [call(name, operand)] * (1 + len(parts) // 3)
+    for _ in range(rng.choice(4, p=[0.55, 0.3, 0.12, 0.03]) if parts else 0):
         part = parts[rng.integers(len(parts))]
         own = frozenset(columns(part))
         if part.operator in ("sqrt", "**"):

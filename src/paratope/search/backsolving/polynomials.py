@@ -20,7 +20,7 @@ _MOST_TERMS = 30
 def solved(relation: Relation) -> Expression | None:
     """The formula for u, from a relation with two powers of it, or with three in a row."""
     powers = relation.exponents[:, -1]
-    if len(powers) > _MOST_TERMS:
+    if len(powers) > _MOST_TERMS or not np.ptp(powers):
         return None
     parts = [
         _polynomial(relation.exponents[powers == each, :-1], relation.coefficients[powers == each])

@@ -22,7 +22,7 @@ from typing import Self
 import numpy as np
 
 from paratope.engine.sweep import toggle
-from paratope.formula.expression import Expression, constants, evaluate, with_constants
+from paratope.formula.expression import Expression, Variable, constants, evaluate, with_constants
 from paratope.formula.tape import jacobian
 
 _MOST_TERMS = 64
@@ -53,12 +53,19 @@ class Relation:
         return np.column_stack([evaluate(each, self.table) for each in self.variables])
 
     @cached_property
+    def _moving(self) -> np.ndarray:
+        """The exponents of the variables along which distances are taken. A polynomial nearly ties
+        a function to its operand, and so beside functions only u counts."""
+        are_inputs = all(isinstance(each, Variable) for each in self.variables[:-1])
+        return self.exponents * np.r_[np.full(len(self.variables) - 1, are_inputs), True]
+
+    @cached_property
     def _geometry(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's distance from the surface, its unit normal, and the size of the gradient."""
         addends = monomials(self.values, self.exponents) * self.coefficients
         total, sizes = addends.sum(axis=1), np.abs(addends)
         # Taken about the mean exponent, it is the same for F times any monomial.
-        gradient = (addends - sizes * (total / sizes.sum(axis=1))[:, None]) @ self.exponents
+        gradient = (addends - sizes * (total / sizes.sum(axis=1))[:, None]) @ self._moving
         steepness = np.sqrt((gradient**2).sum(axis=1) + (0.1 * total) ** 2)
         return total / steepness, gradient / steepness[:, None], steepness
 
@@ -86,7 +93,7 @@ class Relation:
         design = monomials(self.values, self.exponents) * weights[:, None]
         norms = np.linalg.norm(design, axis=0)
         gram = design.T @ design / np.outer(norms, norms)
-        centred = self.exponents - self.exponents.mean(axis=0)
+        centred = self._moving - self._moving.mean(axis=0)
         step = np.linalg.solve(gram + 1e-14 * np.eye(len(gram)), gram * (centred @ centred.T))
         vector = self.coefficients * norms
         for _ in range(30):  # inverse iteration
@@ -117,6 +124,19 @@ class Relation:
         kept, variables = coefficients != 0, self._moved(solution[:fixed])
         stepped = type(self)(variables, self.table, exponents[kept], coefficients[kept])
         return stepped.refitted().refitted()
+
+    def lowest(self, others: np.ndarray) -> Self:
+        """An exact relation may be a multiple of one of lower degree, among these monomials."""
+        exponents = np.unique(np.vstack([self.exponents, others]), axis=0)
+        exponents = exponents[np.argsort(exponents.sum(axis=1), kind="stable")]
+        design = monomials(self.values, exponents) / self._geometry[2][:, None]
+        norms = np.linalg.norm(design, axis=0)
+        upper = np.asarray(np.linalg.qr(design / norms, "r"))
+        last = int((np.abs(np.diag(upper)) < 100 * _EXACT).argmax())  # the first that depends
+        shares = np.r_[np.linalg.solve(upper[:last, :last], upper[:last, last]), -1.0]
+        kept = np.flatnonzero(np.abs(shares) > 1e-7)
+        lower = replace(self, exponents=exponents[kept], coefficients=shares[kept] / norms[kept])
+        return lower if 1 < len(kept) < len(self.exponents) and lower.distance < 1e-8 else self
 
     def _by_constants(self, normals: np.ndarray) -> np.ndarray:
         """The derivatives of the distances by the variables' constants."""
@@ -173,14 +193,12 @@ def pursue(
             relation, steps = relation.stepped(powers, rng), steps + 1
             if not (np.ptp(relation.exponents[:, -1]) and np.isfinite(relation.distance)):
                 break
-            idle += 1
-            if best is None or relation.nats < best.nats - _PRICE / 2:
-                # Only an exact relation is of much use, and on the way to one the steps are large.
-                is_slow = best and relation.distance > 0.7 * best.distance and not best.is_exact
-                best, idle = (
-                    relation,
-                    idle if is_slow else _PATIENCE - 1 if relation.is_exact else 0,
-                )
+            if relation.is_exact:
+                best, steps = relation.lowest(exponents), steps + 2
+                return best.stepped(powers, rng), steps
+            # On the way to an exact relation, the steps are large.
+            idle = idle + 1 if best and relation.distance > 0.7 * best.distance else 0
+            best = relation if best is None or relation.nats < best.nats else best
     return best, steps
 
 
@@ -244,9 +262,11 @@ def _stepwise(design: np.ndarray, target: np.ndarray, fixed: int, known: int) ->
             break
         gain = gains.max()
         toggle(gram, 1 + int(gains.argmax()))
-    while (is_in := left[fixed:] < -_DEPENDENT).sum() > 1:
+    for _ in range(len(left)):
+        is_in = left[fixed:] < -_DEPENDENT
         losses = np.where(is_in, gram[0, 1 + fixed :] ** 2 / -left[fixed:], np.inf)
-        if losses.min() > max(min(gain, gram[0, 0]) / 2, _DEPENDENT) and is_in.sum() < _MOST_TERMS:
+        is_needed = losses.min() > max(min(gain, gram[0, 0]) / 2, _DEPENDENT)
+        if is_in.sum() < 2 or (is_needed and is_in.sum() < _MOST_TERMS):
             break
         toggle(gram, 1 + fixed + int(losses.argmin()))
     return np.where(left < -_DEPENDENT, gram[0, 1:] * norms[0] / norms[1:], 0.0)

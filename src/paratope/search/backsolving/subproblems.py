@@ -33,7 +33,8 @@ _PLAIN_TERM_ODDS, _OTHER_TERM_ODDS = 0.9, 0.4  # of staying, without and with a 
 
 class Subproblem(NamedTuple):
     outer: Expression
-    removed: Expression | None = None  # what stood in the open node's place
+    removed: Expression = ONE  # what stood in the open node's place
+    is_narrow: bool = False  # whether the node is likely to need no other inputs than that had
 
 
 def inverse(expression: Expression, unknown: Variable) -> Expression | None:
@@ -70,7 +71,8 @@ def open_whole(formula: Expression, unknown: Variable, rng: np.random.Generator)
 
 def open_term(formula: Expression, unknown: Variable, rng: np.random.Generator) -> Subproblem:
     """A further term, in place of those that look like approximations."""
-    return Subproblem(sum_of([*trusted([*terms(formula)], rng), unknown]))
+    addends = [*terms(formula)]
+    return _with_only(trusted(addends, rng), addends, unknown)
 
 
 def open_column(formula: Expression, unknown: Variable, rng: np.random.Generator) -> Subproblem:
@@ -79,6 +81,10 @@ def open_column(formula: Expression, unknown: Variable, rng: np.random.Generator
     used = [column for each in addends for column in columns(each)]
     column = int(rng.choice(used or [0]))
     kept = [each for each in addends if columns(each) and column not in columns(each)]
+    return _with_only(kept, addends, unknown)._replace(is_narrow=True)
+
+
+def _with_only(kept: list[Expression], addends: list[Expression], unknown: Variable) -> Subproblem:
     removed = [each for each in addends if each not in kept]
     return Subproblem(sum_of([*kept, unknown]), sum_of(removed or [ONE]))
 
@@ -97,22 +103,22 @@ def open_node(formula: Expression, unknown: Variable, rng: np.random.Generator) 
     odds = np.array([size(removed) / 2 ** len(constants(outer)) for _, outer, removed in options])
     place, outer, removed = options[rng.choice(len(options), p=odds / odds.sum())]
     others = trusted(addends[:place] + addends[place + 1 :], rng)
-    return Subproblem(sum_of([*others, outer]), removed)
+    return Subproblem(sum_of([*others, outer]), removed, bool(rng.random() < 0.5))
 
 
 def open_logarithm(formula: Expression, unknown: Variable, rng: np.random.Generator) -> Subproblem:
     """The operand of a logarithm that stands for all of a term but its powers of the inputs."""
-    addends = sorted(terms(formula), key=size)
+    opened = (open_term, open_column)[rng.integers(2)](formula, unknown, rng)
     powers = [
         (base, exponent)
-        for base, own in _powers(addends[-1])
+        for base, own in _powers(max(terms(opened.removed), key=size))
         if isinstance(base, Variable) and (exponent := round(2 * own) / 2)
     ]
     if rng.random() < 0.5:  # Some of them may belong to the approximation.
         powers = [each for each in powers if rng.random() < 0.7]
     weight = call("*", Constant(1.0), product_of(powers))
     logarithm = call("*", weight, call("log", unknown))
-    return Subproblem(sum_of([*trusted(addends[:-1], rng), logarithm]))
+    return opened._replace(outer=closed_with(opened.outer, unknown, logarithm))
 
 
 def _powers(term: Expression) -> Iterator[tuple[Expression, float]]:

@@ -34,7 +34,6 @@ _RUNNERS_UP = 20
 # Below this effort the homes' libraries shrink, as filling them would outlast the search.
 _FULL_LIBRARY_EFFORT, _LEAST_LIBRARY_SHARE = 0.01, 0.1
 _ROBUST_PRESSURE = 0.1
-_LEAST_BACKSOLVING = 0.1  # of its share, where the residuals look like noise
 
 
 def groups_for(effort: float) -> int:
@@ -147,7 +146,7 @@ class Archipelago:
             island, need = self._reweighed(island), self._robustness
             is_open = self._exact_cost == MAX_COST and len(self._inputs) >= FEWEST_ROWS
             if is_open and budget >= _USUAL_TURN / 2 and not island.view.is_tame:
-                backsolving = int(budget * max(need, _LEAST_BACKSOLVING))
+                backsolving = int(budget * min(3 * need, 1.0))
             if need:  # The homes that suit the residuals less take shorter turns.
                 budget = int(budget * (need**0.7 if island.view.is_robust else 1.0 - 0.7 * need**2))
         arrivals, seed = joined(*place.arrivals), int(self._rng.integers(2**62))

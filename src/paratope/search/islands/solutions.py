@@ -4,7 +4,7 @@ import numpy as np
 
 from paratope.engine.genes import GENES
 from paratope.formula.signs import without_idle_abs
-from paratope.search.backsolving.attempts import USUAL_WORK, try_relation, try_wave
+from paratope.search.backsolving.attempts import USUAL_WORK, try_logarithms, try_relation, try_wave
 from paratope.search.islands.fronts import good_one
 from paratope.search.islands.workspaces import SharedTask
 
@@ -20,8 +20,10 @@ def backsolved(
     functions = [name for name in _FUNCTIONS if rules["allowed"][GENES[name]]]
     functions += ["sqrt"] if rules["roots"] else []
     table = np.column_stack([shared.inputs, target])
-    count = 0 if _is_rounded(target) else rng.poisson(mechanisms.relations * work / USUAL_WORK)
-    attempts = []
+    count = (
+        0 if _is_rounded(target) else int(mechanisms.relations * work / USUAL_WORK + rng.random())
+    )
+    attempts = [try_logarithms(task.decode(each)) for each in front if mechanisms.logarithms]
     with np.errstate(all="ignore"):
         if mechanisms.angles:
             attempts.append(try_wave(task.decode(good_one(front, rng)), table, functions, rng))

@@ -170,9 +170,9 @@ class ViewSampler:
         rng, unknown = self._rng, Variable(len(self._box))
         front = fronts.robust if len(fronts.robust) and rng.random() < 0.5 else fronts.whole
         formula = without_idle_abs(self._task.decode(good_one(front, rng)), self._inputs)
-        outer, removed = (open_column, open_node)[rng.integers(2)](formula, unknown, rng)
+        outer, removed, is_narrow = (open_column, open_node)[rng.integers(2)](formula, unknown, rng)
         wanted, rows = inverse(outer, unknown), rng.permutation(len(self._target))[: 4 * BLOCK]
-        if not (wanted and removed and columns(removed)) or self._task.rules[0]["has_units"]:
+        if not (wanted and columns(removed)) or self._task.rules[0]["has_units"]:
             return None
         table = np.column_stack([self._inputs[rows], self._target[rows]])
         target = evaluate(wanted, table)
@@ -183,7 +183,7 @@ class ViewSampler:
                 return None
             rows, target, scales = rows[usable], target[usable], scales[usable]
             scales = scales / spread_of(target, scales)
-        is_narrow = rng.random() < 0.6 or len(self._box) > _WIDE
+        is_narrow = is_narrow or len(self._box) > _WIDE
         chosen = np.array(sorted(columns(removed))) if is_narrow else np.arange(len(self._box))
         view = self._small(self._whole(1, False), chosen)
         view.box["required"] = False
