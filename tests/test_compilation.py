@@ -9,10 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numba import TypingError
 
 import paratope
+from paratope.compilation import call
 from paratope.cores import cores
 from paratope.discovery.loop import compile_kernels
+from paratope.kernel import bare_kernel
 from paratope.search.breeding.library import follow_recipes
 from paratope.search.breeding.operators import breed
 from paratope.search.islands.compiling import compile_breeding, compile_evolution
@@ -108,3 +111,27 @@ def test_a_kernel_that_another_process_compiles_is_loaded_and_not_compiled(run):
         "1",
         "1",
     ]
+
+
+@bare_kernel
+def _scale(values, factor):
+    if not factor:
+        raise ValueError("no factor")
+    for index in range(len(values)):
+        values[index] *= factor
+
+
+@bare_kernel
+def _scale_twice(values, factor, scale):
+    for _ in range(2):
+        call(scale, (values, factor))
+
+
+def test_a_kernel_runs_one_that_was_compiled_apart_and_hears_its_errors():
+    values, scale = np.ones(3), _scale.linked(np.zeros(1), 0.0)
+    _scale_twice(values, 3.0, scale)
+    assert values.tolist() == [9.0] * 3
+    with pytest.raises(ValueError, match="no factor"):
+        _scale_twice(values, 0.0, scale)
+    with pytest.raises(TypingError):
+        _scale_twice(values.astype(np.float32), 3.0, scale)

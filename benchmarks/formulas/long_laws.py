@@ -1,4 +1,4 @@
-"""Random long laws of 4 to 7 variables, of five families, on which the search is tuned."""
+"""Random long laws of 4 to 7 variables, of six families, on which the search is tuned."""
 
 import numpy as np
 
@@ -64,6 +64,13 @@ class Writer:
         )
         return " + ".join(f"{self.number()}*{term}" for term in terms)
 
+    def nested(self) -> str:
+        """A function within a sum within another."""
+        outer, inner = self._rng.choice(["log", "sqrt", "1/", "cos"], 2, replace=False)
+        inside = f"{self.polynomial(self.some(1, 2), 1)} + {self.variable()}*{inner}"
+        inside += self.polynomial(self.some(1, 2), 1)
+        return f"{self.polynomial(self.some(1, 2))} + {self.variable()}*{outer}({inside})"
+
 
 FAMILIES = {
     "pole": "-6:6",
@@ -71,6 +78,7 @@ FAMILIES = {
     "logarithm": "-6:6",
     "quotient": "0.2:8",
     "rate": "0.2:6",
+    "nested": "-6:6",
 }
 
 

@@ -118,7 +118,7 @@ def suite(name: str, data: Path | None, seed: int) -> list[Law]:
     if name == "random":
         return random_laws(40, seed)
     if name == "long":
-        laws = (Law(*each, is_redrawn=True) for each in long_laws(50, seed))
+        laws = (Law(*each, is_redrawn=True) for each in long_laws(36, seed))
         with np.errstate(all="ignore"):
             return [law for law in laws if np.isfinite(law.rows(seed, 0.0)[1]).all()]
     if name == "waves":

@@ -173,7 +173,7 @@ class Linked(NamedTuple):
     example: tuple[Any, ...]  # arguments, whose types every call must have
 
 
-def _call(_: Any, kernel: Any, arguments: Any) -> Any:
+def _call(typing: Any, kernel: Any, arguments: Any) -> Any:
     """Within a kernel, run a `Linked` one on a tuple of arguments."""
     wanted = kernel.types[1]
 
@@ -187,7 +187,7 @@ def _call(_: Any, kernel: Any, arguments: Any) -> Any:
             convention.return_status_propagate(builder, status)
         return context.get_dummy_value()
 
-    return types.none(kernel, wanted), generate
+    return (types.none(kernel, wanted), generate) if typing.can_convert(arguments, wanted) else None
 
 
 call: Any = intrinsic(_call)
