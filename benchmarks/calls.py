@@ -22,7 +22,7 @@ import pandas as pd
 import sympy
 from river import linear_model, preprocessing
 from scipy.integrate import solve_ivp
-from scipy.optimize import brentq, least_squares
+from scipy.optimize import least_squares
 
 import paratope
 
@@ -72,12 +72,7 @@ def fits(scale, folder):
     yield "derive", lambda: model.derive("n/k"), None
     falling = table(200 * scale).query("t > 3")
     tail = paratope.fit_formula("a*exp(-k*t) + c", falling[["t"]], falling.y)
-    readings, (a, k, c) = np.linspace(0.7, 1.5, 10 * scale), map(tail.constants.get, "akc")
-    yield (
-        "invert",
-        lambda: tail.invert(readings),
-        lambda: [brentq(lambda t, y=y: a * np.exp(-k * t) + c - y, 0, 20) for y in readings],
-    )
+    yield "invert", lambda: tail.invert(np.linspace(0.7, 1.5, 10 * scale)), None
     yield "checks and outliers", lambda: (model.checks, model.outliers), None
     yield "suggest", lambda: model.suggest(scale), None
     yield "compare", lambda: paratope.compare([model, fit()]), None

@@ -13,7 +13,16 @@ from itertools import pairwise
 
 from paratope.data.cells import WORDS, Kind, kind_of
 from paratope.data.header import Header
-from paratope.data.lines import COMMENT, SPACES, Shape, check_width, join_quoted, shape_of, split
+from paratope.data.lines import (
+    COMMENT,
+    SPACES,
+    Shape,
+    check_width,
+    join_quoted,
+    shape_of,
+    shapes_of,
+    split,
+)
 from paratope.data.options import ReadOptions
 from paratope.data.roles import BLANKS, ROWS, TEXTS, Role, roles_of, runs_of, value_places
 from paratope.data.titles import find_header
@@ -66,7 +75,7 @@ class Block:
 
 def find_blocks(lines: list[str], separator: str, options: ReadOptions) -> list[Block]:
     """Every block that may be the table, the likeliest first."""
-    shapes = [shape_of(line, separator) for line in lines]
+    shapes = shapes_of(lines, separator)
     joined = {} if separator == SPACES else join_quoted(lines, separator)
     for at, whole in joined.items():
         parts = whole.count("\n")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import lru_cache
+from itertools import islice
 
 from paratope.data.dates import is_clock, is_date
 from paratope.errors import InputError
@@ -37,6 +38,8 @@ _STATISTIC = re.compile(
     r"\W*(n|count|min|max|range|r?s[de]m?|std|cv|slope|intercept|r.?[12²])\W*", re.I
 )
 LONGEST_VALUE = 400
+
+_MOST_VOTES = 300  # for a decimal mark
 
 
 class Kind(IntEnum):
@@ -101,7 +104,8 @@ def ambiguous_number(cell: str) -> InputError:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most of the cells which can be read only one way call for."""
-    votes = [next(iter(found)) for found in map(readings, cells) if len(found) == 1]
+    marked = (readings(cell) for cell in cells if "." in cell or "," in cell)
+    votes = [*islice((next(iter(found)) for found in marked if len(found) == 1), _MOST_VOTES)]
     return max(".,", key=votes.count) if votes else None
 
 

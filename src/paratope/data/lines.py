@@ -22,7 +22,7 @@ _SPACED_CELL = re.compile(r'"([^"]*)"|([^\W\d]\S* [(\[][^\s)\]]+[)\]]|[^ \t\r\n]
 _BRACKETS = str.maketrans("()[]", "    ")
 _SAME_DIGITS = str.maketrans("023456789", "1" * 9)
 _LONG_DIGITS = re.compile("111111+")
-_MOST_LINES_IN_A_CELL = 50
+_MOST_LINES_IN_A_CELL, _LINES_AT_ONCE = 50, 10_000
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -45,6 +45,15 @@ def _holds_vectors(line: str, separator: str) -> bool:
 def shape_of(line: str, separator: str) -> Shape:
     """The `kind_of` each cell. It is empty for a blank line."""
     return _shape(pattern_of(line), separator)
+
+
+def shapes_of(lines: list[str], separator: str) -> list[Shape]:
+    """The same for many, each of which is one line."""
+    shapes: list[Shape] = []
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        patterns = pattern_of("\n".join(lines[start : start + _LINES_AT_ONCE])).split("\n")
+        shapes += [_shape(each, separator) for each in patterns]
+    return shapes
 
 
 def pattern_of(text: str) -> str:

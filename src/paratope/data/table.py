@@ -41,8 +41,10 @@ class Column:
     @cached_property
     def kind(self) -> Literal["numbers", "dates", "times", "text", "empty"]:
         is_gap = np.isnan(self.values)
-        texts = (text for row, text in self.texts.items() if is_gap[row] and text not in self.codes)
-        counts = Counter(map(pattern_of, texts))
+        counts = Counter[str]()
+        for text, n in Counter(map(self.texts.get, np.flatnonzero(is_gap).tolist())).items():
+            if text is not None and text not in self.codes:
+                counts[pattern_of(text)] += n
         words = {text: n for text, n in counts.items() if cells.kind_of(text) != cells.Kind.GAP}
         if (numbers := np.count_nonzero(~is_gap)) >= sum(words.values()):
             return "numbers" if numbers else "empty"
@@ -81,6 +83,8 @@ class Column:
 
     def numerals(self) -> dict[int, str]:
         """By row, the numbers that are written as labels may be: `007`, `1.10`, `2E5`."""
+        if np.isnan(self.values).all():
+            return {}
         written = (cell.strip().replace(self.mark or ".", ".") for cell in self.source())
         return {
             row: text
@@ -158,10 +162,13 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
     texts: list[dict[int, str]] = [{} for _ in marks]
     for start in range(0, len(rows), step):
         batch = rows[start : start + step]
-        if (plain := _plain([lines[at] for at in batch], block.separator, marks)) is not None:
+        own = [lines[at] for at in batch]
+        if (plain := _plain(own, block.separator, marks)) is not None:
             values[start : start + step] = plain
             continue
-        for place, written in enumerate(zip(*map(cells_at, batch), strict=True)):
+        are_read = unread.keys().isdisjoint(at + 1 for at in batch)
+        regular = _regular(own, block.separator, width) if are_read else None
+        for place, written in enumerate(regular or zip(*map(cells_at, batch), strict=True)):
             column = read_column(written, marks[place])
             values[start : start + step, place] = column.values
             texts[place].update((start + row, text) for row, text in column.texts.items())
@@ -205,7 +212,8 @@ def read_column(column: Sequence[str], mark: str | None) -> Column:
         known = {cell: cells.read_number(cell, mark) for cell in dict.fromkeys(column)}
         values = np.fromiter(map(known.__getitem__, column), float, len(column))
     values[np.isinf(values)] = math.nan
-    kept = np.flatnonzero(np.isnan(values) | ["%" in cell for cell in column]).tolist()
+    is_percent = ["%" in cell for cell in column] if "%" in joined else False
+    kept = np.flatnonzero(np.isnan(values) | is_percent).tolist()
     texts = {row: text for row in kept if (text := column[row].strip())}
     return Column(values, texts, mark, source=lambda: column)
 
@@ -221,6 +229,17 @@ def _plain(lines: list[str], separator: str, marks: list[str | None]) -> np.ndar
         if block.shape == (len(lines), len(marks)) and np.isfinite(block).all():
             return block
     return None
+
+
+def _regular(lines: list[str], separator: str, width: int) -> list[Sequence[str]] | None:
+    """The lines' columns in one split, if each has so many cells, and no quotes or vectors."""
+    joined = separator.join(lines)
+    if separator == SPACES or any(each in joined for each in '"(['):
+        return None
+    if {line.count(separator) for line in lines} != {width - 1}:
+        return None
+    found = joined.split(separator)
+    return [found[place::width] for place in range(width)]
 
 
 def _annotations(lines: Sequence[str], block: Block, rows: list[int]) -> list[int]:

@@ -26,7 +26,7 @@ from paratope.discovery.proposers.catalogue import Catalogue
 from paratope.discovery.proposers.ridge import ridge_fit
 from paratope.discovery.proposers.sums import Sums
 from paratope.discovery.surrogates import shortest_size, with_least_worst_errors
-from paratope.discovery.tables import ROWS_TO_BREED, WorkingTable, table_for
+from paratope.discovery.tables import MANY_ROWS, ROWS_TO_BREED, WorkingTable, table_for
 from paratope.discovery.turns import Turn, turns
 from paratope.discovery.workers import announcing_compilation, one_blas_thread, ready, workers_of
 from paratope.errors import InputError
@@ -49,7 +49,7 @@ from paratope.search.islands.compiling import (
 )
 
 # Those that a caller can do without. A search that must be over in a moment names none of them.
-EXTRAS = ("laws", "further terms")
+EXTRAS = ("laws", "further terms", "long front")
 _PROPOSALS, _FINISHED = 16, 3  # at an effort of 1: taken from each table, and finished of those
 _LAWS_TO_BREED = 3
 _LITTLE_NOISE = 0.03  # of the target's spread: then each row is solved for the hole's value
@@ -175,7 +175,7 @@ class _Search:
         self._twins = twins_for(problem.data, laws)
         self._of_laws: list[Proposer] = [
             self._catalogue,
-            Sums(self._catalogue, self._budget.is_late),
+            Sums(self._catalogue, self._pool.best_draft, self._budget.is_late),
         ]
 
     def _scaled(self, usual: int, least: int, most: int) -> int:
@@ -195,7 +195,8 @@ class _Search:
             bred = self._bred()
         finally:
             self._breeding.release()
-        pool.complete_front([*bred, *(Proposal(each, Breeding.name) for each in self._finer)])
+        finer = (Proposal(each, Breeding.name) for each in self._finer)
+        pool.complete_front([*bred, *finer], self._effort, "long front" in self._extras)
         if stopped_by != "interrupt" and self._problem.settings.preset == "default":
             if stopped_by != "exact fit":
                 for law in pool.best_laws(TEXTBOOK):
@@ -241,6 +242,8 @@ class _Search:
                 pool.consider((Proposal(each, Catalogue.name) for each in laws), 0)
             if self._stopped_by:
                 return
+            if turn.is_own_table and len(table.problem.data.target) > MANY_ROWS:
+                pool.consider(proposals, 0)  # The next proposer may see what it has to beat.
         started = time.monotonic()
         count = _FINISHED if turn.is_own_table else self._scaled(_FINISHED, 1, 6)
         # Finishing is slow, and among many rows it seldom changes which formula leads.
@@ -253,7 +256,7 @@ class _Search:
         if not (turn.is_own_table or is_probe):
             self._grow(found, turn.hole)
         if pool.likelihood.has_tolerance and turn.is_own_table and 0 < turn.until < 1:
-            pool.complete_front(self._bred())
+            pool.complete_front(self._bred(), self._effort, True)
             self._max_size = min(self._max_size, shortest_size(pool.ranked(), pool.scorer))
         if turn.learns:
             others = [*proposals[:1], Proposal(self._first, Baselines.name)]

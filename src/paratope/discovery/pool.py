@@ -20,6 +20,7 @@ from paratope.scoring.scorer import Scorer
 
 _ROWS_FOR_NOISE = 2048
 _FORMULAS_FOR_NOISE = 3
+_RIVALS, _FEWEST_RIVALS = 100, 6  # that are finished at an effort of 1, and at any
 _SHORT = 9  # nodes
 _TIDIED_SHARE = 0.7  # Tidying seldom leaves less of a formula's size.
 # Of the formulas that the fast path cannot fit, the best few and one of each size are finished.
@@ -68,6 +69,11 @@ class Pool:
     def leader(self) -> Fit | None:
         """The best, even if it breaks a shape."""
         return min(self._members, key=lambda fit: fit.score.unconstrained, default=None)
+
+    def best_draft(self) -> Fit | None:
+        """Finished or not."""
+        fits = filter(None, [*self._members, *self._rough.values()])
+        return min(fits, key=lambda fit: fit.score.total, default=None)
 
     def best_laws(self, count: int) -> list[Fit]:
         """Finished or not, the best of each name."""
@@ -119,9 +125,9 @@ class Pool:
                 found.append(self._signed(fit, proposer))
         return min(filter(None, found), key=lambda fit: fit.score.total, default=None)
 
-    def complete_front(self, proposals: Iterable[Proposal]) -> None:
-        """Of these and all earlier ones, finish each that could be the best or stand on the front,
-        however far behind it is."""
+    def complete_front(self, proposals: Iterable[Proposal], effort: float, is_long: bool) -> None:
+        """Of these and all earlier ones, finish each that could be the best or stand on the front:
+        if that `is_long`, beyond the best too. After a short search, few could be the best."""
         latest = self._refitted(proposals)
         drafts = self._finalists([*dict.fromkeys([*latest, *filter(None, self._drafts.values())])])
         # The earlier ones are tidy already, or have been overtaken by their own descendants.
@@ -130,13 +136,18 @@ class Pool:
         rough = _within_reach(earlier, self.scorer, self._scored_roughly, RIVAL_NATS, best)
         near = [fit for fit in rough if fit.score.total < best + 2 * RIVAL_NATS]
         slow = [each for each in earlier if not self.is_quick(each.expression)]
+        if len(latest) > (most := max(round(_RIVALS * effort), _FEWEST_RIVALS)):
+            likeliest = by_score(map(self._scored_roughly, latest))[:most]
+            latest = [Proposal(fit.expression, fit.proposer) for fit in likeliest]
         self._finish_rivals([*latest, *slow, *(Proposal(f.expression, f.proposer) for f in near)])
         data, likelihood = self.scorer.data, self.likelihood
         for draft in sorted(drafts, key=lambda each: _size(each.expression)):
+            longest = _TIDIED_SHARE * _size(draft.expression)
+            if not (is_long or self.best is None or longest < _size(self.best.expression)):
+                return
             if not self._has_time_for(draft):
                 continue
             error = likelihood.error(data, evaluate(draft.expression, data.inputs))
-            longest = _TIDIED_SHARE * _size(draft.expression)
             rivals = (fit for fit in self._members if not fit.score.violations)
             if not any(fit.error <= error and _size(fit.expression) <= longest for fit in rivals):
                 self._finish(draft)

@@ -61,7 +61,7 @@ def breed(
     size = min(settings.max_size, _MOST_NODES)
     settings = replace(settings.by_least_squares(), effort=effort, max_time=None, max_size=size)
     try:
-        outcome = search(Problem(table, settings, dimensions), seed=seed, extras=())
+        outcome = search(Problem(table, settings, dimensions), seed=seed, extras=["long front"])
     except InputError:  # The rates are too large or small to search, or no formula keeps to limits.
         return []
     if outcome.stopped_by == "interrupt":

@@ -30,9 +30,11 @@ class SumClimb:
         table: WorkingTable,
         changes: SumChanges,
         certain: Sequence[PlainPeak],
+        most: float,
         is_late: Callable[[], bool],
     ) -> None:
-        """The peaks that are `certain` are never dropped."""
+        """The peaks that are `certain` are never dropped. It ends beyond `most` constants."""
+        self._most = most
         self._table, self._changes, self._certain, self._is_late = table, changes, certain, is_late
         self._visited: set[object] = set()
 
@@ -46,7 +48,8 @@ class SumClimb:
             path.pop(length := len(split(self.components(fit))[1]), None)
             path[length] = fit
             self._visited.add(_form(self.components(fit), fit.expression))
-            fit = None if fit.is_exact or self._is_late() else self._improved(fit, shapes)
+            is_over = fit.is_exact or len(fit.template.values) > self._most or self._is_late()
+            fit = None if is_over else self._improved(fit, shapes)
         return [*path.values()]
 
     def components(self, fit: Fit) -> Components:
