@@ -8,7 +8,15 @@ more frequency.
 
 import math
 from collections.abc import Collection, Iterator
-from itertools import combinations, combinations_with_replacement, permutations, product
+from functools import reduce
+from itertools import (
+    combinations,
+    combinations_with_replacement,
+    cycle,
+    islice,
+    permutations,
+    product,
+)
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +38,12 @@ from paratope.search.backsolving.subproblems import sum_of
 _WAVY = 1.16  # root mean square over mean size: a sine has 1.11, and Gaussian noise 1.25
 _FAINT = 0.25  # the share of the rows whose amplitude is too small
 _CREST_SHARE = 0.07  # of the rows, which then lie within about 0.1 radians of a crest
-_HASHED, _CHECKED = 10, 24  # rows
+_HASHED, _CHECKED, _FEWEST_ROWS = 10, 24, 72  # rows
 _TURN = 256  # Phases are bytes, whose sums wrap as angles do.
 _RESOLUTION = 0.25  # radians, between frequencies, on the row where the term is largest
 _FEWEST_FREQUENCIES, _MOST_FREQUENCIES, _FASTEST = 200, 3000, 10.0
-_BATCH = 2**17
+_BATCH, _RUN = 2**17, 2**12  # halves at a time; neighbouring frequencies among those
+_FOR_PAIRS, _FOR_TRIPLES = 360, 50  # terms, whose sums fill a batch
 _COHERENT = 0.93
 
 
@@ -63,7 +72,7 @@ def lacking_wave(formula: Expression, inputs: np.ndarray, target: np.ndarray) ->
         values, derivatives = jacobian(formula, inputs)
         sizes = np.log(np.abs(target - values))
         rows &= np.isfinite(sizes) & np.isfinite(logarithms).all(axis=1)
-        if rows.sum() < 3 * _CHECKED:
+        if rows.sum() < _FEWEST_ROWS:
             return None
         slopes = np.linalg.lstsq(logarithms[rows], sizes[rows])[0][:-1]
         powers = np.where(inputs.min(axis=0) < 0, np.round(slopes), np.round(2 * slopes) / 2)
@@ -72,7 +81,7 @@ def lacking_wave(formula: Expression, inputs: np.ndarray, target: np.ndarray) ->
         # Where the amplitude is small, any fault of the formula would swamp the wave.
         sizes = np.abs(finite(scales))
         rows = (sizes >= np.quantile(sizes, _FAINT)) & (sizes > 0)
-        if rows.sum() < 3 * _CHECKED:
+        if rows.sum() < _FEWEST_ROWS:
             return None
         swings = (target - values)[rows] / scales[rows]
         spread = math.sqrt(np.mean(swings**2))
@@ -109,9 +118,7 @@ def with_angle(
     cells = np.full(4**_HASHED, -1, np.int32)
     cells[_keys(table.phases)] = np.arange(table.phases.shape[1])
     cosines = np.cos(np.arange(_TURN) * (2 * math.pi / _TURN)).astype(np.float32)
-    for _, other in zip(
-        range(-(-tries // _BATCH)), _others(values, odds, table, rng), strict=False
-    ):
+    for other in islice(_others(values, odds, table, rng), math.ceil(tries / _BATCH)):
         rest = wanted[:, None] - other.phases
         entries = cells[_keys(rest)]
         places = np.flatnonzero(entries >= 0)
@@ -160,12 +167,8 @@ def _terms(inputs: np.ndarray, functions: Collection[str]) -> tuple[list[Express
 
 
 def _phases(angles: np.ndarray) -> np.ndarray:
-    return (
-        np.rint(angles * (_TURN / (2 * math.pi)))
-        .clip(-1e15, 1e15)
-        .astype(np.int64)
-        .astype(np.uint8)
-    )
+    steps = np.rint(angles * (_TURN / (2 * math.pi))).clip(-1e15, 1e15)
+    return steps.astype(np.int64).astype(np.uint8)
 
 
 def _keys(phases: np.ndarray) -> np.ndarray:
@@ -192,33 +195,29 @@ def _any_frequency(values: np.ndarray, odds: np.ndarray, rng: np.random.Generato
 def _others(
     values: np.ndarray, odds: np.ndarray, table: _Halves, rng: np.random.Generator
 ) -> Iterator[_Halves]:
-    """Endless batches, each of all sums of one of a first group and one of a second."""
-    signs = np.repeat([1.0, -1.0], len(odds))
-    plain = _Halves(
-        np.tile(np.arange(len(odds)), 2)[None], signs[None], _phases(np.c_[values, -values])
-    )
-    plain_odds = np.tile(odds, 2) / 2
+    """Endless batches of halves to look up. After the shortest, three plain terms take turns with
+    one plain term beside one of any frequency."""
+    terms, signs = np.tile(np.arange(len(odds)), 2), np.repeat([1.0, -1.0], len(odds))
+    plain = _Halves(terms[None], signs[None], _phases(np.c_[values, -values]))
+    mirrored = _Halves(table.terms, -table.frequencies, -table.phases)
     free_odds = np.sqrt(odds[table.terms[0]] / np.bincount(table.terms[0])[table.terms[0]])
 
-    def some(halves: _Halves, chances: np.ndarray, count: int) -> _Halves:
-        places = np.argsort(rng.exponential(size=len(chances)) / chances)[:count]
-        return _Halves(*(each[:, places] for each in halves))
+    def some_plain(count: int, bias: int) -> _Halves:
+        """The greater the `bias`, the more they keep to the likeliest terms."""
+        places = np.argsort(rng.exponential(size=len(terms)) / odds[terms] ** bias)[:count]
+        return _Halves(*(each[:, places] for each in plain))
 
-    mirrored = _Halves(table.terms, -table.frequencies, -table.phases)
     yield from (plain, table, mirrored)
-    yield _sums(some(plain, plain_odds, 360), some(plain, plain_odds, 360))
-    while True:
-        for free in (table, mirrored):
-            yield _sums(
-                _sums(*(some(plain, plain_odds**2, 50) for _ in range(2))),
-                some(plain, plain_odds**2, 50),
-            )
-            start = rng.choice(len(free_odds), p=free_odds / free_odds.sum())
-            run = _Halves(*(each[:, max(start - 2000, 0) : start + 2000] for each in free))
-            yield _sums(run, some(plain, plain_odds**2, 32))
+    yield _sums(some_plain(_FOR_PAIRS, 1), some_plain(_FOR_PAIRS, 1))
+    for free in cycle([table, mirrored]):
+        yield reduce(_sums, (some_plain(_FOR_TRIPLES, 2) for _ in range(3)))
+        middle = rng.choice(len(free_odds), p=free_odds / free_odds.sum())
+        near = slice(max(middle - _RUN // 2, 0), middle + _RUN // 2)
+        yield _sums(_Halves(*(each[:, near] for each in free)), some_plain(_BATCH // _RUN, 2))
 
 
 def _sums(a: _Halves, b: _Halves) -> _Halves:
+    """Of each of one with each of the other."""
     count, other = a.phases.shape[1], b.phases.shape[1]
 
     def joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
