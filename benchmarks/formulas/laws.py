@@ -39,7 +39,7 @@ ABLATIONS = {
     "subproblems": {"subproblems": 0.0},
     "relations": {"relations": 0.0},
     "logarithms": {"logarithms": False},
-    "angles": {"angles": False},
+    "angles": {"angles": 0.0},
 }
 
 

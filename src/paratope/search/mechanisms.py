@@ -26,7 +26,9 @@ class Mechanisms(NamedTuple):
     subproblems: float = 0.4  # the share of those on few rows that fill one node of a good formula
     relations: float = 1.5  # a home's work on polynomial relations, over that on breeding
     logarithms: bool = True  # whether a home tries them in place of tiny powers
-    angles: bool = True  # whether a home looks for the long angle of a wave that it lacks
+    angles: float = (
+        0.5  # the share of a home's turns that look for the long angle of a lacking wave
+    )
 
 
 MECHANISMS = Mechanisms()

@@ -44,12 +44,12 @@ _OPENINGS = {
 }
 
 
-class Attempt(NamedTuple):
+class Backsolved(NamedTuple):
     formula: Expression | None
     work: int
 
 
-def try_logarithms(formula: Expression) -> Attempt:
+def try_logarithms(formula: Expression) -> Backsolved:
     """A huge multiple of a tiny power stands for a logarithm, which no fit can reach."""
 
     def rule(node: Expression) -> Expression | None:
@@ -60,7 +60,7 @@ def try_logarithms(formula: Expression) -> Attempt:
         return None
 
     changed = rewritten(formula, rule)
-    return Attempt(None if changed == formula else changed, 0)
+    return Backsolved(None if changed == formula else changed, 0)
 
 
 def try_wave(
@@ -68,20 +68,21 @@ def try_wave(
     table: np.ndarray,
     functions: Collection[str],
     rng: np.random.Generator,
-) -> Attempt:
+) -> Backsolved:
     """The `table` has the target last. It takes little work unless the residuals show a wave."""
     table = table[rng.permutation(len(table))[:_ROWS_FOR_ANGLES]]
     chosen = _some_columns(formula, table, rng)
     kept = sum_of(subproblems.trusted([*terms(formula)], rng) or [Constant(0.0)])
-    if not (chosen and columns(kept) <= {*chosen} and "cos" in functions):
-        return Attempt(None, 0)
+    # Along one input, the periodogram finds a wave.
+    if not (len(chosen) > 1 and columns(kept) <= {*chosen} and "cos" in functions):
+        return Backsolved(None, 0)
     places = [Variable(chosen.index(at) if at in chosen else 0) for at in range(table.shape[1])]
     inputs, work = table[:, chosen], _WORK_FOR_A_WAVE * len(table)
     if (wave := lacking_wave(with_inputs(kept, places), inputs, table[:, -1])) is None:
-        return Attempt(None, work)
+        return Backsolved(None, work)
     found = with_angle(wave, functions, _TRIES, rng)
     whole = found and with_inputs(found, [*map(Variable, chosen)])
-    return Attempt(whole, work + _WORK_FOR_A_TRY * _TRIES)
+    return Backsolved(whole, work + _WORK_FOR_A_TRY * _TRIES)
 
 
 def try_relation(
@@ -90,7 +91,7 @@ def try_relation(
     table: np.ndarray,
     functions: Collection[str],
     rng: np.random.Generator,
-) -> Attempt:
+) -> Backsolved:
     """The relation's variables may be parts of the formula, or of the `others`."""
     unknown = Variable(table.shape[1] - 1)
     opened = [*_OPENINGS][rng.choice(len(_OPENINGS), p=[*_OPENINGS.values()])](
@@ -104,15 +105,15 @@ def try_relation(
     logarithms = sum(np.log(np.abs(evaluate(each, table))) for each in variables)
     usable = np.abs(logarithms) < 300
     if usable.sum() < max(FEWEST_ROWS, 0.7 * len(table)) or len(variables) < 2:
-        return Attempt(None, 0)
+        return Backsolved(None, 0)
     table = table[usable][:_ROWS_FOR_RELATIONS]
     powers = [*_POWERS][rng.choice(len(_POWERS), p=[*_POWERS.values()])]
     relation, steps = pursue(variables, table, powers, _MOST_STEPS, rng)
     work = _WORK_FOR_A_STEP * len(table) * (steps + 2)
     if not (relation and (filling := solved(relation))):
-        return Attempt(None, work)
+        return Backsolved(None, work)
     outer = inverse(relation.variables[-1], unknown)
-    return Attempt(outer and closed_with(outer, unknown, filling), work)
+    return Backsolved(outer and closed_with(outer, unknown, filling), work)
 
 
 def _some_columns(formula: Expression, table: np.ndarray, rng: np.random.Generator) -> list[int]:

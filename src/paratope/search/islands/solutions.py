@@ -25,7 +25,7 @@ def backsolved(
     )
     attempts = [try_logarithms(task.decode(each)) for each in front if mechanisms.logarithms]
     with np.errstate(all="ignore"):
-        if mechanisms.angles:
+        if rng.random() < mechanisms.angles:
             attempts.append(try_wave(task.decode(good_one(front, rng)), table, functions, rng))
         for _ in range(count):
             formula, *others = (
