@@ -32,7 +32,6 @@ ABLATIONS = {
     "inversion": {"inversion": 0.0},
     "pursuit": {"pursuit": 0.0},
     "suspects": {"suspects": 1},
-    "addends": {"addends": False},
     "periodogram": {"periodogram": False},
     "patches": {"patches": 0.0},
     "parts": {"parts": 0.0},

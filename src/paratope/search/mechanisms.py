@@ -14,7 +14,6 @@ class Mechanisms(NamedTuple):
     pursuit: float = 0.15  # the odds, beside those, of an edit that goes on to a long, exact sum
     inversion: float = 0.7  # the share of edits that solve for their node exactly
     suspects: int = 5  # the most nodes that vie to be edited
-    addends: bool = True  # the edit that adds a product of many factors
     periodogram: bool = True
     donations: int = 2  # fragments that each parent adds to the library
     elite_share: float = 0.4  # of the parents; the others are of the common population

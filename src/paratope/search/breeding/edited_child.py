@@ -7,7 +7,6 @@ import numpy as np
 from paratope.engine import genes
 from paratope.engine.antibody import MAX_GENES, append, apply, extend
 from paratope.engine.chance import chance
-from paratope.engine.machine import BLOCK, load, read, run
 from paratope.engine.sweep import (
     copy_gram,
     simplify,
@@ -15,7 +14,7 @@ from paratope.engine.sweep import (
 )
 from paratope.kernel import Record, bare_kernel
 from paratope.search.breeding import links
-from paratope.search.breeding.links import ADDEND, PRODUCT
+from paratope.search.breeding.links import PRODUCT
 from paratope.search.breeding.trace import BROOD_SIZE, begin_child, end_child
 
 # What a column of the fit stands for.
@@ -24,9 +23,7 @@ RESOLUTION = 1e-11  # of a sum of squares, with fragments in float32
 
 
 @bare_kernel
-def write_child(
-    editor: Record, trace: Record, block: np.ndarray, pressure: float, stream: np.ndarray
-) -> None:
+def write_child(editor: Record, trace: Record, pressure: float, stream: np.ndarray) -> None:
     """Solve the fit as it stands, and write it as a child."""
     if trace.brood_size == BROOD_SIZE:
         return
@@ -36,42 +33,23 @@ def write_child(
         sweep(editor.solved, size, index, RESOLUTION * regression.gram[index, index])
         fitted[index] = 0.0
     floor = RESOLUTION * regression.gram[0, 0]
-    is_addend = editor.link.kind == ADDEND
-    force = editor.takes_roots or is_addend or chance(stream, 0.7)
+    force = editor.takes_roots or chance(stream, 0.7)
     simplify(editor.solved, size, fitted, editor.kinds, pressure, floor, force)
     regression.work += size**3 // 2 + 500
 
     site = editor.site
-    child = begin_child(trace, site, editor.keeps or is_addend)
+    child = begin_child(trace, site, editor.keeps)
     if not editor.keeps:
         append(child, genes.CONSTANT, editor.placeholder)
     _append_factors(child, editor)
     _append_sum(child, editor)
     links.join(child, editor.link, stream)
-    if is_addend:
-        append(child, genes.ADD if _agrees(child, trace, site, block) else genes.SUB, 0.0)
     moved = child.length - site - 1
     end_child(trace, child, site)
     for index in range(1, size if child.length <= MAX_GENES else 0):
         if editor.roles[index] == OWN_CONSTANT:
             position = editor.subjects[index]
             child.tail[position + (moved if position > site else 0)] += fitted[index]
-
-
-@bare_kernel
-def _agrees(child: Record, trace: Record, site: int, block: np.ndarray) -> bool:
-    """Whether the top of the stack mostly has the sign of what a node lacks."""
-    if child.length > MAX_GENES:
-        return False
-    machine, votes = trace.machine, 0.0
-    load(machine, child)
-    run(machine, child, block)
-    values = read(machine, block, machine.top)
-    for row in range(BLOCK):
-        push = values[row] * trace.adjoints[site, row]
-        votes += trace.residual[row] * (1.0 if push > 0.0 else -1.0 if push < 0.0 else 0.0)
-    trace.work += 200 + machine.effort
-    return votes >= 0.0
 
 
 @bare_kernel
@@ -87,7 +65,7 @@ def _append_factors(child: Record, editor: Record) -> None:
             append(child, genes.VARIABLE, editor.subjects[index])
             apply(child, genes.POW, value)
             append(child, genes.MUL, 0.0)
-        elif value and role == LOOKED_UP and editor.link.kind >= PRODUCT:
+        elif value and role == LOOKED_UP and editor.link.kind == PRODUCT:
             extend(child, fragment, 0, fragment.length)
             if fragment.high <= 0.0:
                 append(child, genes.NEGATE, 0.0)
@@ -104,7 +82,7 @@ def _append_sum(child: Record, editor: Record) -> None:
         fragment = editor.fragments[index]
         if role == OFFSET:
             apply(child, genes.ADD, value)
-        elif value and role == LOOKED_UP and editor.link.kind < PRODUCT:
+        elif value and role == LOOKED_UP and editor.link.kind != PRODUCT:
             extend(child, fragment, 0, fragment.length)
             apply(child, genes.MUL, value)
             append(child, genes.ADD, 0.0)

@@ -35,7 +35,7 @@ from paratope.search.breeding.edited_child import (
 )
 from paratope.search.breeding.inversion import take_secants
 from paratope.search.breeding.library import FRAGMENT, LOGARITHM, PLAIN, Libraries, read_output
-from paratope.search.breeding.links import ADDEND, FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
+from paratope.search.breeding.links import FACTOR, GROWTH, INVERSE, POWER, PRODUCT, SUM
 from paratope.search.breeding.lookup import HITS, REGRESSION, enter, prepare_scan, project, scan
 from paratope.search.breeding.trace import ROWS, suspect_site
 from paratope.search.screening import Sample
@@ -78,27 +78,26 @@ def edit(
     if link == INVERSE and not sample.rules.allowed[editor.link.function]:
         return
     entrants = 1 + below(stream, sample.mechanisms.suspects)
-    editor.site = suspect_site(trace, link not in (SUM, ADDEND), entrants, stream)
+    editor.site = suspect_site(trace, link != SUM, entrants, stream)
     if chance(stream, sample.mechanisms.inversion):
         one_sign = sample.rules.is_robust and chance(stream, 0.5)
         take_secants(trace, editor.site, sample.few, editor.share[:], one_sign)
         trace.work += 5 * trace.rows
     editor.takes_roots = sample.rules.is_robust and chance(stream, 0.5)
-    may_keep = link not in (INVERSE, ADDEND) and trace.tree.length > 1
+    may_keep = link != INVERSE and trace.tree.length > 1
     editor.keeps = link == FACTOR or (may_keep and chance(stream, 0.65))
     _set_up(editor, trace, stream)
-    odds_of_powers = 1.0 if link >= PRODUCT else 0.7 if link == GROWTH else 0.3 * editor.keeps
+    odds_of_powers = 1.0 if link == PRODUCT else 0.7 if link == GROWTH else 0.3 * editor.keeps
     if chance(stream, odds_of_powers):
         _offer_powers(editor, sample, stream)
-    block = sample.few[0]
-    if link >= PRODUCT:
-        write_child(editor, trace, block, pressure, stream)
+    if link == PRODUCT:
+        write_child(editor, trace, pressure, stream)
     for index in range(editor.regression.size):
         project(editor.regression, index)
 
-    if link < PRODUCT and chance(stream, sample.mechanisms.pairing * sample.mechanisms.pursuit):
+    if link != PRODUCT and chance(stream, sample.mechanisms.pairing * sample.mechanisms.pursuit):
         if _pursue(editor, libraries, stream):
-            write_child(editor, trace, block, pressure, stream)
+            write_child(editor, trace, pressure, stream)
         return
     # Most edits look at the simplest fragments only, and few of the long scans take many steps.
     reach = int(log_uniform(stream, 30.0, 1.5 * len(libraries[0].fragments)))
@@ -107,9 +106,7 @@ def edit(
     pairs = chance(stream, sample.mechanisms.pairing)
     runner_up_odds = 0.7 if steps == 1 else 0.25
     for _ in range(min(steps, MAX_COLUMNS - 1 - editor.regression.size)):
-        if not _step(
-            editor, trace, block, libraries, reach, pairs, runner_up_odds, pressure, stream
-        ):
+        if not _step(editor, trace, libraries, reach, pairs, runner_up_odds, pressure, stream):
             break
 
 
@@ -139,7 +136,6 @@ def _pursue(editor: Record, libraries: Libraries, stream: np.ndarray) -> bool:
 def _step(
     editor: Record,
     trace: Record,
-    block: np.ndarray,
     libraries: Libraries,
     reach: int,
     pairs: bool,
@@ -152,7 +148,7 @@ def _step(
     residual = regression.basis[0]
     if not dot(residual, residual, trace.rows) > RESOLUTION * regression.gram[0, 0]:
         return False
-    table = LOGARITHM if link >= PRODUCT else PLAIN
+    table = LOGARITHM if link == PRODUCT else PLAIN
     dimension = trace.inspection.dimensions[editor.site] if link == SUM else 0.0
     dimension = dimension if link != PRODUCT and editor.keeps else math.nan
     prepare_scan(regression, pressure * log_uniform(stream, 0.1, 1.0), pairs, stream)
@@ -161,7 +157,7 @@ def _step(
     if regression.pairing.score < math.inf:
         _offer_fragment(editor, libraries, table, regression.pairing.first)
         _offer_fragment(editor, libraries, table, regression.pairing.second)
-        write_child(editor, trace, block, pressure, stream)
+        write_child(editor, trace, pressure, stream)
         regression.size = size
     kept = 0 if chance(stream, 0.6) else below(stream, HITS)
     for turn in range(1, HITS + 1):  # The one that is kept comes last, and so stays in.
@@ -169,7 +165,7 @@ def _step(
         if hit.score < math.inf and (turn == HITS or chance(stream, runner_up_odds)):
             regression.size = size
             _offer_fragment(editor, libraries, table, hit.entry)
-            write_child(editor, trace, block, pressure, stream)
+            write_child(editor, trace, pressure, stream)
     if regression.size > size:
         project(regression, size)
     return bool(regression.size > size)
@@ -197,7 +193,7 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
     target, emphasis, link_weights = regression.basis[0], regression.basis[1], regression.basis[2]
     agreement = magnitude = peak = 0.0
     for row in range(rows):
-        share[row] = trace.residual[row] + (adjoints[row] * values[row] if link != ADDEND else 0.0)
+        share[row] = trace.residual[row] + adjoints[row] * values[row]
         agreement += share[row] * adjoints[row]
         peak = max(peak, abs(share[row] / adjoints[row]) if adjoints[row] else 0.0)
         magnitude += math.sqrt(abs(share[row]))
@@ -207,7 +203,7 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
         editor.placeholder = peak * 1.0001
     # Where a few large rows would decide everything, relative errors show the law better.
     typical = (magnitude / rows) ** 2 * log_uniform(stream, 0.01, 1.0)
-    typical *= chance(stream, 0.8 if link == ADDEND else 0.4)
+    typical *= chance(stream, 0.4)
     for row in range(rows):
         old = adjoints[row] * (values[row] if editor.keeps else editor.placeholder)
         carrier[row], target[row] = links.linearise(editor.link, adjoints[row], old, share[row])
@@ -227,7 +223,7 @@ def _set_up(editor: Record, trace: Record, stream: np.ndarray) -> None:
     start, stop = _term_around(trace.tree, editor.site)
     for position in range(trace.tree.length):
         beside = start <= position <= stop
-        may_move = (not beside or (editor.keeps and link != POWER)) and link != ADDEND
+        may_move = not beside or (editor.keeps and link != POWER)
         if trace.tree.head[position] == genes.CONSTANT and may_move:
             weights = link_weights if beside else emphasis
             _offer(editor, OWN_CONSTANT, position, FREE, trace.adjoints[position], weights)

@@ -9,7 +9,6 @@ by a sparse sum s of fragments, in one of these forms:
     POWER     v × (1 + s) ** (1 / k), which fits (d / v) ** k exactly
     GROWTH    v × exp(s)
     PRODUCT   the same with logarithms of fragments, so that s gives a product of their powers
-    ADDEND    v + such a product, which fits d - v: a new term of many factors at one stroke
 """
 
 import math
@@ -22,8 +21,8 @@ from paratope.engine.chance import chance, one_of
 from paratope.engine.functions import INVERTIBLE, invert
 from paratope.kernel import Record, bare_kernel, layout
 
-SUM, FACTOR, INVERSE, POWER, GROWTH, PRODUCT, ADDEND = range(7)
-LINKS = 7
+SUM, FACTOR, INVERSE, POWER, GROWTH, PRODUCT = range(6)
+LINKS = 6
 
 LINK = layout(kind=int, power=float, function=int)  # with k and f
 _POWERS = (-1.0, -1.0, -1.0, 2.0, 2.0, -2.0, 0.5, -0.5)

@@ -14,7 +14,7 @@ from paratope.search.breeding.library import (
     clear,
     fragment_count,
 )
-from paratope.search.breeding.links import ADDEND, GROWTH, INVERSE, LINKS, POWER, PRODUCT, SUM
+from paratope.search.breeding.links import GROWTH, INVERSE, LINKS, POWER, PRODUCT, SUM
 from paratope.search.breeding.periodogram import PERIODOGRAM, add_waves
 from paratope.search.breeding.trace import TRACE, trace_parent
 from paratope.search.screening import Sample
@@ -53,11 +53,7 @@ def breed(
         mutations.draft_donation(drafting.draft, trace, library, rules, stream)
         add_fragment(donations, drafting, sample.few, rules, sample.columns)
         trace.work += 300 + 300 * len(sample.few)
-    if (
-        action < LINKS
-        and sample.mechanisms.edits
-        and (action != ADDEND or sample.mechanisms.addends)
-    ):
+    if action < LINKS and sample.mechanisms.edits:
         editing.edit(breeder.editor, trace, action, sample, libraries, pressure, stream)
         return
     if action == WAVE and rules.allowed[genes.COS] and sample.mechanisms.periodogram:
