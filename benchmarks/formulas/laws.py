@@ -21,7 +21,7 @@ from paratope.search.mechanisms import MECHANISMS
 
 ABLATIONS = {
     "nothing": {},
-    "evolution": {"evolves": False, "elite_share": 0.0, "donations": 0, "parts": 0.0},
+    "evolution": {"evolves": False, "elite_share": 0.0, "donations": 0},
     "editing": {"edits": False},
     "pairs": {"pairing": 0.0},
     "donations": {"donations": 0},
@@ -34,7 +34,6 @@ ABLATIONS = {
     "suspects": {"suspects": 1},
     "periodogram": {"periodogram": False},
     "patches": {"patches": 0.0},
-    "parts": {"parts": 0.0},
     "subproblems": {"subproblems": 0.0},
     "relations": {"relations": 0.0},
     "logarithms": {"logarithms": False},

@@ -21,8 +21,7 @@ class Mechanisms(NamedTuple):
     explores: bool = True  # Without it, there are only home islands.
     robust: float = 0.85  # the share of explorers with robust errors, where those are needed most
     patches: float = 0.65  # the share of explorers that look for a patch of rows
-    parts: float = 0.5  # the share of those on few rows that get recurring parts as inputs
-    subproblems: float = 0.4  # the share of those on few rows that fill one node of a good formula
+    subproblems: float = 0.4  # the share of explorers that fill one node of a good formula
     relations: float = 1.5  # a home's work on polynomial relations, over that on breeding
     logarithms: bool = True  # whether a home tries them in place of tiny powers
     angles: float = (
