@@ -50,10 +50,9 @@ def exchange_terms(pool: Pool) -> None:
     data, (name,) = scorer.data, holes(best.expression)
     values = tree.evaluate(formula, data.inputs)
     # Rows that count as outliers may only lack a term, so they get their full weight too.
-    tables = (
-        pool.likelihood.weighed(data, each)
-        for each in [values, None][: 1 + pool.likelihood.is_reweighted]
-    )
+    tables = [pool.likelihood.weighed(data, values)]
+    if pool.likelihood.is_reweighted:
+        tables.append(pool.likelihood.weighed(data))
     sums = (
         e for each in tables for e in plain_sums(formula, each, scorer.problem.settings.operators)
     )

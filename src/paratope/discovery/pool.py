@@ -70,15 +70,17 @@ class Pool:
         """The best, even if it breaks a shape."""
         return min(self._members, key=lambda fit: fit.score.unconstrained, default=None)
 
+    def _scored(self) -> Iterator[Fit]:
+        return filter(None, [*self._members, *self._rough.values()])
+
     def best_draft(self) -> Fit | None:
         """Finished or not."""
-        fits = filter(None, [*self._members, *self._rough.values()])
-        return min(fits, key=lambda fit: fit.score.total, default=None)
+        return min(self._scored(), key=lambda fit: fit.score.total, default=None)
 
     def best_laws(self, count: int) -> list[Fit]:
         """Finished or not, the best of each name."""
-        fits = filter(None, [*self._members, *self._rough.values()])
-        return best_of_each_law(by_score(f for f in fits if has_laws(f.expression)))[:count]
+        laws = (fit for fit in self._scored() if has_laws(fit.expression))
+        return best_of_each_law(by_score(laws))[:count]
 
     def keep(self, fit_under: Callable[[Scorer], Fit | None]) -> None:
         """Make a formula a candidate just as it stands, now and under any later likelihood."""

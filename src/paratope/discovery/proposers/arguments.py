@@ -45,16 +45,14 @@ def likely_arguments(table: WorkingTable) -> list[Expression]:
         """No curve leaves less than the scatter between neighbours, which many rows show well."""
         order = np.argsort(evaluate(argument, rows.inputs))
         scatter = roughness(rows.target[order], 1) * scales[order][1:-1]
-        return len(order) > MANY_ROWS and robust_spread(scatter) > _WITHIN * robust_spread(
-            residuals
-        )
+        return robust_spread(scatter) > _WITHIN * robust_spread(residuals)
 
     # A product and its reciprocal tie, and so come together.
     best = sorted(misfits, key=misfits.__getitem__)[:_ARGUMENTS]
     likely = [each for each in best if misfits[each] < _WITHIN * present]
     used = columns(hole.body) & {*varying}
     found = dict.fromkeys([*likely, *(map(Variable, used) if len(used) == 1 else ())])
-    return [each for each in found if not is_hopeless(each)]
+    return [each for each in found if len(rows.target) <= MANY_ROWS or not is_hopeless(each)]
 
 
 def _products(positive: list[int]) -> Iterator[Expression]:

@@ -44,7 +44,7 @@ def with_further_terms(
         test = _ProductTest(fit, name, solver)
         factors = [Factor(ONE, 0.0), *_present_terms(hole.body)]
         for at in _promising(table, hole.body, test):
-            factors += functions_of(at, table[:, at])
+            factors += _functions_of(at, table[:, at])
         factors = [each for each in factors if tree.operators(each.formula) <= {*operators}]
         gains, weights = test(np.column_stack([tree.evaluate(f.formula, table) for f in factors]))
     costs = np.array([each.nats for each in factors])
@@ -81,7 +81,7 @@ def _promising(table: np.ndarray, body: Expression, test: "_ProductTest") -> lis
     return np.argsort(-gains, kind="stable")[:_MOST_INPUTS].tolist()
 
 
-def functions_of(column: int, values: np.ndarray) -> Iterator[Factor]:
+def _functions_of(column: int, values: np.ndarray) -> Iterator[Factor]:
     x = Variable(column)
     yield Factor(x, INPUT_NATS)
     if len(np.unique(values)) < 3:

@@ -144,6 +144,7 @@ def _openings(node: Expression, unknown: Variable) -> Iterator[tuple[Expression,
         is_whole = isinstance(operand, Call) and (
             node.operator not in ("+", "*") or operand.operator not in (node.operator, "*")
         )
-        for inner, removed in [*[(unknown, operand)] * is_whole, *_openings(operand, unknown)]:
+        own = [(unknown, operand)] if is_whole else []
+        for inner, removed in [*own, *_openings(operand, unknown)]:
             operands = (*node.operands[:place], inner, *node.operands[place + 1 :])
             yield Call(node.operator, operands), removed
