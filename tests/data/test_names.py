@@ -10,7 +10,7 @@ import xlsxwriter
 from commands import paratope
 from tables import read, rows_of
 
-from paratope import InputError
+from paratope import InputError, read_table
 
 
 def table(width, count=24):
@@ -162,6 +162,18 @@ def test_a_word_that_names_no_quantity_heads_whole_numbers_or_what_is_asked_for(
 def test_units_lie_under_their_names_where_some_have_none():
     top = "       Index           t          Ts\n                     [s]        [°C]"
     assert read(text(top, 3, ""))[0].units == {"t": "s", "Ts": "°C"}
+
+
+@pytest.mark.parametrize("first", ["", "start"])
+def test_a_first_reading_that_lacks_its_first_cell_is_kept(first):
+    content = text(f"Time|left|right\n{first}|9.5|19.2", 3, "\t")
+    assert rows_of(read(content, "right", ["left"])[0])[0] == [9.5, 19.2]
+
+
+def test_read_table_names_the_rows_that_it_leaves_out(tmp_path):
+    (path := tmp_path / "t.txt").write_text(text("Time|left|right\nGain|5|5", 3, "\t"))
+    with pytest.warns(UserWarning, match=r"1 row \(1 with notes on the columns.*, line 2\)"):
+        assert read_table(path).index[0] == 3
 
 
 def test_a_line_of_doses_is_named_and_can_be_kept():

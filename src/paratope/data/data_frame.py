@@ -1,5 +1,6 @@
 """A file's table as a data frame."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from paratope.data.categories import category_of, codes_of, written_levels
 from paratope.data.codes import given_codes
 from paratope.data.dates import read_dates
 from paratope.data.options import ReadOptions
+from paratope.data.selection import describe_gaps
 from paratope.data.table import Table
 from paratope.data.values import numbers, without_codes
 from paratope.errors import InputError
@@ -65,7 +67,8 @@ def read_table(
     -------
     pandas.DataFrame
         With each row's line as its index. Dates are dates, clock times are numbers since
-        midnight, and a cell that holds no value is missing.
+        midnight, and a cell that holds no value is missing. A warning names any rows that
+        are left out, such as totals.
 
     Examples
     --------
@@ -100,7 +103,10 @@ def read_table(
     frame = pd.DataFrame(
         {names[at]: values(at) for at in places}, pd.Index(table.lines, name="line")
     )
-    return frame[~frame.index.isin([*table.unread])]
+    is_unread = frame.index.isin([*table.unread])
+    if left_out := describe_gaps(table, {0: np.where(is_unread, np.nan, 0.0)}):
+        warnings.warn(f"Left out: {left_out}.", UserWarning, stacklevel=2)
+    return frame[~is_unread]
 
 
 def _quantities(table: Table, place: int, options: ReadOptions) -> np.ndarray:

@@ -28,6 +28,7 @@ MAX_BYTES = 512 * 2**20  # of a file, packed or unpacked
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?|\d+[eE]\d+")
 _CELLS_AT_ONCE = 20_000
 _MOST_SUMMARIES = 4  # rows at the end of a table, with no label
+_LEAP = 3.0  # times a column's largest step from row to row
 
 
 @dataclass(frozen=True)
@@ -146,9 +147,7 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
     causes = {Role.SUMMARY: "a summary", Role.TEXT: "text"}
     unread = {at + 1: cause for at in rows if (cause := causes.get(roles[at - block.start]))}
     may_drop_rows = not (options.rows or options.keeps_empty_rows)
-    if may_drop_rows:
-        notes = _annotations(lines, block, rows)
-        unread |= {at + 1: "notes on the columns (see --rows)" for at in notes}
+    top = _top_without_first_value(lines, block, rows) if may_drop_rows else 0
 
     def cells_at(at: int) -> list[str]:
         if (found := aligned(lines[at], block)) is None:
@@ -156,7 +155,7 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
         return found if found and at + 1 not in unread else [""] * width
 
     step = _CELLS_AT_ONCE // width + 1
-    sample = map(cells_at, rows[:: len(rows) // step + 1])
+    sample = map(cells_at, rows[top :: len(rows) // step + 1])
     marks = _decimal_marks([*zip(*sample, strict=True)], block.separator, options.decimal)
     values = np.empty((len(rows), width))
     texts: list[dict[int, str]] = [{} for _ in marks]
@@ -172,6 +171,10 @@ def read_block(lines: Sequence[str], block: Block, options: ReadOptions) -> Tabl
             column = read_column(written, marks[place])
             values[start : start + step, place] = column.values
             texts[place].update((start + row, text) for row, text in column.texts.items())
+    if top and _stands_out(values, top):  # Such rows give each column's dose or gain.
+        values[:top] = math.nan
+        texts = [{row: text for row, text in own.items() if row >= top} for own in texts]
+        unread |= {at + 1: "notes on the columns (see --rows)" for at in rows[:top]}
     if may_drop_rows:
         first = _first_summary(values, rows)
         values[first:] = math.nan
@@ -242,9 +245,9 @@ def _regular(lines: list[str], separator: str, width: int) -> list[Sequence[str]
     return [found[place::width] for place in range(width)]
 
 
-def _annotations(lines: Sequence[str], block: Block, rows: list[int]) -> list[int]:
-    """A few rows under the names, with nothing or a label of their own where all others begin with
-    a value. They give each column's dose or gain, and are no readings."""
+def _top_without_first_value(lines: Sequence[str], block: Block, rows: list[int]) -> int:
+    """How many rows under the names begin with nothing or with a label of their own, if they are
+    few and all others begin with a value."""
     place = next(at for at, kind in enumerate(block.shape) if kind != cells.Kind.EMPTY)
 
     def first_cell(at: int) -> str:
@@ -257,9 +260,16 @@ def _annotations(lines: Sequence[str], block: Block, rows: list[int]) -> list[in
     labels = [*filter(None, map(first_cell, top))]
     is_few = 0 < len(top) <= min(_MOST_SUMMARIES, len(rows) / 4) and len(set(labels)) == len(labels)
     if not (is_few and block.header.lines and len(block.shape) - place > 2):
-        return []
+        return 0
     readings = (at for at in rows[len(top) :] if block.roles[at - block.start] in ROWS)
-    return [] if any(map(lacks_value, readings)) else top
+    return 0 if any(map(lacks_value, readings)) else len(top)
+
+
+def _stands_out(values: np.ndarray, top: int) -> bool:
+    """Whether the top rows hold no number, or leap further than the rows below them ever do."""
+    steps = np.nan_to_num(np.abs(np.diff(values, axis=0)))
+    is_far = steps[:top] > _LEAP * steps[top:].max(axis=0)
+    return bool(is_far.any() or np.isnan(values[:top]).all())
 
 
 def _first_summary(values: np.ndarray, lines: list[int]) -> int:
