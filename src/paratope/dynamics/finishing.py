@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from paratope.fitting.digits import (
 )
 from paratope.fitting.fit import Covariance
 from paratope.fitting.runaways import RUNAWAY
-from paratope.formula.expression import Expression, call
+from paratope.formula.expression import Expression, call, sum_of
 
 _ITERATIONS, _NATS_PER_ROW = 40, 1e-6  # of a final fit
 _TO_MEND_STARTS, _TO_JOIN = Accuracy(3, 5.0), Accuracy(15, 0.5)
@@ -127,7 +126,7 @@ class SystemFinisher:
         for places in transfers:
             *others, largest = sorted(places, key=lambda labels: abs(parameters[labels[0]].value))
             coefficients: list[Expression] = [parameters[labels[0]] for labels in others]
-            ties[largest[0]] = call("negative", reduce(partial(call, "+"), coefficients))
+            ties[largest[0]] = call("negative", sum_of(coefficients))
             for labels in others:
                 ties |= zip(labels[1:], map(parameters.__getitem__, largest[1:]), strict=True)
         return self._without(self.fit.equations.replaced(ties), len(ties))

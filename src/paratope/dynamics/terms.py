@@ -25,6 +25,7 @@ from paratope.formula.expression import (
     is_function,
     nodes,
     operator_of,
+    sum_of,
     with_constants,
 )
 from paratope.formula.numbers import ONE, ZERO, is_whole
@@ -121,7 +122,7 @@ class Filling:
     @property
     def form(self) -> Expression:
         forms = [term.form for term in self.terms]
-        return reduce(lambda a, b: call("+", a, b), forms) if forms else ZERO
+        return sum_of(forms) if forms else ZERO
 
 
 def _signed_terms(node: Expression, sign: float = 1.0) -> Iterator[Expression]:

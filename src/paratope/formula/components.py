@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import count, groupby
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ from paratope.formula.expression import (
     Parameter,
     call,
     evaluate,
+    sum_of,
     with_inputs,
 )
 from paratope.formula.numbers import ONE, ZERO
@@ -64,7 +65,7 @@ Components = tuple[Component, ...]
 
 
 def summed(components: Iterable[Component]) -> Expression:
-    return reduce(partial(call, "+"), (each.expression for each in components))
+    return sum_of(each.expression for each in components)
 
 
 def with_replaced(components: Components, replacements: Mapping[str, Expression]) -> Components:

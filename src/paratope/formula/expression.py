@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -183,6 +184,11 @@ def terms(expression: Expression) -> Iterator[Expression]:
             yield from terms(operand)
     else:
         yield expression
+
+
+def sum_of(addends: Iterable[Expression]) -> Expression:
+    """Of at least one."""
+    return reduce(partial(call, "+"), addends)
 
 
 def rewritten(node: Expression, rule: Callable[[Expression], Expression | None]) -> Expression:

@@ -7,7 +7,6 @@ each less of a surprise. A *regression* costs little more than saying which colu
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
 
 from paratope.engine.rules import STEEPEST
 from paratope.fitting.exact_numbers import EXPONENT_NATS, FITTED_NATS, exact_nats
@@ -22,6 +21,7 @@ from paratope.formula.expression import (
     nodes,
     operator_of,
     operators,
+    sum_of,
     terms,
 )
 from paratope.formula.operators import OPERATORS, Shape
@@ -88,7 +88,7 @@ def _interaction_nats(expression: Expression, width: int) -> float:
                 members.append(term)
     if not (count and len(members) > 1):
         return math.inf
-    nats = _regression_nats(reduce(partial(call, "+"), members), width + count)
+    nats = _regression_nats(sum_of(members), width + count)
     uses = sum(isinstance(node, Variable) for node in nodes(expression))
     nats += PRICES["repeated in an interaction"] * (uses - len(columns(expression)))
     return nats + count * (PRICES["interaction"] + math.log(math.comb(width, 2)))

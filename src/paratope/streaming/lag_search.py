@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial, reduce
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from paratope.formula.expression import (
     columns,
     evaluate,
     size,
+    sum_of,
     terms,
     with_inputs,
 )
@@ -79,7 +79,7 @@ def _pruned(state: State, holder: Replay) -> Replay:
     """Without the lagged terms that no longer pay for their length."""
     parts = [*terms(holder.contender.expression)]  # Their signs lie in their factors.
     shorter = [
-        refitted(reduce(partial(call, "+"), parts[:place] + parts[place + 1 :]), holder.rows)
+        refitted(sum_of(parts[:place] + parts[place + 1 :]), holder.rows)
         for place, term in enumerate(parts)
         if len(parts) > 1 and state.has_lags(term)
     ]
@@ -141,7 +141,7 @@ def _sum(start: Expression | None, chosen: Sequence[int], rows: Rows) -> Express
     parts = [*first, *(call("*", Constant(0.0), Variable(c)) for c in chosen if c not in present)]
     if not any(isinstance(term, Constant) for each in first for term in terms(each)):
         parts.append(Constant(0.0 if first else float(np.median(rows.target))))
-    return reduce(partial(call, "+"), parts)
+    return sum_of(parts)
 
 
 def _widened(state: State, rows: Rows, lags: Sequence[Lag]) -> Rows:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial, reduce
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from paratope.data.observations import Observations
 from paratope.discovery.tables import WorkingTable
 from paratope.engine.compiled_task import most_constants
 from paratope.engine.sweep import toggle
-from paratope.formula.expression import Constant, Expression, Variable, call
+from paratope.formula.expression import Constant, Expression, Variable, call, sum_of
 
 _MOST_LINES, _MOST_OTHERS = 10, 4
 _MOST_TERMS_IN_A_HOLE = 12
@@ -95,7 +94,7 @@ def _log_linear(
 def _weighted_sum(chosen: np.ndarray, weights: list[float]) -> Expression:
     pairs = zip(chosen.tolist(), weights, strict=False)
     terms = (call("*", Constant(weight), Variable(column)) for column, weight in pairs)
-    return reduce(partial(call, "+"), terms)
+    return sum_of(terms)
 
 
 def _best_subsets(data: Observations, most: int) -> list[np.ndarray]:

@@ -6,7 +6,6 @@ terms vie with the plain ones.
 """
 
 from collections.abc import Collection, Iterator
-from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
@@ -20,7 +19,7 @@ from paratope.discovery.proposers.further_terms import (
     without_coefficient,
 )
 from paratope.formula import expression as tree
-from paratope.formula.expression import Constant, Expression, Variable, call
+from paratope.formula.expression import Constant, Expression, Variable, call, sum_of
 from paratope.formula.numbers import ONE
 
 _ROWS, _MOST_INPUTS = 1024, 5
@@ -51,7 +50,7 @@ def plain_sums(
         weights = np.linalg.lstsq(design[chosen].T, target)[0] / norms[usable[chosen]]
         parts = zip(weights.tolist(), usable[chosen], strict=True)
         addends = (call("*", Constant(weight), options[at].formula) for weight, at in parts)
-        yield reduce(partial(call, "+"), addends)
+        yield sum_of(addends)
 
 
 def _terms(formula: Expression, values: np.ndarray, inputs: Collection[int]) -> list[Factor]:

@@ -28,12 +28,12 @@ from paratope.formula.expression import (
     call,
     constants,
     evaluate,
+    sum_of,
     with_constants,
 )
 from paratope.formula.signs import product_of
 from paratope.formula.tape import jacobian
 from paratope.likelihood.summaries import finite
-from paratope.search.backsolving.subproblems import sum_of
 
 _WAVY = 1.16  # root mean square over mean size: a sine has 1.11, and Gaussian noise 1.25
 _FAINT = 0.25  # the share of the rows whose amplitude is too small

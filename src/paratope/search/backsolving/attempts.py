@@ -17,6 +17,7 @@ from paratope.formula.expression import (
     nodes,
     rewritten,
     size,
+    sum_of,
     terms,
     with_inputs,
 )
@@ -25,7 +26,7 @@ from paratope.search.backsolving import subproblems
 from paratope.search.backsolving.angles import lacking_wave, with_angle
 from paratope.search.backsolving.polynomials import solved
 from paratope.search.backsolving.relations import pursue
-from paratope.search.backsolving.subproblems import Subproblem, closed_with, inverse, sum_of
+from paratope.search.backsolving.subproblems import Subproblem, closed_with, inverse
 
 FEWEST_ROWS = 100
 USUAL_WORK = 2e7  # of an attempt

@@ -5,10 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from paratope.formula.expression import Constant, Expression, call, evaluate, size
+from paratope.formula.expression import Constant, Expression, call, evaluate, size, sum_of
 from paratope.formula.signs import product_of
 from paratope.search.backsolving.relations import Relation, monomials
-from paratope.search.backsolving.subproblems import sum_of
 
 Polynomial = dict[tuple[int, ...], float]  # coefficients by exponents, which may be negative
 Factors = list[tuple[Polynomial, int]]  # each with its power

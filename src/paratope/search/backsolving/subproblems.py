@@ -4,8 +4,7 @@ Both directions are formulas of the table's inputs and one more column: the open
 the outer formula, and the target in its inverse.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from paratope.formula.expression import (
     columns,
     constants,
     size,
+    sum_of,
     terms,
     with_inputs,
 )
@@ -59,10 +59,6 @@ def inverse(expression: Expression, unknown: Variable) -> Expression | None:
 
 def closed_with(outer: Expression, unknown: Variable, filling: Expression) -> Expression:
     return with_inputs(outer, [*map(Variable, range(unknown.column)), filling])
-
-
-def sum_of(addends: Sequence[Expression]) -> Expression:
-    return reduce(partial(call, "+"), addends)
 
 
 def open_whole(formula: Expression, unknown: Variable, rng: np.random.Generator) -> Subproblem:
