@@ -5,9 +5,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter, welch
+from scipy.signal import find_peaks, lfilter, welch
 
 from paratope import MisfitWarning, SymbolicRegressor, load
+from paratope.laws import prominence
 from paratope.laws.periodogram import strongest_periods
 from paratope.likelihood.dispersion import neighbourhood, wander
 from paratope.report.formula_page import write_report
@@ -25,6 +26,16 @@ def search(x, y, name="x", effort=0.02, **settings):
 
 def gaussians(x, peaks):
     return sum(height * np.exp(-(((x - at) / width) ** 2) / 2) for height, at, width in peaks)
+
+
+def test_a_peak_is_found_exactly_where_scipy_finds_one():
+    rng, counts = np.random.default_rng(0), []
+    for _ in range(200):
+        values, least = rng.normal(0.3, 1, 30).cumsum(), rng.uniform(1, 5, 30)
+        expected = find_peaks(values, prominence=(least, None))[0].tolist()
+        assert prominence._peaks(values, least)[0].tolist() == expected
+        counts.append(len(expected))
+    assert 20 < counts.count(0) < 180
 
 
 def test_a_cosmic_ray_is_no_peak():

@@ -43,6 +43,16 @@ def _noise_of(values: np.ndarray) -> np.ndarray:
     return MEDIAN_TO_SIGMA * median_filter(sizes, _WINDOW, mode="mirror")
 
 
+def _peaks(values: np.ndarray, least: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Of the `least` prominence. Most curves have none, and are spared a second of importing."""
+    left, right = np.minimum.accumulate(values), np.minimum.accumulate(values[::-1])[::-1]
+    if (values - np.maximum(left, right) <= least).all():
+        return np.zeros(0, int), dict.fromkeys(("prominences", "left_ips", "right_ips"), least[:0])
+    from scipy.signal import find_peaks
+
+    return find_peaks(values, prominence=(least, None), width=0)
+
+
 def plain_peaks(along: np.ndarray, values: np.ndarray, most: int) -> list[PlainPeak]:
     """The most prominent first. They are all dips, if the values are skewed downward."""
     places, index = np.unique(along, return_inverse=True)
@@ -52,7 +62,6 @@ def plain_peaks(along: np.ndarray, values: np.ndarray, most: int) -> list[PlainP
     if len(places) < _FEWEST_POINTS or not np.ptp(values):
         return []
     from scipy.ndimage import gaussian_filter1d
-    from scipy.signal import find_peaks
 
     unit = np.ptp(values)
     means = np.bincount(index, values / unit) / np.bincount(index)
@@ -64,7 +73,7 @@ def plain_peaks(along: np.ndarray, values: np.ndarray, most: int) -> list[PlainP
     def found(smoothing: float) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         least = _PLAIN * noise / math.sqrt(max(2 * math.sqrt(math.pi) * smoothing, 1.0))
         smoothed = gaussian_filter1d(sign * means, smoothing, mode="nearest")
-        return smoothed, *find_peaks(smoothed, prominence=(least, None), width=0)
+        return smoothed, *_peaks(smoothed, least)
 
     _, tops, rough = found(1.0)
     if not len(tops):
