@@ -33,10 +33,7 @@ ABLATIONS = {
     "pursuit": {"pursuit": 0.0},
     "suspects": {"suspects": 1},
     "periodogram": {"periodogram": False},
-    "patches": {"patches": 0.0},
-    "subproblems": {"subproblems": 0.0},
     "relations": {"relations": 0.0},
-    "logarithms": {"logarithms": False},
     "angles": {"angles": 0.0},
 }
 

@@ -30,6 +30,7 @@ SUITES = (
     "sciences",
     "needles",
     "waves",
+    "cycles",
     "hard",
     "long",
 )
@@ -40,6 +41,10 @@ planck"""
 WAVES = """sin(3.1*x*y) z*cos(4.2*x*y) x+sin(2.5*x*y+z) sin(5.3*x*(y+1.2))*z cos(2.2*x**2*y)
 x*sin(6.1*x/y)+y sin(7.7*x+4.3*y)*z exp(-z/2)*cos(3.3*x*y) sin(9*x**2)+y y*sin(2.1*x*y*z)
 cos(3*exp(x)*y/4) x*y+cos(11*x-6*z) sin(4*x*y)**2 sin(4.4*x*sqrt(y)+y**2)"""
+# A wave of many turns beside other effects, as a season is in a log.
+CYCLES = """x*y+2*sin(0.52*t+1) x/y+y*cos(1.7*t) x**2+sin(0.9*t)*exp(-t/80) y*(3+sin(0.26*t+2))/x
+x*y+cos(0.8*t-3.1*x) sqrt(x*y)*(2+cos(2.3*t)) x+y*sin(0.52*t)+cos(1.31*t) t/30+x*sin(0.7*t+y)
+exp(0.6*sin(1.1*t))*x+y x/(2.5+cos(0.43*t))+y log(x)+cos(0.012*t**2)*y x*y-2*cos(0.61*t+4.7*y)"""
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,8 @@ def suite(name: str, data: Path | None, seed: int) -> list[Law]:
         laws = (Law(*each, is_redrawn=True) for each in long_laws(36, seed))
         with np.errstate(all="ignore"):
             return [law for law in laws if np.isfinite(law.rows(seed, 0.0)[1]).all()]
+    if name == "cycles":
+        return [Law(each, each, "t:0:100 x:1:4 y:1:4") for each in CYCLES.split()]
     if name == "waves":
         return [Law(text, text, "x:-3:3 y:0.5:4 z:0.5:4") for text in WAVES.split()]
     if name == "hard":

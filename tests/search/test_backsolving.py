@@ -13,7 +13,6 @@ from paratope.formula.expression import (
     call,
     constants,
     evaluate,
-    operators,
     size,
     with_constants,
 )
@@ -21,7 +20,7 @@ from paratope.formula.parse import parse
 from paratope.problem.problem import Problem
 from paratope.search.backsolving import subproblems
 from paratope.search.backsolving.angles import lacking_wave, with_angle
-from paratope.search.backsolving.attempts import try_logarithms, try_relation, try_wave
+from paratope.search.backsolving.attempts import try_relation, try_wave
 from paratope.search.backsolving.polynomials import solved
 from paratope.search.backsolving.relations import Relation, monomials, pursue
 from paratope.search.backsolving.subproblems import closed_with, inverse
@@ -159,14 +158,6 @@ def test_noise_is_not_taken_for_a_wave(draw):
     target = 3 * SIGNED[:, 0] + noise - noise.mean()
     wave = lacking_wave(call("*", Constant(3.0), VARIABLES[0]), SIGNED, target)
     assert wave is None or with_angle(wave, FUNCTIONS, 10**6, np.random.default_rng(0)) is None
-
-
-def test_a_tiny_power_becomes_the_logarithm_that_it_stands_for():
-    power = call("**", formula("a + b"), Constant(1e-6))
-    found = try_logarithms(call("*", Constant(1e6), call("-", power, Constant(1.0)))).formula
-    assert "**" not in operators(found)
-    assert evaluate(found, POSITIVE) == pytest.approx(np.log(POSITIVE[:, :2].sum(axis=1)), abs=1e-8)
-    assert try_logarithms(call("**", VARIABLES[0], Constant(0.4))).formula is None
 
 
 @pytest.mark.filterwarnings("error")

@@ -20,13 +20,8 @@ class Mechanisms(NamedTuple):
     learning_rate: float = 0.02  # of the automaton
     explores: bool = True  # Without it, there are only home islands.
     robust: float = 0.85  # the share of explorers with robust errors, where those are needed most
-    patches: float = 0.65  # the share of explorers that look for a patch of rows
-    subproblems: float = 0.4  # the share of explorers that fill one node of a good formula
     relations: float = 1.5  # a home's work on polynomial relations, over that on breeding
-    logarithms: bool = True  # whether a home tries them in place of tiny powers
-    angles: float = (
-        0.5  # the share of a home's turns that look for the long angle of a lacking wave
-    )
+    angles: float = 0.5  # the share of a home's turns that look for the long angle of a wave
 
 
 MECHANISMS = Mechanisms()

@@ -15,7 +15,6 @@ from paratope.formula.expression import (
     evaluate,
     is_function,
     nodes,
-    rewritten,
     size,
     sum_of,
     terms,
@@ -32,7 +31,6 @@ FEWEST_ROWS = 100
 USUAL_WORK = 2e7  # of an attempt
 _ROWS_FOR_RELATIONS, _ROWS_FOR_ANGLES = 512, 2048
 _MOST_COLUMNS, _MOST_STEPS, _LARGEST_PART = 8, 20, 9
-_TINY_POWER = 0.15
 _TRIES = 3_000_000  # at an angle
 _WORK_FOR_A_STEP, _WORK_FOR_A_WAVE, _WORK_FOR_A_TRY = 6000, 1000, 20  # the first two for each row
 _POWERS = {(0, 1): 0.45, (0, 2): 0.3, (0, 1, 2): 0.15, (0, 4): 0.07, (0, 3): 0.03}  # with odds
@@ -48,20 +46,6 @@ _OPENINGS = {
 class Backsolved(NamedTuple):
     formula: Expression | None
     work: int
-
-
-def try_logarithms(formula: Expression) -> Backsolved:
-    """A huge multiple of a tiny power stands for a logarithm, which no fit can reach."""
-
-    def rule(node: Expression) -> Expression | None:
-        match node:
-            case Call("**", (base, Constant(power))) if abs(power) < _TINY_POWER:
-                logarithm = call("log", rewritten(base, rule))
-                return call("+", Constant(1.0), call("*", Constant(power), logarithm))
-        return None
-
-    changed = rewritten(formula, rule)
-    return Backsolved(None if changed == formula else changed, 0)
 
 
 def try_wave(

@@ -4,7 +4,7 @@ import numpy as np
 
 from paratope.engine.genes import GENES
 from paratope.formula.signs import without_idle_abs
-from paratope.search.backsolving.attempts import USUAL_WORK, try_logarithms, try_relation, try_wave
+from paratope.search.backsolving.attempts import USUAL_WORK, try_relation, try_wave
 from paratope.search.islands.fronts import good_one
 from paratope.search.islands.workspaces import SharedTask
 
@@ -23,7 +23,7 @@ def backsolved(
     count = (
         0 if _is_rounded(target) else int(mechanisms.relations * work / USUAL_WORK + rng.random())
     )
-    attempts = [try_logarithms(task.decode(each)) for each in front if mechanisms.logarithms]
+    attempts = []
     with np.errstate(all="ignore"):
         if rng.random() < mechanisms.angles:
             attempts.append(try_wave(task.decode(good_one(front, rng)), table, functions, rng))

@@ -85,23 +85,21 @@ def take_turn(shared: SharedTask, turn: IslandTurn) -> Report:
     known = (before.niches.antibodies if before else NOBODY)["error"]
     news = _exported(front[~np.isin(front["error"], known)], view, shared)
     island = replace(island, founders=NOBODY, populations=after)
-    successor = island if island.is_home else _successor(island, front, views)
+    successor = island if island.is_home else _successor(island, front)
     return Report(view, after.niches, news, successor, work, evaluations)
 
 
 def _exported(front: np.ndarray, view: IslandView, shared: SharedTask) -> np.ndarray:
-    if view.inputs == shared.every_input and not (view.is_robust or view.outer):
+    if view.inputs == shared.every_input and not view.is_robust:
         return front
     formulas = [with_inputs(shared.task.decode(each), view.inputs) for each in front]
-    if view.outer:
-        formulas = [with_inputs(view.outer, [*shared.every_input, each]) for each in formulas]
     if view.is_robust:
         formulas = [without_idle_abs(each, shared.inputs) for each in formulas]
     return shared.task.encode_all(formulas)
 
 
-def _successor(explorer: Island, front: np.ndarray, views: ViewSampler) -> Island | None:
-    """Itself a turn older, or its heir on a larger patch."""
+def _successor(explorer: Island, front: np.ndarray) -> Island | None:
+    """Itself a turn older, unless it has stalled."""
     if not len(front):
         return None
     pressure = 0.15 if explorer.view.few == 1 else 0.0075  # On many rows, small gains are real.
@@ -109,6 +107,4 @@ def _successor(explorer: Island, front: np.ndarray, views: ViewSampler) -> Islan
     explorer = replace(explorer, idle=explorer.idle + 1, age=explorer.age + 1)
     if score < explorer.best - 2.0:
         explorer = replace(explorer, best=score, idle=0)
-    if explorer.age > 1 and (grown := views.grown(explorer.view, front["error"][-1])):
-        return Island(grown, front)
     return None if explorer.idle >= _PATIENCE or explorer.age > _LIFESPAN else explorer

@@ -1,12 +1,12 @@
 """What one island sees of the problem.
 
 Home islands see all of it. Each explorer sees a view of it under which some kind of law stands
-out: a few columns of many, one node of a good formula, relative or robust errors, a patch of
-rows, or only formulas too cheap to approximate their way to a good fit.
+out: a few columns of many, relative or robust errors, or only formulas too cheap to approximate
+their way to a good fit.
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,12 +17,8 @@ from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.machine import BLOCK
 from paratope.engine.robust import MOST_BLOCKS
 from paratope.formula.expression import Expression, Variable, columns, evaluate
-from paratope.formula.signs import without_idle_abs
-from paratope.formula.tape import derivative_by
-from paratope.likelihood.summaries import median, root_mean_square, spread_of
-from paratope.search.backsolving.subproblems import inverse, open_column, open_node
-from paratope.search.islands.fronts import NOBODY, Fronts, good_one
-from paratope.search.islands.patches import smooth_patch
+from paratope.likelihood.summaries import median, root_mean_square
+from paratope.search.islands.fronts import NOBODY, Fronts
 from paratope.search.mechanisms import Mechanisms
 
 LIBRARY_ROOM = 24_000  # fragments times blocks
@@ -62,8 +58,6 @@ class IslandView:
     weighing: int
     is_robust: bool = False
     tries_rare: bool = False  # functions, such as arcsin
-    outer: Expression | None = None  # a formula in whose last input the island's own are put
-    beyond: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # a patch's way to grow
 
 
 class ViewSampler:
@@ -113,10 +107,6 @@ class ViewSampler:
     def explorer(self, fronts: Fronts) -> tuple[IslandView, np.ndarray]:
         """A random view, and those of the leaders so far that it starts from."""
         rng = self._rng
-        is_wanted = not _is_level(fronts.whole) or self.need_of_robustness(fronts) == 1
-        is_drawn = is_wanted and rng.random() < self._mechanisms.subproblems
-        if is_drawn and (narrowed := self._on_subproblem(fronts)):
-            return narrowed, NOBODY
         is_robust = rng.random() < self._mechanisms.robust * self.need_of_robustness(fronts)
         view = self._robust_explorer(fronts.robust) if is_robust else self._explorer(fronts.whole)
         front = fronts.robust if is_robust else fronts.tame if view.is_tame else fronts.whole
@@ -145,58 +135,16 @@ class ViewSampler:
     def _explorer(self, front: np.ndarray) -> IslandView:
         rng, level = self._rng, _is_level(front)
         chosen = self._some_columns(front, 0.4 if level else 0.75)
-        patch, error = None, front["error"].min()
-        if error > 1e-6 and rng.random() < self._mechanisms.patches:
-            patch = smooth_patch(self._inputs[:, chosen], self._target / self._spread, error, rng)
-        deep = patch is None and rng.random() < (0.85 if level else 0.1)
-        is_tame = patch is None and rng.random() < (_TAME_ODDS_IF_DEEP if deep else _TAME_ODDS)
+        deep = rng.random() < (0.85 if level else 0.1)
+        is_tame = rng.random() < (_TAME_ODDS_IF_DEEP if deep else _TAME_ODDS)
         view = self._small(self._whole(int(rng.choice([4, 4, 16])) if deep else 1, is_tame), chosen)
-        view = replace(view, seeks_pairs=not deep and (patch is not None or not level))
+        view = replace(view, seeks_pairs=not (deep or level))
         shuffled = rng.permutation(len(self._target))
         if deep:  # It has all rows, and works near the champion's cost.
             cost = round(front["cost"][front["nats"].argmin()] * rng.uniform(0.7, 1.6))
             return self._on(view, shuffled, max_cost=min(max(view.max_cost, cost), _MOST_COST))
-        if patch is not None:
-            return self._on(view, patch[0], beyond=patch[1], max_cost=self._log_uniform(22, 50))
         view = self._on(view, shuffled[: 4 * BLOCK])
         return self._relative(view) if rng.random() < 0.3 else view
-
-    def _on_subproblem(self, fronts: Fronts) -> IslandView | None:
-        """Its target is what one node of a good formula should be."""
-        rng, unknown = self._rng, Variable(len(self._box))
-        front = fronts.robust if len(fronts.robust) and rng.random() < 0.5 else fronts.whole
-        formula = without_idle_abs(self._task.decode(good_one(front, rng)), self._inputs)
-        outer, removed, is_narrow = (open_column, open_node)[rng.integers(2)](formula, unknown, rng)
-        wanted, rows = inverse(outer, unknown), rng.permutation(len(self._target))[: 4 * BLOCK]
-        if not (wanted and columns(removed)) or self._task.rules[0]["has_units"]:
-            return None
-        table = np.column_stack([self._inputs[rows], self._target[rows]])
-        target = evaluate(wanted, table)
-        with np.errstate(all="ignore"):
-            scales = self._scales[rows] / np.abs(derivative_by(wanted, table.T, unknown.column))
-            usable = np.isfinite(target * scales) & (scales > 0)
-            if usable.mean() < 0.7:
-                return None
-            rows, target, scales = rows[usable], target[usable], scales[usable]
-            scales = scales / spread_of(target, scales)
-        is_narrow = is_narrow or len(self._box) > _WIDE
-        chosen = np.array(sorted(columns(removed))) if is_narrow else np.arange(len(self._box))
-        view = self._small(self._whole(1, False), chosen)
-        view.box["required"] = False
-        view = replace(view, rows=rows, target=target, scales=scales, outer=outer, is_whole=False)
-        return self._relative(view) if rng.random() < 0.3 else view
-
-    def grown(self, view: IslandView, error: float) -> IslandView | None:
-        """A larger patch, once this one is fitted well. So a wave's phase is followed outward."""
-        if not len(view.beyond) or error > 0.01 * np.var(view.target / self._spread):
-            return None
-        added, beyond = np.split(view.beyond, [len(view.rows)])
-        rows = self._rng.permutation(np.r_[view.rows, added])
-        return self._on(view, rows, beyond=beyond, seed=int(self._rng.integers(2**62)))
-
-    @property
-    def _spread(self) -> float:
-        return float(self._target.std()) or 1.0
 
     def _small(self, view: IslandView, chosen: np.ndarray) -> IslandView:
         """On some columns, with a smaller library and cheaper formulas."""

@@ -73,8 +73,6 @@ class SharedTask:
         rows = self.inputs[view.rows]
         inputs = np.column_stack([evaluate(each, rows) for each in view.inputs])
         blocks, columns = mean_blocks(inputs, view.target, view.scales), aligned(view.box)
-        if len(view.beyond):  # A patch: poles elsewhere are no concern.
-            columns["low"], columns["high"] = inputs.min(axis=0), inputs.max(axis=0)
         count, width = inputs.shape
         rules = self.task.rules_for(count, width, view.max_cost, view.is_tame, view.tries_rare)
         rules["is_robust"] = view.is_robust
