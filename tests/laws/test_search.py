@@ -38,6 +38,12 @@ def test_a_peak_is_found_exactly_where_scipy_finds_one():
     assert 20 < counts.count(0) < 180
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_no_longer_formula_wins_by_rounding_errors(seed):
+    x = np.random.default_rng(seed).uniform(0, 4, 1000)
+    assert str(search(x, np.sqrt(1.23 * x)).formula_) == "1.10905365064*sqrt(x)"
+
+
 def test_a_cosmic_ray_is_no_peak():
     x = np.linspace(0, 100, 400)
     y = 20 + gaussians(x, [(300, 30, 2), (150, 60, 2)]) + noise(400, 2)

@@ -279,7 +279,7 @@ class Solver:
         not fitted exactly by luck. But an exact table is a likely one."""
         blur = self.last_digit / (_EXACT_TABLE_ODDS if is_exact else math.sqrt(math.tau * math.e))
         own = 0.0 if self.likelihood.is_reweighted else root_mean_square(residuals)
-        return math.hypot(blur, self.rounding, own)
+        return math.hypot(blur, max(self.rounding, own))  # All exact fits are equally good.
 
     def laplace(
         self,
