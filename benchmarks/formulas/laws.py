@@ -21,7 +21,7 @@ from paratope.search.mechanisms import MECHANISMS
 
 ABLATIONS = {
     "nothing": {},
-    "evolution": {"evolves": False, "elite_share": 0.0, "donations": 0},
+    "evolution": {"evolves": False, "elite_share": 0.0, "donations": 0, "parts": 0.0},
     "editing": {"edits": False},
     "pairs": {"pairing": 0.0},
     "donations": {"donations": 0},
@@ -33,6 +33,7 @@ ABLATIONS = {
     "pursuit": {"pursuit": 0.0},
     "suspects": {"suspects": 1},
     "periodogram": {"periodogram": False},
+    "parts": {"parts": 0.0},
     "relations": {"relations": 0.0},
     "angles": {"angles": 0.0},
 }

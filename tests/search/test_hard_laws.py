@@ -26,6 +26,7 @@ from paratope.search.breeding.inversion import take_secants
 from paratope.search.breeding.library import LibraryMemory
 from paratope.search.breeding.periodogram import PERIODOGRAM, add_waves
 from paratope.search.breeding.trace import ROWS, TRACE, trace_parent
+from paratope.search.islands.donors import dimension_of, donate
 
 NAMES = ["a", "b", "c", "d"]
 INPUTS = np.random.default_rng(0).uniform(-10, 10, (600, 4))
@@ -78,6 +79,17 @@ def test_the_periodogram_finds_two_frequencies_at_once():
             likeness.append(np.corrcoef(evaluate(decode(child), inputs) - inputs[:, 0], wave)[0, 1])
     assert max(likeness) > 0.8
     assert len(likeness) < 40  # It seldom sees a wave along the wrong columns.
+
+
+def test_the_argument_that_approximations_share_is_donated_with_its_dimension():
+    inputs, texts = np.abs(INPUTS), ["d*exp(-a*b/c)", "d*tanh(2.5*(a*b/c))", "d/sqrt(c/(a*b))"]
+    formulas = [parse(each, NAMES) for each in texts]
+    (part,) = donate(formulas, inputs, 3, np.random.default_rng(0))
+    logarithms = np.log(np.abs([evaluate(part, inputs), values("a*b/c", inputs)]))
+    assert abs(np.corrcoef(logarithms)[0, 1]) == pytest.approx(1)
+    dimensions = np.array([1.0, 2.5, 0.5, 7.0])
+    assert dimension_of(parse("a*b/c", NAMES), inputs, dimensions) == pytest.approx(3.0)
+    assert np.isnan(dimension_of(parse("a + b", NAMES), inputs, dimensions))
 
 
 def test_roots_join_where_only_their_product_has_one_sign():

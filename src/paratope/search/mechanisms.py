@@ -20,6 +20,7 @@ class Mechanisms(NamedTuple):
     learning_rate: float = 0.02  # of the automaton
     explores: bool = True  # Without it, there are only home islands.
     robust: float = 0.85  # the share of explorers with robust errors, where those are needed most
+    parts: float = 0.5  # the share of those on few rows that get recurring parts as inputs
     relations: float = 1.5  # a home's work on polynomial relations, over that on breeding
     angles: float = 0.5  # the share of a home's turns that look for the long angle of a wave
 

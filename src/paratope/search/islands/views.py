@@ -1,8 +1,8 @@
 """What one island sees of the problem.
 
 Home islands see all of it. Each explorer sees a view of it under which some kind of law stands
-out: a few columns of many, relative or robust errors, or only formulas too cheap to approximate
-their way to a good fit.
+out: a few columns of many, a recurring part as an input, relative or robust errors, or only
+formulas too cheap to approximate their way to a good fit.
 """
 
 import math
@@ -16,8 +16,10 @@ from paratope.engine.blocks import unit_scales
 from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.machine import BLOCK
 from paratope.engine.robust import MOST_BLOCKS
+from paratope.engine.rules import COLUMN
 from paratope.formula.expression import Expression, Variable, columns, evaluate
 from paratope.likelihood.summaries import median, root_mean_square
+from paratope.search.islands.donors import dimension_of, donate
 from paratope.search.islands.fronts import NOBODY, Fronts
 from paratope.search.mechanisms import Mechanisms
 
@@ -111,7 +113,7 @@ class ViewSampler:
         view = self._robust_explorer(fronts.robust) if is_robust else self._explorer(fronts.whole)
         front = fronts.robust if is_robust else fronts.tame if view.is_tame else fronts.whole
         odds = 0.6 if is_robust or view.few > 1 else 0.3
-        same = view.inputs == self._every_input
+        same = view.inputs[: len(self._every_input)] == self._every_input
         return view, front if rng.random() < odds and same else NOBODY
 
     def need_of_robustness(self, fronts: Fronts) -> float:
@@ -130,7 +132,8 @@ class ViewSampler:
         view = self._small(self._whole(1, False), self._some_columns(front, 0.75))
         cost = round(front["cost"][front["nats"].argmin()] * rng.uniform(0.5, 1.3))
         max_cost = min(max(view.max_cost, cost), _MOST_COST)
-        return self._robust(self._on(view, rng.permutation(len(self._target)), max_cost=max_cost))
+        view = self._robust(self._on(view, rng.permutation(len(self._target)), max_cost=max_cost))
+        return self._with_parts(view, front) if rng.random() < self._mechanisms.parts else view
 
     def _explorer(self, front: np.ndarray) -> IslandView:
         rng, level = self._rng, _is_level(front)
@@ -144,7 +147,8 @@ class ViewSampler:
             cost = round(front["cost"][front["nats"].argmin()] * rng.uniform(0.7, 1.6))
             return self._on(view, shuffled, max_cost=min(max(view.max_cost, cost), _MOST_COST))
         view = self._on(view, shuffled[: 4 * BLOCK])
-        return self._relative(view) if rng.random() < 0.3 else view
+        view = self._relative(view) if rng.random() < 0.3 else view
+        return self._with_parts(view, front) if rng.random() < self._mechanisms.parts else view
 
     def _small(self, view: IslandView, chosen: np.ndarray) -> IslandView:
         """On some columns, with a smaller library and cheaper formulas."""
@@ -189,6 +193,18 @@ class ViewSampler:
         view = self._on(view, view.rows[: BLOCK * min(len(view.rows) // BLOCK, MOST_BLOCKS)])
         spread = median(np.abs(self._target - median(self._target)) * self._scales)
         return replace(view, scales=view.scales / (spread or 1.0), is_whole=False, is_robust=True)
+
+    def _with_parts(self, view: IslandView, front: np.ndarray) -> IslandView:
+        formulas = [self._task.decode(each) for each in front[:: 1 + len(front) // 12]]
+        inputs = self._inputs[view.rows]
+        for part in donate(formulas, inputs, self._rng.choice([1, 1, 2, 3]), self._rng):
+            values = evaluate(part, inputs)
+            dimension = dimension_of(part, inputs, self._box["dimension"])
+            if np.isfinite(values).all() and math.isfinite(dimension):
+                column = np.array([(values.min(), values.max(), dimension, False)], COLUMN)
+                box = np.concatenate([view.box, column], dtype=COLUMN)
+                view = replace(view, inputs=(*view.inputs, part), box=box, is_whole=False)
+        return view
 
 
 def _is_level(front: np.ndarray) -> bool:
