@@ -13,6 +13,8 @@ from paratope.engine.compiled_task import CompiledTask
 from paratope.engine.fitter import FITTER
 from paratope.engine.machine import WEIGHT, blocks_of
 from paratope.engine.robust import SQUARES, reweigh
+from paratope.fitting.descent import EXACT
+from paratope.fitting.solver import Solver
 from paratope.formula.expression import evaluate, operators, size
 from paratope.formula.parse import parse
 from paratope.formula.signs import without_idle_abs
@@ -79,6 +81,17 @@ def test_the_periodogram_finds_two_frequencies_at_once():
             likeness.append(np.corrcoef(evaluate(decode(child), inputs) - inputs[:, 0], wave)[0, 1])
     assert max(likeness) > 0.8
     assert len(likeness) < 40  # It seldom sees a wave along the wrong columns.
+
+
+@pytest.mark.parametrize(("rows", "noise", "is_exact"), [(12, 0.03, False), (120, 0.0, True)])
+def test_a_fit_of_the_few_largest_rows_alone_is_not_exact(rows, noise, is_exact):
+    x = np.linspace(0, 11, rows)
+    target = 2.3 * np.exp(-14.1 * x) * np.random.default_rng(0).normal(1, noise, rows)
+    table = Observations(x[:, None], target)
+    solver = Solver(table, Likelihood(), rounding=Likelihood().rounding(table))
+    fit = solver.fit(parse("2.3*exp(-14.1*a)", NAMES), EXACT)
+    assert fit.error <= solver.rounding
+    assert fit.is_exact == is_exact
 
 
 def test_the_argument_that_approximations_share_is_donated_with_its_dimension():

@@ -218,7 +218,9 @@ class Solver:
             template = template.with_values(values)
         predicted = np.full(rows, unknowns.predicted(values), float)
         residuals = self.likelihood.residuals(self.data, predicted)
-        is_exact = root_mean_square(residuals) <= self.rounding and unknowns.count < max(rows, 2)
+        is_exact = root_mean_square(residuals) <= self.rounding and self._has_rows_to_spare(
+            unknowns.count
+        )
         least = self._least_noise(residuals, is_exact)
         laplace = self.laplace(unknowns, values, prior, residuals, least)
         score = Score(
@@ -273,6 +275,16 @@ class Solver:
         totals = np.bincount(unknowns.owners, information[unknowns.first_level : unknowns.count])
         least = np.maximum(1e-12 * np.abs(values[unknowns.means]), 1e-150)
         return np.maximum(finite(_NARROWEST / np.sqrt(totals)), least)
+
+    def _has_rows_to_spare(self, constants: int) -> bool:
+        """Over many decades, a fit of the few largest rows leaves less than their rounding, and
+        those next to them are soon matched by luck."""
+        rows = len(self.data.target)
+        if self.likelihood.is_least_squares:
+            sizes = np.abs(self.data.target * self.likelihood.scales(self.data, self.data.target))
+            if ((sizes > 0) & (sizes < self.rounding)).mean() > 0.25:
+                rows = int(np.count_nonzero(sizes > self.rounding)) // 2
+        return constants < max(rows, 2)
 
     def _least_noise(self, residuals: np.ndarray, is_exact: bool) -> float:
         """No formula can say more of a row than its last digit, so that a few round numbers are
