@@ -103,8 +103,9 @@ def test_a_file_becomes_a_data_frame(tmp_path):
         read_table(path, categorical=["Lot"]), pd.DataFrame(expected, index)
     )
     path.write_text("x,y,\n1,2,\n2,5,\nsensor off\n3,7,\n4,9,\n")
-    assert read_table(path).to_dict("list") == {"x": [1, 2, 3, 4], "y": [2, 5, 7, 9]}
-    assert [*read_table(path, columns=["Y"])] == ["y"]
+    with pytest.warns(UserWarning, match="1 with text, line 4"):
+        assert read_table(path).to_dict("list") == {"x": [1, 2, 3, 4], "y": [2, 5, 7, 9]}
+        assert [*read_table(path, columns=["Y"])] == ["y"]
     with pytest.raises(InputError, match="decimal must be"):
         read_table(path, decimal="comma")
 

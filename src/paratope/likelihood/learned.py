@@ -20,6 +20,7 @@ from paratope.likelihood.summaries import finite, robust_spread, root_mean_squar
 
 # Minus the log of how much rarer each kind is than constant Gaussian noise.
 _PROPORTIONAL_NATS, _BETWEEN_NATS, _HEAVY_TAILS_NATS = 0.5, 2.0, 3.0
+_SLOW_NOISE = 2.0  # rows that share a draw
 _FARTHEST = 10.0  # the factor between a row and the prediction that sets its weight
 _ROUGH, _DECADE = 0.08, 10.0  # a share of the variance, and the largest row over the median
 _CLUSTERED = 0.5  # the correlation between neighbours
@@ -81,6 +82,10 @@ class Learned(Likelihood):
             best = heavy
         residuals = best.noise.residuals(data, evaluate(best.formula, data.inputs))
         noise = best.noise.with_neighbours(data, best.formula)
+        # While each row counted as a draw, a formula that follows slow noise may have led.
+        if noise.dispersion > _SLOW_NOISE and (plainer := best_under(noise)):
+            again = best.noise.with_neighbours(data, closed(plainer.formula))
+            noise = again if again.dispersion > noise.dispersion else noise
         if _is_rough(noise, residuals, data):
             plain = replace(
                 noise, crossover=math.inf, is_proportional=False, largest_noise=math.inf
