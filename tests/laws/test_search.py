@@ -28,13 +28,14 @@ def gaussians(x, peaks):
     return sum(height * np.exp(-(((x - at) / width) ** 2) / 2) for height, at, width in peaks)
 
 
-def test_a_peak_is_found_exactly_where_scipy_finds_one():
+def test_peaks_are_ruled_out_only_where_scipy_finds_none():
     rng, counts = np.random.default_rng(0), []
     for _ in range(200):
         values, least = rng.normal(0.3, 1, 30).cumsum(), rng.uniform(1, 5, 30)
-        expected = find_peaks(values, prominence=(least, None))[0].tolist()
-        assert prominence._peaks(values, least)[0].tolist() == expected
-        counts.append(len(expected))
+        counts.append(len(find_peaks(values, prominence=(least, None))[0]))
+        assert prominence._may_have_peak(values, least) or not counts[-1]
+        has_peak = len(find_peaks(values, prominence=least[0])[0]) > 0
+        assert prominence._may_have_peak(values, np.full(30, least[0])) == has_peak
     assert 20 < counts.count(0) < 180
 
 

@@ -52,7 +52,7 @@ def print_unknowns(
 
     places = [find_column(each, names) for each in readings] or [_target_place(model, table)]
     values = {place: read_in_target_unit(model, table, names[place], options) for place in places}
-    if gaps := describe_gaps(table, values):
+    if gaps := describe_gaps(table, {place: np.isnan(own) for place, own in values.items()}):
         remarks.append(f"Warning: a reading is missing in {gaps}.")
     matrix = np.column_stack([*values.values()])
     samples = _samples(table, sample, inputs)

@@ -104,7 +104,7 @@ def read_table(
         {names[at]: values(at) for at in places}, pd.Index(table.lines, name="line")
     )
     is_unread = frame.index.isin([*table.unread])
-    if left_out := describe_gaps(table, {0: np.where(is_unread, np.nan, 0.0)}):
+    if left_out := describe_gaps(table, {0: is_unread}):
         warnings.warn(f"Left out: {left_out}.", UserWarning, stacklevel=2)
     return frame[~is_unread]
 

@@ -64,8 +64,8 @@ def select(
     columns = {at: np.array([math.nan if v is None else 0.0 for v in levels[at]]) for at in levels}
     columns |= {at: numbers(table, at, options, origins) for at in places if at not in levels}
     columns |= {at: plain_numbers(table, at, options) for at in (goal, *bars) if at not in levels}
-    complete = ~np.any([np.isnan(values) for values in columns.values()], axis=0)
-    dropped = describe_gaps(table, columns)
+    gaps = {at: np.isnan(values) for at, values in columns.items()}
+    complete, dropped = ~np.any([*gaps.values()], axis=0), describe_gaps(table, gaps)
     if not complete.any():
         raise InputError(f"No row has a number in every column: {dropped}. See --inputs.")
     categories = {}
@@ -218,19 +218,19 @@ def check_unit(table: Table, place: int, expected: str | None, owner: str) -> No
         raise InputError(f"{name!r} is in {found}, but {owner} is in {expected}. Convert it.")
 
 
-def describe_gaps(table: Table, columns: Mapping[int, np.ndarray]) -> str:
-    """How many rows lack a number in one of these columns, and the commonest causes."""
+def describe_gaps(table: Table, gaps: Mapping[int, np.ndarray]) -> str:
+    """How many rows lack a number, and the commonest causes. `gaps` marks them by column."""
     lines: dict[str, list[int]] = {}  # by their cause
     is_gap = np.zeros(len(table.lines), bool)
-    for place, values in columns.items():
-        for row in np.flatnonzero(np.isnan(values) & ~is_gap).tolist():
+    for place, is_lacking in gaps.items():
+        for row in np.flatnonzero(is_lacking & ~is_gap).tolist():
             line, text = int(table.lines[row]), table.columns[place].texts.get(row)
             held = "nothing" if text is None else f"{text!r:.30}"
             cause = f"{held} in {table.header.names[place]!r}"
             if text in table.columns[place].codes:
                 cause = f"the missing-value code {cause} (see --missing)"
             lines.setdefault(table.unread.get(line, cause), []).append(line)
-        is_gap |= np.isnan(values)
+        is_gap |= is_lacking
     parts = [
         f"{len(own):,} with {cause}, {'from line' if own[1:] else 'line'} {own[0]}"
         for cause, own in nlargest(4, lines.items(), key=lambda pair: len(pair[1]))

@@ -43,14 +43,10 @@ def _noise_of(values: np.ndarray) -> np.ndarray:
     return MEDIAN_TO_SIGMA * median_filter(sizes, _WINDOW, mode="mirror")
 
 
-def _peaks(values: np.ndarray, least: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def _may_have_peak(values: np.ndarray, least: np.ndarray) -> bool:
     """Of the `least` prominence. Most curves have none, and are spared a second of importing."""
     left, right = np.minimum.accumulate(values), np.minimum.accumulate(values[::-1])[::-1]
-    if (values - np.maximum(left, right) <= least).all():
-        return np.zeros(0, int), dict.fromkeys(("prominences", "left_ips", "right_ips"), least[:0])
-    from scipy.signal import find_peaks
-
-    return find_peaks(values, prominence=(least, None), width=0)
+    return bool((values - np.maximum(left, right) > least).any())
 
 
 def plain_peaks(along: np.ndarray, values: np.ndarray, most: int) -> list[PlainPeak]:
@@ -70,16 +66,22 @@ def plain_peaks(along: np.ndarray, values: np.ndarray, most: int) -> list[PlainP
     sign = 1.0 if np.mean((means - line(places)) ** 3) >= 0 else -1.0
     noise = _noise_of(means)
 
-    def found(smoothing: float) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-        least = _PLAIN * noise / math.sqrt(max(2 * math.sqrt(math.pi) * smoothing, 1.0))
-        smoothed = gaussian_filter1d(sign * means, smoothing, mode="nearest")
-        return smoothed, *_peaks(smoothed, least)
+    def smooth(width: float) -> tuple[np.ndarray, np.ndarray]:
+        """With the least prominence of a peak at each point."""
+        least = _PLAIN * noise / math.sqrt(max(2 * math.sqrt(math.pi) * width, 1.0))
+        return gaussian_filter1d(sign * means, width, mode="nearest"), least
 
-    _, tops, rough = found(1.0)
+    smoothed, least = smooth(1.0)
+    if not _may_have_peak(smoothed, least):
+        return []
+    from scipy.signal import find_peaks
+
+    tops, rough = find_peaks(smoothed, prominence=(least, None), width=0)
     if not len(tops):
         return []
     width = rough["widths"][rough["prominences"].argmax()]
-    smoothed, tops, peaks = found(max(_SMOOTHING * width, 0.3))
+    smoothed, least = smooth(max(_SMOOTHING * width, 0.3))
+    tops, peaks = find_peaks(smoothed, prominence=(least, None), width=0)
     lag = int(np.clip(width, 1, len(means) // 4))
     swings = np.quantile(np.abs(roughness(smoothed, lag)), _QUIET) / _QUIET_DEVIATIONS
     heights, largest = peaks["prominences"], peaks["prominences"].max(initial=0.0)

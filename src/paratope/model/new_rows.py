@@ -38,7 +38,9 @@ def read_inputs(
             inputs[:, column] = codes_of(category, written_levels(written[place]))
         else:
             inputs[:, column] = _read_input(model, column, table, place, options)
-    if gaps := describe_gaps(table, {place: inputs[:, at] for at, place in places.items()}):
+    if gaps := describe_gaps(
+        table, {place: np.isnan(inputs[:, at]) for at, place in places.items()}
+    ):
         remarks.append(f"Warning: there is no prediction for {gaps}.")
     inputs[np.isnan(inputs).any(axis=1)] = np.nan
     return inputs, remarks

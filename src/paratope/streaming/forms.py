@@ -40,7 +40,7 @@ def with_free_factors(expression: Expression) -> Expression:
     The search writes `a*b` while the factor is 1, but it may not stay so.
     """
     terms = _terms(_folded(expression), 1.0)
-    return sum_of((_term(sign, term) for sign, term in terms))
+    return sum_of(_term(sign, term) for sign, term in terms)
 
 
 def without_ones(expression: Expression) -> Expression:
