@@ -47,6 +47,15 @@ def test_few_points_of_each_level_give_a_growth_curve_in_its_usual_form():
     assert model.constants_ == pytest.approx({"midpoint": 720, "rate": 1 / 270}, rel=0.08)
 
 
+def test_whole_powers_beside_a_level_constant_are_written_as_a_quotient():
+    rng, amounts = np.random.default_rng(0), np.repeat([1, 2, 3, 5], 20)
+    T, V = rng.uniform(1, 5, (2, 80))
+    table = {"T": T, "V": V, "gas": np.repeat([*"abcd"], 20)}
+    y = amounts * T / V * rng.normal(1, 0.01, 80)
+    model = SymbolicRegressor(effort=0.02, random_state=0).fit(table, y)
+    assert str(model.template_).endswith("[gas]*T/V")
+
+
 def test_levels_that_are_lost_in_the_noise_do_not_make_a_constant_vary():
     random = np.random.default_rng(2)
     rates, x = np.repeat([1.2, 1.4, 1.5, 1.9, 2.5, 5.5], 20), random.uniform(1, 5, 120)

@@ -158,6 +158,15 @@ def test_a_break_comes_with_its_place_and_its_error(law, name, curve):
     assert abs(model.constants_[name] - 6.3) < 3 * model.standard_errors_[name] < 0.4
 
 
+def test_a_break_that_the_rows_do_not_place_has_few_digits():
+    """With one row past it, any place in the gap fits as well, at a slope to match."""
+    x = np.append(np.linspace(0, 10, 30), 14)
+    y = 0.5 * x + 3 * np.maximum(x - 12, 0) + noise(31, 0.08)
+    model = search(x, y, laws=["broken_line"])
+    assert 10 <= model.constants_["breakpoint"] < 14
+    assert all(value == float(f"{value:.4g}") for value in model.constants_.values())
+
+
 def test_a_bred_formula_that_is_a_law_gets_its_name_and_constants():
     x = np.linspace(0.5, 9, 30)
     model = search(x, 2.7 * x**2)

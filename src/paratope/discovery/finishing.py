@@ -57,7 +57,7 @@ def _at_bounds(template: Template) -> dict[str, Expression]:
 def _is_whole_law(hole: Hole) -> bool:
     """With several fitted constants, and no component that has vanished."""
     parts = [each.expression for each in hole.components]
-    return bool(parts) and ZERO not in parts and len(Template(hole.body).values) > 1
+    return bool(parts) and ZERO not in parts and len(Template(hole.body).spans) > 1
 
 
 def _is_reduced(hole: Hole) -> bool:
@@ -164,7 +164,7 @@ class Finisher:
                 for a, least in zip(hole.operands, arguments.min(axis=0), strict=True)
             ]
             positive = frozenset(at for at, low in enumerate(lows) if low >= 0)
-            given = as_numbers(hole.body) if hole.components else hole.body
+            given = as_numbers(hole.body, keeps_levels=True) if hole.components else hole.body
             body = without_idle_abs(given, arguments)
             body = tidied(body, positive, self._scorer.problem.settings.operators)
             is_plainer = body != given and size(body) <= size(given)

@@ -58,7 +58,7 @@ def with_fewest_digits(fit: Fit, rows: int, misfit: Misfit, least: float) -> Tem
     by_errors = (rounded(_gaussian(fit, rows), share, shared) for share in _ROUNDING_SHARES)
     best = first_as_good(by_errors, template)
     # Constants that nearly stand in for each other have no standard errors to go by.
-    return first_as_good(shortened(best.values), best)
+    return first_as_good(shortened(best.values, 3 if fit.covariance.null.any() else 8), best)
 
 
 def brought_back(

@@ -137,9 +137,9 @@ def rounded(estimate: Gaussian, tolerance: float, shared: int | None = None) -> 
     return np.array([*estimate.values[:count], *(value for _, value in rest)])
 
 
-def shortened(values: np.ndarray) -> Iterator[np.ndarray]:
-    """The values cut to 8 digits, then to 9, and so on while that changes any."""
-    for digits in range(8, 17):
+def shortened(values: np.ndarray, fewest: int) -> Iterator[np.ndarray]:
+    """The values cut to the `fewest` digits, then to one more, and so on while that changes any."""
+    for digits in range(fewest, 17):
         cut = np.array([float(f"{value:.{digits}g}") for value in values])
         if (cut == values).all():
             return
