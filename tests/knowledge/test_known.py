@@ -60,6 +60,15 @@ def test_a_standard_curve_of_a_product_fills_a_noisy_hole():
     assert model.constants_["c1"] == pytest.approx(0.3, rel=0.01)
 
 
+def test_a_law_in_a_template_loses_nothing_by_its_exact_numbers():
+    """As a bred formula, it would lose to a power of v/c."""
+    rng = np.random.default_rng(1)
+    m, v, c = rng.uniform([1, 1, 3], [5, 2, 10], (600, 3)).T
+    y = m / np.sqrt(1 - (v / c) ** 2) + rng.normal(0, 0.2, 600)
+    model = SymbolicRegressor(template="m*f(v, c)", effort=0.1, random_state=0)
+    assert str(model.fit({"m": m, "v": v, "c": c}, y).holes_["f"]) == "1/sqrt(1 - v**2/c**2)"
+
+
 def test_a_template_keeps_to_units():
     y, units = T / V * (1 + 0.3 * Z / V), {"T": "K", "V": "m^3", "z": "m^3", "y": "K/m^3"}
     model = quick(template="T/V*(1 + f(z)/V)").fit(X, y + 0.01 * NOISE, units=units)

@@ -1,13 +1,14 @@
 """Small changes to a fitted formula, each kept if it shortens the description."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from paratope.discovery.fillings import form_of, has_ties, untied
 from paratope.discovery.finishing import Finisher, found_keys
 from paratope.fitting.fit import Fit
 from paratope.fitting.level_changes import with_fewer, with_more
 from paratope.formula.expression import Constant, Expression
-from paratope.formula.holes import filled, holes
+from paratope.formula.holes import filled, has_laws, holes
 from paratope.formula.numbers import MINUS_ONE, ONE, ZERO
 from paratope.formula.parameters import level_constants
 from paratope.formula.template import Template
@@ -62,7 +63,18 @@ def refined(
     if best and (better := climbed(best, all_changes)) is not best:
         fit = finished(better.expression)
         best = fit if fit and fit.score.total < best.score.total else best
+    if best and has_laws(draft) and not (has_laws(best.expression) or scorer.problem.is_lone_hole):
+        return _as_likely_as(scorer.as_it_stands(draft, proves=False), best)
     return best
+
+
+def _as_likely_as(law: Fit | None, reduced: Fit) -> Fit:
+    """In a template, exact numbers may leave a law without its name, as in 1/sqrt(1 - v**2/c**2).
+    It is still that law, and so must not score worse for them."""
+    if law is None:
+        return reduced
+    most = law.score.evidence + law.score.form - reduced.score.evidence
+    return replace(reduced, score=reduced.score._replace(form=min(reduced.score.form, most)))
 
 
 def _absorbed(expression: Expression) -> Expression:
